@@ -1,0 +1,1 @@
+"""Where frames come from, and the geometry of the cameras that took them."""

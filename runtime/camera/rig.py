@@ -1,0 +1,22 @@
+"""The ideal stereo pair that detectors reason about."""
+
+from typing import NamedTuple, Optional
+
+import numpy as np
+
+
+class Rig(NamedTuple):
+    """Two identical pinhole cameras with square pixels, the right one `baseline_m` along +x.
+
+    Camera axes are right, down, forward. Pixel centres lie on whole numbers.
+    """
+
+    width: int
+    height: int
+    focal_px: float
+    centre_x_px: float
+    centre_y_px: float
+    baseline_m: float
+    # float32 [eye, y, x, (x, y)]: where each ideal pixel lies in the frames as captured,
+    # which have the same size. None when they are rectified already.
+    source_px: Optional[np.ndarray] = None

@@ -1,0 +1,1 @@
+"""The `jink` command: one module for each subcommand."""

@@ -1,0 +1,1 @@
+"""The autopilot link, and the supervisor that alone may move the aircraft."""

@@ -1,0 +1,1 @@
+"""From frames to a threat and the way out of it."""

@@ -1,0 +1,13 @@
+from pathlib import Path
+
+import pytest
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real recordings, which is no part of the repository."""
+    if not DATA.is_dir():
+        pytest.skip("the real recordings are absent")
+    return DATA
