@@ -1,0 +1,191 @@
+"""All settings: one TOML file, then `--set section.key=value`, then flags."""
+
+import difflib
+import json
+import math
+import os
+import re
+from pathlib import Path
+from typing import Any, Dict, Iterator, Mapping, NamedTuple, Optional, Sequence, Tuple
+
+import msgspec
+from msgspec import inspect
+
+from .camera.settings import CameraSettings
+from .errors import InputError
+from .files import read_text
+from .flight.settings import FlightSettings
+
+FILE_VERSION = 1
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One section for each subject."""
+
+    camera: CameraSettings = CameraSettings()
+    flight: FlightSettings = FlightSettings()
+
+
+class Declared(NamedTuple):
+    """What a section says about one of its keys."""
+
+    annotation: Any
+    kind: inspect.Type
+    default: Any
+    description: str
+    is_path: bool
+
+
+def load_settings(
+    config: Optional[Path] = None,
+    assignments: Sequence[str] = (),
+    flags: Optional[Mapping[str, Any]] = None,
+) -> Settings:
+    """Later sources win. `flags` is keyed "section.key"; None or an empty tuple means not given."""
+    declared = declarations()
+    values: Dict[str, Any] = {}
+    if config is not None:
+        for key, value in _read_file(config):
+            values[key] = _checked(key, value, declared, f"{config}: ", config.parent)
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InputError(f"--set {assignment}: no value; write --set section.key=value")
+        values[key] = _checked(key, _typed(text, declared.get(key)), declared, "--set: ")
+    for key, value in (flags or {}).items():
+        if value is not None and value != ():
+            values[key] = _checked(key, msgspec.to_builtins(value, enc_hook=os.fspath), declared, "")
+    return _composed(values)
+
+
+def declarations(section: type = Settings, prefix: str = "") -> Dict[str, Declared]:
+    """Every setting, by its dotted name."""
+    found = {}
+    for field in msgspec.structs.fields(section):
+        default = field.default_factory() if callable(field.default_factory) else field.default
+        if isinstance(default, msgspec.Struct):
+            found.update(declarations(type(default), f"{prefix}{field.name}."))
+            continue
+        kind = inspect.type_info(field.type)
+        notes = [part for part in _parts(kind) if isinstance(part, inspect.Metadata)]
+        description = " ".join((note.extra_json_schema or {}).get("description", "") for note in notes)
+        is_path = any((note.extra or {}).get("path") for note in notes)
+        found[prefix + field.name] = Declared(field.type, kind, default, description.strip(), is_path)
+    return found
+
+
+def allowed(kind: inspect.Type) -> str:
+    """The values that a setting takes, in words."""
+    words = []
+    for part in _parts(kind):
+        if isinstance(part, (inspect.FloatType, inspect.IntType)):
+            bounds = {"from": part.ge, "above": part.gt, "up to": part.le, "below": part.lt}
+            noun = "a number" if isinstance(part, inspect.FloatType) else "a whole number"
+            words.append(" ".join([noun, *(f"{w} {b:g}" for w, b in bounds.items() if b is not None)]))
+        elif isinstance(part, inspect.LiteralType):
+            words.append(", ".join(json.dumps(value) for value in part.values))
+        elif isinstance(part, inspect.EnumType):
+            words.append(", ".join(json.dumps(member.value) for member in part.cls))
+        elif isinstance(part, inspect.BoolType):
+            words.append("true or false")
+        elif isinstance(part, inspect.StrType):
+            words.append("text")
+        elif isinstance(part, inspect.CollectionType):
+            words.append(f"a list, each item {allowed(part.item_type)}")
+        elif isinstance(part, inspect.TupleType):
+            words.append(f"[{', '.join(allowed(item) for item in part.item_types)}]")
+    return " or ".join(words)
+
+
+def _parts(kind: inspect.Type) -> Iterator[inspect.Type]:
+    """A type, and everything that it wraps or unites."""
+    yield kind
+    if isinstance(kind, inspect.Metadata):
+        yield from _parts(kind.type)
+    elif isinstance(kind, inspect.UnionType):
+        for member in kind.types:
+            yield from _parts(member)
+
+
+def _read_file(config: Path) -> Iterator[Tuple[str, Any]]:
+    try:
+        table = msgspec.toml.decode(read_text(config))
+    except msgspec.DecodeError as error:
+        raise InputError(
+            f"{config}: not valid TOML: {error}; write `key = value` under `[section]`, with text in 'quotes'"
+        ) from None
+    version = table.pop("version", FILE_VERSION)
+    if version != FILE_VERSION:
+        raise InputError(
+            f"{config}: version = {version!r}, but this jink reads version {FILE_VERSION}; upgrade jink"
+        )
+    return _flattened(table, "")
+
+
+def _flattened(table: Mapping[str, Any], prefix: str) -> Iterator[Tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _typed(text: str, setting: Optional[Declared]) -> Any:
+    """The value of a `--set`. The shell has eaten any quotes, so what is not TOML is text."""
+    takes_text = setting is not None and any(isinstance(p, inspect.StrType) for p in _parts(setting.kind))
+    if takes_text and not text.startswith(("'", '"')):
+        return text
+    try:
+        # People type True and .5, which TOML does not allow.
+        toml = (
+            text.lower() if text.lower() in ("true", "false") else re.sub(r"^(-?)\.(\d)", r"\g<1>0.\2", text)
+        )
+        return msgspec.toml.decode(f"value = {toml}")["value"]
+    except msgspec.DecodeError:
+        return text
+
+
+def _checked(
+    key: str, value: Any, declared: Mapping[str, Declared], origin: str, folder: Path = Path()
+) -> Any:
+    if key not in declared:
+        raise InputError(f"{origin}unknown setting {key}; did you mean {_nearest(key, declared)}?")
+    setting = declared[key]
+    if isinstance(value, str) and any(isinstance(p, inspect.CollectionType) for p in _parts(setting.kind)):
+        value = [value]
+    try:
+        if not isinstance(value, float) or math.isfinite(value):
+            converted = msgspec.convert(value, setting.annotation)
+            return _located(converted, folder) if setting.is_path else converted
+    except msgspec.ValidationError:
+        pass
+    raise InputError(f"{origin}{key} cannot be {value!r}; give {allowed(setting.kind)}")
+
+
+def _nearest(key: str, declared: Mapping[str, Declared]) -> str:
+    def likeness(name: str) -> float:
+        # The last part alone counts too, for a right key in a wrong section or in none.
+        pairs = ((key.lower(), name), (key.lower().rpartition(".")[2], name.rpartition(".")[2]))
+        return sum(difflib.SequenceMatcher(None, *pair).ratio() for pair in pairs)
+
+    return max(declared, key=likeness)
+
+
+def _located(names: Any, folder: Path) -> Any:
+    if isinstance(names, str):
+        return str(folder / os.path.expanduser(names))
+    return tuple(_located(name, folder) for name in names)
+
+
+def _composed(values: Mapping[str, Any]) -> Settings:
+    tree: Dict[str, Any] = {}
+    for key, value in values.items():
+        *sections, name = key.split(".")
+        table = tree
+        for section in sections:
+            table = table.setdefault(section, {})
+        table[name] = value
+    try:
+        return msgspec.convert(tree, Settings)
+    except msgspec.ValidationError as error:  # a section's own check across its keys
+        raise InputError(f"settings: {error}".replace("$.", "")) from None
