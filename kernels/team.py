@@ -8,23 +8,47 @@ Kernels use only integers and float32. In Numba `int / int`, `float32 * int` and
 all float64, which is 32 times slower on a Jetson: wrap such operands in `float32()`.
 """
 
+import zlib
+from pathlib import Path
 from typing import Any, Callable
 
 import numpy as np
 from numba import njit
+from numba.core.compiler import Compiler
+from numba.extending import is_jitted
 
-# Without Numba's runtime a kernel cannot allocate, and array views cost no reference counting.
-_OPTIONS: Any = {"_nrt": False, "error_model": "numpy", "nogil": True}
+WARP = 32
+
+
+class _SeparateArrays(Compiler):
+    """Promises LLVM that array arguments never overlap, or it will not vectorise loops over many rows."""
+
+    def define_pipelines(self) -> Any:
+        self.state.flags.noalias = True
+        return super().define_pipelines()
+
+
+_OPTIONS: Any = {
+    "_nrt": False,  # a kernel cannot allocate, and views cost no reference counting
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},  # NaN and infinity keep their meaning
+    "no_cfunc_wrapper": True,
+    "nogil": True,
+}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compiles a function that Python calls, and caches it on disk."""
-    return njit(cache=True, **_OPTIONS)(function)
+    """Compiles a function that Python calls, cached on disk. An array that it writes is passed only once."""
+    # Numba watches only the kernel's own file, so the cache's name must follow its helpers' files.
+    files = {each.py_func.__code__.co_filename for each in function.__globals__.values() if is_jitted(each)}
+    stamp = zlib.crc32(b"".join(Path(file).read_bytes() for file in sorted(files | {__file__})))
+    function.__qualname__ += f"_{stamp:08x}"
+    return njit(cache=True, pipeline_class=_SeparateArrays, **_OPTIONS)(function)
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compiles a function that only kernels call."""
-    return njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return njit(forceinline=True, **_OPTIONS)(function)
 
 
 @helper
@@ -63,9 +87,8 @@ def greatest(value: Any) -> Any:
 
 
 @helper
-def add_to(array: np.ndarray, index: int, value: Any) -> None:
-    """Adds to an integer that other lanes or teams add to as well."""
-    array[index] += value
-
-
-WARP = 32
+def add_to(array: np.ndarray, index: int, value: Any) -> Any:
+    """Adds to an integer that other lanes or teams add to as well. Returns what it held before."""
+    before = array[index]
+    array[index] = before + value
+    return before

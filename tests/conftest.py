@@ -11,3 +11,23 @@ def data():
     if not DATA.is_dir():
         pytest.skip("the real recordings are absent")
     return DATA
+
+
+@pytest.fixture(scope="session", params=["cpu", "cuda"])
+def backend(request):
+    """What runs a Program: the CPU, and CUDA where there is a GPU or NUMBA_ENABLE_CUDASIM=1."""
+    from numba import config, cuda
+
+    if request.param == "cpu":
+        from jink.kernels.program import CpuRunner
+
+        return CpuRunner
+    if config.ENABLE_CUDASIM:
+        from simulated_cuda import SimulatedRunner
+
+        return SimulatedRunner
+    if not cuda.is_available():
+        pytest.skip("no GPU")
+    from jink.kernels.cuda_runner import CudaRunner
+
+    return CudaRunner

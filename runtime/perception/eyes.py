@@ -1,0 +1,34 @@
+"""The start of every stereo detector's program: captured frames in, rectified ones on the device."""
+
+from typing import List, Tuple
+
+import numpy as np
+
+from ...kernels.program import Step
+from ...kernels.rectify import fixed_point_map, rectify
+from ..camera.frame import Frame
+from ..camera.rig import Rig
+
+
+class Eyes:
+    """Put `steps` and `inputs` first in a Program, and pass `of(frame)` first to each run.
+
+    Later steps read `left` and `right`, which are uint8 [y, 3x + channel].
+    """
+
+    def __init__(self, rig: Rig) -> None:
+        self.left = np.zeros((rig.height, 3 * rig.width), np.uint8)
+        self.right = np.zeros_like(self.left)
+        self.inputs = [self.left, self.right]
+        self.steps: List[Step] = []
+        if rig.source_px is not None:
+            self.inputs = [np.zeros(self.left.size, np.uint8) for _ in range(2)]
+            for captured, source_px, ideal in zip(self.inputs, rig.source_px, (self.left, self.right)):
+                self.steps.append(
+                    Step(rectify, (captured, fixed_point_map(source_px), ideal), rig.height, 256)
+                )
+
+    def of(self, frame: Frame) -> Tuple[np.ndarray, np.ndarray]:
+        assert frame.right is not None
+        shape = self.inputs[0].shape
+        return frame.left.reshape(shape), frame.right.reshape(shape)

@@ -1,0 +1,39 @@
+"""Settings for seeing and for raising the alarm."""
+
+from typing import Literal
+
+from msgspec import Meta, Struct
+from typing_extensions import Annotated
+
+
+class DetectorSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    name: Annotated[
+        Literal["stereo", "bilgmd"], Meta(description="jink's own detector, or the published binocular LGMD")
+    ] = "stereo"
+    backend: Annotated[
+        Literal["auto", "cpu", "cuda"],
+        Meta(description="Where kernels run; auto takes a GPU if there is one"),
+    ] = "auto"
+    threads: Annotated[int, Meta(ge=1, le=64, description="CPU threads for decoding; detection uses one")] = 2
+
+
+class AlarmSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    radius_m: Annotated[float, Meta(ge=0.02, le=3, description="The aircraft's radius")] = 0.35
+    horizon_s: Annotated[
+        float, Meta(ge=0.1, le=5, description="A moving object alarms when it will hit within this time")
+    ] = 1.2
+    brake_delay_s: Annotated[
+        float, Meta(ge=0, le=3, description="From the alarm until braking takes full effect")
+    ] = 0.5
+    brake_mps2: Annotated[float, Meta(ge=0.2, le=30, description="How hard the aircraft brakes")] = 2.5
+    standoff_m: Annotated[
+        float, Meta(ge=0, le=20, description="The gap to keep from a fixed obstacle, once stopped")
+    ] = 0.5
+
+
+class MountSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """How the camera is turned from looking forward and level: yaw first, then pitch, then roll."""
+
+    yaw_deg: Annotated[float, Meta(ge=-180, le=180, description="Turned to the right")] = 0.0
+    pitch_deg: Annotated[float, Meta(ge=-90, le=90, description="Tilted up")] = 0.0
+    roll_deg: Annotated[float, Meta(ge=-180, le=180, description="Right side down")] = 0.0
