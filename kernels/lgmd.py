@@ -1,0 +1,222 @@
+"""The binocular LGMD's layers (equations 1 to 12 of the paper named in docs/bilgmd.md) as team kernels.
+
+P and S are 16 bits in sixteenths of a grey level, and G is in whole grey levels, so that every sum is an
+integer and both backends agree to the bit. Layers have a border of zeros, which is what their 3x3
+neighbourhoods see outside the image.
+"""
+
+import math
+from typing import Optional, Tuple
+
+import numpy as np
+from numpy import float32, int16, int32, int64, uint16, uint32
+
+from .program import Step
+from .team import WARP, add_to, greatest, helper, jobs, kernel, lanes, leads
+
+PERSISTENCE = 1 / (1 + math.e)  # a_1, with n_p = 1
+INHIBITION = 0.3  # W_I
+GROUPING = 4  # C_w
+GROUPING_FLOOR = 0.01  # delta_c
+THRESHOLD = 30  # T_de
+
+MAX_WIDTH = 4096  # G is at most 1020, so a row of products fits 32 bits
+STEPS_PER_LEVEL = 16
+
+_PERSISTENCE_Q15 = round(PERSISTENCE * 2**15)
+_INHIBITION_Q15 = round(INHIBITION / 8 * 2**15)  # the neighbours' weights are whole eighths
+_FLOOR = GROUPING * GROUPING_FLOOR * 9 * STEPS_PER_LEVEL
+_GAIN = 2 * GROUPING / STEPS_PER_LEVEL
+_RUN = 4  # right-eye cells that equation 12 takes, or skips, at once
+_WIDE = 4 * WARP  # lanes, for the kernels that call no `greatest`
+
+
+@helper
+def _times_q15(value: int32, factor_q15: int) -> int32:
+    return int32(int32(int32(value * int32(factor_q15)) + int32(1 << 14)) >> 15)
+
+
+@helper
+def _three(row: np.ndarray, x: int) -> uint16:
+    return uint16(row[x] + row[x + 1] + row[x + 2])
+
+
+@kernel
+def to_grey(colour: np.ndarray, grey: np.ndarray, eye: int) -> None:
+    """BT.601 luma, rounded as OpenCV rounds it."""
+    for y in jobs(grey.shape[1]):
+        bgr, row = colour[y], grey[eye, y]
+        for x in lanes(len(row)):
+            blue, green, red = int32(bgr[3 * x]), int32(bgr[3 * x + 1]), int32(bgr[3 * x + 2])
+            row[x] = int32(3735 * blue + 19235 * green + 9798 * red + (1 << 14)) >> 15
+
+
+@kernel
+def hide(mask: np.ndarray, grey: np.ndarray) -> None:
+    """Holds masked cells at black, so that they never change."""
+    for y in jobs(grey.shape[1]):
+        for eye in range(2):
+            hidden, row = mask[eye, y], grey[eye, y]
+            for x in lanes(len(row)):
+                row[x] = row[x] * (hidden[x] == 0)
+
+
+@kernel
+def excite(grey: np.ndarray, turn: np.ndarray, last: np.ndarray, p: np.ndarray, s: np.ndarray) -> None:
+    """The P, E, I and S layers. `p` holds this frame's and the last one's, which swap at each turn."""
+    _, height, width = grey.shape
+    now = turn[0] & 1
+    has_past = turn[0] > 0
+    for job in jobs(2 * height):
+        eye = job // height
+        y = job - eye * height
+        seen, seen_last = grey[eye, y], last[eye, y]
+        above, level, below = p[1 - now, eye, y], p[1 - now, eye, y + 1], p[1 - now, eye, y + 2]
+        p_row, s_row = p[now, eye, y + 1], s[eye, y + 1]
+        if not has_past:
+            for x in lanes(width):
+                seen_last[x] = seen[x]
+                p_row[x + 1] = 0
+                s_row[x + 1] = 0
+            continue
+        for x in lanes(width):
+            change = int32(int32(seen[x]) - int32(seen_last[x]))
+            seen_last[x] = seen[x]
+            p_row[x + 1] = change * STEPS_PER_LEVEL + _times_q15(int32(level[x + 1]), _PERSISTENCE_Q15)
+        for x in lanes(width):
+            sides = int16(above[x + 1] + below[x + 1] + level[x] + level[x + 2])
+            corners = int16(above[x] + above[x + 2] + below[x] + below[x + 2])
+            inhibition = _times_q15(abs(int32(2 * int32(sides) + int32(corners))), _INHIBITION_Q15)
+            s_row[x + 1] = max(int16(abs(int32(p_row[x + 1])) - inhibition), int16(0))
+
+
+@kernel
+def cluster(s: np.ndarray, ce: np.ndarray, peaks: np.ndarray) -> None:
+    """Ce, as the sum of nine cells, and each row's greatest."""
+    height, width = s.shape[1] - 2, s.shape[2] - 2
+    for job in jobs(2 * height):
+        eye = job // height
+        y = job - eye * height
+        above, level, below, ce_row = s[eye, y], s[eye, y + 1], s[eye, y + 2], ce[eye, y]
+        peak = uint16(0)
+        for x in lanes(width):
+            around = uint16(_three(above, x) + _three(level, x) + _three(below, x))
+            ce_row[x] = around
+            peak = max(peak, around)
+        row_peak = greatest(int32(peak))
+        if leads():
+            peaks[eye, y] = row_peak
+
+
+@helper
+def _scale(peaks: np.ndarray) -> float32:
+    """1 / w of equation 10, in the units that take S times the sum of nine to halves of G."""
+    peak = int32(0)
+    for y in lanes(len(peaks)):
+        peak = max(peak, peaks[y])
+    return float32(float32(_GAIN) / (float32(greatest(peak)) + float32(_FLOOR)))
+
+
+@helper
+def _span(row: np.ndarray, columns: np.ndarray) -> Tuple[int32, int32]:
+    """The live columns [first, end). Reading each x from `columns` keeps the loop in 16 bits."""
+    width = int16(len(columns))
+    from_right, end = int16(0), int16(0)
+    for x in lanes(len(columns)):
+        live = int16(-int16(row[x])) >> 15  # all ones, or zero
+        from_right = max(from_right, int16((width - columns[x]) & live))
+        end = max(end, int16((columns[x] + 1) & live))
+    return int32(width - greatest(int32(from_right))), int32(greatest(int32(end)))
+
+
+@kernel
+def group(
+    s: np.ndarray, peaks: np.ndarray, columns: np.ndarray, g: np.ndarray, spans: np.ndarray, match: np.ndarray
+) -> None:
+    """Turns Ce, which `g` holds, into the thresholded G layer. Notes each row's span; clears `match`."""
+    height, width = s.shape[1] - 2, s.shape[2] - 2
+    left_scale, right_scale = _scale(peaks[0]), _scale(peaks[1])
+    for job in jobs(2 * height):
+        eye = job // height
+        y = job - eye * height
+        scale = left_scale if eye == 0 else right_scale
+        s_row, g_row = s[eye, y + 1], g[eye, y]
+        for x in lanes(width):
+            # In halves, so that rounding needs no float addition, which a backend might fuse.
+            halves = int32(float32(int32(int32(s_row[x + 1]) * int32(g_row[x]))) * scale)
+            g_row[x] = (int16(halves + 1) >> 1) * (halves >= 2 * THRESHOLD)
+        first, end = _span(g_row, columns)
+        if leads():
+            spans[eye, y, 0] = first
+            spans[eye, y, 1] = end
+        if job == 0:
+            for disparity in lanes(len(match)):
+                match[disparity] = 0
+
+
+@kernel
+def correlate(g: np.ndarray, spans: np.ndarray, row_match: np.ndarray, match: np.ndarray) -> None:
+    """Equation 12's sum at every disparity. G is mostly zero, so only live cells cost time."""
+    count = len(match)
+    for y in jobs(g.shape[1]):
+        first, end = spans[1, y, 0], min(spans[1, y, 1], spans[0, y, 1])
+        if first >= end:
+            continue
+        left, right, sums = g[0, y], g[1, y], row_match[y]
+        for d in lanes(count):
+            sums[d] = 0
+        for x in range(first, end, _RUN):
+            g0, g1, g2, g3 = int32(right[x]), int32(right[x + 1]), int32(right[x + 2]), int32(right[x + 3])
+            if g0 | g1 | g2 | g3:
+                l0, l1, l2, l3 = left[x:], left[x + 1 :], left[x + 2 :], left[x + 3 :]
+                for d in lanes(count):
+                    sums[d] += uint32(g0 * l0[d] + g1 * l1[d] + g2 * l2[d] + g3 * l3[d])
+        for d in lanes(count):
+            add_to(match, d, int64(sums[d]))
+
+
+@kernel
+def outline(spans: np.ndarray, extent: np.ndarray) -> None:
+    """The left G layer's first column and row, and their ends, which are zero when it is empty."""
+    height = spans.shape[1]
+    from_right, from_bottom, end_x, end_y = int32(0), int32(0), int32(0), int32(0)
+    for y in lanes(height):
+        if spans[0, y, 1]:
+            from_right = max(from_right, int32(MAX_WIDTH - spans[0, y, 0]))
+            from_bottom = max(from_bottom, int32(height - y))
+            end_x, end_y = max(end_x, spans[0, y, 1]), int32(y + 1)
+    edges = MAX_WIDTH - greatest(from_right), height - greatest(from_bottom), greatest(end_x), greatest(end_y)
+    if leads():
+        extent[0], extent[1], extent[2], extent[3] = edges
+
+
+class Layers:
+    """The buffers and steps that take two uint8 [y, 3x + channel] images to equation 12's sums."""
+
+    def __init__(
+        self, left: np.ndarray, right: np.ndarray, mask: Optional[np.ndarray], disparities: int
+    ) -> None:
+        height, width = left.shape[0], left.shape[1] // 3
+        if width > MAX_WIDTH:
+            raise ValueError(f"the LGMD kernels take images up to {MAX_WIDTH} wide, not {width}")
+        self.turn = np.zeros(1, int64)  # an input: frames since the first, which has no past
+        self.g = np.zeros((2, height, width + disparities + _RUN), uint16)
+        self.extent = np.zeros(4, int32)
+        self.match = np.zeros(disparities, int64)
+        grey = np.zeros((2, height, width), np.uint8)
+        p = np.zeros((2, 2, height + 2, width + 2), int16)
+        s = np.zeros((2, height + 2, width + 2), uint16)
+        peaks = np.zeros((2, height), int32)
+        spans = np.zeros((2, height, 2), int32)
+        columns = np.arange(width, dtype=int16)
+        row_match = np.zeros((height, disparities), uint32)
+        self.steps = [
+            Step(to_grey, (left, grey, int32(0)), height, _WIDE),
+            Step(to_grey, (right, grey, int32(1)), height, _WIDE),
+            *([] if mask is None else [Step(hide, (mask, grey), height, _WIDE)]),
+            Step(excite, (grey, self.turn, np.zeros_like(grey), p, s), 2 * height, _WIDE),
+            Step(cluster, (s, self.g, peaks), 2 * height),
+            Step(group, (s, peaks, columns, self.g, spans, self.match), 2 * height),
+            Step(correlate, (self.g, spans, row_match, self.match), height, _WIDE),
+            Step(outline, (spans, self.extent), 1),
+        ]
