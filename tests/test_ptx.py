@@ -1,0 +1,106 @@
+"""Every kernel that a detector launches compiles for a Jetson, with no float64. Needs no GPU.
+
+`.ci/run ptx` provides the CUDA toolkits and chooses each architecture with NUMBA_FORCE_CUDA_CC.
+"""
+
+import importlib
+import inspect
+import pkgutil
+import re
+
+import numba
+import numpy as np
+import pytest
+from numba import cuda
+from numba.core.caching import NullCache
+from numba.extending import is_jitted
+
+import jink.kernels
+import jink.runtime.perception
+from jink.kernels import team
+from jink.kernels.cuda_team import with_device_helpers
+from jink.runtime.camera.rig import Rig
+from jink.runtime.perception.evidence import Detector
+
+ARCHITECTURE = numba.config.FORCE_CUDA_CC
+
+
+def members(package, wanted):
+    modules = pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
+    return {
+        member
+        for module in modules
+        for _, member in inspect.getmembers(importlib.import_module(module.name), wanted)
+    }
+
+
+def is_detector(member):
+    return inspect.isclass(member) and hasattr(member, "look") and member is not Detector
+
+
+def is_kernel(member):
+    return is_jitted(member) and not isinstance(member._cache, NullCache)
+
+
+def uses_a_team(compiled):
+    """A kernel that shares out no work, itself or through a helper, is meant for the host alone."""
+    function = compiled.py_func
+    named = [function.__globals__.get(name) for name in function.__code__.co_names]
+    return any(
+        each is team.jobs or each is team.lanes or (is_jitted(each) and uses_a_team(each)) for each in named
+    )
+
+
+def launches():
+    """Each kernel and its argument types, from every detector's programs with and without the options."""
+    found = {}
+
+    def record(program):
+        found.update(
+            {(step.kernel, tuple(map(numba.typeof, step.arguments))): None for step in program.steps}
+        )
+        return lambda *inputs: None
+
+    rig = Rig(640, 480, 420.0, 319.5, 239.5, 0.12)
+    unrectified = rig._replace(source_px=np.zeros((2, 480, 640, 2), np.float32))
+    for detector in members(jink.runtime.perception, is_detector):
+        detector(rig, None, record)
+        detector(unrectified, np.ones((2, 480, 640), np.uint8), record)
+    return list(found)
+
+
+def ptx_of(kernel, argument_types):
+    return cuda.compile_ptx(with_device_helpers(kernel), argument_types, cc=ARCHITECTURE)[0]
+
+
+def float64_lines(ptx):
+    return [line.strip() for line in ptx.splitlines() if ".f64" in line]
+
+
+needs_toolkit = pytest.mark.skipif(not ARCHITECTURE, reason="no GPU architecture is chosen")
+
+
+def test_some_detector_launches_every_team_kernel():
+    meant_for_cuda = set(filter(uses_a_team, members(jink.kernels, is_kernel)))
+    assert meant_for_cuda
+    assert not meant_for_cuda - {kernel for kernel, _ in launches()}
+
+
+@needs_toolkit
+def test_kernels_compile_without_float64():
+    faults = {}
+    for kernel, argument_types in launches():
+        ptx = ptx_of(kernel, argument_types)
+        assert re.findall(r"^\.target (\w+)", ptx, re.MULTILINE) == ["sm_{}{}".format(*ARCHITECTURE)]
+        if float64_lines(ptx):
+            faults[f"{kernel.__module__}.{kernel.__name__}"] = float64_lines(ptx)[:3]
+    assert not faults
+
+
+@needs_toolkit
+def test_float64_would_be_noticed():
+    @team.helper
+    def careless(values):
+        values[0] *= 0.3
+
+    assert float64_lines(ptx_of(careless, (numba.float32[::1],)))
