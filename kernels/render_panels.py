@@ -1,0 +1,201 @@
+"""Draws textured rectangles in perspective: ground, sky, walls, pillars and cut-out figures.
+
+A texture is uint32 BGRA, square, a power of two wide, and tiles. Its mip level of width n lies at
+[n * n, 2 * n * n). A panel's `maps` are three 3x3 matrices: from a pixel to homogeneous texel
+coordinates, that map's rate of change, and from a pixel to its homogeneous velocity in the image.
+"""
+
+from typing import Any, Tuple
+
+import numpy as np
+from numba import float32, int32, uint32
+
+from .render_scratch import clamp, row_at, stack_floats
+from .team import helper, kernel
+
+PANEL = np.dtype(
+    [
+        ("bounds", "f4", 4),  # least and greatest u, then v, in texels
+        ("tint", "f4", 3),
+        ("haze", "f4", 3),
+        ("texture", "i4"),
+        ("levels", "i4"),  # log2 of the texture's width
+        ("cutout", "i4"),  # whether the texture's alpha counts
+        ("taps", "i4"),  # samples down each pixel, which keep a floor sharp
+    ]
+)
+RUN = 32  # pixels shaded together; the canvas is this much wider than the picture
+_EDGE_PX = 1.2  # half the width of an edge's ramp, which stands for the lens
+_SCRATCH = 8 * RUN
+_WIDEST = 4096 + RUN
+_U, _V, _LEVEL, _COVER, _BLUE, _GREEN, _RED, _ALPHA = range(0, _SCRATCH, RUN)
+
+
+@helper
+def _edge(u: Any, w: Any, bound: float, sign: float) -> Any:
+    """The distance in pixels inside the line u / w = bound, as its slope along x and its value at x = 0."""
+    along_x, along_y = u[0] - bound * w[0], u[1] - bound * w[1]
+    scale = float32(sign) / (np.sqrt(along_x * along_x + along_y * along_y) + float32(1e-20))
+    return along_x * scale, (u[2] - bound * w[2]) * scale
+
+
+@helper
+def _lines(maps: np.ndarray, bounds: np.ndarray, time_s: float, y: float) -> Any:
+    u, v, w = row_at(maps, 0, time_s, y), row_at(maps, 1, time_s, y), row_at(maps, 2, time_s, y)
+    sides = _edge(u, w, bounds[0], 1), _edge(u, w, bounds[1], -1)
+    ends = _edge(v, w, bounds[2], 1), _edge(v, w, bounds[3], -1)
+    return u, v, w, sides + ends
+
+
+@helper
+def _span(edges: Any, width: int) -> Tuple[int, int]:
+    """The pixels of a row that a panel or its blur may touch."""
+    first, last = 0.0, float(width)
+    for slope, start in edges:
+        reach = start + 4.0
+        if slope > 0:
+            first = max(first, -reach / slope)
+        elif slope < 0:
+            last = min(last, -reach / slope)
+        elif reach < 0:
+            last = 0.0
+    return int(min(first, width)), int(max(last, 0.0))
+
+
+@helper
+def _locate(scratch: Any, lines: Any, x0: int, panel: Any) -> int:
+    """Fills in each pixel's texel, mip level and coverage. Returns whether any is minified."""
+    u, v, w, edges = lines
+    squeeze = float32(1) / float32(panel.taps * panel.taps)
+    top = float32(panel.levels - 1)
+    minified = int32(0)
+    for i in range(RUN):
+        x = float32(int32(x0 + i))
+        depth = float32(1) / clamp(w[0] * x + w[2], 1e-12, 1e12)
+        at_u, at_v = (u[0] * x + u[2]) * depth, (v[0] * x + v[2]) * depth
+        ux, vx, uy, vy = u[0] - at_u * w[0], v[0] - at_v * w[0], u[1] - at_u * w[1], v[1] - at_v * w[1]
+        area = clamp(ux * ux + vx * vx, (uy * uy + vy * vy) * squeeze, 1e30) * depth * depth
+        # A float's bits are a piecewise linear logarithm.
+        level = float32(np.float32(area).view(np.int32)) * float32(2.0**-24) - float32(63.5)
+        inside = float32(_EDGE_PX)
+        inside = clamp(edges[0][0] * x + edges[0][1], -_EDGE_PX, inside)
+        inside = clamp(edges[1][0] * x + edges[1][1], -_EDGE_PX, inside)
+        inside = clamp(edges[2][0] * x + edges[2][1], -_EDGE_PX, inside)
+        inside = clamp(edges[3][0] * x + edges[3][1], -_EDGE_PX, inside) / float32(_EDGE_PX)
+        scratch[_U + i], scratch[_V + i] = clamp(at_u, -1e6, 1e6), clamp(at_v, -1e6, 1e6)
+        scratch[_LEVEL + i] = clamp(level, 0, top)
+        scratch[_COVER + i] = float32(0.5) + inside * (float32(0.75) - float32(0.25) * inside * inside)
+        minified = int32(minified | int32(level > float32(0)))
+    return minified
+
+
+@helper
+def _mix(first: int, second: int, share: int) -> Any:
+    """Blends two pairs of bytes, each pair 16 bits apart, by share / 256."""
+    return uint32(uint32(first * uint32(256 - share)) + uint32(second * share))
+
+
+@helper
+def _bilinear(a: int, b: int, c: int, d: int, across: int, down: int) -> Any:
+    pair, half = uint32(0x00FF00FF), uint32(0x00800080)
+    upper = uint32(_mix(a & pair, b & pair, across) + half) >> uint32(8)
+    lower = uint32(_mix(c & pair, d & pair, across) + half) >> uint32(8)
+    both = _mix(upper & pair, lower & pair, down)
+    return float32(int32(both & uint32(0xFFFF))), float32(int32(both >> uint32(16)))
+
+
+@helper
+def _sample(scratch: Any, texture: np.ndarray, panel: Any, coarser: int) -> None:
+    """Adds one of the two mip levels of a trilinear sample, weighted by coverage."""
+    levels, eight = panel.levels, uint32(8)
+    opaque = float32(0 if panel.cutout else 1)
+    for i in range(RUN):
+        finer = int32(scratch[_LEVEL + i])
+        part = scratch[_LEVEL + i] - float32(finer)
+        level = int32(finer + coarser)
+        scale = np.int32((135 - level) << 23).view(np.float32)  # 256 / 2 ** level
+        u, v = int32(scratch[_U + i] * scale - float32(128)), int32(scratch[_V + i] * scale - float32(128))
+        size = uint32(int32(np.int32((127 + levels - level) << 23).view(np.float32)))
+        wrap = uint32(size - uint32(1))
+        x0, y0 = uint32(u >> 8), uint32(v >> 8)
+        left, right = x0 & wrap, uint32(x0 + uint32(1)) & wrap
+        upper = uint32(uint32(size + (y0 & wrap)) * size)
+        lower = uint32(uint32(size + (uint32(y0 + uint32(1)) & wrap)) * size)
+        a, b = texture[uint32(upper + left)], texture[uint32(upper + right)]
+        c, d = texture[uint32(lower + left)], texture[uint32(lower + right)]
+        across, down = uint32(u & 255), uint32(v & 255)
+        blue, red = _bilinear(a, b, c, d, across, down)
+        green, alpha = _bilinear(a >> eight, b >> eight, c >> eight, d >> eight, across, down)
+        weight = (part if coarser else float32(1) - part) * scratch[_COVER + i]
+        weight *= clamp(alpha / float32(255 * 256), opaque, 1)
+        scratch[_BLUE + i] += weight * blue
+        scratch[_GREEN + i] += weight * green
+        scratch[_RED + i] += weight * red
+        scratch[_ALPHA + i] += weight
+
+
+@helper
+def _blur_taps(flow: np.ndarray, x: float, y: float, exposure_s: float) -> int:
+    """How many instants of the exposure it takes to smear a pixel smoothly."""
+    w = flow[2, 0] * x + flow[2, 1] * y + flow[2, 2]
+    along_x = flow[0, 0] * x + flow[0, 1] * y + flow[0, 2] - x * w
+    along_y = flow[1, 0] * x + flow[1, 1] * y + flow[1, 2] - y * w
+    smear_px = np.sqrt(along_x * along_x + along_y * along_y) * exposure_s
+    return 1 if smear_px < 0.7 else int(min(2 + smear_px / 3, 8))
+
+
+@kernel
+def draw_panels(
+    canvas: np.ndarray,
+    panels: np.ndarray,
+    maps: np.ndarray,
+    textures: Tuple[np.ndarray, ...],
+    exposure_s: float,
+    row_s: float,
+) -> None:
+    """Paints float32 canvas[y, BGR, x] with panels sorted nearest first. Rows are exposed `row_s` apart."""
+    height, width = canvas.shape[0], canvas.shape[2] - RUN
+    scratch = stack_floats(_SCRATCH)
+    unfilled = stack_floats(_WIDEST)
+    for y in range(height):
+        time_s = (y - (height - 1) / 2) * row_s
+        for channel in range(3):
+            row = canvas[y, channel]
+            for x in range(width + RUN):
+                row[x] = 0
+        for x in range(width + RUN):
+            unfilled[x] = x < width
+        for index in range(len(panels)):
+            panel, panel_maps = panels[index], maps[index]
+            texture = textures[panel.texture]
+            still = _lines(panel_maps, panel.bounds, time_s, float(y))
+            x0, last = _span(still[3], width)
+            while x0 < last:
+                if unfilled[x0] < 0.002:
+                    x0 += 1
+                    continue
+                for i in range(4 * RUN):
+                    scratch[_BLUE + i] = 0  # and on through the three rows after it
+                taps = max(panel.taps, _blur_taps(panel_maps[2], x0 + RUN / 2, float(y), exposure_s))
+                for tap in range(taps):
+                    lines = still
+                    if taps > 1:
+                        # Spaced to have the variance of the whole exposure, however few they are.
+                        offset = (tap - (taps - 1) / 2) / np.sqrt(taps * taps - 1.0)
+                        down = offset if panel.taps > 1 else 0.0
+                        lines = _lines(panel_maps, panel.bounds, time_s + offset * exposure_s, y + down)
+                    for coarser in range(1 + _locate(scratch, lines, x0, panel)):
+                        _sample(scratch, texture, panel, coarser)
+                # A panel takes what it covers of the room left, so that no seam shows between faces.
+                for i in range(RUN):
+                    alpha = scratch[_ALPHA + i]
+                    taken = clamp(alpha / float32(taps), 0, unfilled[x0 + i])
+                    unfilled[x0 + i] -= taken
+                    scratch[_COVER + i] = taken
+                    scratch[_ALPHA + i] = taken / (float32(256) * alpha + float32(1e-9))
+                for channel in range(3):
+                    run, tint, haze = canvas[y, channel, x0:], panel.tint[channel], panel.haze[channel]
+                    for i in range(min(RUN, width - x0)):
+                        colour = scratch[_BLUE + channel * RUN + i] * scratch[_ALPHA + i]
+                        run[i] += colour * tint + scratch[_COVER + i] * haze
+                x0 += RUN

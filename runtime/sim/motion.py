@@ -1,0 +1,91 @@
+"""How the camera and the objects move. World and body axes are forward (north), right (east), down."""
+
+from dataclasses import dataclass
+from typing import Any, Callable, NamedTuple
+
+import cv2
+import numpy as np
+
+GRAVITY_MPS2 = np.array([0.0, 0.0, 9.81])
+GROUND_M = 2.0  # below the camera
+AIRCRAFT_RADIUS_M = 0.35
+
+
+class Pose(NamedTuple):
+    """Where the left camera is, and its rotation from body to world."""
+
+    position: np.ndarray
+    rotation: np.ndarray
+
+
+PoseAt = Callable[[float], Any]  # a Pose, or any (position, rotation)
+
+
+def turned(rotation_vector: Any) -> np.ndarray:
+    return cv2.Rodrigues(np.asarray(rotation_vector, float))[0]
+
+
+def level(azimuth_rad: float) -> np.ndarray:
+    """The horizontal unit vector on a bearing."""
+    return np.array([np.cos(azimuth_rad), np.sin(azimuth_rad), 0.0])
+
+
+def unit(vector: Any) -> np.ndarray:
+    return np.asarray(vector) / np.linalg.norm(vector)
+
+
+def stopping_distance_m(speed_mps: float) -> float:
+    """A generous room to stop in. Nothing fixed comes nearer than this along the path, except a wall."""
+    return 1.0 + 0.6 * speed_mps + speed_mps**2 / (2 * 2.0)
+
+
+class CameraPath:
+    """A level flight northwards, yawing at a steady rate, with shake and a little drift."""
+
+    def __init__(
+        self, rng: np.random.Generator, speed_mps: float, yaw_rate_rps: float, ahead_s: float
+    ) -> None:
+        self.speed_mps, self.yaw_rate_rps = speed_mps, yaw_rate_rps
+        self._ahead_s = ahead_s  # when it faces north
+        self._tilt_rad = np.radians(rng.uniform(-2, 2, 3))
+        self._shake_rad = np.radians(0.5) * rng.uniform(0.3, 1) * rng.dirichlet((1, 1), 3)
+        self._shake_rps = 2 * np.pi * rng.uniform(0.5, 3, (3, 2))
+        self._shake_phase = rng.uniform(0, 2 * np.pi, (3, 2))
+        self._drift_m = rng.uniform(0, 0.015, 3)
+        self._drift_rps = 2 * np.pi * rng.uniform(0.2, 0.7, 3)
+
+    def position(self, time_s: Any) -> np.ndarray:
+        time_s = np.asarray(time_s)[..., None]
+        return time_s * (self.speed_mps, 0, 0) + self._drift_m * np.sin(self._drift_rps * time_s)
+
+    def velocity(self, time_s: float) -> np.ndarray:
+        return self._drift_m * self._drift_rps * np.cos(self._drift_rps * time_s) + (self.speed_mps, 0, 0)
+
+    def yaw_rad(self, time_s: float) -> float:
+        return self.yaw_rate_rps * (time_s - self._ahead_s)
+
+    def pose(self, time_s: float) -> Pose:
+        shake = (self._shake_rad * np.sin(self._shake_rps * time_s + self._shake_phase)).sum(axis=1)
+        return Pose(
+            self.position(time_s), turned((0, 0, self.yaw_rad(time_s))) @ turned(self._tilt_rad + shake)
+        )
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """At rest until its launch, then under constant acceleration. One launched at 0 was already moving."""
+
+    launch_s: float
+    start_m: np.ndarray
+    launch_mps: np.ndarray
+    acceleration_mps2: np.ndarray
+
+    def flown_s(self, time_s: Any) -> np.ndarray:
+        return np.maximum(np.asarray(time_s) - self.launch_s, 0 if self.launch_s > 0 else -np.inf)
+
+    def position(self, time_s: Any) -> np.ndarray:
+        flown_s = self.flown_s(time_s)[..., None]
+        return self.start_m + flown_s * (self.launch_mps + flown_s / 2 * self.acceleration_mps2)
+
+    def velocity(self, time_s: float) -> np.ndarray:
+        return (self.launch_mps + self.flown_s(time_s) * self.acceleration_mps2) * (time_s >= self.launch_s)

@@ -1,0 +1,56 @@
+"""The kinds of scene, and what a user may choose about them. Light enough for `--help`."""
+
+from dataclasses import dataclass
+from typing import Optional, Tuple
+
+from ..errors import InputError
+
+THREATS = ("throw", "double", "lob", "flyer", "wall")
+HARMLESS = ("miss", "recede", "cross", "hover", "fly", "turn", "flicker")
+KINDS = THREATS + HARMLESS
+STIMULI = (
+    "paper-approach",
+    "paper-approach-2",
+    "paper-approach-3",
+    "paper-recede",
+    "paper-translate",
+    "paper-elongate",
+    "paper-shorten",
+    "paper-grating",
+)
+
+
+def require(name: str, value: float, low: float, high: float) -> None:
+    if not low <= value <= high:
+        raise InputError(f"{name} is {value:g}, which the simulator cannot do: give {low:g} to {high:g}")
+
+
+@dataclass(frozen=True)
+class SimOptions:
+    """The camera, and limits on the action. Whatever is not named here is drawn from the seed."""
+
+    width: int = 640
+    height: int = 480
+    fps: float = 60.0
+    focal_px: float = 420.0
+    baseline_m: float = 0.12
+    rolling_shutter_s: float = 0.0  # from the top row's exposure to the bottom row's
+    skew_s: float = 0.0  # how much later the right eye is exposed
+    propellers: bool = False
+    flight_s: Optional[Tuple[float, float]] = None  # shortest and longest, in place of the kind's own
+    hovering: bool = False  # the camera shakes, but neither turns nor flies
+    clean: bool = False  # no blur, noise, JPEG, vignetting, unequal gain or change of light
+
+    def __post_init__(self) -> None:
+        require("the width", self.width, 64, 4096)
+        require("the height", self.height, 64, 4096)
+        require("the frame rate", self.fps, 5, 500)
+        require(
+            "the focal length in pixels", self.focal_px, self.width / 5, 2 * min(self.width, 2 * self.height)
+        )
+        require("the baseline in metres", self.baseline_m, 0.01, 1)
+        require("the rolling shutter in seconds", self.rolling_shutter_s, 0, min(0.04, 1 / self.fps))
+        require("the skew in seconds", self.skew_s, -0.05, 0.05)
+        if self.flight_s is not None:
+            require("the shortest flight in seconds", self.flight_s[0], 0.3, 2)
+            require("the longest flight in seconds", self.flight_s[1], self.flight_s[0], 2)

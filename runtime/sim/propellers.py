@@ -1,0 +1,55 @@
+"""Two propellers that reach into the top corners of the view."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from ..camera.rig import Rig
+
+_BLADE_RAD = 0.3
+
+
+class Propellers:
+    """Level two-bladed discs just ahead of the cameras and above them. `mask` hides them, with a margin."""
+
+    def __init__(self, rng: Generator, rig: Rig) -> None:
+        radius_m, ahead_m = rng.uniform(0.1, 0.13), rng.uniform(0.1, 0.13)
+        above_m = (ahead_m + radius_m) * rig.height / 2 / rig.focal_px * rng.uniform(0.5, 0.65)
+        self._grey = rng.uniform(15, 90)
+        self._rates_rps = 2 * np.pi * rng.uniform(70, 130, 2) * (1, -1)
+        y, x = np.mgrid[: int(rig.centre_y_px), : rig.width]
+        forward_m = above_m * rig.focal_px / (rig.centre_y_px - y)
+        right_m = (x - rig.centre_x_px) / rig.focal_px * forward_m
+        self._discs = []
+        self.mask = np.zeros((2, rig.height, rig.width), np.uint8)
+        for eye in range(2):
+            discs = []
+            for side in (-1, 1):
+                aside_m = right_m + (eye - 0.5) * rig.baseline_m - side * (radius_m + 0.04)
+                reach = np.hypot(forward_m - ahead_m, aside_m) / radius_m
+                inside = np.nonzero(reach < 1)
+                angle_rad = np.arctan2(aside_m, forward_m - ahead_m)[inside]
+                discs.append((*inside, angle_rad, np.minimum((1 - reach[inside]) * 25, 1)))
+                self.mask[eye][inside] = 255
+            self._discs.append(discs)
+            self.mask[eye] = cv2.dilate(self.mask[eye], np.ones((9, 9), np.uint8))
+
+    def draw(self, canvas: np.ndarray, eye: int, time_s: float, exposure_s: float, row_s: float) -> None:
+        """Darkens each pixel by the share of the exposure that a blade spends over it."""
+        for (y, x, angle_rad, rim), rate_rps in zip(self._discs[eye], self._rates_rps):
+            phase_rad, sweep_rad = (
+                angle_rad + rate_rps * (time_s + y * row_s),
+                abs(rate_rps) * exposure_s + 0.05,
+            )
+            cover = (
+                (_blade_rad(phase_rad + sweep_rad / 2) - _blade_rad(phase_rad - sweep_rad / 2))
+                / sweep_rad
+                * rim
+            )
+            canvas[y, :, x] += cover[:, None] * (self._grey - canvas[y, :, x])
+
+
+def _blade_rad(angle_rad: np.ndarray) -> np.ndarray:
+    """How much blade lies between zero and an angle."""
+    half_turns = np.floor(angle_rad / np.pi)
+    return half_turns * _BLADE_RAD + np.minimum(angle_rad - half_turns * np.pi, _BLADE_RAD)

@@ -1,0 +1,96 @@
+"""Draws what one eye sees of the scenery and the objects."""
+
+from functools import lru_cache
+from typing import List
+
+import numpy as np
+
+from ...kernels.render_panels import RUN, draw_panels
+from ...kernels.render_solids import draw_solid
+from ..camera.rig import Rig
+from .bodies import Body
+from .motion import PoseAt
+from .optics import eye_view, outlines, project
+from .scenery import Scenery
+
+_LENS_SIGMA_PX = 0.55
+_RAYS_PER_BODY = 100_000
+
+
+@lru_cache(maxsize=None)
+def _samples(count: int) -> np.ndarray:
+    """Well spread x, y (Gaussian, in pixels) and time (uniform, in exposures), in opposed pairs."""
+    index = np.arange(count // 2) + 0.5
+    radius = np.sqrt(-2 * np.log(1 - index / len(index)))
+    angle = index * np.pi * (np.sqrt(5) - 1) / 2
+    place = radius[:, None] * np.c_[np.cos(angle), np.sin(angle)]
+    place *= _LENS_SIGMA_PX / np.sqrt((place**2).mean(axis=0))
+    rank = np.argsort(np.argsort(index * np.sqrt(2) % 1))
+    half = np.c_[place, (rank + 0.5) / count * (-1) ** np.arange(len(index))]
+    return np.r_[half, -half]
+
+
+class Renderer:
+    """Motion is linearised about the middle of the exposure, which the kernels then sample across."""
+
+    def __init__(
+        self, rig: Rig, scenery: Scenery, bodies: List[Body], exposure_s: float, readout_s: float
+    ) -> None:
+        self._rig, self._scenery, self._bodies, self._exposure_s = rig, scenery, bodies, exposure_s
+        self.row_s = readout_s / rig.height
+        self._canvas = np.empty((rig.height, 3, rig.width + RUN), np.float32)
+
+    def draw(self, time_s: float, pose_at: PoseAt, eye: int) -> np.ndarray:
+        """The light on the sensor as float32 [y, BGR, x], when the middle row is exposed at `time_s`."""
+        self._draw_scenery(time_s, pose_at, eye)
+        present = [body for body in self._bodies if time_s >= body.appears_s]
+        camera_m = pose_at(time_s)[0] if len(present) > 1 else 0
+        for body in sorted(present, key=lambda body: -np.linalg.norm(body.position(time_s) - camera_m)):
+            self._draw_body(body, time_s, pose_at, eye)
+        return self._canvas
+
+    def _draw_scenery(self, time_s: float, pose_at: PoseAt, eye: int) -> None:
+        scenery, step_s = self._scenery, 0.002
+        views = [eye_view(self._rig, pose_at(time_s + side * step_s), eye) for side in (-1, 1)]
+        frames = np.stack([scenery.frames] * 2)
+        frames[..., 2] -= np.array([place_m for place_m, _ in views])[:, None]
+        distances_m = np.linalg.norm((scenery.middles_m - views[0][0])[:, :2], axis=1)
+        order = np.lexsort((distances_m, scenery.layers))
+        order = order[(np.linalg.det(frames) > 1e-9).all(axis=0)[order]]  # those that face the camera
+        before, after = np.array([to_pixel for _, to_pixel in views])[:, None] @ frames[:, order]
+        to_texel, change = np.linalg.inv((before + after) / 2), (after - before) / (2 * step_s)
+        flow = change @ to_texel
+        maps = np.stack([to_texel, -to_texel @ flow, flow], axis=1)
+        draw_panels(self._canvas, scenery.panels[order], maps, scenery.textures, self._exposure_s, self.row_s)
+
+    def _draw_body(self, body: Body, time_s: float, pose_at: PoseAt, eye: int) -> None:
+        rig, is_box, middle_row = self._rig, body.parts["is_box"] > 0, (self._rig.height - 1) / 2
+        row = middle_row
+        for _ in range(2 if self.row_s else 0):  # a rolling shutter sees the body when it reaches its row
+            seen_s = time_s + (row - middle_row) * self.row_s
+            row = float(np.clip(project(rig, pose_at(seen_s), body.position(seen_s), eye)[1], 0, rig.height))
+        time_s += (row - middle_row) * self.row_s
+
+        step_s = max(self._exposure_s / 2, 1e-4)
+        ends = [
+            body.seen_from(t, *eye_view(rig, pose_at(t), eye)) for t in (time_s - step_s, time_s + step_s)
+        ]
+        axes, centres = np.array([end[0] for end in ends]), np.array([end[1] for end in ends])
+        bounds = outlines(rig, axes, centres, is_box)
+        low, high = bounds[..., :2].min(axis=0), bounds[..., 2:].max(axis=0)
+        if (low > high).all():
+            return
+        margin_px = 2 + np.abs(high - low).max(axis=1, keepdims=True) * (self.row_s > 0) * (low < high) * 0.25
+        boxes = np.clip(
+            np.c_[low - margin_px + 1, high + margin_px + 1], 0, [rig.width, rig.height] * 2
+        ).astype(int)
+        area_px = np.maximum(boxes[:, 2:] - boxes[:, :2], 0).prod(axis=1).sum()
+        count = 1 << int(np.clip(np.log2(_RAYS_PER_BODY / (area_px + 1)), 2 + (area_px < 40_000), 7))
+
+        rays = np.linalg.inv(axes)
+        eyes = -(rays @ centres[..., None])[..., 0]
+        rays, eyes = (np.stack([(a + b) / 2, (b - a) / (2 * step_s)], axis=1) for a, b in (rays, eyes))
+        suns, samples = self._scenery.sun @ body.placed(time_s)[0], _samples(count) * (1, 1, self._exposure_s)
+        draw_solid(
+            self._canvas, body.parts, boxes, rays, eyes, suns, self._scenery.ambient, samples, row, self.row_s
+        )

@@ -1,0 +1,101 @@
+"""Seeded stereo scenes with exact truth."""
+
+from typing import Any, Dict, List, Optional
+
+import numpy as np
+
+from ..camera.frame import Frame
+from ..errors import InputError
+from .action import plan_action
+from .bodies import Body
+from .footage import Footage, Truth, centred_rig
+from .motion import Pose, PoseAt
+from .optics import eye_view, outlines, project
+from .options import HARMLESS, KINDS, THREATS, SimOptions
+from .propellers import Propellers
+from .renderer import Renderer
+from .scenery import Scenery
+from .sensor import Sensor
+
+__all__ = ["HARMLESS", "KINDS", "THREATS", "Scene", "SimOptions", "make_scene"]
+_DEFAULTS = SimOptions()
+
+
+class Scene(Footage):
+    """A frame's time is the middle of the exposure of the left eye's middle row."""
+
+    def __init__(self, kind: str, seed: int, options: SimOptions, backdrop: Optional[np.ndarray]) -> None:
+        self.kind, self.seed, self.options, self.fps = kind, seed, options, options.fps
+        self.rig = centred_rig(options.width, options.height, options.focal_px, options.baseline_m)
+        # A stream for each subject, so that an option about one leaves the others as they were.
+        rngs = [np.random.default_rng([seed, KINDS.index(kind), subject]) for subject in range(4)]
+        action = plan_action(rngs[0], self.rig, kind, options)
+        self.path, self.objects, self.duration_s, self.wall = action
+        self.scenery = Scenery(rngs[1], seed, self.rig, action, backdrop)
+        self.sensor = Sensor(rngs[2], options, self.duration_s, flicker=kind == "flicker")
+        self._propellers = Propellers(rngs[3], self.rig) if options.propellers else None
+        self.mask = self._propellers.mask if self._propellers else None
+        self._renderer = Renderer(
+            self.rig, self.scenery, self.objects, self.sensor.exposure_s, options.rolling_shutter_s
+        )
+        self._images = np.empty((2, options.height, options.width, 3), np.uint8)
+
+    def pose(self, time_s: float) -> Pose:
+        return self.path.pose(time_s)
+
+    def render(self, time_s: float, pose_at: Optional[PoseAt] = None) -> Frame:
+        """`pose_at` replaces the camera's path. It is asked about the exposure, so a little past `time_s` too."""
+        for eye, image in enumerate(self._images):
+            exposed_s = time_s + eye * self.options.skew_s
+            canvas = self._renderer.draw(exposed_s, pose_at or self.pose, eye)
+            if self._propellers:
+                self._propellers.draw(canvas, eye, exposed_s, self.sensor.exposure_s, self._renderer.row_s)
+            self.sensor.read(image, canvas, exposed_s, eye)
+        return Frame(time_s, self._images[0], self._images[1])
+
+    def truth(self, time_s: float) -> List[Truth]:
+        """One entry for each of `objects`, or one for the wall, where the path meets it."""
+        pose = self.pose(time_s)
+        if self.wall is not None:
+            depth_m = project(self.rig, pose, self.path.position(self.wall.contact_s))[2]
+            return [Truth(None, float(depth_m), self.wall.contact_s - time_s, True)]
+        return [self._truth(body, time_s, pose) for body in self.objects]
+
+    def _truth(self, body: Body, time_s: float, pose: Pose) -> Truth:
+        boxes = []
+        for eye in range(2):
+            seen = body.seen_from(time_s, *eye_view(self.rig, pose, eye))
+            bounds = outlines(self.rig, *seen, body.parts["is_box"] > 0)
+            box = self._box(*bounds[:, :2].min(axis=0), *bounds[:, 2:].max(axis=0))
+            boxes.append(box if time_s >= body.appears_s else None)
+        ttc_s = body.contact_s - time_s if body.launch_s <= time_s <= body.contact_s else None
+        return Truth(boxes[0], float(project(self.rig, pose, body.position(time_s))[2]), ttc_s, all(boxes))
+
+    def facts(self) -> Dict[str, Any]:
+        named = ("shape", "radius_m", "launch_s", "contact_s", "miss_m", "hits", "pass_m", "closing_mps")
+        return {
+            "harmless": self.kind in HARMLESS,
+            "speed_mps": float(self.path.speed_mps),
+            "yaw_rate_dps": float(np.degrees(self.path.yaw_rate_rps)),
+            "exposure_s": self.sensor.exposure_s,
+            "noise": self.sensor.noise,
+            "jpeg_quality": self.sensor.jpeg_quality,
+            "light_changes_s": [float(t) for t in self.sensor.light_changes_s if t < self.duration_s],
+            "textures": self.scenery.styles,
+            "figure": self.scenery.has_figure,
+            "wall": self.wall and {"contact_s": self.wall.contact_s, "speed_mps": float(self.wall.speed_mps)},
+            "objects": [
+                {name: np.asarray(getattr(body, name)).tolist() for name in named} for body in self.objects
+            ],
+        }
+
+
+def make_scene(
+    kind: str, seed: int, options: SimOptions = _DEFAULTS, backdrop: Optional[np.ndarray] = None
+) -> Scene:
+    """The same arguments give the same bytes. `backdrop` is a BGR photograph to stand behind the action."""
+    if kind not in KINDS:
+        raise InputError(f"there is no scene of kind {kind!r}: choose from {', '.join(KINDS)}")
+    if seed < 0:
+        raise InputError(f"the seed is {seed}: give zero or more")
+    return Scene(kind, seed, options, backdrop)
