@@ -10,7 +10,7 @@ from typing import Any, Tuple
 import numpy as np
 from numba import float32, int32, uint32
 
-from .render_scratch import clamp, row_at, stack_floats
+from .render_scratch import clamp, on_stack, row_at
 from .team import helper, kernel
 
 PANEL = np.dtype(
@@ -27,6 +27,7 @@ PANEL = np.dtype(
 RUN = 32  # pixels shaded together; the canvas is this much wider than the picture
 _EDGE_PX = 1.2  # half the width of an edge's ramp, which stands for the lens
 _SCRATCH = 8 * RUN
+_TEXELS = 6 * RUN
 _WIDEST = 4096 + RUN
 _U, _V, _LEVEL, _COVER, _BLUE, _GREEN, _RED, _ALPHA = range(0, _SCRATCH, RUN)
 
@@ -81,7 +82,7 @@ def _locate(scratch: Any, lines: Any, x0: int, panel: Any) -> int:
         inside = clamp(edges[0][0] * x + edges[0][1], -_EDGE_PX, inside)
         inside = clamp(edges[1][0] * x + edges[1][1], -_EDGE_PX, inside)
         inside = clamp(edges[2][0] * x + edges[2][1], -_EDGE_PX, inside)
-        inside = clamp(edges[3][0] * x + edges[3][1], -_EDGE_PX, inside) / float32(_EDGE_PX)
+        inside = clamp(edges[3][0] * x + edges[3][1], -_EDGE_PX, inside) * float32(1 / _EDGE_PX)
         scratch[_U + i], scratch[_V + i] = clamp(at_u, -1e6, 1e6), clamp(at_v, -1e6, 1e6)
         scratch[_LEVEL + i] = clamp(level, 0, top)
         scratch[_COVER + i] = float32(0.5) + inside * (float32(0.75) - float32(0.25) * inside * inside)
@@ -105,29 +106,37 @@ def _bilinear(a: int, b: int, c: int, d: int, across: int, down: int) -> Any:
 
 
 @helper
-def _sample(scratch: Any, texture: np.ndarray, panel: Any, coarser: int) -> None:
-    """Adds one of the two mip levels of a trilinear sample, weighted by coverage."""
-    levels, eight = panel.levels, uint32(8)
-    opaque = float32(0 if panel.cutout else 1)
+def _fetch(scratch: Any, texels: Any, texture: np.ndarray, levels: int, coarser: int) -> None:
+    """Reads the four texels round each pixel. The look-ups have a loop of their own, so the rest vectorises."""
     for i in range(RUN):
-        finer = int32(scratch[_LEVEL + i])
-        part = scratch[_LEVEL + i] - float32(finer)
-        level = int32(finer + coarser)
+        level = int32(int32(scratch[_LEVEL + i]) + coarser)
         scale = np.int32((135 - level) << 23).view(np.float32)  # 256 / 2 ** level
         u, v = int32(scratch[_U + i] * scale - float32(128)), int32(scratch[_V + i] * scale - float32(128))
         size = uint32(int32(np.int32((127 + levels - level) << 23).view(np.float32)))
         wrap = uint32(size - uint32(1))
-        x0, y0 = uint32(u >> 8), uint32(v >> 8)
+        x0, y0 = uint32(uint32(u) >> uint32(8)), uint32(uint32(v) >> uint32(8))
         left, right = x0 & wrap, uint32(x0 + uint32(1)) & wrap
         upper = uint32(uint32(size + (y0 & wrap)) * size)
         lower = uint32(uint32(size + (uint32(y0 + uint32(1)) & wrap)) * size)
-        a, b = texture[uint32(upper + left)], texture[uint32(upper + right)]
-        c, d = texture[uint32(lower + left)], texture[uint32(lower + right)]
-        across, down = uint32(u & 255), uint32(v & 255)
+        texels[i], texels[RUN + i] = upper + left, upper + right
+        texels[2 * RUN + i], texels[3 * RUN + i] = lower + left, lower + right
+        texels[4 * RUN + i], texels[5 * RUN + i] = u & 255, v & 255
+    for i in range(4 * RUN):
+        texels[i] = texture[texels[i]]
+
+
+@helper
+def _blend(scratch: Any, texels: Any, cutout: int, coarser: int) -> None:
+    """Adds one of the two mip levels of a trilinear sample, weighted by coverage."""
+    eight, opaque = uint32(8), float32(0 if cutout else 1)
+    for i in range(RUN):
+        a, b, c, d = texels[i], texels[RUN + i], texels[2 * RUN + i], texels[3 * RUN + i]
+        across, down = texels[4 * RUN + i], texels[5 * RUN + i]
+        part = scratch[_LEVEL + i] - float32(int32(scratch[_LEVEL + i]))
         blue, red = _bilinear(a, b, c, d, across, down)
         green, alpha = _bilinear(a >> eight, b >> eight, c >> eight, d >> eight, across, down)
         weight = (part if coarser else float32(1) - part) * scratch[_COVER + i]
-        weight *= clamp(alpha / float32(255 * 256), opaque, 1)
+        weight *= clamp(alpha * float32(1 / (255 * 256)), opaque, 1)
         scratch[_BLUE + i] += weight * blue
         scratch[_GREEN + i] += weight * green
         scratch[_RED + i] += weight * red
@@ -155,8 +164,9 @@ def draw_panels(
 ) -> None:
     """Paints float32 canvas[y, BGR, x] with panels sorted nearest first. Rows are exposed `row_s` apart."""
     height, width = canvas.shape[0], canvas.shape[2] - RUN
-    scratch = stack_floats(_SCRATCH)
-    unfilled = stack_floats(_WIDEST)
+    scratch = on_stack(np.float32, _SCRATCH)
+    texels = on_stack(np.uint32, _TEXELS)
+    unfilled = on_stack(np.float32, _WIDEST)
     for y in range(height):
         time_s = (y - (height - 1) / 2) * row_s
         for channel in range(3):
@@ -185,7 +195,8 @@ def draw_panels(
                         down = offset if panel.taps > 1 else 0.0
                         lines = _lines(panel_maps, panel.bounds, time_s + offset * exposure_s, y + down)
                     for coarser in range(1 + _locate(scratch, lines, x0, panel)):
-                        _sample(scratch, texture, panel, coarser)
+                        _fetch(scratch, texels, texture, panel.levels, coarser)
+                        _blend(scratch, texels, panel.cutout, coarser)
                 # A panel takes what it covers of the room left, so that no seam shows between faces.
                 for i in range(RUN):
                     alpha = scratch[_ALPHA + i]
@@ -195,7 +206,7 @@ def draw_panels(
                     scratch[_ALPHA + i] = taken / (float32(256) * alpha + float32(1e-9))
                 for channel in range(3):
                     run, tint, haze = canvas[y, channel, x0:], panel.tint[channel], panel.haze[channel]
-                    for i in range(min(RUN, width - x0)):
+                    for i in range(RUN):
                         colour = scratch[_BLUE + channel * RUN + i] * scratch[_ALPHA + i]
                         run[i] += colour * tint + scratch[_COVER + i] * haze
                 x0 += RUN

@@ -11,13 +11,13 @@ from .team import helper
 
 
 @intrinsic(prefer_literal=True)
-def stack_floats(_typing: Any, count: Any) -> Any:
-    """A pointer to a constant number of float32s. Nothing can alias them, so loops that fill them vectorise."""
+def on_stack(_typing: Any, kind: Any, count: Any) -> Any:
+    """A pointer to a constant number of items. Nothing can alias them, so loops that fill them vectorise."""
 
     def build(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
-        return cgutils.alloca_once(builder, context.get_data_type(types.float32), size=count.literal_value)
+        return cgutils.alloca_once(builder, context.get_data_type(kind.dtype), size=count.literal_value)
 
-    return types.CPointer(types.float32)(count), build
+    return types.CPointer(kind.dtype)(kind, count), build
 
 
 @helper

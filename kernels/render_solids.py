@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numba import float32, int32
 
-from .render_scratch import clamp, row_at, stack_floats
+from .render_scratch import clamp, on_stack, row_at
 from .team import helper, kernel
 
 PART = np.dtype(
@@ -115,7 +115,7 @@ def draw_solid(
     row_s: float,
 ) -> None:
     """Paints one body. `boxes[part]` is x0, y0, x1, y1; a sample is x, y and seconds from its pixel's own."""
-    scratch = stack_floats(_SCRATCH)
+    scratch = on_stack(np.float32, _SCRATCH)
     left, top, right, bottom = boxes[0, 0], boxes[0, 1], boxes[0, 2], boxes[0, 3]
     for box in boxes:
         left, top, right, bottom = (
