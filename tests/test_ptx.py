@@ -7,6 +7,8 @@ import importlib
 import inspect
 import pkgutil
 import re
+from types import SimpleNamespace
+from unittest import mock
 
 import numba
 import numpy as np
@@ -70,7 +72,10 @@ def launches():
 
 
 def ptx_of(kernel, argument_types):
-    return cuda.compile_ptx(with_device_helpers(kernel), argument_types, cc=ARCHITECTURE)[0]
+    # Numba 0.58 asks the driver which GPU a device function is for, whatever `cc` says.
+    gpu = SimpleNamespace(compute_capability=ARCHITECTURE)
+    with mock.patch("numba.cuda.dispatcher.get_current_device", return_value=gpu):
+        return cuda.compile_ptx(with_device_helpers(kernel), argument_types, cc=ARCHITECTURE)[0]
 
 
 def float64_lines(ptx):
