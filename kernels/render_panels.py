@@ -1,7 +1,8 @@
 """Draws textured rectangles in perspective: ground, sky, walls, pillars and cut-out figures.
 
 A texture is uint32 BGRA, square, a power of two wide, and tiles. Its mip level of width n lies at
-[n * n, 2 * n * n). A panel's `maps` are three 3x3 matrices: from a pixel to homogeneous texel
+n * n onwards, in strips of four rows stored column by column, so that a cache line holds a square.
+A panel's `maps` are three 3x3 matrices: from a pixel to homogeneous texel
 coordinates, that map's rate of change, and from a pixel to its homogeneous velocity in the image.
 """
 
@@ -65,11 +66,11 @@ def _span(edges: Any, width: int) -> Tuple[int, int]:
 
 @helper
 def _locate(scratch: Any, lines: Any, x0: int, panel: Any) -> int:
-    """Fills in each pixel's texel, mip level and coverage. Returns whether any is minified."""
+    """Fills in each pixel's texel, mip level and coverage. Returns whether any lies between two levels."""
     u, v, w, edges = lines
     squeeze = float32(1) / float32(panel.taps * panel.taps)
-    top = float32(panel.levels - 1)
-    minified = int32(0)
+    top = float32(panel.levels - 3)
+    between = int32(0)
     for i in range(RUN):
         x = float32(int32(x0 + i))
         depth = float32(1) / clamp(w[0] * x + w[2], 1e-12, 1e12)
@@ -78,16 +79,20 @@ def _locate(scratch: Any, lines: Any, x0: int, panel: Any) -> int:
         area = clamp(ux * ux + vx * vx, (uy * uy + vy * vy) * squeeze, 1e30) * depth * depth
         # A float's bits are a piecewise linear logarithm.
         level = float32(np.float32(area).view(np.int32)) * float32(2.0**-24) - float32(63.5)
+        # Blending over only a third of each octave lets most runs read a single level.
+        level = clamp(level, 0, top)
+        whole = float32(int32(level))
+        part = clamp((level - whole - float32(0.15)) * float32(3), 0, 1)
         inside = float32(_EDGE_PX)
         inside = clamp(edges[0][0] * x + edges[0][1], -_EDGE_PX, inside)
         inside = clamp(edges[1][0] * x + edges[1][1], -_EDGE_PX, inside)
         inside = clamp(edges[2][0] * x + edges[2][1], -_EDGE_PX, inside)
         inside = clamp(edges[3][0] * x + edges[3][1], -_EDGE_PX, inside) * float32(1 / _EDGE_PX)
         scratch[_U + i], scratch[_V + i] = clamp(at_u, -1e6, 1e6), clamp(at_v, -1e6, 1e6)
-        scratch[_LEVEL + i] = clamp(level, 0, top)
+        scratch[_LEVEL + i] = whole + part
         scratch[_COVER + i] = float32(0.5) + inside * (float32(0.75) - float32(0.25) * inside * inside)
-        minified = int32(minified | int32(level > float32(0)))
-    return minified
+        between = int32(between | int32((part > float32(0)) & (part < float32(1))))
+    return between
 
 
 @helper
@@ -106,6 +111,12 @@ def _bilinear(a: int, b: int, c: int, d: int, across: int, down: int) -> Any:
 
 
 @helper
+def _row_start(y: int, size: int) -> Any:
+    within = y & uint32(3)
+    return uint32(uint32(uint32(size + y - within) * size) + within)
+
+
+@helper
 def _fetch(scratch: Any, texels: Any, texture: np.ndarray, levels: int, coarser: int) -> None:
     """Reads the four texels round each pixel. The look-ups have a loop of their own, so the rest vectorises."""
     for i in range(RUN):
@@ -115,9 +126,8 @@ def _fetch(scratch: Any, texels: Any, texture: np.ndarray, levels: int, coarser:
         size = uint32(int32(np.int32((127 + levels - level) << 23).view(np.float32)))
         wrap = uint32(size - uint32(1))
         x0, y0 = uint32(uint32(u) >> uint32(8)), uint32(uint32(v) >> uint32(8))
-        left, right = x0 & wrap, uint32(x0 + uint32(1)) & wrap
-        upper = uint32(uint32(size + (y0 & wrap)) * size)
-        lower = uint32(uint32(size + (uint32(y0 + uint32(1)) & wrap)) * size)
+        left, right = (x0 & wrap) << uint32(2), (uint32(x0 + uint32(1)) & wrap) << uint32(2)
+        upper, lower = _row_start(y0 & wrap, size), _row_start(uint32(y0 + uint32(1)) & wrap, size)
         texels[i], texels[RUN + i] = upper + left, upper + right
         texels[2 * RUN + i], texels[3 * RUN + i] = lower + left, lower + right
         texels[4 * RUN + i], texels[5 * RUN + i] = u & 255, v & 255
@@ -167,14 +177,16 @@ def draw_panels(
     scratch = on_stack(np.float32, _SCRATCH)
     texels = on_stack(np.uint32, _TEXELS)
     unfilled = on_stack(np.float32, _WIDEST)
+    for x in range(width, width + RUN):
+        unfilled[x] = 0
     for y in range(height):
         time_s = (y - (height - 1) / 2) * row_s
         for channel in range(3):
             row = canvas[y, channel]
             for x in range(width + RUN):
                 row[x] = 0
-        for x in range(width + RUN):
-            unfilled[x] = x < width
+        for x in range(width):
+            unfilled[x] = 1
         for index in range(len(panels)):
             panel, panel_maps = panels[index], maps[index]
             texture = textures[panel.texture]
