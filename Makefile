@@ -3,6 +3,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --prefer-binary
 # The top-level folders that install into the jink namespace.
 PACKAGES := $(patsubst %/__init__.py,%,$(wildcard */__init__.py))
 
@@ -39,13 +40,13 @@ $(VENV)/.has-pip:
 	    sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
 	    $$sudo apt-get update && $$sudo apt-get install -y python3-venv; }
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --upgrade pip
+	$(INSTALL) --upgrade pip
 	@touch $@
 
 $(VENV)/.has-jink: pyproject.toml | $(VENV)/.has-pip
-	$(BIN)/python -m pip install --prefer-binary --editable .
+	$(INSTALL) --editable .
 	@touch $@
 
 $(VENV)/.has-test $(VENV)/.has-lint: $(VENV)/.has-%: pyproject.toml | $(VENV)/.has-pip
-	$(BIN)/python -m pip install --prefer-binary --editable '.[$*]'
+	$(INSTALL) --editable '.[$*]'
 	@touch $@ $(VENV)/.has-jink
