@@ -10,19 +10,18 @@ import re
 from types import SimpleNamespace
 from unittest import mock
 
+import jink.kernels
+import jink.runtime.perception
 import numba
 import numpy as np
 import pytest
-from numba import cuda
-from numba.core.caching import NullCache
-from numba.extending import is_jitted
-
-import jink.kernels
-import jink.runtime.perception
 from jink.kernels import team
 from jink.kernels.cuda_team import with_device_helpers
 from jink.runtime.camera.rig import Rig
 from jink.runtime.perception.evidence import Detector
+from numba import cuda
+from numba.core.caching import NullCache
+from numba.extending import is_jitted
 
 ARCHITECTURE = numba.config.FORCE_CUDA_CC
 

@@ -1,7 +1,7 @@
 """The published binocular LGMD, with its own decision rule. docs/bilgmd.md describes it."""
 
 import math
-from typing import Optional
+from typing import List, Optional
 
 import numpy as np
 
@@ -56,7 +56,7 @@ class BiLgmd:
             raise InputError(f"bilgmd takes images up to {MAX_WIDTH} px wide, not {rig.width}; shrink them")
         self._eyes = eyes = Eyes(rig)
         self._layers = layers = Layers(eyes.left, eyes.right, mask, disparity_count(rig))
-        inputs = [*eyes.inputs, layers.turn]
+        inputs: List[np.ndarray] = [*eyes.inputs, layers.turn]
         self._run = backend(Program([*eyes.steps, *layers.steps], inputs, [layers.match, layers.extent]))
         self._run(*inputs)
         self._lgmd = LgmdLayer(rig, warning_s)

@@ -4,14 +4,13 @@ import tracemalloc
 import cv2
 import numpy as np
 import pytest
-from reference import lgmd as reference
-
 from jink.kernels.program import CpuRunner
 from jink.runtime.bench.peers import OpenCvBiLgmd, OpenCvSgbm
 from jink.runtime.camera.frame import Frame
 from jink.runtime.camera.rig import Rig
 from jink.runtime.perception.bilgmd import BiLgmd, disparity_count
 from jink.runtime.sim.scenes import SimOptions, make_scene
+from reference import lgmd as reference
 
 SMALL = SimOptions(width=213, height=161, fps=30, focal_px=280)
 

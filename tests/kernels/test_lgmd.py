@@ -1,10 +1,9 @@
 import cv2
 import numpy as np
 import pytest
-from reference import lgmd as reference
-
 from jink.kernels.lgmd import MAX_WIDTH, Layers
 from jink.kernels.program import CpuRunner, Program
+from reference import lgmd as reference
 
 
 def run(backend, pairs, disparities, mask=None):

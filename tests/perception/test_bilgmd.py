@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reference import lgmd as reference
-
 from jink.kernels.program import CpuRunner
 from jink.runtime.camera.frame import Frame
 from jink.runtime.camera.rig import Rig
@@ -15,6 +13,7 @@ from jink.runtime.errors import InputError
 from jink.runtime.perception.bilgmd import BiLgmd, LgmdLayer
 from jink.runtime.sim.options import STIMULI
 from jink.runtime.sim.stimuli import Stimulus
+from reference import lgmd as reference
 
 SMALL = Rig(40, 9, 30.0, 19.5, 4.0, 0.1)
 
