@@ -21,6 +21,10 @@ def lanes(count: int) -> range:
     return range(cuda.threadIdx.x, count, cuda.blockDim.x)
 
 
+def team_number() -> int:
+    return cuda.blockIdx.x
+
+
 def leads() -> bool:
     return cuda.threadIdx.x == 0
 
@@ -49,7 +53,7 @@ def add_to(array: Any, index: int, value: Any) -> Any:
     return cuda.atomic.add(array, index, value)
 
 
-_WORDS = {getattr(team, word.__name__): word for word in (jobs, lanes, leads, sync, total, greatest, add_to)}
+_WORDS = {getattr(team, word.__name__): word for word in (jobs, lanes, team_number, leads, sync, total, greatest, add_to)}
 
 
 @lru_cache(maxsize=None)

@@ -60,7 +60,13 @@ def jobs(count: int) -> range:
 @helper
 def lanes(count: int) -> range:
     """This lane's share of the `count` items of a job."""
-    return range(count)
+    return range(max(count, 0) & 0xFFFFFFF)  # a known bound lets LLVM see that no index overflows
+
+
+@helper
+def team_number() -> int:
+    """Which row of a scratch array this team may use."""
+    return 0
 
 
 @helper
@@ -92,3 +98,22 @@ def add_to(array: np.ndarray, index: int, value: Any) -> Any:
     before = array[index]
     array[index] = before + value
     return before
+
+
+@helper
+def at(row: np.ndarray, index: int) -> Any:
+    """An integer element, widened. Unlike `row[index]` it spends nothing on negative indices."""
+    return np.int32(row[np.uintp(index)])
+
+
+@helper
+def put(row: np.ndarray, index: int, value: Any) -> None:
+    """Writes an element, as `at` reads one."""
+    row[np.uintp(index)] = value
+
+
+@helper
+def floor(value: Any) -> Any:
+    """Rounds a float32 down to an integer, without passing through float64."""
+    whole = np.int32(value)
+    return whole - np.int32(np.float32(whole) > value)

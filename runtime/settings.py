@@ -15,6 +15,7 @@ from .camera.settings import CameraSettings
 from .errors import InputError
 from .files import read_text
 from .flight.settings import FlightSettings
+from .perception.settings import AlarmSettings, DetectorSettings, MountSettings
 
 FILE_VERSION = 1
 
@@ -23,6 +24,9 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """One section for each subject."""
 
     camera: CameraSettings = CameraSettings()
+    detector: DetectorSettings = DetectorSettings()
+    alarm: AlarmSettings = AlarmSettings()
+    mount: MountSettings = MountSettings()
     flight: FlightSettings = FlightSettings()
 
 

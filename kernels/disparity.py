@@ -1,0 +1,96 @@
+"""Measures a disparity to a fraction of a pixel, on the full-size colour images.
+
+Least squares on levels is pulled about by what lies behind an object's edge, which differs between
+the eyes. This matches the phase of the edges instead: each row gives a sum that is zero at the true
+shift whatever their contrast, and so also whatever the two cameras' gains.
+"""
+
+import math
+
+import numpy as np
+from numpy import float32 as f32
+from numpy import int32
+
+from .team import at, floor, helper, lanes, total
+
+MOST_ROWS = 32
+# A span is a run of pixels on one row, and then the sums that it gives at five shifts.
+ROW, FIRST, LAST, _PHASES = range(4)
+SPANS_SHAPE = (MOST_ROWS, _PHASES + 5)
+
+
+@helper
+def _sum_phases(left: np.ndarray, right: np.ndarray, centre: int, step: int, span: np.ndarray) -> None:
+    """At disparities of `centre` + 2, 1, 0, -1 and -2 `step`s."""
+    width = left.shape[1] // 3
+    first = max(at(span, FIRST) - step // 2, max(step, centre + 3 * step))
+    last = min(at(span, LAST) - step // 2, width - 1 - max(2 * step, 4 * step - centre))
+    here, there, h = left[at(span, ROW)], right[at(span, ROW)], 3 * step
+    p0 = p1 = p2 = p3 = p4 = int32(0)
+    for offset in range(max(3 * (last + 1 - first), 0) & 0xFFFF):
+        i = 3 * first + offset
+        j = i - 3 * centre
+        slope, next_slope = at(here, i + h) - at(here, i - h), at(here, i + 2 * h) - at(here, i)
+        r0, r1, r2, r3 = at(there, j - 3 * h), at(there, j - 2 * h), at(there, j - h), at(there, j)
+        r4, r5, r6, r7 = at(there, j + h), at(there, j + 2 * h), at(there, j + 3 * h), at(there, j + 4 * h)
+        p0 = int32(p0 + slope * (r3 - r1) - next_slope * (r2 - r0))
+        p1 = int32(p1 + slope * (r4 - r2) - next_slope * (r3 - r1))
+        p2 = int32(p2 + slope * (r5 - r3) - next_slope * (r4 - r2))
+        p3 = int32(p3 + slope * (r6 - r4) - next_slope * (r5 - r3))
+        p4 = int32(p4 + slope * (r7 - r5) - next_slope * (r6 - r4))
+    span[_PHASES], span[_PHASES + 1], span[_PHASES + 2], span[_PHASES + 3], span[_PHASES + 4] = p0, p1, p2, p3, p4
+
+
+@helper
+def _crossing(spans: np.ndarray, rows: int) -> int:
+    """The steepest pair of shifts between which the phase falls through zero, or -1."""
+    best, steepest, before = -1, 0, 0
+    for shift in range(5):
+        phase = 0
+        for row in lanes(rows):
+            phase += at(spans[row], _PHASES + shift)
+        phase = total(phase)
+        if before > 0 >= phase and before - phase > steepest:
+            best, steepest = shift - 1, before - phase
+        before = phase
+    return best
+
+
+@helper
+def _fraction(spans: np.ndarray, rows: int, shift: int) -> tuple:
+    """Where the phase is zero, and the standard error of that from how well the rows agree."""
+    fraction, spread = f32(0.5), f32(0)
+    for tolerance in (f32(100), f32(0.2), f32(0.1)):
+        phase = slope = scatter = square = f32(0)
+        for row in lanes(rows):
+            before = f32(spans[row, _PHASES + shift])
+            fall = before - f32(spans[row, _PHASES + shift + 1])
+            off = before - fraction * fall
+            weight = tolerance * fall * fall / (tolerance * fall * fall + off * off + f32(1)) if fall > f32(0) else f32(0)
+            phase, slope = phase + weight * before, slope + weight * fall
+            scatter, square = scatter + weight * off * off, square + weight * weight * fall * fall
+        phase, slope = total(phase), total(slope) + f32(1)
+        fraction = phase / slope
+        share = total(square) / (slope * slope)  # one over the number of rows that count
+        spread = math.sqrt(total(scatter) / (slope * slope) + f32(0.01) * share + f32(30) / slope)
+    return fraction, spread
+
+
+@helper
+def refine_disparity(left: np.ndarray, right: np.ndarray, spans: np.ndarray, rows: int, guess: f32, step: int) -> tuple:
+    """The disparity within two `step`s of `guess` and its standard error, or (0, 0) if there is none.
+
+    The lane that filled a row of `spans` is the one that reads it.
+    """
+    while True:
+        centre = floor(guess + f32(0.5))
+        for row in lanes(rows):
+            _sum_phases(left, right, centre, step, spans[row])
+        shift = _crossing(spans, rows)
+        if shift < 0:
+            return f32(0), f32(0)
+        fraction, spread = _fraction(spans, rows, shift)
+        guess = f32(centre) + (f32(2 - shift) - fraction) * f32(step)
+        if step == 1:
+            return guess, spread
+        step //= 2

@@ -1,0 +1,126 @@
+"""Shrinks each eye to the search size, in the three forms that later kernels read.
+
+colour   [y, 4x + (blue, green, red, grey)]
+grey     [y, x], with the smaller levels of its pyramid stacked below
+edges    [y % 4, margin + (y // 4) * width + x]: the horizontal slope, so that a cell's rows line up
+"""
+
+import numpy as np
+from numpy import uint8, uint16
+
+from .records import CELL
+from .team import at, helper, jobs, kernel, lanes, put, sync, team_number
+
+LEVELS = 4
+BAND = 1 << (LEVELS - 1)  # the search image's sides are multiples of this
+UNIT_GAIN = 128
+STEEPEST = 31  # four differences of clipped slopes fit in a byte
+_SATURATED = 250
+
+
+@helper
+def level_top(height: int, level: int) -> int:
+    return 2 * height - (2 * height >> level)
+
+
+@helper
+def _balanced(level: int, gain: int) -> uint8:
+    # A saturated pixel's true level is unknown, and the other eye is likely saturated too.
+    scaled = min(uint16(uint16(level * gain + UNIT_GAIN // 2) >> 7), uint16(255))
+    return uint8(level) if level >= _SATURATED else uint8(scaled)
+
+
+@helper
+def _store(colour: np.ndarray, grey: np.ndarray, x: int, blue: int, green: int, red: int, gains: tuple) -> None:
+    b, g, r = _balanced(blue, gains[0]), _balanced(green, gains[1]), _balanced(red, gains[2])
+    level = uint8(uint16(uint16(b) + uint16(g) + uint16(g) + uint16(r) + 2) >> 2)
+    put(colour, 4 * x, b)
+    put(colour, 4 * x + 1, g)
+    put(colour, 4 * x + 2, r)
+    put(colour, 4 * x + 3, level)
+    put(grey, x, level)
+
+
+@helper
+def _halve(image: np.ndarray, y: int, gains: tuple, means: np.ndarray, colour: np.ndarray, grey: np.ndarray) -> None:
+    upper, lower = image[2 * y], image[2 * y + 1]
+    for i in lanes(6 * grey.size - 3):
+        put(means, i, uint16(at(upper, i) + at(lower, i) + at(upper, i + 3) + at(lower, i + 3) + 2) >> 2)
+    sync()
+    for x in lanes(grey.size):
+        _store(colour, grey, x, at(means, 6 * x), at(means, 6 * x + 1), at(means, 6 * x + 2), gains)
+
+
+@helper
+def _divide(
+    image: np.ndarray, y: int, scale: int, gains: tuple, sums: np.ndarray, colour: np.ndarray, grey: np.ndarray
+) -> None:
+    for step in range(scale):
+        row = image[scale * y + step]
+        for i in lanes(3 * scale * grey.size):
+            put(sums, i, at(row, i) + (at(sums, i) if step else 0))
+    sync()
+    share = 65536 // (scale * scale)
+    for x in lanes(grey.size):
+        blue = green = red = 0
+        for step in range(scale):
+            i = 3 * (scale * x + step)
+            blue, green, red = blue + at(sums, i), green + at(sums, i + 1), red + at(sums, i + 2)
+        blue, green, red = (blue * share + 32768) >> 16, (green * share + 32768) >> 16, (red * share + 32768) >> 16
+        _store(colour, grey, x, blue, green, red, gains)
+
+
+@kernel
+def shrink(
+    image: np.ndarray,
+    scale: int,
+    gains: np.ndarray,
+    means: np.ndarray,
+    sums: np.ndarray,
+    colour: np.ndarray,
+    grey: np.ndarray,
+    edges: np.ndarray,
+) -> None:
+    """Box-filters one eye by `scale` and multiplies its channels by `gains` / UNIT_GAIN."""
+    height, width = colour.shape[0], grey.shape[1]
+    margin = (edges.shape[1] - height // CELL * width) // 2
+    balance = (uint16(gains[0]), uint16(gains[1]), uint16(gains[2]))
+    for y in jobs(height):
+        row = grey[y]
+        if scale == 2:
+            _halve(image, y, balance, means[team_number()], colour[y], row)
+        else:
+            _divide(image, y, scale, balance, sums[team_number()], colour[y], row)
+        sync()
+        slopes, start = edges[y % CELL], margin + y // CELL * width + 1
+        for x in lanes(width - 2):
+            slope = np.int16(at(row, x + 2) - at(row, x))
+            put(slopes, start + x, min(max(slope, np.int16(-STEEPEST)), np.int16(STEEPEST)) + STEEPEST)
+
+
+@kernel
+def build_pyramid(grey: np.ndarray) -> None:
+    height, width = grey.shape[0] // 2, grey.shape[1]
+    for band in jobs(height // BAND):
+        for level in range(1, LEVELS):
+            rows = BAND >> level
+            for y in range(band * rows, (band + 1) * rows):
+                source = level_top(height, level - 1) + 2 * y
+                upper, lower, row = grey[source], grey[source + 1], grey[level_top(height, level) + y]
+                for x in lanes(width >> level):
+                    four = at(upper, 2 * x) + at(upper, 2 * x + 1) + at(lower, 2 * x) + at(lower, 2 * x + 1)
+                    put(row, x, uint16(four + 2) >> 2)
+            sync()
+
+
+@kernel
+def remember(colour: np.ndarray, grey: np.ndarray, colour_before: np.ndarray, grey_before: np.ndarray, counts: np.ndarray) -> None:
+    """Keeps the left eye for the next frame, and clears the `counts` that it will add to."""
+    for i in lanes(counts.size):
+        counts[i] = 0
+    for y in jobs(grey.shape[0]):
+        for x in lanes(grey.shape[1]):
+            put(grey_before[y], x, at(grey[y], x))
+        if y < colour.shape[0]:
+            for i in lanes(colour.shape[1]):
+                put(colour_before[y], i, at(colour[y], i))

@@ -1,0 +1,106 @@
+"""Where to look closely: the cells that stand out by motion or by depth, in a ranked list for each cue."""
+
+import numpy as np
+from numpy import float32 as f32
+
+from .records import BASELINE, FOCAL
+from .team import add_to, at, greatest, helper, jobs, kernel, lanes, put
+
+MOVING, SPECK, BULK = range(3)  # the cues: a change, a small thing in front, a larger thing in front
+CUES = 3
+_LEAST_STIR = 40
+_CELL_BITS = 24
+
+
+@helper
+def ring_cell(x: int, y: int, reach_x: int, reach_y: int, spoke: int, across: int, down: int) -> int:
+    """One of the eight cells around (x, y), kept inside the map."""
+    place = spoke + (spoke >= 4)  # in a 3 x 3 block, skipping its centre
+    step_x, step_y = place % 3 - 1, place // 3 - 1
+    return min(max(y + step_y * reach_y, 0), down - 1) * across + min(max(x + step_x * reach_x, 0), across - 1)
+
+
+@helper
+def _is_peak(scores: np.ndarray, cell: int, across: int) -> bool:
+    """Of equal neighbours, the first one is the peak."""
+    score = at(scores, cell)
+    above, below = cell - across, cell + across
+    earlier = max(max(at(scores, above - 1), at(scores, above)), max(at(scores, above + 1), at(scores, cell - 1)))
+    later = max(max(at(scores, below - 1), at(scores, below)), max(at(scores, below + 1), at(scores, cell + 1)))
+    return (score > earlier) & (score >= later)
+
+
+@helper
+def _over_surround(scores: np.ndarray, x: int, y: int, across: int) -> int:
+    """A compact thing beats a line or a busy area."""
+    around = 0
+    for spoke in range(8):
+        around += at(scores, ring_cell(x, y, 3, 3, spoke, across, scores.size // across))
+    return 256 * at(scores, y * across + x) // (64 + around // 2)
+
+
+@helper
+def _stands_in_front(nearness: np.ndarray, x: int, y: int, across: int, step: f32) -> bool:
+    limit = nearness[y * across + x] * f32(0.85) - step
+    for reach in (4, 9):
+        level_with_it = 0
+        for spoke in range(8):
+            level_with_it += nearness[ring_cell(x, y, reach, reach, spoke, across, nearness.size // across)] > limit
+        if level_with_it <= 1:
+            return limit > f32(0)
+    return False
+
+
+@helper
+def _offer(cue: int, score: int, cell: int, counts: np.ndarray, seeds: np.ndarray) -> None:
+    put(seeds[cue], add_to(counts, cue, 1), int(score) << _CELL_BITS | cell)
+
+
+@kernel
+def list_seeds(
+    stir: np.ndarray,
+    speck: np.ndarray,
+    nearness: np.ndarray,
+    clarity: np.ndarray,
+    nearest_slot: np.ndarray,
+    across: int,
+    optics: np.ndarray,
+    flags: np.ndarray,
+    counts: np.ndarray,
+    seeds: np.ndarray,
+) -> None:
+    """Appends to `seeds`, whose `counts` must start at zero. Their order does not matter."""
+    step = f32(0.7) / (optics[FOCAL] * optics[BASELINE])
+    for row in jobs(stir.size // across - 2):
+        y = row + 1
+        first = y * across + 1
+        for i in lanes(across - 2):
+            cell = first + i
+            moving = (at(stir, cell) >= _LEAST_STIR) & _is_peak(stir, cell, across)
+            found = moving | _is_peak(speck, cell, across) << SPECK | _is_peak(clarity, cell, across) << BULK
+            put(flags, cell, found if at(nearest_slot, cell) > 1 else 0)
+        for i in lanes(across - 2):
+            x, cell = i + 1, first + i
+            found = at(flags, cell)
+            if not found:
+                continue
+            if found & 1 << MOVING:
+                _offer(MOVING, _over_surround(stir, x, y, across), cell, counts, seeds)
+            if found & 1 << SPECK:
+                _offer(SPECK, _over_surround(speck, x, y, across), cell, counts, seeds)
+            if found & 1 << BULK and _stands_in_front(nearness, x, y, across, step):
+                _offer(BULK, at(clarity, cell), cell, counts, seeds)
+
+
+@helper
+def ranked_seed(seeds: np.ndarray, count: int, rank: int) -> int:
+    """The cell of the seed that is `rank` places from the best, or -1."""
+    if rank >= count:
+        return -1
+    ceiling = 1 << 62
+    for _ in range(rank + 1):
+        best = 0
+        for i in lanes(count):
+            best = max(best, seeds[i] if seeds[i] < ceiling else 0)
+        ceiling = greatest(best)
+    return ceiling & (1 << _CELL_BITS) - 1

@@ -1,0 +1,115 @@
+"""Judges a track: when and where it will pass, whether that is an alarm, and which way to escape."""
+
+import math
+
+import numpy as np
+
+from ...kernels.team import helper
+from .path_fit import GRAVITY_MPS2, assume_fall, closest_approach, position_at, variance_along
+from .threat import Vector
+from .vectors import dot, length, plus, scaled, square_to, store, unit, vector
+
+LIMITS = np.dtype([(name, "f8") for name in ("radius_m", "horizon_s", "brake_delay_s", "brake_mps2", "standoff_m")])
+DANGER = np.dtype(
+    [
+        ("known", "?"),
+        ("alarm", "?"),
+        ("fixed", "?"),
+        ("ttc_s", "f8"),
+        ("radius_m", "f8"),
+        ("position_m", "f8", 3),  # vectors are in steady axes
+        ("miss_m", "f8", 3),
+        ("velocity_mps", "f8", 3),
+        ("escape", "f8", 3),
+        ("dbg", "f8", 8),
+    ],
+    align=True,
+)
+
+_FEWEST_FIXES = 5
+_SHORTEST_S = 0.06
+_CLEAR_MISS_M = 0.8  # an alarm must rule out a pass this much wider than a hit
+_RELEASE_M = 0.35  # and ends when the pass is this much wider
+
+
+@helper
+def stopping_distance_m(limits: np.void, speed_mps: float) -> float:
+    braking_m = speed_mps * (limits.brake_delay_s + speed_mps / (2 * limits.brake_mps2))
+    return braking_m + limits.radius_m + limits.standoff_m
+
+
+@helper
+def _odds_of_falling(path: np.void, own: np.void, falling: np.void, level: np.void) -> float:
+    """As a logarithm. The curve of the path takes a while to show; until then a steep climb gives it away."""
+    down = vector(own.down)
+    by_curve = assume_fall(path, GRAVITY_MPS2, falling) - assume_fall(path, 0.0, level)
+    sink_mps = dot(plus(vector(level.state, 3), vector(own.velocity_mps), 1.0), down)
+    return by_curve + min(0.5 * (sink_mps / 0.7) ** 2 - 1.0, 6.0)
+
+
+@helper
+def _escape(miss: tuple, sigma: tuple, side: Vector, up: Vector) -> Vector:
+    """Away from the pass, as far as its direction is known, and otherwise up."""
+    sideways = -miss[0] * miss[0] ** 2 / (miss[0] ** 2 + sigma[0] ** 2)
+    upward = -miss[1] * miss[1] ** 2 / (miss[1] ** 2 + sigma[1] ** 2)
+    doubt_m = max(0.06 - 0.5 * math.hypot(sideways, upward), 0.0)
+    return unit(plus(scaled(side, sideways), up, upward + doubt_m))
+
+
+@helper
+def judge(
+    limits: np.void, own: np.void, time_s: float, track: np.void, path: np.void, guesses: np.ndarray, danger: np.void
+) -> None:
+    """Fills in `danger`, and the track's `urgency` and `alarming`."""
+    down, age_s, was_alarming = vector(own.down), time_s - path.time_s, track.alarming
+    odds = _odds_of_falling(path, own, guesses[0], guesses[1])
+    best = guesses[0] if odds > 0 else guesses[1]
+    state, covariance = best.state, best.covariance
+    after_s = closest_approach(state, down)
+    danger.ttc_s, danger.radius_m = after_s - age_s, track.radius_m
+    store(danger.position_m, 0, position_at(state, down, age_s))
+    danger.known = path.agreeing >= _FEWEST_FIXES and path.span_s >= _SHORTEST_S
+    danger.alarm = danger.fixed = track.alarming = False
+    track.urgency = 0.0
+    if not 0 < danger.ttc_s < math.inf:
+        danger.ttc_s = math.inf
+        return
+
+    velocity = plus(vector(state, 3), down, state[6] * after_s)
+    heading, passing = unit(velocity), position_at(state, down, after_s)
+    side, up = square_to(heading, down)
+    ttc_sigma_s = math.sqrt(variance_along(covariance, heading, down, after_s)) / length(velocity)
+    # An error of half a degree a second in the camera's own turning moves the pass too.
+    drift_m = 0.01 * length(vector(state)) * after_s
+    miss = (dot(passing, side), dot(passing, up))
+    sigma = (
+        math.sqrt(variance_along(covariance, side, down, after_s) + drift_m**2),
+        math.sqrt(variance_along(covariance, up, down, after_s) + drift_m**2),
+    )
+    reach_m, miss_m = limits.radius_m + track.radius_m, length(passing)
+    track.urgency = 1 / (danger.ttc_s + 0.5 * miss_m)
+    danger.dbg[0], danger.dbg[1], danger.dbg[2], danger.dbg[3] = miss[0], miss[1], sigma[0], sigma[1]
+    danger.dbg[4], danger.dbg[5], danger.dbg[6] = odds, ttc_sigma_s, path.state[6]
+    if ttc_sigma_s > 0.3 * after_s:
+        danger.ttc_s = math.inf
+        return
+
+    own_velocity = vector(own.velocity_mps)
+    ground_speed_mps = length(plus(vector(state, 3), own_velocity, 1.0))
+    speed_sigma_mps = length(velocity) * ttc_sigma_s / after_s
+    danger.fixed = ground_speed_mps < 0.5 * length(own_velocity) + speed_sigma_mps and length(own_velocity) > 0.3
+    if danger.fixed:
+        due = length(vector(danger.position_m)) - track.radius_m < stopping_distance_m(limits, length(velocity))
+        store(danger.escape, 0, heading)
+    else:
+        due = danger.ttc_s <= limits.horizon_s
+        store(danger.escape, 0, _escape(miss, sigma, side, up))
+    store(danger.miss_m, 0, passing)
+    store(danger.velocity_mps, 0, velocity)
+
+    nearest_m = math.hypot(max(abs(miss[0]) - sigma[0], 0.0), max(abs(miss[1]) - sigma[1], 0.0))
+    widest_m = math.hypot(abs(miss[0]) + 3 * sigma[0], abs(miss[1]) + 3 * sigma[1])
+    settled = (odds > 3 and not danger.fixed) or (odds < -6 and path.span_s > 0.2 and ttc_sigma_s < 0.15 * after_s)
+    hits = nearest_m < reach_m and widest_m < reach_m + _CLEAR_MISS_M
+    held = was_alarming and miss_m < reach_m + _RELEASE_M
+    danger.alarm = track.alarming = held or (danger.known and settled and hits and due)

@@ -1,0 +1,184 @@
+"""Follows several objects at once: which sighting belongs to which track, and when a track ends."""
+
+import math
+
+import numpy as np
+
+from ...kernels import records
+from ...kernels.records import BLUE, DISPARITY, HALF_HEIGHT, HALF_WIDTH, X, Y
+from ...kernels.team import helper
+from .path_fit import MOST_FIXES, fit_path, position_at, variance_along
+from .threat import Vector
+from .vectors import dot, length, plus, scaled, square_to, store, turned, turned_back, unit, vector
+
+MOST_TRACKS = 40
+
+LENS = np.dtype(
+    [(name, "f8") for name in ("width", "height", "focal_px", "centre_x_px", "centre_y_px", "baseline_m", "blur_px", "search_scale")]
+)
+TRACK = np.dtype(
+    [
+        ("count", "i8"),  # of its fixes; zero marks a free track
+        ("sighting", "i8"),  # its row in this frame's evidence, or -1
+        ("radius_m", "f8"),
+        ("colour", "f8", 3),
+        ("overdue_s", "f8"),  # for how long it has been in view and not seen
+        ("missed", "i8"),  # and in how many frames
+        ("urgency", "f8"),  # one over the time to contact
+        ("alarming", "?"),
+    ],
+    align=True,
+)
+
+
+
+@helper
+def pixel_of(lens: np.void, point: Vector) -> tuple:
+    """(x, y, pixels to a metre) for a point in the camera's axes."""
+    zoom = lens.focal_px / max(point[2], 1e-3)
+    return lens.centre_x_px + point[0] * zoom, lens.centre_y_px + point[1] * zoom, zoom
+
+
+@helper
+def in_view(lens: np.void, point: Vector, radius_m: float) -> bool:
+    """Whether the whole of it is where both eyes could measure it."""
+    x, y, zoom = pixel_of(lens, point)
+    margin = radius_m * zoom + 6 * lens.blur_px
+    inside_x = margin + lens.baseline_m * zoom < x < lens.width - margin
+    return point[2] > 10 * lens.baseline_m and inside_x and margin < y < lens.height - margin
+
+
+@helper
+def _radius_px(sighting: np.ndarray) -> float:
+    return math.sqrt(sighting[HALF_WIDTH] * sighting[HALF_HEIGHT])
+
+
+@helper
+def _locate(lens: np.void, to_steady: np.ndarray, sighting: np.ndarray, time_s: float, fix: np.void) -> None:
+    metres_per_px = lens.baseline_m / sighting[DISPARITY]
+    point = scaled((sighting[X] - lens.centre_x_px, sighting[Y] - lens.centre_y_px, lens.focal_px), metres_per_px)
+    fix.time_s = time_s
+    store(fix.position_m, 0, turned(to_steady, point))
+    fix.across_sigma_m = (0.4 * lens.blur_px + 0.06 * _radius_px(sighting)) * metres_per_px
+    sigma_px = math.hypot(sighting[records.DISPARITY_SIGMA], 0.02 + 0.004 * sighting[DISPARITY])
+    fix.along_sigma_m = length(point) * sigma_px / sighting[DISPARITY]
+
+
+@helper
+def _repeats(sightings: np.ndarray, row: int) -> bool:
+    """Several seeds often find one object. The fullest outline stands for it."""
+    mine = sightings[row]
+    for other_row in range(len(sightings)):
+        other = sightings[other_row]
+        reach_x, reach_y = max(mine[HALF_WIDTH], other[HALF_WIDTH]), max(mine[HALF_HEIGHT], other[HALF_HEIGHT])
+        if (
+            abs(mine[DISPARITY] - other[DISPARITY]) < 0.15 * max(mine[DISPARITY], other[DISPARITY])
+            and abs(mine[X] - other[X]) < reach_x
+            and abs(mine[Y] - other[Y]) < reach_y
+            and (other[records.STRENGTH], row) > (mine[records.STRENGTH], other_row)
+        ):
+            return True
+    return False
+
+
+@helper
+def _cost(track: np.void, path: np.void, down: Vector, fix: np.void, sighting: np.ndarray, radius_m: float) -> float:
+    """Twice the negative log likelihood that the sighting is this track's, or infinity if it cannot be."""
+    after_s, position = fix.time_s - path.time_s, vector(fix.position_m)
+    off = plus(position, position_at(path.state, down, after_s), -1.0)
+    ray = unit(position)
+    if dot(off, off) - dot(off, ray) ** 2 > (0.3 + 30 * after_s) ** 2:
+        return math.inf
+    side, up = square_to(ray, down)
+    misfit = spread = 0.0
+    for axis, sigma_m in ((side, 1.5 * fix.across_sigma_m), (up, 1.5 * fix.across_sigma_m), (ray, 2 * fix.along_sigma_m)):
+        variance = variance_along(path.covariance, axis, down, after_s) + sigma_m**2
+        misfit, spread = misfit + dot(off, axis) ** 2 / variance, spread + math.log(variance / sigma_m**2)
+    looks = (length(plus(vector(sighting, BLUE), vector(track.colour), -1.0)) / 35) ** 2
+    looks += (math.log(radius_m / track.radius_m) / 0.3) ** 2
+    return misfit + looks + spread if misfit < 16 and misfit + looks < 22 else math.inf
+
+
+@helper
+def _add_fix(track: np.void, ring: np.ndarray, fix: np.void, sightings: np.ndarray, row: int, radius_m: float) -> None:
+    ring[track.count % MOST_FIXES] = fix
+    track.count += 1
+    share = max(1 / track.count, 0.2)
+    track.radius_m += share * (radius_m - track.radius_m)
+    store(track.colour, 0, plus(scaled(vector(track.colour), 1 - share), vector(sightings[row], BLUE), share))
+    track.sighting, track.overdue_s, track.missed = row, 0.0, 0
+
+
+@helper
+def _free_track(tracks: np.ndarray) -> int:
+    """An unused one, or else the least urgent of those not seen in this frame."""
+    best, least = -1, math.inf
+    for number in range(len(tracks)):
+        track = tracks[number]
+        if track.count == 0:
+            return number
+        if track.sighting < 0 and not track.alarming and track.urgency < least:
+            best, least = number, track.urgency
+    return best
+
+
+@helper
+def follow_sightings(
+    lens: np.void,
+    own: np.void,
+    time_s: float,
+    sightings: np.ndarray,
+    tracks: np.ndarray,
+    rings: np.ndarray,
+    paths: np.ndarray,
+    fixes: np.ndarray,
+    costs: np.ndarray,
+    pull: np.ndarray,
+) -> None:
+    """Gives each sighting to its likeliest track, likeliest pairs first, and starts a track for the rest."""
+    down, spare = vector(own.down), len(tracks)
+    for number in range(spare):
+        tracks[number].sighting = -1
+    for row in range(len(sightings)):
+        sighting = sightings[row]
+        costs[row, :] = math.inf
+        if sighting[DISPARITY] < 0.5 * lens.blur_px or _repeats(sightings, row):
+            continue
+        _locate(lens, own.to_steady, sighting, time_s, fixes[row])
+        costs[row, spare] = radius_m = _radius_px(sighting) * lens.baseline_m / sighting[DISPARITY]
+        for number in range(spare):
+            if tracks[number].count:
+                costs[row, number] = _cost(tracks[number], paths[number], down, fixes[row], sighting, radius_m)
+    while True:
+        least, row, number = math.inf, -1, -1
+        for each_row in range(len(sightings)):
+            if costs[each_row, spare] < math.inf:
+                for each in range(spare):
+                    if costs[each_row, each] < least and tracks[each].sighting < 0:
+                        least, row, number = costs[each_row, each], each_row, each
+                if row < 0:
+                    row = each_row
+        if row < 0:
+            return
+        radius_m, costs[row, spare] = costs[row, spare], math.inf
+        if number < 0:
+            number = _free_track(tracks)
+            if number < 0:
+                continue
+            tracks[number].count, tracks[number].alarming = 0, False
+            paths[number].state[:] = 0.0
+        _add_fix(tracks[number], rings[number], fixes[row], sightings, row, radius_m)
+        fit_path(rings[number], tracks[number].count, down, paths[number], pull)
+
+
+@helper
+def retire(lens: np.void, own: np.void, time_s: float, elapsed_s: float, track: np.void, path: np.void) -> None:
+    """Ends a track that is not where it should be. One that left the view coasts while it is coming."""
+    if track.sighting >= 0:
+        return
+    point = turned_back(own.to_steady, position_at(path.state, vector(own.down), time_s - path.time_s))
+    if in_view(lens, point, track.radius_m) or track.urgency <= 0 or track.count < 5:
+        track.overdue_s, track.missed = track.overdue_s + elapsed_s, track.missed + 1
+    patience_s = 0.3 if track.alarming else min(0.03 + 0.02 * track.count, 0.2)
+    if (track.overdue_s > patience_s and track.missed > 1) or time_s - path.time_s > 2.0:
+        track.count = 0
