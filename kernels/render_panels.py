@@ -118,7 +118,7 @@ def _row_start(y: int, size: int) -> Any:
 
 @helper
 def _fetch(scratch: Any, texels: Any, texture: np.ndarray, levels: int, coarser: int) -> None:
-    """Reads the four texels round each pixel. The look-ups have a loop of their own, so the rest vectorises."""
+    """Reads the four texels round each pixel, in a loop of its own so that the rest vectorises."""
     for i in range(RUN):
         level = int32(int32(scratch[_LEVEL + i]) + coarser)
         scale = np.int32((135 - level) << 23).view(np.float32)  # 256 / 2 ** level

@@ -1,4 +1,4 @@
-"""Ray-casts moving ellipsoids and boxes over a picture, many rays to a pixel across the lens and the exposure.
+"""Ray-casts moving ellipsoids and boxes, with many rays to a pixel across the lens and the exposure.
 
 Each part is a unit sphere or cube in its own space. `rays[part]` holds the 3x3 map from a pixel to a
 direction in that space and its rate of change; `eyes[part]` the camera's place there and its rate.

@@ -19,7 +19,7 @@ from .motion import (
     unit,
 )
 from .optics import project
-from .options import SimOptions
+from .options import SimOptions, require_possible
 
 QUICK_FLIGHT_S = (0.65, 0.85)
 LOB_FLIGHT_S = (0.9, 1.5)
@@ -79,7 +79,7 @@ def _start(rng: Generator, rig: Rig, path: CameraPath, time_s: float, distance_m
 def _aimed(
     path: CameraPath, start_m: np.ndarray, times_s: Tuple[float, float], falls: bool, miss: np.ndarray
 ) -> Trajectory:
-    """The trajectory that is closest at times_s[1], passing `miss` metres to the side of and below the camera."""
+    """The trajectory that is closest at times_s[1], and then `miss` metres beside and below the camera."""
     flight_s, acceleration = times_s[1] - times_s[0], GRAVITY_MPS2 * falls
     camera_m, camera_mps, offset_m = path.position(times_s[1]), path.velocity(times_s[1]), np.zeros(3)
     for _ in range(8):
@@ -195,10 +195,7 @@ def _attempt(rng: Generator, rig: Rig, kind: str, options: SimOptions) -> Option
 
 
 def plan_action(rng: Generator, rig: Rig, kind: str, options: SimOptions) -> Action:
-    if options.hovering and kind in ("wall", "fly", "turn"):
-        raise InputError(
-            f"a {kind} scene needs a camera that moves: choose another kind, or do not ask to hover"
-        )
+    require_possible(kind, options)
     for _ in range(40):
         action = _attempt(rng, rig, kind, options)
         if action is not None:

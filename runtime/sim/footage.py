@@ -7,6 +7,7 @@ import numpy as np
 
 from ..camera.frame import Frame
 from ..camera.rig import Rig
+from .motion import Pose
 
 
 class Truth(NamedTuple):
@@ -41,6 +42,9 @@ class Footage(ABC):
     @abstractmethod
     def facts(self) -> Dict[str, Any]:
         """What holds for the whole clip, in types that JSON has."""
+
+    def pose(self, time_s: float) -> Pose:
+        return Pose(np.zeros(3), np.eye(3))
 
     @property
     def times_s(self) -> List[float]:

@@ -1,13 +1,19 @@
 """The kinds of scene, and what a user may choose about them. Light enough for `--help`."""
 
 from dataclasses import dataclass
-from typing import Optional, Tuple
+from typing import List, Optional, Sequence, Tuple
 
 from ..errors import InputError
 
 THREATS = ("throw", "double", "lob", "flyer", "wall")
 HARMLESS = ("miss", "recede", "cross", "hover", "fly", "turn", "flicker")
 KINDS = THREATS + HARMLESS
+# Half threats and half harmless, in any twenty seeds in a row.
+MIX = (
+    *("throw", "miss", "lob", "cross", "throw", "hover", "double", "fly", "throw", "miss"),
+    *("flyer", "turn", "throw", "recede", "lob", "flicker", "throw", "miss", "wall", "cross"),
+)
+NEED_MOTION = ("wall", "fly", "turn")
 STIMULI = (
     "paper-approach",
     "paper-approach-2",
@@ -54,3 +60,16 @@ class SimOptions:
         if self.flight_s is not None:
             require("the shortest flight in seconds", self.flight_s[0], 0.3, 2)
             require("the longest flight in seconds", self.flight_s[1], self.flight_s[0], 2)
+
+
+def deal(kinds: Sequence[str], seeds: range, options: SimOptions) -> List[Tuple[str, int]]:
+    """A kind for each seed: those given in turn, or the fixed mix."""
+    for kind in kinds:
+        require_possible(kind, options)
+    mix = kinds or [kind for kind in MIX if not (options.hovering and kind in NEED_MOTION)]
+    return [(mix[seed % len(mix)], seed) for seed in seeds]
+
+
+def require_possible(kind: str, options: SimOptions) -> None:
+    if options.hovering and kind in NEED_MOTION:
+        raise InputError(f"a {kind} scene needs a camera that moves: choose another kind, or do not hover")

@@ -13,6 +13,7 @@ from .motion import GROUND_M, level, stopping_distance_m, unit
 from .textures import SIZE
 
 _SKY, _GROUND, _MAIN, _OTHER, _PILLAR, _FIGURE = range(6)
+_NEAR_LAYER, _WALL_LAYER, _BACKDROP_LAYER, _GROUND_LAYER, _SKY_LAYER = 0, 1, 2, 8, 9
 _DOWN = np.array([0.0, 0.0, 1.0])
 _SKY_M = 5000.0
 _SEEDS_PER_EDITION = 25  # neighbouring seeds share textures, which are slow to paint
@@ -65,7 +66,7 @@ class Scenery:
     def _add(
         self, texture: int, frame: Any, bounds: Any, layer: int, cutout: bool = False, haze: float = 0
     ) -> None:
-        """Adds a panel that faces -(u x v). Layers go near to far; within layer 0, distance decides."""
+        """Adds a panel that faces -(u x v). Layers go near to far; within one, distance decides."""
         frame = np.array(frame, float).T
         facing = -unit(np.cross(frame[:, 0], frame[:, 1]))
         light = 1.0 if texture == _SKY else 0.2 + self.ambient + 0.7 * max(facing @ self.sun, 0)
@@ -82,7 +83,7 @@ class Scenery:
     def _add_upright(
         self, texture: int, foot_m: Any, away: np.ndarray, width_m: float, texel_m: Any, rows: Any, **how: Any
     ) -> None:
-        """Adds a panel that stands on the ground, showing the texture's `rows` and a random part of its width."""
+        """Stands a panel on the ground, showing the texture's `rows` and a random part of its width."""
         across_m, down_m = np.broadcast_to(texel_m, 2)
         along, down, half = (
             np.array([-away[1], away[0], 0]) * across_m,
@@ -99,7 +100,7 @@ class Scenery:
         bearing_rad, texel_m = rng.uniform(0, 2 * np.pi), rng.uniform(0.008, 0.016)
         origin = (*rng.uniform(-5, 5, 2), GROUND_M)
         frame = level(bearing_rad) * texel_m, level(bearing_rad + np.pi / 2) * texel_m, origin
-        self._add(_GROUND, frame, np.array([-1, 1, -1, 1]) * 0.7 * _SKY_M / texel_m, layer=1000)
+        self._add(_GROUND, frame, np.array([-1, 1, -1, 1]) * 0.7 * _SKY_M / texel_m, layer=_GROUND_LAYER)
         # Six faces, each as wide as the texture, so that the clouds run on round the corners.
         texel_m = 2 * _SKY_M * np.tan(np.pi / 6) / SIZE
         for face in range(6):
@@ -112,7 +113,7 @@ class Scenery:
                 _SKY,
                 (along * texel_m, _DOWN * texel_m * 0.7, origin),
                 (0, SIZE, -20 * SIZE, SIZE),
-                layer=1001,
+                layer=_SKY_LAYER,
             )
 
     def _add_backdrops(self) -> None:
@@ -124,7 +125,7 @@ class Scenery:
         nearest_m = nearest_m * (max(60, nearest_m) / nearest_m) ** (rng.random() ** 1.5)
         open_country, turn_rad = rng.random() < 0.25, rng.uniform(-0.35, 0.35) * (self._photo_aspect is None)
         distances_m = np.minimum(nearest_m * rng.uniform(1, 1.7, 6), max(60, nearest_m))
-        distances_m[0] = nearest_m
+        distances_m[0] = self.backdrop_m = nearest_m
         for face, distance_m in enumerate(distances_m):
             away = level(turn_rad + face * np.pi / 3)
             texel_m = distance_m / rig.focal_px * rng.uniform(1.05, 1.5)
@@ -138,7 +139,7 @@ class Scenery:
                 texel_m = 1.1 * distance_m * rig.width / rig.focal_px / SIZE
                 rows, size_m = (1, SIZE), (texel_m, texel_m * self._photo_aspect)
             width_m = distance_m * (1.7 if self._photo_aspect else 1.3)
-            layer, haze = 1 + int((distances_m < distance_m).sum()), distance_m / 400
+            layer, haze = _BACKDROP_LAYER + int((distances_m < distance_m).sum()), distance_m / 400
             self._add_upright(
                 texture, distance_m * away, away, width_m, size_m, rows, layer=layer, cutout=True, haze=haze
             )
@@ -146,9 +147,7 @@ class Scenery:
     def _add_wall(self, contact_m: np.ndarray, away: np.ndarray) -> None:
         texel_m = self._rng.uniform(0.006, 0.016)
         rows = (0, self._rng.uniform(4, 10) / texel_m)
-        self._add_upright(_MAIN, contact_m, away, self._rng.uniform(6, 30), texel_m, rows, layer=0)
-        self._layers[-1] = 1  # behind the pillars, and sorted with the nearest backdrop by distance
-        self._layers[:-1] = [layer + 1 for layer in self._layers[:-1]]
+        self._add_upright(_MAIN, contact_m, away, self._rng.uniform(6, 30), texel_m, rows, layer=_WALL_LAYER)
 
     def _hides_an_object(self, foot_m: np.ndarray, radius_m: float) -> bool:
         """Objects are drawn over the scenery, so nothing may stand between one and the camera."""
@@ -162,7 +161,7 @@ class Scenery:
     def _add_pillars(self) -> None:
         rng, wall = self._rng, self._action.wall
         width_m, spacing_m, height_m = rng.uniform(0.25, 0.6), rng.uniform(3, 6), rng.uniform(3.5, 8)
-        end_m = np.linalg.norm(self._middles[7][:2]) * 0.85
+        end_m = self.backdrop_m * 0.85
         if wall is not None:
             end_m = wall.speed_mps * wall.contact_s - 2
         for side in (-1, 1):
@@ -173,7 +172,7 @@ class Scenery:
                 for face in range(4):
                     away, rows = level(face * np.pi / 2), (0, height_m / 0.01)
                     self._add_upright(
-                        _PILLAR, foot_m - away * width_m / 2, away, width_m, 0.01, rows, layer=0
+                        _PILLAR, foot_m - away * width_m / 2, away, width_m, 0.01, rows, layer=_NEAR_LAYER
                     )
 
     def _add_figure(self) -> bool:
@@ -187,5 +186,7 @@ class Scenery:
         if in_the_way(action.path, foot_m, action.duration_s):
             return False
         texel_m = rng.uniform(1.65, 1.95) / 256
-        self._add_upright(_FIGURE, foot_m, away, 128 * texel_m, texel_m, (2, 255), layer=0, cutout=True)
+        self._add_upright(
+            _FIGURE, foot_m, away, 128 * texel_m, texel_m, (2, 255), layer=_NEAR_LAYER, cutout=True
+        )
         return True

@@ -44,7 +44,7 @@ class Scene(Footage):
         return self.path.pose(time_s)
 
     def render(self, time_s: float, pose_at: Optional[PoseAt] = None) -> Frame:
-        """`pose_at` replaces the camera's path. It is asked about the exposure, so a little past `time_s` too."""
+        """`pose_at` replaces the camera's path. The exposure makes it answer for a little past `time_s`."""
         for eye, image in enumerate(self._images):
             exposed_s = time_s + eye * self.options.skew_s
             canvas = self._renderer.draw(exposed_s, pose_at or self.pose, eye)
@@ -82,6 +82,7 @@ class Scene(Footage):
             "jpeg_quality": self.sensor.jpeg_quality,
             "light_changes_s": [float(t) for t in self.sensor.light_changes_s if t < self.duration_s],
             "textures": self.scenery.styles,
+            "backdrop_m": float(self.scenery.backdrop_m),
             "figure": self.scenery.has_figure,
             "wall": self.wall and {"contact_s": self.wall.contact_s, "speed_mps": float(self.wall.speed_mps)},
             "objects": [

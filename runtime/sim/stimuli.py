@@ -37,6 +37,8 @@ class Stimulus(Footage):
         require("the object's grey", object_grey, 0, 1)
         require("the background's grey", background_grey, 0, 1)
         require("the noise variance", noise_variance, 0, 1)
+        require("the focal length in pixels", focal_px, 100, 1200)
+        require("the baseline in metres", baseline_m, 0.01, 1)
         self.kind, self.seed, self.fps, self.duration_s = kind, seed, 30.0, 2.0
         self.rig = centred_rig(_SIZE, _SIZE, focal_px, baseline_m)
         self._object_grey, self._background_grey, self._noise_variance = (

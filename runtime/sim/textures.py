@@ -126,7 +126,7 @@ def _courses(rng: Generator, cell: Tuple[int, int], colour: Any, joint: float, s
 
 
 def _brick(rng: Generator) -> np.ndarray:
-    across = int(rng.integers(26, 64))
+    across = int(rng.integers(28, 84))
     colour = np.array([65, 85, 160]) * rng.uniform(0.7, 1.3) * rng.uniform(0.88, 1.12, 3)
     return _courses(rng, (2 * int(1.2 * across), across), colour, rng.uniform(150, 215), 1)
 

@@ -1,0 +1,87 @@
+"""The options with which `jink sim` and `jink score` describe their scenes."""
+
+from pathlib import Path
+from typing import Any, Callable, Dict, Optional, Tuple
+
+import click
+
+from ..errors import InputError
+from ..files import read_bytes
+from ..sim.options import SimOptions
+
+MAX_SEEDS = 100_000
+_USUAL = SimOptions()
+_OPTIONS = (
+    click.option(
+        "--size", metavar="WxH", help=f"Each eye's image.  [default: {_USUAL.width}x{_USUAL.height}]"
+    ),
+    click.option("--fps", type=float, help=f"Frames a second.  [default: {_USUAL.fps:g}]"),
+    click.option("--focal", type=float, metavar="PX", help="Focal length.  [default: 420 at a width of 640]"),
+    click.option("--baseline", type=float, metavar="M", help=f"[default: {_USUAL.baseline_m:g}]"),
+    click.option(
+        "--rolling-shutter", type=float, metavar="S", help="From the top row's exposure to the last."
+    ),
+    click.option("--skew", type=float, metavar="S", help="How much later the right eye is exposed."),
+    click.option("--propellers", is_flag=True, help="Put propellers in view, with a mask that hides them."),
+    click.option(
+        "--flight", type=(float, float), metavar="S S", help="A throw's shortest and longest flight."
+    ),
+    click.option("--hovering", is_flag=True, help="The camera shakes, but neither turns nor flies."),
+    click.option("--clean", is_flag=True, help="No blur, noise, JPEG, vignetting or unequal gain."),
+    click.option("--backdrop", type=click.Path(path_type=Path), metavar="FILE", help="A photograph to use."),
+    click.option(
+        "--jobs", type=click.IntRange(1, 256), metavar="N", help="Processes.  [default: every core]"
+    ),
+)
+_FIELDS = {
+    "fps": "fps",
+    "focal": "focal_px",
+    "baseline": "baseline_m",
+    "rolling_shutter": "rolling_shutter_s",
+    "skew": "skew_s",
+    "propellers": "propellers",
+    "flight": "flight_s",
+    "hovering": "hovering",
+    "clean": "clean",
+}
+
+
+def scene_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def parse_size(size: str) -> Tuple[int, int]:
+    try:
+        width, height = map(int, size.lower().split("x"))
+    except ValueError:
+        raise InputError(f"--size {size}: not a size; write it as 640x480") from None
+    return width, height
+
+
+def sim_options(flags: Dict[str, Any]) -> SimOptions:
+    fields = {field: flags[flag] for flag, field in _FIELDS.items() if flags[flag] is not None}
+    if flags["size"] is not None:
+        fields["width"], fields["height"] = parse_size(flags["size"])
+        fields.setdefault("focal_px", _USUAL.focal_px * fields["width"] / _USUAL.width)  # the same view
+    return SimOptions(**fields)
+
+
+def read_backdrop(path: Optional[Path]) -> Any:
+    """The photograph in BGR, no larger than the simulator can show, or None without one."""
+    if path is None:
+        return None
+    import cv2
+    import numpy as np
+
+    from ..sim.textures import SIZE
+
+    encoded = np.frombuffer(read_bytes(path, limit_mb=100), np.uint8)
+    picture = cv2.imdecode(encoded, cv2.IMREAD_COLOR) if len(encoded) else None
+    if picture is None:
+        raise InputError(f"{path}: not a picture, or cut off; give --backdrop a JPEG or PNG")
+    scale = SIZE / min(picture.shape[:2])
+    return (
+        picture if scale >= 1 else cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    )
