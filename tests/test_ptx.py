@@ -4,21 +4,19 @@
 """
 
 import importlib
-import inspect
 import pkgutil
 import re
 from types import SimpleNamespace
 from unittest import mock
 
 import jink.kernels
-import jink.runtime.perception
 import numba
 import numpy as np
 import pytest
 from jink.kernels import team
 from jink.kernels.cuda_team import with_device_helpers
 from jink.runtime.camera.rig import Rig
-from jink.runtime.perception.evidence import Detector
+from jink.runtime.perception.reflex import DETECTORS
 from numba import cuda
 from numba.core.caching import NullCache
 from numba.extending import is_jitted
@@ -26,21 +24,13 @@ from numba.extending import is_jitted
 ARCHITECTURE = numba.config.FORCE_CUDA_CC
 
 
-def members(package, wanted):
-    modules = pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
-    return {
-        member
-        for module in modules
-        for _, member in inspect.getmembers(importlib.import_module(module.name), wanted)
-    }
-
-
-def is_detector(member):
-    return inspect.isclass(member) and hasattr(member, "look") and member is not Detector
-
-
 def is_kernel(member):
     return is_jitted(member) and not isinstance(member._cache, NullCache)
+
+
+def all_kernels():
+    for module in pkgutil.walk_packages(jink.kernels.__path__, "jink.kernels."):
+        yield from filter(is_kernel, vars(importlib.import_module(module.name)).values())
 
 
 def uses_a_team(compiled):
@@ -64,7 +54,7 @@ def launches():
 
     rig = Rig(640, 480, 420.0, 319.5, 239.5, 0.12)
     unrectified = rig._replace(source_px=np.zeros((2, 480, 640, 2), np.float32))
-    for detector in members(jink.runtime.perception, is_detector):
+    for detector in DETECTORS.values():
         detector(rig, None, record)
         detector(unrectified, np.ones((2, 480, 640), np.uint8), record)
     return list(found)
@@ -85,7 +75,7 @@ needs_toolkit = pytest.mark.skipif(not ARCHITECTURE, reason="no GPU architecture
 
 
 def test_some_detector_launches_every_team_kernel():
-    meant_for_cuda = set(filter(uses_a_team, members(jink.kernels, is_kernel)))
+    meant_for_cuda = set(filter(uses_a_team, all_kernels()))
     assert meant_for_cuda
     assert not meant_for_cuda - {kernel for kernel, _ in launches()}
 

@@ -16,6 +16,7 @@ from .threat import Box, Threat
 
 WARNING_S = 15 / 30  # C_T: the paper's 15 frames at 30 Hz
 NEAREST_M = 0.3  # ends equation 12's search, which the paper leaves to "a reasonable range"
+LONGEST_GAP_S = 1.0  # a frame that comes later than this is compared with nothing
 UP = (0.0, 0.0, -1.0)  # the model cannot tell where an object will pass
 
 
@@ -60,9 +61,13 @@ class BiLgmd:
         self._run = backend(Program([*eyes.steps, *layers.steps], inputs, [layers.match, layers.extent]))
         self._run(*inputs)
         self._lgmd = LgmdLayer(rig, warning_s)
+        self._last_time_s = -math.inf
 
     def look(self, frame: Frame, expected: Optional[np.ndarray] = None) -> Evidence:
         layers = self._layers
+        if frame.time_s - self._last_time_s > LONGEST_GAP_S:
+            layers.turn[0] = 0
+        self._last_time_s = frame.time_s
         self._run(*self._eyes.of(frame), layers.turn)
         layers.turn += 1
         return Evidence(verdict=self._lgmd.decide(frame.time_s, int(layers.match.argmax()), self._box()))

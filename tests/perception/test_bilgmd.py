@@ -151,6 +151,14 @@ def test_the_verdict(backend):
     assert verdict[:5] == (False, (20, 2, 5, 5), pytest.approx(0.5), None, None)
 
 
+@pytest.mark.parametrize("before_s", [-np.inf, -1.5])
+def test_a_frame_after_a_gap_has_no_past(before_s):
+    detector = BiLgmd(SMALL, None, CpuRunner)
+    detector.look(flash(before_s, None))
+    detector.look(flash(before_s, 3))
+    assert last_verdict(detector, 6, 6).box is None
+
+
 def test_the_escape_is_upward():
     verdict = verdicts(paced())[-1]
     assert verdict.alarm and verdict.escape == (0, 0, -1)
