@@ -24,7 +24,7 @@ Alarm = Tuple[float, Threat]
 
 
 class Outcome(NamedTuple):
-    """Measures are of the first alarm that is not false, and None where there is none or they do not apply."""
+    """Measures are of the first true alarm, and None where there is none or they do not apply."""
 
     kind: str
     seed: int

@@ -36,7 +36,7 @@ class Renderer:
     def __init__(
         self, rig: Rig, scenery: Scenery, bodies: List[Body], exposure_s: float, readout_s: float
     ) -> None:
-        self._rig, self._scenery, self._bodies, self._exposure_s = rig, scenery, bodies, exposure_s
+        self._rig, self._scenery, self._bodies, self._exposure_s = rig, scenery, bodies, float(exposure_s)
         self.row_s = readout_s / rig.height
         self._canvas = np.empty((rig.height, 3, rig.width + RUN), np.float32)
 

@@ -128,7 +128,7 @@ class Scenery:
         distances_m[0] = self.backdrop_m = nearest_m
         for face, distance_m in enumerate(distances_m):
             away = level(turn_rad + face * np.pi / 3)
-            texel_m = distance_m / rig.focal_px * rng.uniform(1.05, 1.5)
+            texel_m = distance_m / rig.focal_px * rng.uniform(0.95, 1.3)
             rows = (
                 8,
                 min(SIZE, rig.focal_px * (rng.uniform(0.1, 0.3) if open_country else rng.uniform(0.3, 0.8))),

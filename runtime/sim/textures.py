@@ -14,14 +14,14 @@ GROUNDS = ("grass", "gravel", "paving")
 
 
 def mip_mapped(picture: np.ndarray, alpha: Optional[np.ndarray] = None) -> np.ndarray:
-    """Packs the levels down to 4x4 as `draw_panels` reads them, each soft enough not to shimmer when resampled."""
+    """Packs the levels down to 4x4 as `draw_panels` reads them, each too soft to shimmer when resampled."""
     level = cv2.cvtColor(picture, cv2.COLOR_BGR2BGRA)
     if alpha is not None:
         level[..., 3] = alpha
     packed = np.zeros(2 * len(level) ** 2, np.uint32)
     while True:
         size = len(level)
-        soft = cv2.GaussianBlur(cv2.copyMakeBorder(level, 2, 2, 2, 2, cv2.BORDER_WRAP), (5, 5), 0.6)
+        soft = cv2.GaussianBlur(cv2.copyMakeBorder(level, 2, 2, 2, 2, cv2.BORDER_WRAP), (5, 5), 0.8)
         strips = soft.view(np.uint32)[2:-2, 2:-2].reshape(-1, 4, size)
         packed[size * size :][: strips.size] = strips.swapaxes(1, 2).ravel()
         if size == 4:

@@ -125,7 +125,7 @@ def test_scenery_does_not_shimmer_as_the_camera_turns(seed):
     rays = np.stack([np.full(x.shape, 420), x - 319.5, y - 239.5], axis=-1) @ rotation
     moved = (420 * rays[..., 1:] / rays[..., :1] + (319.5, 239.5)).astype(np.float32)
     error = (cv2.remap(after, moved, None, cv2.INTER_LANCZOS4) - before)[8:-8, 8:-8]
-    assert error.std() < 0.04 * before.std()
+    assert error.std() < 2  # grey levels, at the worst phase: less than the usual sensor noise
 
 
 def test_a_turning_camera_blurs_the_scenery_along_its_turn():
