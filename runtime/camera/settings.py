@@ -9,6 +9,7 @@ from typing_extensions import Annotated
 MIN_RATE_HZ, MAX_RATE_HZ = 1, 1000
 # Marks a file name: in a settings file it is relative to that file.
 PATH = {"path": True}
+Side = Annotated[int, Meta(ge=1)]
 
 
 class CameraSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -18,15 +19,21 @@ class CameraSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         Optional[Annotated[float, Meta(ge=MIN_RATE_HZ, le=MAX_RATE_HZ)]],
         Meta(description="Frames a second. Replaces the source's own times."),
     ] = None
-    side_by_side: Annotated[bool, Meta(description="Each picture holds both eyes, the left one first.")] = (
-        False
-    )
+    side_by_side: Annotated[bool, Meta(description="Each picture holds both eyes, left first.")] = False
     calibration: Annotated[
         Tuple[str, ...], Meta(description="The calibration's files, in any order.", extra=PATH)
     ] = ()
     baseline_unit: Annotated[
         Union[Literal["m", "cm", "mm"], Annotated[float, Meta(gt=0, le=1)], None],
         Meta(description="The unit of a calibration that states none, or its length in metres."),
+    ] = None
+    calibrated_size_px: Annotated[
+        Optional[Tuple[Side, Side]],
+        Meta(description="The frames' size before they were resized, where the calibration cannot tell."),
+    ] = None
+    lens: Annotated[
+        Optional[Literal["pinhole", "fisheye"]],
+        Meta(description="The lens model of an OpenCV calibration that names none."),
     ] = None
     rectified: Annotated[
         bool,

@@ -73,8 +73,8 @@ def _complain(message: str, status: int) -> int:
 def _libraries_silenced() -> Iterator[None]:
     """FFmpeg, libpng and libjpeg write straight to descriptor 2, so Python's stderr moves to a copy."""
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # OpenCV's lesser messages go to standard output
-    original = sys.stderr
-    if original is None or original is not sys.__stderr__:  # closed, or whoever called us has taken it
+    original = sys.__stderr__
+    if original is None or original is not sys.stderr:  # closed, or whoever called us has taken it
         yield
         return
     with open(os.dup(2), "w", buffering=1, encoding=original.encoding, errors="backslashreplace") as copy:

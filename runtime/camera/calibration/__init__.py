@@ -1,0 +1,1 @@
+"""Calibration files as people have them, each format read into one model."""

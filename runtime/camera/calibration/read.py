@@ -1,0 +1,171 @@
+"""Tells the formats apart by their content, and checks what they say."""
+
+import contextlib
+import math
+import re
+from pathlib import Path
+from typing import Any, Dict, Iterator, List, Sequence, Union
+
+import cv2
+import yaml
+
+from ...errors import InputError
+from ...files import read_text
+from ..settings import CameraSettings
+from . import plain, robotics
+from .model import METRES_PER_UNIT, RECALIBRATE, RECOPY, Calibration, CalibrationFault, Mode
+from .opencv import read_opencv
+
+# Without a unit, a baseline is taken as metres only in the first range. The second holds for all.
+PLAUSIBLE_BASELINE_M, POSSIBLE_BASELINE_M = (0.02, 1.0), (0.005, 5.0)
+MAX_RECTIFYING_TURN_DEG = 30
+FORMATS = "OpenCV, ROS, Kalibr, EuRoC, KITTI, Middlebury or ZED"
+MOST_FILES = {"kalibr": 1, "ros": 2, "euroc": 2, "opencv": math.inf}
+PLAIN_FORMATS = (
+    (r"^[ \t]*\[ *(left|right)_cam_", plain.read_zed),
+    (r"^[ \t]*cam[01] *=", plain.read_middlebury),
+    (r"^[ \t]*(k|s|p_rect)_0\d *:[ \t]*[-+.\d]", plain.read_kitti_raw),
+    (r"^p[0-3][ \t:=]+[-+.\d]+(e[-+]?\d+)?[ \t,]+[-+.\d]", plain.read_kitti),
+    (r"\A(#.*\n|\s)*[-+]?\.?\d", plain.read_projections),
+)
+
+Paths = Sequence[Union[str, Path]]
+
+
+@contextlib.contextmanager
+def blamed_on(paths: Paths) -> Iterator[None]:
+    """Turns a fault into the user's one-line error, which starts with the files' names."""
+    try:
+        yield
+    except CalibrationFault as fault:
+        raise InputError(f"{', '.join(map(str, paths))}: {fault}") from None
+
+
+def read_calibration(paths: Paths, settings: CameraSettings) -> Calibration:
+    """The one calibration that these files hold together. Its baselines are in metres."""
+    tables, whole = [], []
+    for path in dict.fromkeys(map(Path, paths)):
+        text = read_text(path)
+        with blamed_on([path]):
+            if not text.strip():
+                raise CalibrationFault("the file is empty; copy it again")
+            reader = next((read for mark, read in PLAIN_FORMATS if re.search(mark, text, re.I | re.M)), None)
+            if reader:
+                whole.append(reader(text))
+            elif not re.search(
+                r"\Acalib_time:.*\nR:.*\nT:", text
+            ):  # KITTI's lidar and IMU files, from a glob
+                tables += _parse(text)
+    with blamed_on(paths):
+        if len(whole) + bool(tables) > 1:
+            raise CalibrationFault("these are different calibrations; give the files of one")
+        calibration = whole[0] if whole else _from_tables(tables, settings)
+        for mode in calibration.modes:
+            _check_geometry(mode)
+        scale = _metres_per_unit(calibration, settings)
+    modes = [mode._replace(baseline=mode.baseline and mode.baseline * scale) for mode in calibration.modes]
+    return Calibration(calibration.format, modes, 1.0)
+
+
+def _parse(text: str) -> List[Dict[str, Any]]:
+    """The tables in YAML, JSON or OpenCV's XML, with their keys in lower case."""
+    try:
+        if text.lstrip().startswith("<"):
+            storage = cv2.FileStorage(text.lstrip(), cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
+            documents = [_from_node(storage.root())]
+        else:
+            # OpenCV's `%YAML:1.0` is not YAML. The base loader builds only text, lists and tables,
+            # whatever their tags, and so passes over `!!opencv-matrix`.
+            standard = re.sub(r"(?im)^ *%YAML.*", "", text).expandtabs(4)
+            documents = [document for document in yaml.load_all(standard, yaml.BaseLoader) if document]
+        if documents and all(isinstance(document, dict) for document in documents):
+            return [_lowered(document) for document in documents]
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise CalibrationFault(f"{line}not valid YAML or JSON ({error.problem}); {RECOPY}") from None
+    except (cv2.error, SystemError):  # an error in FileStorage's constructor surfaces as either
+        raise CalibrationFault(f"not valid OpenCV XML; {RECOPY}") from None
+    except (yaml.YAMLError, RecursionError):
+        pass
+    raise CalibrationFault(f"not a calibration; give one from {FORMATS}")
+
+
+def _from_node(node: cv2.FileNode) -> Any:
+    if node.isMap():
+        names = node.keys()
+        return {name: _from_node(node.getNode(name)) for name in names}
+    if node.isSeq():
+        return [_from_node(node.at(index)) for index in range(node.size())]
+    return node.string() if node.isString() else None if node.isNone() else node.real()
+
+
+def _lowered(value: Any) -> Any:
+    return {key.lower(): _lowered(item) for key, item in value.items()} if isinstance(value, dict) else value
+
+
+def _from_tables(tables: Sequence[Dict[str, Any]], settings: CameraSettings) -> Calibration:
+    kinds = {_kind(table) for table in tables}
+    if len(kinds) > 1 or any(len(tables) > MOST_FILES[kind] for kind in kinds):
+        raise CalibrationFault("these are different calibrations; give the files of one camera or one pair")
+    if "kalibr" in kinds:
+        return robotics.read_kalibr(tables[0])
+    if "ros" in kinds:
+        return robotics.read_ros(tables)
+    if "euroc" in kinds:
+        return robotics.read_euroc(tables)
+    return read_opencv(tables, settings.lens)
+
+
+def _kind(table: Dict[str, Any]) -> str:
+    if "cam0" in table:
+        return "kalibr"
+    if "t_bs" in table or "sensor_type" in table:
+        return "euroc"
+    is_ros = {"rectification_matrix", "projection_matrix"} & table.keys() or {*"kdrp"} <= table.keys()
+    return "ros" if is_ros else "opencv"
+
+
+def _check_geometry(mode: Mode) -> None:
+    if mode.baseline is not None and mode.baseline <= 0:
+        if mode.baseline == 0:
+            raise CalibrationFault("the baseline is zero; calibrate the two cameras together, as a pair")
+        raise CalibrationFault(
+            f"the baseline is negative ({mode.baseline:.5g}), so the cameras were swapped or the "
+            f"calibration failed; {RECALIBRATE} with the left camera first"
+        )
+    for camera in mode.cameras:
+        turn_deg = math.degrees(math.acos(min(max((camera.rotation.trace() - 1) / 2, -1), 1)))
+        if turn_deg > MAX_RECTIFYING_TURN_DEG:
+            raise CalibrationFault(
+                f"rectifying would turn a camera by {turn_deg:.0f} degrees; "
+                f"mount both side by side, facing one way, and {RECALIBRATE}"
+            )
+        centre = camera.matrix[:2, 2]
+        if mode.size and not all(0 < at < side for at, side in zip(centre, mode.size)):
+            raise CalibrationFault(
+                f"the centre ({centre[0]:.0f}, {centre[1]:.0f}) lies outside the "
+                f"{mode.size[0]}x{mode.size[1]} image; {RECALIBRATE}"
+            )
+
+
+def _metres_per_unit(calibration: Calibration, settings: CameraSettings) -> float:
+    unit = calibration.metres_per_unit or settings.baseline_unit
+    scale = METRES_PER_UNIT[unit] if isinstance(unit, str) else unit or 1.0
+    low_m, high_m = POSSIBLE_BASELINE_M if unit else PLAUSIBLE_BASELINE_M
+    for baseline in (mode.baseline for mode in calibration.modes if mode.baseline is not None):
+        if low_m <= baseline * scale <= high_m:
+            continue
+        if unit is None:
+            raise CalibrationFault(
+                f"the baseline is {baseline:.6g} in no stated unit, and not plausible in metres; give the "
+                "unit with --set camera.baseline_unit=mm (or cm, m, or a chessboard square's side in metres)"
+            )
+        fix = (
+            f"{RECALIBRATE} with the true square size"
+            if calibration.metres_per_unit
+            else "check camera.baseline_unit"
+        )
+        raise CalibrationFault(
+            f"the baseline comes to {baseline * scale:.4g} m, outside {low_m:g} to {high_m:g}; {fix}"
+        )
+    return scale

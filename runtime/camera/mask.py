@@ -1,0 +1,54 @@
+"""The pixels that detectors must not look at."""
+
+from pathlib import Path
+from typing import List, Optional
+
+import cv2
+import numpy as np
+
+from ..errors import InputError
+from .calibration.fit import same_shape
+from .images import read_image
+from .rectify import outside_frame
+from .rig import Rig
+from .settings import CameraSettings
+
+HIDDEN = 255
+
+
+def load_mask(settings: CameraSettings, rig: Rig) -> Optional[np.ndarray]:
+    """uint8 [eye, y, x] in rectified coordinates, non-zero where hidden. None when all is seen."""
+    size = rig.width, rig.height
+    mask = np.zeros((2, rig.height, rig.width), np.uint8)
+    if settings.mask is not None:
+        for eye, drawn in enumerate(_drawn_eyes(Path(settings.mask), rig)):
+            # Whatever a hidden pixel bleeds into is hidden too.
+            hidden = cv2.resize(drawn, size, interpolation=cv2.INTER_AREA)
+            if rig.source_px is not None:
+                hidden = cv2.remap(hidden, rig.source_px[eye], None, cv2.INTER_LINEAR)
+            mask[eye][hidden > 0] = HIDDEN
+    if rig.source_px is not None:
+        mask[outside_frame(rig.source_px, size)] = HIDDEN
+    if mask.all(axis=(1, 2)).any():
+        raise InputError(f"{settings.mask}: hides a whole eye; paint white only over what to ignore")
+    return mask if mask.any() else None
+
+
+def _drawn_eyes(path: Path, rig: Rig) -> List[np.ndarray]:
+    picture = read_image(path, cv2.IMREAD_UNCHANGED)
+    levels = np.atleast_3d(picture).astype(np.float32) / np.iinfo(picture.dtype).max
+    whiteness = levels[..., :3].max(axis=2)
+    if levels.shape[2] == 4:  # what is transparent is seen
+        whiteness *= levels[..., 3]
+    hidden = np.where(whiteness >= 0.5, np.uint8(HIDDEN), np.uint8(0))
+    if whiteness.any() and not hidden.any():
+        raise InputError(f"{path}: nothing in this mask is white; paint what to ignore in full white")
+    height, width = hidden.shape
+    if same_shape((width, height), (rig.width, rig.height)):
+        return [hidden, hidden]
+    if width % 2 == 0 and same_shape((width // 2, height), (rig.width, rig.height)):
+        return np.hsplit(hidden, 2)
+    raise InputError(
+        f"{path}: the mask is {width}x{height}; make it {rig.width}x{rig.height} like the frames, "
+        "or twice as wide for both eyes side by side"
+    )
