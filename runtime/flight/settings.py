@@ -1,10 +1,14 @@
 """The `[flight]` section of the settings."""
 
-from typing import Optional
+from typing import Literal, Optional, Tuple
 
 import msgspec
 from msgspec import Meta
 from typing_extensions import Annotated
+
+# Take-off, landing, return and the manual modes cannot be put on the allow-list.
+Mode = Literal["LOITER", "POSHOLD", "BRAKE", "AUTO", "GUIDED", "POSCTL", "HOLD", "MISSION"]
+Channel = Annotated[int, Meta(ge=5, le=18)]
 
 
 class FlightSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -12,6 +16,33 @@ class FlightSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         Optional[str], Meta(description="The autopilot's address, in pymavlink's spelling")
     ] = None
     act: Annotated[bool, Meta(description="Move the aircraft; without it jink only warns")] = False
-    clear_m: Optional[
-        Annotated[float, Meta(ge=1, le=100, description="The room that the pilot vouches for, all round")]
+    clear_m: Annotated[
+        Optional[Annotated[float, Meta(ge=0.5, le=1000)]],
+        Meta(description="The room that the pilot vouches for, in every direction"),
     ] = None
+    min_height_m: Annotated[float, Meta(ge=0.5, le=500, description="No dodge from or to below this")] = 1.5
+    modes: Annotated[Tuple[Mode, ...], Meta(min_length=1, description="The modes to dodge in")] = (
+        "LOITER",
+        "POSHOLD",
+        "BRAKE",
+        "AUTO",
+        "POSCTL",
+        "HOLD",
+        "MISSION",
+    )
+    switch_channel: Annotated[
+        Optional[Channel], Meta(description="The transmitter channel that selects off, warn or act")
+    ] = None
+    mark_channel: Annotated[
+        Optional[Channel], Meta(description="The transmitter channel that marks the recording")
+    ] = None
+    system_id: Annotated[
+        Optional[Annotated[int, Meta(ge=1, le=254)]],
+        Meta(description="The aircraft's MAVLink id, needed where the link carries several"),
+    ] = None
+    signing_key_file: Annotated[
+        Optional[str], Meta(description="A file with the MAVLink signing passphrase, or key in hexadecimal")
+    ] = None
+    state_folder: Annotated[
+        str, Meta(min_length=1, description="Where a dodge in progress is noted, in case of a crash")
+    ] = "~/.local/state/jink"

@@ -1,0 +1,176 @@
+"""What the loop holds: the link, the supervisor, and the thread that keeps both going between frames."""
+
+import logging
+import select
+import signal
+import sys
+import threading
+import time
+from collections import deque
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, Callable, Deque, Optional
+
+import numpy as np
+
+from ..errors import InputError
+from ..perception.threat import Threat
+from .crash_note import CrashNote
+from .settings import FlightSettings
+from .supervisor import Supervisor
+from .vehicle import Reaction, Room, Say, Sighting, Vehicle
+
+if TYPE_CHECKING:
+    from .link import Link
+
+log = logging.getLogger(__name__)
+
+TICK_S = 0.01
+CLOSING_S = 6.0  # the longest that leaving the block takes
+
+
+class Copilot:
+    """Use it in a `with` block: leaving that, for whatever reason, brakes and hands the aircraft back.
+
+    With `lockstep` there is no thread. The owner calls `pump` whenever its `clock` has moved, and
+    `lockstep` is called to move that clock while the block is being left.
+    """
+
+    def __init__(
+        self,
+        settings: FlightSettings,
+        clock: Callable[[], float] = time.monotonic,
+        lockstep: Optional[Callable[[], object]] = None,
+    ) -> None:
+        if settings.act and settings.autopilot is None:
+            raise InputError("--act needs an autopilot to act through; add --autopilot URL")
+        if settings.act and settings.clear_m is None:
+            raise InputError("--act needs the room that is free all round the aircraft; add --clear METRES")
+        self.supervisor = Supervisor(settings)
+        self.link: Optional[Link] = None
+        self._note: Optional[CrashNote] = None
+        if settings.autopilot is not None:
+            from . import link  # pymavlink is slow to import
+
+            self.link = link.Link(settings.autopilot, settings)
+            self._note = CrashNote(settings.state_folder, settings.autopilot) if settings.act else None
+        self._clock, self._lockstep = clock, lockstep
+        self._lock = threading.Lock()
+        self._stopping = threading.Event()
+        self._exits = ExitStack()
+        self._unlogged: Deque[Say] = deque(maxlen=64)
+        self._rotations = deque(np.empty((3, 3)) for _ in range(8))
+        self._marks = 0
+
+    def __enter__(self) -> "Copilot":
+        if self.link is None:
+            return self
+        self.link.open(self._clock())
+        self._exits.callback(self.link.transport.close)
+        if self._lockstep is None:
+            thread = threading.Thread(target=self._serve, args=(self.link,), name="autopilot", daemon=True)
+            thread.start()
+            self._exits.callback(thread.join, 1.0)
+            self._exits.callback(self._stopping.set)
+        for number in (signal.SIGTERM, signal.SIGHUP):  # by default these would skip `__exit__`
+            if (
+                threading.current_thread() is threading.main_thread()
+                and signal.getsignal(number) == signal.SIG_DFL
+            ):
+                signal.signal(number, lambda caught, _: sys.exit(128 + caught))
+                self._exits.callback(signal.signal, number, signal.SIG_DFL)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._exits:
+            self.supervisor.close()
+            deadline_s = self._clock() + CLOSING_S
+            while self.supervisor.in_control and self._clock() < deadline_s:
+                if self._lockstep:
+                    self._lockstep()
+                    self.pump()
+                else:
+                    time.sleep(TICK_S)
+            if self.supervisor.in_control:
+                log.warning("could not hand the aircraft back; it will hold until its mode is changed")
+        if self._note and not self._note.found and not self.supervisor.in_control:
+            self._note.keep(None, Vehicle(), 0.0)
+
+    def attitude(self, time_s: float) -> Optional[np.ndarray]:
+        """The body-to-world (north, east, down) rotation at that time, or None where it is not known.
+
+        The array is written over by the eighth call after this one.
+        """
+        with self._lock:
+            rotation = self.link.rotation(time_s) if self.link else None
+        if rotation is None:
+            return None
+        self._rotations.rotate()
+        self._rotations[0][:] = rotation
+        return self._rotations[0]
+
+    def react(self, time_s: float, threat: Optional[Threat], room: Room) -> Reaction:
+        """Call it for every frame, with its capture time. Commands are on their way when it returns."""
+        with self._lock:
+            now_s = self._clock()
+            vehicle = self.link.vehicle(now_s) if self.link else Vehicle()
+            rotation = self.link.rotation(time_s) if self.link and threat and threat.alarm else None
+            self._step(now_s, vehicle, Sighting(time_s, threat, room, rotation or vehicle.rotation))
+            marks = self.link.telemetry.radio.marks if self.link and self.link.telemetry else 0
+            marked, self._marks = marks > self._marks, marks
+            return self.supervisor.reaction._replace(marked=True) if marked else self.supervisor.reaction
+
+    def pump(self) -> None:
+        """Reads all that is waiting, and lets the supervisor act on it and on the time."""
+        link = self.link
+        if link is None:
+            return
+        if link.needs_reopening(self._clock()):
+            link.transport.open()
+        for message, sender in link.wire.receive():
+            with self._lock:
+                now_s = self._clock()
+                if link.take(message, sender, now_s) and self.supervisor.in_control:
+                    self._step(now_s, link.vehicle(now_s))
+        with self._lock:
+            now_s = self._clock()
+            vehicle = link.vehicle(now_s)
+            self._step(now_s, vehicle)
+            link.keep_up(now_s)
+            state = (
+                True
+                if self.supervisor.in_control
+                else False
+                if self.supervisor.permission.restarted
+                else None
+            )
+        # The disk and the log may be slow, so the loop never waits for them.
+        if self._note and not self._note.found and link.telemetry:
+            self._note.keep(state, vehicle, link.telemetry.timebase.boot_s)
+        while self._unlogged:
+            say = self._unlogged.popleft()
+            log.log(logging.WARNING if say.urgent else logging.INFO, "%s", say.text)
+
+    def _step(self, now_s: float, vehicle: Vehicle, sighting: Optional[Sighting] = None) -> None:
+        note, link = self._note, self.link
+        if note and note.found and link and link.telemetry and vehicle.heard and vehicle.fresh:
+            boot_s = link.telemetry.timebase.boot_s
+            abandoned = note.found.abandoned(vehicle, boot_s)
+            if vehicle.armed and (abandoned or note.found.same_boot(boot_s)):
+                self.supervisor.inherit(now_s, vehicle, abandoned)
+            note.found = None
+        for command in self.supervisor.step(now_s, vehicle, sighting):
+            if link:
+                link.send(command, now_s)
+                if isinstance(command, Say):
+                    self._unlogged.append(command)
+
+    def _serve(self, link: "Link") -> None:
+        while not self._stopping.is_set():
+            try:
+                self.pump()
+            except Exception:  # a dodge must be seen to its end whatever one message does
+                log.exception("the autopilot link failed, and goes on")
+                time.sleep(TICK_S)
+            channel = link.transport.selectable
+            with suppress(OSError, ValueError):
+                select.select([channel] if channel else [], [], [], TICK_S)

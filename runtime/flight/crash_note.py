@@ -1,0 +1,68 @@
+"""A file that exists while jink has the aircraft, by which the next run knows of a crash in a dodge."""
+
+import logging
+import time
+from pathlib import Path
+from typing import Literal, Optional
+from urllib.parse import quote
+
+import msgspec
+
+from ..perception.threat import Vector
+from . import geometry as g
+from .dodge import stopping_m
+from .vehicle import Vehicle
+
+log = logging.getLogger(__name__)
+
+
+class Note(msgspec.Struct, frozen=True):
+    version: Literal[1]
+    in_control: bool  # false once released, while jink only warns
+    wall_s: float
+    boot_s: float  # the autopilot's time
+    position_m: Vector
+    speed_mps: float
+
+    def abandoned(self, vehicle: Vehicle, boot_s: float) -> bool:
+        """The aircraft is where that dodge would have left it, not under somebody else's guidance."""
+        range_m = 5.0 + 6.0 * self.speed_mps + stopping_m(self.speed_mps)
+        near = g.length(g.subtract(vehicle.position_m, self.position_m)) <= range_m
+        return self.in_control and vehicle.mode == vehicle.dialect.guided and boot_s >= self.boot_s and near
+
+    def same_boot(self, boot_s: float) -> bool:
+        passed_s = time.time() - self.wall_s
+        return boot_s >= self.boot_s and abs(boot_s - self.boot_s - passed_s) < 1.0 + 0.01 * passed_s
+
+
+class CrashNote:
+    def __init__(self, folder: str, url: str) -> None:
+        self._path = Path(folder).expanduser() / f"dodge-{quote(url, safe='')}.json"
+        self._state: Optional[bool] = None
+        self.found: Optional[Note] = None
+        try:
+            self.found = msgspec.json.decode(self._path.read_bytes(), type=Note)
+            self._state = self.found.in_control
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except (OSError, msgspec.DecodeError) as error:
+            log.warning("ignoring %s: %s", self._path, error)
+
+    def keep(self, in_control: Optional[bool], vehicle: Vehicle, boot_s: float) -> None:
+        """None removes the note. The disk is touched only when the state changes."""
+        if in_control is self._state:
+            return
+        self._state = in_control
+        try:
+            if in_control is None:
+                self._path.unlink(missing_ok=True)
+                return
+            note = Note(
+                1, in_control, time.time(), boot_s, vehicle.position_m, g.length(vehicle.velocity_mps)
+            )
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            draft = self._path.with_suffix(".new")
+            draft.write_bytes(msgspec.json.encode(note))
+            draft.replace(self._path)
+        except OSError as error:
+            log.warning("a crash in this dodge would go unnoticed: %s; set flight.state_folder", error)

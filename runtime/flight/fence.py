@@ -1,0 +1,71 @@
+"""The autopilot's geofence in the local frame, and how far one can fly inside it."""
+
+import math
+from typing import NamedTuple, Tuple, Union
+
+from ..perception.threat import Vector
+from .geometry import add
+
+Point = Tuple[float, float]  # north, east
+
+MARGIN_M = 0.5
+_STEP_M = 0.2
+
+
+class Circle(NamedTuple):
+    centre: Point
+    radius_m: float
+
+    def depth_m(self, north: float, east: float) -> float:
+        """How far inside the point is; negative outside."""
+        return self.radius_m - math.hypot(north - self.centre[0], east - self.centre[1])
+
+
+class Polygon(NamedTuple):
+    corners: Tuple[Point, ...]
+
+    def depth_m(self, north: float, east: float) -> float:
+        """How far inside the point is; negative outside."""
+        nearest, inside = math.inf, False
+        n0, e0 = self.corners[-1]
+        for n1, e1 in self.corners:
+            dn, de, pn, pe = n1 - n0, e1 - e0, north - n0, east - e0
+            share = min(max((pn * dn + pe * de) / (dn * dn + de * de or 1.0), 0.0), 1.0)
+            nearest = min(nearest, math.hypot(pn - share * dn, pe - share * de))
+            if (e0 > east) != (e1 > east) and pn < pe * dn / de:
+                inside = not inside
+            n0, e0 = n1, e1
+        return nearest if inside else -nearest
+
+
+Zone = Union[Circle, Polygon]
+
+
+class Fence(NamedTuple):
+    stay_in: Tuple[Zone, ...] = ()
+    stay_out: Tuple[Zone, ...] = ()
+    top_m: float = -math.inf  # as down coordinates
+    bottom_m: float = math.inf
+
+    def depth_m(self, point: Vector) -> float:
+        """The distance to the nearest boundary; negative beyond one."""
+        north, east, down = point
+        return min(
+            down - self.top_m,
+            self.bottom_m - down,
+            *(zone.depth_m(north, east) for zone in self.stay_in),
+            *(-zone.depth_m(north, east) for zone in self.stay_out),
+        )
+
+    def room_m(self, start: Vector, direction: Vector, wanted_m: float) -> float:
+        """How much of `wanted_m` is free. From within the margin, only what gets no nearer is."""
+        depth_m = self.depth_m(start)
+        least_m = min(MARGIN_M, depth_m - 1e-6)
+        free_m = 0.0
+        while free_m + depth_m - least_m < wanted_m:
+            next_m = min(free_m + max(depth_m - least_m, _STEP_M), wanted_m)
+            depth_m = self.depth_m(add(start, direction, next_m))
+            if depth_m < least_m:
+                return free_m
+            free_m = next_m
+        return wanted_m

@@ -1,0 +1,92 @@
+"""Three-vectors as tuples, which at this size are many times quicker than arrays."""
+
+import math
+from typing import Optional, Tuple
+
+from ..perception.threat import Vector
+
+Rotation = Tuple[Vector, Vector, Vector]  # rows; body to world
+Quaternion = Tuple[float, float, float, float]  # w, x, y, z
+
+ZERO: Vector = (0.0, 0.0, 0.0)
+FORWARD: Vector = (1.0, 0.0, 0.0)
+UP: Vector = (0.0, 0.0, -1.0)
+
+
+def add(a: Vector, b: Vector, times: float = 1.0) -> Vector:
+    return (a[0] + b[0] * times, a[1] + b[1] * times, a[2] + b[2] * times)
+
+
+def subtract(a: Vector, b: Vector) -> Vector:
+    return add(a, b, -1.0)
+
+
+def scale(a: Vector, times: float) -> Vector:
+    return (a[0] * times, a[1] * times, a[2] * times)
+
+
+def dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+def cross(a: Vector, b: Vector) -> Vector:
+    return (a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0])
+
+
+def length(a: Vector) -> float:
+    return math.hypot(*a)
+
+
+def finite(values: Tuple[float, ...]) -> bool:
+    return all(map(math.isfinite, values))
+
+
+def unit(a: Optional[Vector]) -> Optional[Vector]:
+    """The direction of `a`, or None where it has none."""
+    if a is None:
+        return None
+    size = length(a)
+    return scale(a, 1 / size) if 1e-6 < size < math.inf else None
+
+
+def across(a: Vector, axis: Vector) -> Vector:
+    """`a` without its part along `axis`, which is a unit vector or zero."""
+    return add(a, axis, -dot(a, axis))
+
+
+def to_world(rotation: Rotation, a: Vector) -> Vector:
+    return (dot(rotation[0], a), dot(rotation[1], a), dot(rotation[2], a))
+
+
+def to_body(rotation: Rotation, a: Vector) -> Vector:
+    return add(add(scale(rotation[0], a[0]), rotation[1], a[1]), rotation[2], a[2])
+
+
+def from_euler(roll: float, pitch: float, yaw: float) -> Quaternion:
+    turned = multiply(from_turn((0.0, 0.0, yaw)), from_turn((0.0, pitch, 0.0)))
+    return multiply(turned, from_turn((roll, 0.0, 0.0)))
+
+
+def from_turn(turn_rad: Vector) -> Quaternion:
+    """The rotation about `turn_rad` by its length."""
+    angle = length(turn_rad)
+    return (math.cos(angle / 2), *scale(turn_rad, math.sin(angle / 2) / angle if angle else 0.5))
+
+
+def multiply(p: Quaternion, q: Quaternion) -> Quaternion:
+    u, v = p[1:], q[1:]
+    return (p[0] * q[0] - dot(u, v), *add(add(cross(u, v), v, p[0]), u, q[0]))
+
+
+def to_rotation(q: Quaternion) -> Rotation:
+    """`q` need not have unit length."""
+    w, x, y, z = q
+    s = 2 / (w * w + x * x + y * y + z * z)
+    return (
+        (1 - s * (y * y + z * z), s * (x * y - w * z), s * (x * z + w * y)),
+        (s * (x * y + w * z), 1 - s * (x * x + z * z), s * (y * z - w * x)),
+        (s * (x * z - w * y), s * (y * z + w * x), 1 - s * (x * x + y * y)),
+    )
+
+
+LEVEL = to_rotation((1.0, 0.0, 0.0, 0.0))

@@ -1,0 +1,166 @@
+"""The conversation with the autopilot: finding it, keeping it, and saying commands in its dialect."""
+
+import logging
+import math
+import textwrap
+from typing import Any, Optional, Tuple
+
+from ..perception.threat import Vector
+from . import geometry as g
+from .dialects import BY_AUTOPILOT, COPTER
+from .dodge import MAX_CRUISE_MPS
+from .requests import Requests
+from .settings import FlightSettings
+from .telemetry import HANDLERS, Telemetry
+from .transport import Transport, parse_address
+from .vehicle import Command, GoTo, Say, SetMode, SetSpeed, Stop, Vehicle
+from .wire import Message, Wire, mav, read_key
+
+log = logging.getLogger(__name__)
+
+COMPONENT = mav.MAV_COMP_ID_ONBOARD_COMPUTER
+MULTIROTORS = (2, 3, 13, 14, 15, 29, 35, 43)  # MAV_TYPE
+MAX_TARGET_M = 20.0  # from the aircraft
+SILENCE_S = 3.0  # after which the port is opened again
+# type_mask: all hold the heading, by a yaw rate of zero
+POSITION, POSITION_AND_VELOCITY, VELOCITY, VELOCITY_AND_HEIGHT = 1528, 1472, 1479, 1475
+MODE_REPORTS = (mav.MAVLINK_MSG_ID_HEARTBEAT, mav.MAVLINK_MSG_ID_CURRENT_MODE)
+_STAMPED = (
+    mav.MAVLINK_MSG_ID_ATTITUDE,
+    mav.MAVLINK_MSG_ID_ATTITUDE_QUATERNION,
+    mav.MAVLINK_MSG_ID_LOCAL_POSITION_NED,
+    mav.MAVLINK_MSG_ID_GLOBAL_POSITION_INT,
+)
+
+
+class Link:
+    def __init__(self, url: str, settings: FlightSettings) -> None:
+        self._url, self._settings = url, settings
+        self.transport = Transport(parse_address(url))
+        key = read_key(settings.signing_key_file) if settings.signing_key_file else None
+        # Never a ground station's id, which would mask the autopilot's failsafe for the loss of one.
+        self.wire = Wire(self.transport, settings.system_id or 1, COMPONENT, HANDLERS, key)
+        self.telemetry: Optional[Telemetry] = None
+        self.autopilot = (0, 0)  # system and component, once there is telemetry
+        self._requests: Optional[Requests] = None
+        self._confusion: Optional[str] = None
+        self._start_s = self._opened_s = self._heard_s = self._beat_s = self._complained_s = -math.inf
+
+    def open(self, now_s: float) -> None:
+        self.transport.open(first_time=True)
+        self._start_s = self._opened_s = now_s
+
+    def vehicle(self, now_s: float) -> Vehicle:
+        vehicle = self.telemetry.vehicle(now_s) if self.telemetry else Vehicle()
+        return vehicle._replace(objection=self._confusion) if self._confusion else vehicle
+
+    def rotation(self, time_s: float) -> Optional[g.Rotation]:
+        return self.telemetry.attitude.at(time_s) if self.telemetry and not self._confusion else None
+
+    def take(self, message: Message, sender: Any, now_s: float) -> bool:
+        """True if it reports our autopilot's mode, of which the supervisor must miss none."""
+        kind, source = message.get_msgId(), (message.get_srcSystem(), message.get_srcComponent())
+        if kind == mav.MAVLINK_MSG_ID_HEARTBEAT:
+            self._meet(message, source, now_s)
+        if source != self.autopilot or not self.telemetry or not self._requests:
+            return False
+        addressed = getattr(message, "target_component", 0) in (0, COMPONENT)
+        if not (addressed and getattr(message, "target_system", 0) in (0, source[0])):
+            return False
+        if kind in _STAMPED and self.telemetry.timebase.rebooted(message.time_boot_ms / 1000):
+            log.warning("the autopilot has rebooted")
+            self._begin(self.telemetry.dialect.autopilot, source, now_s)
+        self._heard_s = now_s
+        if self.transport.address.kind == "udpin":
+            self.transport.peer = sender
+        self.telemetry.take(message, now_s)
+        self._requests.heard(message)
+        return kind in MODE_REPORTS
+
+    def _meet(self, heartbeat: Message, source: Tuple[int, int], now_s: float) -> None:
+        if heartbeat.autopilot not in BY_AUTOPILOT or self._settings.system_id not in (None, source[0]):
+            return
+        if heartbeat.type not in MULTIROTORS:
+            if not self.telemetry:
+                self.transport.problem = f"system {source[0]} is there, but is no multirotor"
+        elif not self.telemetry or (source == self.autopilot and now_s > self._heard_s + SILENCE_S):
+            self._begin(heartbeat.autopilot, source, now_s)
+            log.info(
+                "%s found at %s, system %d", BY_AUTOPILOT[heartbeat.autopilot].name, self._url, source[0]
+            )
+        elif source[0] != self.autopilot[0]:
+            self._confusion = "two aircraft; set flight.system_id"
+
+    def _begin(self, autopilot: int, source: Tuple[int, int], now_s: float) -> None:
+        """Forgets everything, since after a reboot or a silence any of it may have changed."""
+        self.autopilot, self.wire.codec.srcSystem = source, source[0]
+        self.telemetry = Telemetry(BY_AUTOPILOT[autopilot], self._settings)
+        self._requests = Requests(self.wire, *source, self.telemetry, now_s)
+        self._beat_s = self._complained_s = -math.inf
+
+    def needs_reopening(self, now_s: float) -> bool:
+        """A dead TCP peer or a replugged adapter gives no error, only silence."""
+        patience_s = SILENCE_S if self.transport.selectable else 0.5
+        if self.transport.address.kind == "udpin" and self.transport.selectable:
+            return False
+        if now_s < self._opened_s + patience_s or now_s < self._heard_s + patience_s:
+            return False
+        self._opened_s, self._beat_s = now_s, now_s - 0.9
+        return True
+
+    def keep_up(self, now_s: float) -> None:
+        if now_s >= self._beat_s + 1.0:
+            self._beat_s = now_s
+            self.wire.codec.heartbeat_send(
+                mav.MAV_TYPE_ONBOARD_CONTROLLER, mav.MAV_AUTOPILOT_INVALID, 0, 0, mav.MAV_STATE_ACTIVE
+            )
+        if self._requests and now_s < self._heard_s + SILENCE_S:
+            self._requests.send(now_s, self._settings.act)
+        elif now_s >= max(self._start_s + 2.0, self._complained_s + 30.0):
+            self._complained_s = now_s
+            hint = self.transport.problem or "check the address, the baud rate and any signing key"
+            log.warning("no autopilot heard at %s (%s); only warning, and still trying", self._url, hint)
+
+    def send(self, command: Command, now_s: float) -> None:
+        if not (self.telemetry and self._requests):
+            return
+        copter = self.telemetry.dialect is COPTER
+        if isinstance(command, SetMode):
+            mode = (command.mode,) if copter else (command.mode >> 16 & 255, command.mode >> 24)
+            self._requests.command(mav.MAV_CMD_DO_SET_MODE, mav.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED, *mode)
+        elif isinstance(command, GoTo):
+            mask = POSITION if command.velocity_mps == g.ZERO else POSITION_AND_VELOCITY
+            self._setpoint(self.telemetry, now_s, mask, command.position_m, command.velocity_mps)
+        elif isinstance(command, Stop):
+            # ArduCopter holds its height under a zero velocity; PX4 drifts unless it is given one.
+            if copter or command.down_m is None or not self.telemetry.has_local_frame:
+                self._setpoint(self.telemetry, now_s, VELOCITY, g.ZERO, g.ZERO)
+            else:
+                position_m = (*self.telemetry.position.value[:2], command.down_m)
+                self._setpoint(self.telemetry, now_s, VELOCITY_AND_HEIGHT, position_m, g.ZERO)
+        elif isinstance(command, SetSpeed):
+            self._requests.set_speed(command.speed_mps)
+        else:
+            self._say(command)
+
+    def _setpoint(
+        self, telemetry: Telemetry, now_s: float, mask: int, position_m: Vector, velocity_mps: Vector
+    ) -> None:
+        """The last gate: anything wild becomes a stop."""
+        frame, offset_m = mav.MAV_FRAME_LOCAL_NED, g.subtract(position_m, telemetry.position.value)
+        if mask == VELOCITY or not (
+            g.length(offset_m) <= MAX_TARGET_M and g.length(velocity_mps) <= MAX_CRUISE_MPS
+        ):
+            mask, position_m, velocity_mps = VELOCITY, g.ZERO, g.ZERO
+        elif not telemetry.has_local_frame:
+            frame, position_m = mav.MAV_FRAME_LOCAL_OFFSET_NED, offset_m
+        time_ms = int((now_s - self._start_s) * 1000) & 0xFFFFFFFF
+        self.wire.codec.set_position_target_local_ned_send(
+            time_ms, *self.autopilot, frame, mask, *position_m, *velocity_mps, *g.ZERO, 0.0, 0.0
+        )
+
+    def _say(self, say: Say) -> None:
+        """A message holds 50 characters, and not every ground station joins chunks."""
+        severity = mav.MAV_SEVERITY_WARNING if say.urgent else mav.MAV_SEVERITY_INFO
+        for line in textwrap.wrap(say.text, 44):
+            self.wire.codec.statustext_send(severity, f"jink: {line}".encode())

@@ -1,0 +1,140 @@
+"""What is asked of an autopilot, and asked again until it comes: rates, parameters, the fence, the time."""
+
+import logging
+import math
+from typing import Dict
+
+from .dialects import COPTER
+from .telemetry import Telemetry
+from .wire import Message, Wire, mav
+
+log = logging.getLogger(__name__)
+
+# About 4,400 bytes a second, which fits a 57,600 baud line.
+_RATES_HZ = {
+    mav.MAVLINK_MSG_ID_ATTITUDE_QUATERNION: 50,
+    mav.MAVLINK_MSG_ID_LOCAL_POSITION_NED: 20,
+    mav.MAVLINK_MSG_ID_GLOBAL_POSITION_INT: 5,
+    mav.MAVLINK_MSG_ID_EXTENDED_SYS_STATE: 5,
+    mav.MAVLINK_MSG_ID_SYS_STATUS: 4,
+    mav.MAVLINK_MSG_ID_RC_CHANNELS: 10,
+    mav.MAVLINK_MSG_ID_DISTANCE_SENSOR: 5,
+    mav.MAVLINK_MSG_ID_HOME_POSITION: 0.5,
+}
+_COPTER_RATES_HZ = {
+    mav.MAVLINK_MSG_ID_HEARTBEAT: 5,
+    mav.MAVLINK_MSG_ID_EKF_STATUS_REPORT: 4,
+    mav.MAVLINK_MSG_ID_MISSION_CURRENT: 2,
+}
+_PX4_RATES_HZ = {
+    mav.MAVLINK_MSG_ID_CURRENT_MODE: 50,  # sent twice a second, and when it changes
+    mav.MAVLINK_MSG_ID_ESTIMATOR_STATUS: 4,
+    mav.MAVLINK_MSG_ID_MANUAL_CONTROL: 10,
+}
+_ALTERNATIVES = {
+    mav.MAVLINK_MSG_ID_ATTITUDE_QUATERNION: mav.MAVLINK_MSG_ID_ATTITUDE,
+    mav.MAVLINK_MSG_ID_LOCAL_POSITION_NED: mav.MAVLINK_MSG_ID_GLOBAL_POSITION_INT,
+}
+_EAGER_S = 3.0  # for this long after first hearing it, what is missing is asked for more often
+
+
+class Requests:
+    def __init__(self, wire: Wire, system: int, component: int, telemetry: Telemetry, now_s: float) -> None:
+        self._codec = wire.codec
+        self._target = (system, component)
+        self._telemetry = telemetry
+        self._start_s = now_s
+        self._done_s: Dict[str, float] = {}
+        self._counts: Dict[int, int] = {}
+        self._rates_hz = {**_RATES_HZ, **(_COPTER_RATES_HZ if telemetry.dialect is COPTER else _PX4_RATES_HZ)}
+        self._rates_s = -math.inf
+        self._next_parameter = 0
+        self._assumed = self._downloading = self._was_armed = False
+        self._speed_mps, self._speed_tries = 0.0, 0
+
+    def command(self, command: int, *values: float) -> None:
+        self._codec.command_long_send(*self._target, command, 0, *values, *(0.0,) * (7 - len(values)))
+
+    def set_speed(self, speed_mps: float) -> None:
+        self._speed_mps, self._speed_tries = speed_mps, 5
+
+    def heard(self, message: Message) -> None:
+        kind = message.get_msgId()
+        self._counts[kind] = self._counts.get(kind, 0) + 1
+        if kind in (mav.MAVLINK_MSG_ID_MISSION_COUNT, mav.MAVLINK_MSG_ID_MISSION_ITEM_INT):
+            if message.mission_type == mav.MAV_MISSION_TYPE_FENCE:
+                self._downloading = True
+                self._done_s.pop("fence item", None)
+        elif kind == mav.MAVLINK_MSG_ID_COMMAND_ACK and message.command == mav.MAV_CMD_DO_CHANGE_SPEED:
+            self._speed_tries *= message.result != mav.MAV_RESULT_ACCEPTED
+
+    def send(self, now_s: float, act: bool) -> None:
+        telemetry, codec = self._telemetry, self._codec
+        eager = now_s < self._start_s + _EAGER_S
+
+        def due(task: str, period_s: float) -> bool:
+            if now_s < self._done_s.get(task, -math.inf) + period_s:
+                return False
+            self._done_s[task] = now_s
+            return True
+
+        if due("rates", 1.0 if eager else 5.0):
+            self._ask_rates(now_s)
+        if due("time", 0.5):
+            codec.timesync_send(0, int(now_s * 1e9))
+        if due("parameters", 0.25 if eager else 1.0):
+            self._ask_parameters(eager)
+            telemetry.place_fence()
+        if telemetry.armed.value and not self._was_armed:
+            self._done_s.pop("fence", None)
+        self._was_armed = telemetry.armed.value
+        if due("fence", 1.0 if eager and telemetry.survey.items is None else 10.0) and not self._downloading:
+            codec.mission_request_list_send(*self._target, mav.MAV_MISSION_TYPE_FENCE)
+        if self._downloading and due("fence item", 0.5):
+            self._ask_fence_item(now_s)
+        if self._speed_tries and due("speed", 0.3):
+            self._speed_tries -= 1
+            self.command(mav.MAV_CMD_DO_CHANGE_SPEED, 1, self._speed_mps, -1)
+        if telemetry.dialect is COPTER:  # which stays in AUTO while a mission returns
+            item = telemetry.mission_item
+            if item and telemetry.mission_command is None and telemetry.armed.value and due("item", 0.5):
+                codec.mission_request_int_send(*self._target, item)
+        elif act and telemetry.armed.value and not telemetry.mode_stream.fresh(now_s) and due("mode", 0.1):
+            self.command(mav.MAV_CMD_REQUEST_MESSAGE, mav.MAVLINK_MSG_ID_HEARTBEAT)  # PX4 before 1.15
+
+    def _ask_rates(self, now_s: float) -> None:
+        """Asks only for what arrives too slowly, so that another client's faster stream is left alone."""
+        span_s = now_s - self._rates_s
+        for kind, rate_hz in self._rates_hz.items():
+            count = self._counts.get(kind, 0)
+            if count < (1 if kind == mav.MAVLINK_MSG_ID_CURRENT_MODE else 0.6 * rate_hz * span_s):
+                self.command(mav.MAV_CMD_SET_MESSAGE_INTERVAL, kind, 1e6 / rate_hz)
+                if not count and span_s < math.inf and kind in _ALTERNATIVES:
+                    self.command(mav.MAV_CMD_SET_MESSAGE_INTERVAL, _ALTERNATIVES[kind], 1e6 / rate_hz)
+        self._counts, self._rates_s = {}, now_s
+
+    def _ask_parameters(self, eager: bool) -> None:
+        """The vital ones and two others in turn are read again and again, since they may be changed."""
+        parameters = self._telemetry.parameters
+        names = parameters.missing()[:14] if eager else []  # ArduCopter queues only 20 requests
+        if not eager:
+            wanted = parameters.wanted()
+            self._next_parameter += 2
+            names = [*parameters.vital, *(wanted[(self._next_parameter + n) % len(wanted)] for n in (0, 1))]
+            assumed = [name for name in parameters.missing() if name not in parameters.vital]
+            if assumed and not self._assumed:
+                log.warning("cannot read %s; assuming stock values", ", ".join(assumed))
+            self._assumed = True
+        elif len(parameters.missing()) > 14:  # so that those that never come do not hide the rest
+            self._next_parameter += 1
+            names = parameters.missing()[:14] if self._next_parameter % 2 else parameters.missing()[-14:]
+        for name in names:
+            self._codec.param_request_read_send(*self._target, name.encode(), -1)
+
+    def _ask_fence_item(self, now_s: float) -> None:
+        item = self._telemetry.survey.next_item
+        if item is None:
+            self._codec.mission_ack_send(*self._target, mav.MAV_MISSION_ACCEPTED, mav.MAV_MISSION_TYPE_FENCE)
+        else:
+            self._codec.mission_request_int_send(*self._target, item, mav.MAV_MISSION_TYPE_FENCE)
+        self._downloading = item is not None and now_s < self._done_s.get("fence", now_s) + 9.0

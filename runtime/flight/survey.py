@@ -1,0 +1,103 @@
+"""Reads the autopilot's fence, and places it in the local frame."""
+
+import math
+from typing import List, NamedTuple, Optional, Tuple
+
+from ..perception.threat import Vector
+from .dialects import COPTER, Dialect
+from .fence import Circle, Fence, Point, Polygon, Zone
+from .parameters import Parameters
+from .wire import Message, mav
+
+MAX_ITEMS = 1000
+METRES_PER_UNIT = 0.011131884  # a unit is 1e-7 degrees of latitude
+_POLYGONS = (mav.MAV_CMD_NAV_FENCE_POLYGON_VERTEX_INCLUSION, mav.MAV_CMD_NAV_FENCE_POLYGON_VERTEX_EXCLUSION)
+_CIRCLES = (mav.MAV_CMD_NAV_FENCE_CIRCLE_INCLUSION, mav.MAV_CMD_NAV_FENCE_CIRCLE_EXCLUSION)
+_CEILING, _CIRCLE, _ZONES, _FLOOR = 1, 2, 4, 8  # the bits of FENCE_TYPE
+
+
+class Datum(NamedTuple):
+    """One place, in both frames."""
+
+    latitude: int
+    longitude: int
+    position_m: Vector
+    above_home_m: float
+
+    def local(self, latitude: int, longitude: int) -> Point:
+        east = (longitude - self.longitude + 1_800_000_000) % 3_600_000_000 - 1_800_000_000
+        return (
+            self.position_m[0] + (latitude - self.latitude) * METRES_PER_UNIT,
+            self.position_m[1] + east * METRES_PER_UNIT * math.cos(math.radians(self.latitude * 1e-7)),
+        )
+
+
+class Survey:
+    """The last complete list of the fence's zones stays in force while the next is downloaded."""
+
+    def __init__(self, dialect: Dialect, parameters: Parameters) -> None:
+        self.items: Optional[List[Message]] = None
+        self.home: Optional[Tuple[int, int]] = None
+        self.switched_on = False  # by a switch or on take-off, whatever the parameter says
+        self._dialect = dialect
+        self._parameters = parameters
+        self._count = 0
+        self._arriving: List[Message] = []
+
+    @property
+    def next_item(self) -> Optional[int]:
+        return len(self._arriving) if len(self._arriving) < self._count else None
+
+    def on_count(self, count: int) -> None:
+        self._count, self._arriving = min(count, MAX_ITEMS), []
+        if not count:
+            self.items = []
+
+    def on_item(self, item: Message) -> None:
+        if item.seq == self.next_item:
+            self._arriving.append(item)
+            if self.next_item is None:
+                self.items = self._arriving
+
+    def fence(self, datum: Optional[Datum]) -> Optional[Fence]:
+        """None while there is known to be a fence, but not where."""
+        value = self._parameters
+        if self._dialect is COPTER:
+            kinds = int(value["FENCE_TYPE"]) if value["FENCE_ENABLE"] or self.switched_on else 0
+            radius_m, ceiling_m, floor_m = (
+                value["FENCE_RADIUS"],
+                value["FENCE_ALT_MAX"],
+                value["FENCE_ALT_MIN"],
+            )
+        else:
+            radius_m, ceiling_m, floor_m = value["GF_MAX_HOR_DIST"], value["GF_MAX_VER_DIST"], 0.0
+            kinds = (
+                _ZONES | _CIRCLE * (radius_m > 0) | _CEILING * (ceiling_m > 0) if value["GF_ACTION"] else 0
+            )
+        items = self.items or [] if kinds & _ZONES else []
+        if kinds & _ZONES and self.items is None and self._count:
+            return None
+        if datum is None:
+            if items:
+                return None
+            datum = Datum(0, 0, (0.0, 0.0, 0.0), 0.0)  # home is then taken to be the local origin
+
+        zones: Tuple[List[Zone], List[Zone]] = ([], [])
+        if kinds & _CIRCLE:
+            zones[0].append(
+                Circle(datum.local(*self.home) if self.home and datum.latitude else (0, 0), radius_m)
+            )
+        corners: List[Point] = []
+        for item in items:
+            if item.command in _CIRCLES:
+                zones[_CIRCLES.index(item.command)].append(Circle(datum.local(item.x, item.y), item.param1))
+            elif item.command in _POLYGONS:
+                corners.append(datum.local(item.x, item.y))
+                if len(corners) >= item.param1:
+                    zones[_POLYGONS.index(item.command)].append(Polygon(tuple(corners)))
+                    corners = []
+        home_m = datum.position_m[2] + datum.above_home_m
+        top_m = home_m - ceiling_m if kinds & _CEILING else -math.inf
+        return Fence(
+            tuple(zones[0]), tuple(zones[1]), top_m, home_m - floor_m if kinds & _FLOOR else math.inf
+        )

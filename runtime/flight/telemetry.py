@@ -1,0 +1,264 @@
+"""Turns one autopilot's messages, since its last boot, into a `Vehicle`. What is stale is unknown."""
+
+import math
+from typing import Callable, Dict, Generic, Optional, TypeVar
+
+from ..perception.threat import Vector
+from . import geometry as g
+from .attitude import AttitudeHistory
+from .dialects import Dialect
+from .fence import Fence
+from .parameters import Parameters
+from .radio import Radio
+from .settings import FlightSettings
+from .survey import Datum, Survey
+from .timebase import Timebase
+from .vehicle import Vehicle
+from .wire import Message, mav
+
+MOTION_STALE_S = 0.5
+HEARTBEAT_STALE_S = 1.8  # PX4 sends one a second, and no more
+STATUS_STALE_S = 3.0
+
+T = TypeVar("T")
+
+
+class Reading(Generic[T]):
+    def __init__(self, value: T, lasts_s: float) -> None:
+        self.value, self._lasts_s = value, lasts_s
+        self.time_s = -math.inf
+
+    def set(self, value: T, time_s: float) -> None:
+        self.value, self.time_s = value, time_s
+
+    @property
+    def ever(self) -> bool:
+        return self.time_s > -math.inf
+
+    def fresh(self, now_s: float) -> bool:
+        return now_s - self.time_s <= self._lasts_s
+
+
+class CruiseSpeed:
+    """A mission's speed cannot be read, so this is the last that it was seen to keep up in level flight."""
+
+    def __init__(self) -> None:
+        self.speed_mps: Optional[float] = None
+        self._since_s = self._first_s = math.inf
+        self._low = self._high = 0.0
+
+    def add(self, time_s: float, velocity_mps: Vector, on_mission: bool) -> None:
+        speed = math.hypot(*velocity_mps[:2])
+        self._first_s = min(self._first_s, time_s)
+        self._low, self._high = min(self._low, speed), max(self._high, speed)
+        steady = on_mission and speed > 0.5 and abs(velocity_mps[2]) < 0.3 and self._high - self._low < 0.15
+        if not steady:
+            self._since_s, self._low, self._high = time_s, speed, speed
+        # The peak of a short leg is steady for less than 1.5 s.
+        elif time_s - self._since_s >= (0.3 if self._since_s == self._first_s else 1.5):
+            self.speed_mps = round(speed, 1)
+
+
+class Telemetry:
+    def __init__(self, dialect: Dialect, settings: FlightSettings) -> None:
+        self.dialect = dialect
+        self.timebase = Timebase()
+        self.attitude = AttitudeHistory()
+        self.parameters = Parameters(dialect)
+        self.radio = Radio(settings, self.parameters)
+        self.survey = Survey(dialect, self.parameters)
+        self.armed = Reading(False, HEARTBEAT_STALE_S)
+        self.position = Reading(g.ZERO, MOTION_STALE_S)
+        self.mode_stream = Reading(None, HEARTBEAT_STALE_S)
+        self.has_local_frame = False
+        self.mission_item: Optional[int] = None
+        self.mission_command: Optional[int] = None  # of that item
+        self.fence: Optional[Fence] = Fence()
+        self.datum: Optional[Datum] = None
+        self._mode, self._mode_s, self._accepted_s = 0, -math.inf, -math.inf
+        self._status = mav.MAV_STATE_UNINIT
+        self._velocity_mps = g.ZERO
+        self._above_home = Reading(0.0, STATUS_STALE_S)
+        self._range = Reading(0.0, MOTION_STALE_S)
+        self._landed = Reading(0, STATUS_STALE_S)
+        self._estimate_valid = Reading(False, STATUS_STALE_S)
+        self._breached = self._breach_reported = False
+        self._cruise = CruiseSpeed()
+        self._quaternion_s = -math.inf
+
+    def take(self, message: Message, now_s: float) -> None:
+        HANDLERS[message.get_msgId()](self, message, now_s)
+
+    def vehicle(self, now_s: float) -> Vehicle:
+        landed, estimate, sticks = self._landed, self._estimate_valid, self.radio.sticks(now_s)
+        rangefinder = self._range.fresh(now_s)
+        height_m = self._above_home.value if self._above_home.fresh(now_s) else -self.position.value[2]
+        # Without these two reports, the heartbeat's state and the position-holding mode vouch instead.
+        airborne = self._status != mav.MAV_STATE_STANDBY
+        if landed.ever:
+            airborne = landed.fresh(now_s) and landed.value == mav.MAV_LANDED_STATE_IN_AIR
+        position_valid = estimate.fresh(now_s) and estimate.value if estimate.ever else self.position.ever
+        on_mission = self._mode == self.dialect.mission
+        return Vehicle(
+            dialect=self.dialect,
+            heard=self.armed.fresh(now_s),
+            mode=self._mode,
+            mode_s=self._mode_s,
+            accepted_s=self._accepted_s,
+            armed=self.armed.value,
+            airborne=airborne,
+            returning=on_mission and self.mission_command == mav.MAV_CMD_NAV_RETURN_TO_LAUNCH,
+            failsafe=self._status >= mav.MAV_STATE_CRITICAL,
+            fence_breached=self._breached or self._breach_reported,
+            fresh=self.position.fresh(now_s) and now_s - self.attitude.latest_s <= MOTION_STALE_S,
+            position_valid=position_valid,
+            position_m=self.position.value,
+            velocity_mps=self._velocity_mps,
+            rotation=self.attitude.latest,
+            height_m=self._range.value if rangefinder else height_m,
+            rangefinder=rangefinder,
+            sticks=sticks,
+            switch=self.radio.switch(now_s),
+            fence=self.fence or Fence(),
+            mission_speed_mps=self._cruise.speed_mps,
+            mission_resumes=self.dialect.needs_stream or not self.parameters["MIS_RESTART"],
+            objection=self.parameters.objection(sticks)
+            or (None if self.fence else "still reading the fence"),
+        )
+
+    def place_fence(self) -> None:
+        self.fence = self.survey.fence(self.datum)
+
+    def _stamp_s(self, message: Message, now_s: float) -> float:
+        return self.timebase.local_s(message.time_boot_ms / 1000, now_s)
+
+    def _on_heartbeat(self, message: Message, now_s: float) -> None:
+        self.armed.set(bool(message.base_mode & mav.MAV_MODE_FLAG_SAFETY_ARMED), now_s)
+        self._mode, self._mode_s, self._status = message.custom_mode, now_s, message.system_status
+        if not self.armed.value:
+            self._cruise.speed_mps = None
+
+    def _on_current_mode(self, message: Message, now_s: float) -> None:
+        self._mode, self._mode_s = message.custom_mode, now_s
+        self.mode_stream.set(None, now_s)
+
+    def _on_ack(self, message: Message, now_s: float) -> None:
+        if message.command == mav.MAV_CMD_DO_SET_MODE and message.result == mav.MAV_RESULT_ACCEPTED:
+            self._accepted_s = now_s
+
+    def _on_euler(self, message: Message, now_s: float) -> None:
+        angles = (message.roll, message.pitch, message.yaw)
+        if now_s > self._quaternion_s + 0.1 and g.finite(angles):
+            self._add_attitude(message, g.from_euler(*angles), now_s)
+
+    def _on_quaternion(self, message: Message, now_s: float) -> None:
+        self._quaternion_s = now_s
+        self._add_attitude(message, (message.q1, message.q2, message.q3, message.q4), now_s)
+
+    def _add_attitude(self, message: Message, attitude: g.Quaternion, now_s: float) -> None:
+        rates = (message.rollspeed, message.pitchspeed, message.yawspeed)
+        self.attitude.add(self._stamp_s(message, now_s), attitude, rates)
+
+    def _on_local(self, message: Message, now_s: float) -> None:
+        if not self.has_local_frame:
+            self.has_local_frame, self.datum = True, None
+        self._move((message.x, message.y, message.z), (message.vx, message.vy, message.vz), message, now_s)
+
+    def _on_global(self, message: Message, now_s: float) -> None:
+        above_home_m, time_s = message.relative_alt / 1000, self._stamp_s(message, now_s)
+        self._above_home.set(above_home_m, time_s)
+        if not (message.lat or message.lon):
+            return
+        if self.has_local_frame:
+            if abs(time_s - self.position.time_s) < 0.2:
+                here_m = g.add(self.position.value, self._velocity_mps, time_s - self.position.time_s)
+                self.datum = Datum(message.lat, message.lon, here_m, above_home_m)
+            return
+        self.datum = self.datum or Datum(message.lat, message.lon, (0.0, 0.0, -above_home_m), above_home_m)
+        velocity_mps = g.scale((message.vx, message.vy, message.vz), 0.01)
+        self._move((*self.datum.local(message.lat, message.lon), -above_home_m), velocity_mps, message, now_s)
+
+    def _move(self, position_m: Vector, velocity_mps: Vector, message: Message, now_s: float) -> None:
+        if g.length(position_m) < 1e6 and g.length(velocity_mps) < 200:
+            self.position.set(position_m, self._stamp_s(message, now_s))
+            self._velocity_mps = velocity_mps
+            self._cruise.add(now_s, velocity_mps, self._mode == self.dialect.mission)
+
+    def _on_distance(self, message: Message, now_s: float) -> None:
+        if message.orientation == mav.MAV_SENSOR_ROTATION_PITCH_270:
+            valid = message.min_distance < message.current_distance < message.max_distance
+            height_m = message.current_distance / 100 * self.attitude.latest[2][2]
+            self._range.set(height_m, now_s if valid and message.signal_quality != 1 else -math.inf)
+
+    def _on_landed(self, message: Message, now_s: float) -> None:
+        self._landed.set(message.landed_state, now_s)
+
+    def _on_estimator(self, message: Message, now_s: float) -> None:
+        placed = message.flags & (mav.ESTIMATOR_POS_HORIZ_REL | mav.ESTIMATOR_POS_HORIZ_ABS)
+        moving = message.flags & mav.ESTIMATOR_VELOCITY_HORIZ
+        self._estimate_valid.set(
+            bool(placed and moving and not message.flags & mav.ESTIMATOR_CONST_POS_MODE), now_s
+        )
+
+    def _on_status(self, message: Message, now_s: float) -> None:
+        enabled = message.onboard_control_sensors_enabled
+        failed = enabled & ~message.onboard_control_sensors_health
+        self._breached = bool(failed & mav.MAV_SYS_STATUS_GEOFENCE)
+        self.survey.switched_on = bool(enabled & mav.MAV_SYS_STATUS_GEOFENCE)
+        self.radio.receiver_failed = bool(failed & mav.MAV_SYS_STATUS_SENSOR_RC_RECEIVER)
+
+    def _on_fence_status(self, message: Message, now_s: float) -> None:
+        self._breach_reported = bool(message.breach_status)
+
+    def _on_parameter(self, message: Message, now_s: float) -> None:
+        self.parameters.store(message.param_id, message.param_value, message.param_type)
+        if message.param_id.startswith(("FENCE_", "GF_")):
+            self.place_fence()
+
+    def _on_home(self, message: Message, now_s: float) -> None:
+        self.survey.home = (message.latitude, message.longitude)
+
+    def _on_count(self, message: Message, now_s: float) -> None:
+        if message.mission_type == mav.MAV_MISSION_TYPE_FENCE:
+            self.survey.on_count(message.count)
+            self.place_fence()
+
+    def _on_item(self, message: Message, now_s: float) -> None:
+        if message.mission_type == mav.MAV_MISSION_TYPE_FENCE:
+            self.survey.on_item(message)
+            self.place_fence()
+        elif message.mission_type == mav.MAV_MISSION_TYPE_MISSION and message.seq == self.mission_item:
+            self.mission_command = message.command
+
+    def _on_progress(self, message: Message, now_s: float) -> None:
+        if message.seq != self.mission_item or self._mode != self.dialect.mission:
+            self.mission_item, self.mission_command = message.seq, None
+
+    def _on_timesync(self, message: Message, now_s: float) -> None:
+        if message.tc1:
+            self.timebase.synchronise(message.ts1 / 1e9, message.tc1 / 1e9, now_s)
+
+
+HANDLERS: Dict[int, Callable[[Telemetry, Message, float], None]] = {
+    mav.MAVLINK_MSG_ID_HEARTBEAT: Telemetry._on_heartbeat,
+    mav.MAVLINK_MSG_ID_CURRENT_MODE: Telemetry._on_current_mode,
+    mav.MAVLINK_MSG_ID_COMMAND_ACK: Telemetry._on_ack,
+    mav.MAVLINK_MSG_ID_ATTITUDE: Telemetry._on_euler,
+    mav.MAVLINK_MSG_ID_ATTITUDE_QUATERNION: Telemetry._on_quaternion,
+    mav.MAVLINK_MSG_ID_LOCAL_POSITION_NED: Telemetry._on_local,
+    mav.MAVLINK_MSG_ID_GLOBAL_POSITION_INT: Telemetry._on_global,
+    mav.MAVLINK_MSG_ID_DISTANCE_SENSOR: Telemetry._on_distance,
+    mav.MAVLINK_MSG_ID_EXTENDED_SYS_STATE: Telemetry._on_landed,
+    mav.MAVLINK_MSG_ID_EKF_STATUS_REPORT: Telemetry._on_estimator,
+    mav.MAVLINK_MSG_ID_ESTIMATOR_STATUS: Telemetry._on_estimator,
+    mav.MAVLINK_MSG_ID_SYS_STATUS: Telemetry._on_status,
+    mav.MAVLINK_MSG_ID_FENCE_STATUS: Telemetry._on_fence_status,
+    mav.MAVLINK_MSG_ID_PARAM_VALUE: Telemetry._on_parameter,
+    mav.MAVLINK_MSG_ID_HOME_POSITION: Telemetry._on_home,
+    mav.MAVLINK_MSG_ID_MISSION_COUNT: Telemetry._on_count,
+    mav.MAVLINK_MSG_ID_MISSION_ITEM_INT: Telemetry._on_item,
+    mav.MAVLINK_MSG_ID_MISSION_CURRENT: Telemetry._on_progress,
+    mav.MAVLINK_MSG_ID_TIMESYNC: Telemetry._on_timesync,
+    mav.MAVLINK_MSG_ID_RC_CHANNELS: lambda self, message, now_s: self.radio.on_channels(message, now_s),
+    mav.MAVLINK_MSG_ID_MANUAL_CONTROL: lambda self, message, now_s: self.radio.on_joystick(message, now_s),
+}

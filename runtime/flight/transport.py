@@ -1,0 +1,136 @@
+"""Bytes to and from a serial port or a socket. Nothing here waits for a peer."""
+
+import errno
+import os
+import re
+import socket
+from typing import Any, NamedTuple, Optional, Tuple
+
+import serial
+
+from ..errors import InputError
+
+_FORMS = "udpin:HOST:PORT, udpout:HOST:PORT, tcp:HOST:PORT, tcpin:HOST:PORT or /dev/DEVICE[,BAUD]"
+_CHUNK = 65536
+
+
+class Address(NamedTuple):
+    kind: str
+    place: str  # a host or a device
+    number: int  # its port or baud rate
+
+
+def parse_address(url: str) -> Address:
+    """Reads pymavlink's spelling, in which `udp:` and a bare HOST:PORT listen."""
+    network = re.fullmatch(
+        r"(?:(udpin|udpout|udp|tcpin|tcp):)?([A-Za-z0-9][\w.-]*):([0-9]{1,5})", url, re.ASCII
+    )
+    if network and 0 < int(network[3]) < 65536 and not network[2].startswith(("udp", "tcp")):
+        labels = network[2].rstrip(".").split(".")
+        if all(0 < len(label) < 64 for label in labels):
+            return Address(
+                {None: "udpin", "udp": "udpin"}.get(network[1], network[1]), network[2], int(network[3])
+            )
+    device = re.fullmatch(r"(\.{0,2}/[^,\0]+)(?:,([1-9][0-9]{2,7}))?", url)
+    if device and not os.path.isfile(device[1]) and not os.path.isdir(device[1]):
+        return Address("serial", device[1], int(device[2] or 115200))
+    raise InputError(f"--autopilot {url!r} is not an address; write {_FORMS}")
+
+
+class Transport:
+    """Any failure closes it and is kept in `problem`; the owner opens it again when it likes."""
+
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        self.problem: Optional[str] = None
+        self.peer: Any = None  # where datagrams go
+        self._channel: Any = None
+        self._listener: Optional[socket.socket] = None
+
+    @property
+    def selectable(self) -> Any:
+        """What to wait on for input, or None while closed."""
+        return self._channel or self._listener
+
+    def open(self, first_time: bool = False) -> None:
+        self.close()
+        try:
+            self._open()
+            self.problem = None
+        except (OSError, ValueError) as error:
+            self._fail(error)
+            if first_time and getattr(error, "errno", None) in (errno.EADDRINUSE, errno.EACCES):
+                _, place, number = self.address
+                raise InputError(
+                    f"--autopilot: cannot open {place} ({number}): {self.problem}; "
+                    "close what is using it, or give this user access"
+                ) from None
+
+    def _open(self) -> None:
+        kind, place, number = self.address
+        if kind == "serial":
+            self._channel = serial.Serial(place, number, timeout=0, write_timeout=0, exclusive=True)
+            return
+        where = (socket.gethostbyname(place), number)
+        endpoint = socket.socket(type=socket.SOCK_DGRAM if kind.startswith("udp") else socket.SOCK_STREAM)
+        endpoint.setblocking(False)
+        if kind.startswith("tcp"):
+            endpoint.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if kind == "tcpin":
+            self._listener = endpoint
+            endpoint.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            endpoint.bind(where)
+            endpoint.listen(1)
+            return
+        self._channel = endpoint
+        if kind == "udpin":
+            endpoint.bind(where)
+        elif kind == "udpout":
+            self.peer = where
+        else:
+            endpoint.connect_ex(where)  # a refusal shows at the next read
+
+    def read(self) -> Tuple[bytes, Any]:
+        """Some bytes and their sender; no bytes when nothing is waiting."""
+        try:
+            if self._listener and not self._channel:
+                self._channel = self._listener.accept()[0]
+                self._channel.setblocking(False)
+            if not self._channel:
+                return b"", None
+            if self.address.kind == "serial":
+                return self._channel.read(_CHUNK), None
+            data, sender = self._channel.recvfrom(_CHUNK)
+            if not data and self.address.kind.startswith("tcp"):
+                raise ConnectionError("closed by the other end")
+            return data, sender
+        except BlockingIOError:
+            pass
+        except OSError as error:
+            self._fail(error)
+        return b"", None
+
+    def write(self, data: bytes) -> None:
+        """Drops what does not fit: a late command is worse than a lost one, which is sent again."""
+        channel = self._channel
+        try:
+            if channel and self.address.kind == "serial":
+                os.write(channel.fileno(), data)  # pyserial would spin on a full buffer
+            elif channel and self.address.kind.startswith("tcp"):
+                channel.send(data)
+            elif channel and self.peer:
+                channel.sendto(data, self.peer)
+        except OSError:
+            pass  # the reader, or the owner's watchdog, notices a dead channel
+
+    def close(self) -> None:
+        channel, listener = self._channel, self._listener
+        self._channel = self._listener = None
+        for endpoint in (channel, listener):
+            if endpoint:
+                endpoint.close()
+
+    def _fail(self, error: Exception) -> None:
+        number = getattr(error, "errno", None)
+        self.problem = os.strerror(number) if number and number > 0 else str(error)
+        self.close()

@@ -1,0 +1,103 @@
+"""What goes into the supervisor and what comes out. World vectors are north, east, down."""
+
+from typing import Callable, Literal, NamedTuple, Optional, Union
+
+from ..perception.threat import Threat, Vector
+from .dialects import COPTER, Dialect
+from .fence import Fence
+from .geometry import LEVEL, ZERO, Rotation
+
+Switch = Literal["off", "warn", "act"]
+Room = Callable[[Vector], float]  # the free metres that the cameras see along a body direction
+
+
+class Sticks(NamedTuple):
+    """Each from -1 to 1."""
+
+    roll: float
+    pitch: float
+    throttle: float
+    yaw: float
+
+    @property
+    def sinking(self) -> bool:
+        """The throttle is below the band in which a stick mode holds its height."""
+        return self.throttle < -0.2
+
+
+class Vehicle(NamedTuple):
+    """The aircraft as the autopilot reports it. The defaults are what is known before it is heard."""
+
+    dialect: Dialect = COPTER
+    heard: bool = False  # the mode and the armed state are current
+    mode: int = 0
+    mode_s: float = -1e9  # when the mode was last reported
+    accepted_s: float = -1e9  # when a change of mode was last acknowledged
+    armed: bool = False
+    airborne: bool = False  # and neither taking off nor landing
+    returning: bool = False  # on a mission's return item
+    failsafe: bool = False
+    fence_breached: bool = False
+    fresh: bool = False  # position, velocity and attitude are current
+    position_valid: bool = False
+    position_m: Vector = ZERO
+    velocity_mps: Vector = ZERO
+    rotation: Rotation = LEVEL
+    height_m: float = 0.0  # above the ground with a rangefinder, else above home
+    rangefinder: bool = False
+    sticks: Optional[Sticks] = None
+    switch: Optional[Switch] = None  # None without a signal
+    fence: Fence = Fence()
+    mission_speed_mps: Optional[float] = None
+    mission_resumes: bool = True  # rather than starting again
+    objection: Optional[str] = None  # what in the autopilot's set-up forbids acting
+
+
+class Sighting(NamedTuple):
+    """One frame's conclusion."""
+
+    time_s: float
+    threat: Optional[Threat]
+    room: Room
+    rotation: Rotation  # the attitude when the frame was captured
+
+
+class SetMode(NamedTuple):
+    mode: int
+
+
+class GoTo(NamedTuple):
+    """Fly to a point, which may itself be moving."""
+
+    position_m: Vector
+    velocity_mps: Vector = ZERO
+
+
+class Stop(NamedTuple):
+    """Come to rest, at this height if it is known."""
+
+    down_m: Optional[float]
+
+
+class SetSpeed(NamedTuple):
+    speed_mps: float
+
+
+class Say(NamedTuple):
+    """For the log and the ground station."""
+
+    text: str
+    urgent: bool = True
+
+
+Command = Union[SetMode, GoTo, Stop, SetSpeed, Say]
+
+
+class Reaction(NamedTuple):
+    """What was done about a frame or, where `acted` is false, what would have been."""
+
+    action: Literal["none", "dodge", "brake", "hand back", "hold"] = "none"
+    acted: bool = False
+    direction: Optional[Vector] = None  # of the dodge, in the body frame
+    standing_down: Optional[str] = None  # why jink would not move the aircraft now
+    marked: bool = False  # the mark switch was thrown since the last frame

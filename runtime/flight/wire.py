@@ -1,0 +1,102 @@
+"""MAVLink frames on a transport: finding them in a stream, signing them, and sending them."""
+
+import hashlib
+import re
+import time
+from pathlib import Path
+from typing import Any, Collection, Iterator, Optional, Tuple
+
+from pymavlink.dialects.v20 import all as mav
+
+from ..errors import InputError
+from .transport import Transport
+
+Message = Any  # one of pymavlink's generated classes
+
+_MARKER = re.compile(b"[\xfd\xfe]")
+_SIGNING_EPOCH_S = 1420070400  # the start of 2015
+_MAX_READS = 2000  # at one time, so that a flood cannot starve the supervisor
+
+
+def read_key(path: str) -> bytes:
+    """The key is 64 hexadecimal digits or, as in ground stations, the SHA-256 of a passphrase."""
+    try:
+        text = Path(path).expanduser().read_text(encoding="utf-8-sig").strip()
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", "not UTF-8 text")
+        raise InputError(
+            f"flight.signing_key_file {path}: {reason}; name a file with the passphrase"
+        ) from None
+    if not text:
+        raise InputError(f"flight.signing_key_file {path} is empty; put the passphrase in it")
+    return (
+        bytes.fromhex(text)
+        if re.fullmatch("[0-9a-fA-F]{64}", text)
+        else hashlib.sha256(text.encode()).digest()
+    )
+
+
+class Wire:
+    def __init__(
+        self,
+        transport: Transport,
+        system: int,
+        component: int,
+        wanted: Collection[int],
+        key: Optional[bytes] = None,
+    ) -> None:
+        self.transport = transport
+        self.codec = mav.MAVLink(transport, system, component)
+        self._wanted = frozenset(wanted)
+        self._rest = b""
+        self._sender: Any = None
+        if key:
+            signing = self.codec.signing
+            signing.secret_key, signing.sign_outgoing = key, True
+            signing.timestamp = max(0, int((time.time() - _SIGNING_EPOCH_S) * 1e5))
+
+    def receive(self) -> Iterator[Tuple[Message, Any]]:
+        """Every wanted message that is waiting, with its sender."""
+        for _ in range(_MAX_READS):
+            data, sender = self.transport.read()
+            if not data:
+                return
+            if sender != self._sender:
+                self._rest, self._sender = b"", sender
+            for message in self.parse(data):
+                yield message, sender
+
+    def parse(self, data: bytes) -> Iterator[Message]:
+        """Unlike pymavlink's parser, this decodes only what is wanted, and loses no frame to garbage."""
+        data, self._rest = self._rest + data, b""
+        at = 0
+        while marker := _MARKER.search(data, at):
+            start = marker.start()
+            version2 = data[start] == mav.PROTOCOL_MARKER_V2
+            header = data[start : start + (10 if version2 else 6)]
+            if len(header) < (10 if version2 else 6):
+                self._rest = data[start:]
+                return
+            kind = int.from_bytes(header[7:] if version2 else header[5:], "little")
+            end = start + len(header) + header[1] + 2 + (13 if version2 and header[2] else 0)
+            at = start + 1
+            known = mav.mavlink_map.get(kind)
+            if known is None or (version2 and header[2] > 1):
+                continue
+            if kind in self._wanted and header[1] > known.unpacker.size + 32:  # room for newer fields
+                continue
+            if end > len(data):
+                self._rest = data[start:]
+                return
+            if kind in self._wanted:
+                try:
+                    yield self.codec.decode(bytearray(data[start:end]))
+                    at = end
+                except mav.MAVError:
+                    pass
+            elif _checks_out(data[start : start + len(header) + header[1] + 2], known.crc_extra):
+                at = end
+
+
+def _checks_out(frame: bytes, crc_extra: int) -> bool:
+    return bool(mav.x25crc(frame[1:-2] + bytes((crc_extra,))).crc == int.from_bytes(frame[-2:], "little"))

@@ -1,0 +1,38 @@
+"""How quickly each kind of aircraft answers, fitted to the autopilots' own simulators (docs/flight.md)."""
+
+import math
+from typing import Dict, NamedTuple
+
+from ..flight.dialects import COPTER, PX4, Dialect
+
+
+class Response(NamedTuple):
+    """One control loop: a position error asks for a speed, and a speed error for an acceleration."""
+
+    delay_s: float
+    jerk_mps3: float
+    acceleration_mps2: float
+    speed_mps: float
+    position_gain: float  # m/s for each metre
+    speed_gain: float  # m/s2 for each m/s
+    approach_mps2: float = math.inf  # the braking that it plans for, on the way to a point
+    feed_forward_mps2: float = 0.0  # how much a commanded acceleration may add to the limit
+
+
+class Airframe(NamedTuple):
+    dialect: Dialect
+    level: Response
+    vertical: Response
+
+
+AIRFRAMES: Dict[str, Airframe] = {
+    "copter-stock": Airframe(
+        COPTER, Response(0.11, 5, 2.7, 10, 1.0, 2.0, 1.25, 3), Response(0.03, 5, 1.0, 2.5, 2.5, 5.0, 0.5, 9)
+    ),
+    "copter-tuned": Airframe(
+        COPTER, Response(0.09, 13, 5.6, 10, 1.2, 2.4, 2.5, 4), Response(0.03, 25, 5.0, 5, 2.5, 5.0, 2.5, 5)
+    ),
+    "px4": Airframe(
+        PX4, Response(0.16, 40, 4.3, 12, 0.95, 1.8, math.inf, 5), Response(0.05, 60, 7, 3, 1.0, 4.0)
+    ),
+}

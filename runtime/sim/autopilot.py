@@ -1,0 +1,152 @@
+"""The flight modes of ArduCopter and PX4 around a simulated copter, with the quirks that bite a companion."""
+
+import math
+from typing import Dict, List, Optional, Tuple
+
+from ..flight import geometry as g
+from ..flight.dialects import COPTER
+from ..flight.vehicle import Sticks
+from ..perception.threat import Vector
+from .copter import STEP_S, Copter, Target
+from .motion import GROUND_M
+
+_STICK_MPS = 5.0
+_SINK_MPS = 1.5
+_DRIFT_MPS = 0.05  # PX4's height under a bare velocity setpoint
+_STREAM_COUNTS_S = 0.01  # after which PX4's commander knows of a setpoint
+_COPTER_PARAMETERS = {
+    "GUID_TIMEOUT": 3.0,
+    "MIS_RESTART": 0,
+    "FENCE_ENABLE": 0,
+    "FENCE_TYPE": 7,
+    "FENCE_RADIUS": 300.0,
+    "FENCE_ALT_MAX": 100.0,
+    "FENCE_ALT_MIN": -10.0,
+}
+_PX4_PARAMETERS = {
+    "COM_OF_LOSS_T": 1.0,
+    "COM_OBL_RC_ACT": 0,
+    "GF_ACTION": 2,
+    "GF_MAX_HOR_DIST": 0.0,
+    "GF_MAX_VER_DIST": 0.0,
+}
+_LOSS_MODES = {0: "POSCTL", 1: "ALTCTL", 2: "STABILIZED", 3: "RTL", 4: "LAND", 5: "HOLD"}
+
+
+class Autopilot:
+    """It starts armed and in the air. Tests play the pilot and the world through its attributes."""
+
+    def __init__(self, copter: Copter, mode: Optional[str] = None) -> None:
+        self.copter = copter
+        self.dialect = dialect = copter.airframe.dialect
+        self.parameters: Dict[str, float] = dict(_COPTER_PARAMETERS if dialect is COPTER else _PX4_PARAMETERS)
+        for channel, name in enumerate(dialect.stick_maps, 1):
+            self.parameters.update({name: channel, f"RC{channel}_MIN": 1000.0, f"RC{channel}_MAX": 2000.0})
+            self.parameters[f"RC{channel}_{dialect.reversed_suffix}"] = 0 if dialect is COPTER else 1.0
+        self.armed = self.position_valid = True
+        self.failsafe = self.fence_breached = self.rangefinder = False
+        self.landed_state = 2  # MAV_LANDED_STATE_IN_AIR
+        self.ground_m = copter.state.position_m[2] + GROUND_M
+        self.sticks: Optional[Sticks] = Sticks(0, 0, 0, 0)  # None without a transmitter
+        self.switches_us: Dict[int, int] = {}
+        self.refused_modes: List[str] = []
+        self.mission_track = g.unit(copter.state.velocity_mps) or g.FORWARD
+        self.mission_speed_mps = g.length(copter.state.velocity_mps)
+        self.default_speed_mps = 10.0 if dialect is COPTER else 5.0
+        self.mission_command = 16  # of the current item; a waypoint
+        self.mode = dialect.mode_number(mode) if mode else dialect.stick_modes[0]
+        self.modes: List[Tuple[float, str]] = []  # each change
+        self._intended = self.mode
+        self._setpoint = Target()
+        self._setpoint_s = self._stream_s = -math.inf
+
+    @property
+    def time_s(self) -> float:
+        return self.copter.state.time_s
+
+    @property
+    def mode_name(self) -> str:
+        return self.dialect.mode_name(self.mode)
+
+    @property
+    def in_failsafe(self) -> bool:
+        return self.failsafe or self._intended != self.mode
+
+    def request_mode(self, mode: int) -> bool:
+        """Like the real ones, it asks no questions: not in a landing, a failsafe or after a takeover."""
+        dialect = self.dialect
+        if mode not in dialect.modes or dialect.mode_name(mode) in self.refused_modes:
+            return False
+        if dialect.needs_stream and mode == dialect.guided and not self._streaming():
+            return False
+        if dialect.needs_stream and mode in dialect.stick_modes and self.sticks is None:
+            return False
+        if mode != self.mode and mode == dialect.mission:
+            self.mission_speed_mps = self.default_speed_mps
+        if mode != self.mode and mode == dialect.guided:
+            self._setpoint = Target()
+        self._intended = mode
+        self._enter(mode)
+        return True
+
+    def take_setpoint(
+        self, mask: int, position_m: Vector, velocity_mps: Vector, acceleration_mps2: Vector
+    ) -> None:
+        if self.time_s > self._setpoint_s + self.parameters.get("COM_OF_LOSS_T", 1.0):
+            self._stream_s = self.time_s
+        self._setpoint_s = self.time_s
+        if self.mode != self.dialect.guided:
+            return
+        ignored = mask & 7 if self.dialect is COPTER else mask & 4  # ArduCopter takes whole vectors only
+        self._setpoint = Target(
+            None if ignored else position_m,
+            g.ZERO if mask & 56 else velocity_mps,
+            g.ZERO if mask & 448 else acceleration_mps2,
+            level_position=not mask & 3,
+        )
+        if ignored and self.dialect.needs_stream:
+            self._setpoint = self._setpoint._replace(velocity_mps=g.add(velocity_mps, (0, 0, _DRIFT_MPS)))
+
+    def step(self) -> None:
+        if self.dialect.needs_stream and self._intended == self.dialect.guided:
+            # Without the stream it falls back, and with it again it returns by itself.
+            action = _LOSS_MODES.get(int(self.parameters.get("COM_OBL_RC_ACT", 0)), "LAND")
+            fallback = "RTL" if action == "POSCTL" and self.sticks is None else action
+            self._enter(self._intended if self._streaming() else self.dialect.mode_number(fallback))
+        self.copter.steer(self._target() if self.armed else Target())
+        self.copter.step()
+
+    def _streaming(self) -> bool:
+        recent = self.time_s <= self._setpoint_s + self.parameters.get("COM_OF_LOSS_T", 1.0)
+        return recent and self.time_s >= self._stream_s + _STREAM_COUNTS_S
+
+    def _enter(self, mode: int) -> None:
+        if mode != self.mode:
+            self.mode = mode
+            self.modes.append((self.time_s, self.mode_name))
+
+    def _target(self) -> Target:
+        if self.mode == self.dialect.guided:
+            return self._guided_target()
+        if self.mode == self.dialect.mission:
+            return Target(velocity_mps=g.scale(self.mission_track, self.mission_speed_mps))
+        if self.mode in self.dialect.stick_modes and self.sticks:
+            roll, pitch, throttle, _ = self.sticks
+            heading = g.to_rotation(g.from_euler(0, 0, self.copter.yaw_rad))
+            sink_mps = -throttle * _SINK_MPS if abs(throttle) > 0.2 else 0.0
+            return Target(velocity_mps=g.to_world(heading, (pitch * _STICK_MPS, roll * _STICK_MPS, sink_mps)))
+        return Target(velocity_mps=(0, 0, 0.5) if self.mode_name == "LAND" else g.ZERO)
+
+    def _guided_target(self) -> Target:
+        """PX4 holds a setpoint as it was sent. ArduCopter carries it forward until its time-out."""
+        target = self._setpoint
+        if self.dialect is COPTER and self.time_s > self._setpoint_s + self.parameters.get(
+            "GUID_TIMEOUT", 3.0
+        ):
+            self._setpoint = Target(target.position_m)
+        elif self.dialect is COPTER and target.position_m is not None:
+            self._setpoint = target._replace(
+                position_m=g.add(target.position_m, target.velocity_mps, STEP_S),
+                velocity_mps=g.add(target.velocity_mps, target.acceleration_mps2, STEP_S),
+            )
+        return self._setpoint
