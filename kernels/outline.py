@@ -112,73 +112,124 @@ def find_disparity(
 
 
 @helper
-def _rim_pixel(window: tuple, spoke: int) -> tuple:
-    left, top, columns, rows, stride = window
-    along, width, height = spoke & 3, (columns - 1) * stride, (rows - 1) * stride
-    if spoke < 8:
-        return left + (along + (spoke >> 2)) * width // 4, top + (spoke >> 2) * height
-    return left + (3 - (spoke >> 2)) * width, top + (along + (spoke >> 2) - 2) * height // 4
-
-
-@helper
 def _from_colour(row: np.ndarray, x: int, colour: tuple) -> int:
     return abs(at(row, 4 * x) - colour[0]) + abs(at(row, 4 * x + 1) - colour[1]) + abs(at(row, 4 * x + 2) - colour[2])
 
 
 @helper
-def _rim_colour(left: np.ndarray, window: tuple) -> tuple:
-    """The mean colour around the window, and how much it varies."""
-    blue = green = red = spread = 0
-    for spoke in lanes(16):
-        x, y = _rim_pixel(window, spoke)
-        blue, green, red = blue + at(left[y], 4 * x), green + at(left[y], 4 * x + 1), red + at(left[y], 4 * x + 2)
-    mean = (total(blue) >> 4, total(green) >> 4, total(red) >> 4)
-    for spoke in lanes(16):
-        x, y = _rim_pixel(window, spoke)
-        spread += _from_colour(left[y], x, mean)
-    return mean, total(spread) >> 4
+def _sample(window: tuple, i: int) -> tuple:
+    """The column and row of a window's sample, and its search pixel."""
+    row = int32(np.uint32(i) // np.uint32(window[2]))
+    column = i - row * window[2]
+    return column, row, window[0] + column * window[4], np.uintp(window[1] + row * window[4])
 
 
 @helper
-def weigh_pixels(
-    left: np.ndarray,
-    right: np.ndarray,
-    change: np.ndarray,
-    window: tuple,
-    behind: f32,
-    disparity: int,
-    weights: np.ndarray,
-) -> tuple:
-    """Fills `weights`, and returns the object's (area, x, y, half width, half height) and its colour."""
-    x0, y0, columns, rows, stride = window
-    rim, spread = _rim_colour(left, window)
-    far = floor(behind)
-    mass = sum_x = sum_y = sum_xx = sum_yy = blue = green = red = 0
-    for i in lanes(rows * columns):
-        row = int32(np.uint32(i) // np.uint32(columns))
-        column = i - row * columns
-        x, y = x0 + column * stride, np.uintp(y0 + row * stride)
-        here, there, partner = left[y], right[y], max(x - disparity, 1)
-        apart = max(_mismatch(here, x, there, x - 1 - far), _mismatch(there, partner, here, partner + far))
-        weight = max(_changed(change[y], x), apart - _NOISE)
-        if weight > 0:
-            unexplained = min(_mismatch(here, x, there, partner - 1), _mismatch(here, x, there, partner))
-            # A plain background matches at any disparity, so there the colour must differ too.
-            distinct = _from_colour(here, x, rim) + spread // 2 - _NOISE
-            weight = min(min(weight, 2 * SURE) - 2 * max(unexplained - _NOISE // 2, 0), min(distinct, SURE))
-        weight = max(weight, 0)
-        put(weights, i, weight)
-        if weight:
-            mass, sum_x, sum_y = mass + weight, sum_x + weight * column, sum_y + weight * row
-            sum_xx, sum_yy = sum_xx + weight * column * column, sum_yy + weight * row * row
-            blue, green = blue + weight * at(here, 4 * x), green + weight * at(here, 4 * x + 1)
-            red += weight * at(here, 4 * x + 2)
+def shape_of(window: tuple, weights: np.ndarray) -> tuple:
+    """The area, x, y, half width and half height of the ellipse that `weights` fill."""
     sync()
+    mass = sum_x = sum_y = sum_xx = sum_yy = 0
+    for row in lanes(window[3]):
+        line = line_x = line_xx = int32(0)
+        for column in range(window[2]):
+            weight = at(weights, row * window[2] + column)
+            line, line_x, line_xx = line + weight, line_x + weight * column, line_xx + weight * column * column
+        mass, sum_x, sum_xx = mass + line, sum_x + line_x, sum_xx + line_xx
+        sum_y, sum_yy = sum_y + line * row, sum_yy + line * row * row
     mass = total(mass)
-    share, size = f32(1) / f32(max(mass, 1)), f32(stride)
+    share, size = f32(1) / f32(max(mass, 1)), f32(window[4])
     mean_x, mean_y = f32(total(sum_x)) * share, f32(total(sum_y)) * share
     # A disc's radius is twice its standard deviation; 0.08 is the variance of one pixel.
     half_x = f32(2) * size * math.sqrt(max(f32(total(sum_xx)) * share - mean_x * mean_x, f32(0)) + f32(0.08))
     half_y = f32(2) * size * math.sqrt(max(f32(total(sum_yy)) * share - mean_y * mean_y, f32(0)) + f32(0.08))
-    shape = (f32(mass) * size * size / f32(SURE), f32(x0) + mean_x * size, f32(y0) + mean_y * size, half_x, half_y)
-    return shape, (f32(total(blue)) * share, f32(total(green)) * share, f32(total(red)) * share)
+    area = f32(mass) * size * size / f32(SURE)
+    return area, f32(window[0]) + mean_x * size, f32(window[1]) + mean_y * size, half_x, half_y
+
+
+@helper
+def _drop_faint(window: tuple, weights: np.ndarray, peak: int) -> None:
+    """Scales the weights to SURE, leaving out what is faint beside the strongest."""
+    faint = greatest(peak) // 5
+    for i in lanes(window[2] * window[3]):
+        put(weights, i, min(max(at(weights, i) - faint, 0) * 2, SURE))
+
+
+@helper
+def weigh_by_change(change: np.ndarray, window: tuple, weights: np.ndarray) -> None:
+    """Marks the rim of a moving object, both where it is and where it was."""
+    peak = 0
+    for i in lanes(window[2] * window[3]):
+        _, _, x, y = _sample(window, i)
+        weight = _changed(change[y], x)
+        put(weights, i, weight)
+        peak = max(peak, weight)
+    _drop_faint(window, weights, max(peak, 30))
+
+
+@helper
+def _unexplained(here: np.ndarray, x: int, there: np.ndarray, disparity: int) -> int:
+    apart = min(_mismatch(here, x, there, x - disparity - 1), _mismatch(here, x, there, x - disparity))
+    return max(apart - _NOISE // 2, 0)
+
+
+@helper
+def weigh_by_depth(
+    left: np.ndarray, right: np.ndarray, window: tuple, behind: f32, disparity: int, weights: np.ndarray
+) -> None:
+    """Marks what the eyes agree on at `disparity` and not at the background's, and a little to each side."""
+    far, peak = floor(behind), 0
+    for i in lanes(window[2] * window[3]):
+        _, _, x, y = _sample(window, i)
+        here, there, partner = left[y], right[y], max(x - disparity, 1)
+        weight = max(_mismatch(here, x, there, x - 1 - far), _mismatch(there, partner, here, partner + far))
+        weight = min(weight - _NOISE // 2, 4 * SURE)
+        if weight > 0:
+            weight -= 3 * _unexplained(here, x, there, disparity)
+        put(weights, i, weight)
+        peak = max(peak, weight)
+    _drop_faint(window, weights, peak)
+
+
+@helper
+def _beside(left: np.ndarray, x: int, y: int, hull: tuple) -> tuple:
+    """How far out a pixel lies, squared and with 1 on the hull, and the colour just outside the hull there."""
+    off_x, off_y = f32(x) - hull[1] + f32(0.01), f32(y) - hull[2]
+    along_x, along_y = off_x / (hull[3] + f32(0.7)), off_y / (hull[4] + f32(0.7))
+    out = along_x * along_x + along_y * along_y
+    reach, half = f32(1) / math.sqrt(out), f32(0.5)
+    column = int32(hull[1] + reach * (off_x + along_x) + half)
+    row = left[np.uintp(min(max(int32(hull[2] + reach * (off_y + along_y) + half), 0), left.shape[0] - 1))]
+    i = 4 * min(max(column, 0), left.shape[1] // 4 - 1)
+    return out, (at(row, i), at(row, i + 1), at(row, i + 2))
+
+
+@helper
+def weigh_by_colour(
+    left: np.ndarray, right: np.ndarray, window: tuple, hull: tuple, disparity: int, weights: np.ndarray
+) -> tuple:
+    """Marks the pixels of the hull that look like its middle and not its surroundings. Returns that colour."""
+    mass = blue = green = red = square = f32(0)
+    for i in lanes(window[2] * window[3]):
+        _, _, x, y = _sample(window, i)
+        out, outside = _beside(left, x, y, hull)
+        distinct = 0
+        if out < f32(1):
+            distinct = max(_from_colour(left[y], x, outside) - 3 * _unexplained(left[y], x, right[y], disparity), 0)
+            weight = f32(distinct) * (f32(1) - out) * (f32(1) - out)
+            b, g, r = f32(at(left[y], 4 * x)), f32(at(left[y], 4 * x + 1)), f32(at(left[y], 4 * x + 2))
+            mass, square = mass + weight, square + weight * (b * b + g * g + r * r)
+            blue, green, red = blue + weight * b, green + weight * g, red + weight * r
+        put(weights, i, distinct)
+    share = f32(1) / (total(mass) + f32(1))
+    blue, green, red = total(blue) * share, total(green) * share, total(red) * share
+    variance = total(square) * share - (blue * blue + green * green + red * red)
+    colour, spread = (floor(blue), floor(green), floor(red)), floor(math.sqrt(max(variance, f32(0))))
+    for i in lanes(window[2] * window[3]):
+        distinct = at(weights, i)
+        if distinct:
+            _, _, x, y = _sample(window, i)
+            foreign = max(_from_colour(left[y], x, colour) - spread, 0)
+            # The object's share of the pixel, steepened about a half.
+            cover = f32(distinct) / f32(distinct + foreign + _NOISE // 2)
+            put(weights, i, min(max(int32((cover - f32(0.25)) * f32(2 * SURE)), 0), SURE))
+    return colour

@@ -5,7 +5,7 @@ from numpy import float32 as f32
 
 from . import records
 from .disparity import FIRST, LAST, MOST_ROWS, ROW, refine_disparity
-from .outline import SURE, find_disparity, nearness_behind, weigh_pixels, window_around
+from .outline import SURE, find_disparity, nearness_behind, shape_of, weigh_by_change, weigh_by_colour, weigh_by_depth, window_around
 from .records import BASELINE, CELL, CENTRE_X, CENTRE_Y, FOCAL, HINT_FIELDS, HINTS, MOST_HINTS, SCALE, TRAVEL, TURN
 from .seeds import BULK, MOVING, SPECK, ranked_seed
 from .team import at, floor, helper, jobs, kernel, lanes, leads, sync, team_number
@@ -48,6 +48,32 @@ def _seed_cell(job: int, counts: np.ndarray, seeds: np.ndarray) -> int:
     elif job >= _FIRST_SPECK:
         cue, first = SPECK, _FIRST_SPECK
     return ranked_seed(seeds[cue], counts[cue], job - first)
+
+
+@helper
+def _find_hull(
+    left: np.ndarray, right: np.ndarray, change: np.ndarray, window: tuple, behind: f32, disparity: int, weights: np.ndarray
+) -> tuple:
+    """Moves and grows the window until it holds what changed or, given a disparity, what stands in front.
+
+    Returns it and the shape of that, which has no area if it is no compact thing.
+    """
+    for _ in range(_GROWTHS):
+        sync()
+        if disparity < 0:
+            weigh_by_change(change, window, weights)
+        else:
+            weigh_by_depth(left, right, window, behind, disparity, weights)
+        area, x, y, half_x, half_y = hull = shape_of(window, weights)
+        if area < f32(1) or area < f32(0.25) * half_x * half_y:
+            break
+        wanted = window_around(x, y, half_x + f32(0.5), half_y + f32(0.5), left)
+        x0, y0, columns, rows, stride = window
+        right_end, bottom = wanted[0] + (wanted[2] - 1) * wanted[4], wanted[1] + (wanted[3] - 1) * wanted[4]
+        if wanted[0] >= x0 and wanted[1] >= y0 and right_end < x0 + columns * stride and bottom < y0 + rows * stride:
+            return window, hull
+        window = window_around(x, y, f32(1.3) * half_x + f32(3), f32(1.3) * half_y + f32(3), left)
+    return window, (f32(0), x, y, half_x, half_y)
 
 
 @helper
@@ -110,30 +136,30 @@ def sight_objects(
                 continue
             reach, lowest, highest = f32(6), 0, at(nearest_slot, cell) - 1
 
-        window = window_around(x, y, reach, reach, left)
-        behind = nearness_behind(nearness, across, window) * optics[FOCAL] * optics[BASELINE]
+        start = window_around(x, y, reach, reach, left)
+        behind = nearness_behind(nearness, across, start) * optics[FOCAL] * optics[BASELINE]
+        window, hull = _find_hull(left, right, change, start, behind, -1, scratch)
+        moving = hull[0] >= _LEAST_AREA and hull[0] > f32(0.5) * hull[3] * hull[4]
+        if job < MOST_HINTS:
+            moving = moving and max(hull[3], hull[4]) > f32(0.7) * radius
+        if moving:
+            behind = nearness_behind(nearness, across, window) * optics[FOCAL] * optics[BASELINE]
+            window = window_around(hull[1], hull[2], hull[3] + f32(1), hull[4] + f32(1), left)
+        elif MOST_HINTS <= job < _FIRST_SPECK:
+            continue
+        else:
+            window = start
         disparity = find_disparity(left, right, change, window, behind, lowest, min(highest, 255), scratch)
         if disparity < 1:
             continue
-
-        settled = False
-        for _ in range(_GROWTHS):
-            shape, colour = weigh_pixels(left, right, change, window, behind, disparity, scratch)
-            area, x, y, half_x, half_y = shape
-            if area < _LEAST_AREA:
-                break
-            wanted = window_around(x, y, half_x + f32(1), half_y + f32(1), left)
-            x0, y0, columns, rows, stride = window
-            settled = (
-                wanted[0] >= x0
-                and wanted[1] >= y0
-                and wanted[0] + (wanted[2] - 1) * wanted[4] < x0 + columns * stride
-                and wanted[1] + (wanted[3] - 1) * wanted[4] < y0 + rows * stride
-            )
-            if settled or area < f32(0.5) * half_x * half_y:
-                break
-            window = window_around(x, y, f32(1.4) * half_x + f32(2), f32(1.4) * half_y + f32(2), left)
-            sync()
+        if not moving:
+            _, hull = _find_hull(left, right, change, start, behind, disparity, scratch)
+            if hull[0] < _LEAST_AREA:
+                continue
+        window = window_around(hull[1], hull[2], hull[3] + f32(1), hull[4] + f32(1), left)
+        colour = weigh_by_colour(left, right, window, hull, disparity, scratch)
+        area, x, y, half_x, half_y = shape_of(window, scratch)
+        settled = area >= _LEAST_AREA
         # The centre of an object that is cut by a border would lag behind it.
         inside_x = f32(disparity) < x - half_x and x + half_x < f32(width - 2)
         if not (settled and inside_x and f32(0) < y - half_y and y + half_y < f32(height - 1)):

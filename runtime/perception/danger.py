@@ -28,6 +28,7 @@ DANGER = np.dtype(
 
 _FEWEST_FIXES = 5
 _SHORTEST_S = 0.06
+_MARGIN_M = 0.08  # for an outline that is smaller than its object
 _CLEAR_MISS_M = 0.8  # an alarm must rule out a pass this much wider than a hit
 _RELEASE_M = 0.35  # and ends when the pass is this much wider
 
@@ -110,6 +111,6 @@ def judge(
     nearest_m = math.hypot(max(abs(miss[0]) - sigma[0], 0.0), max(abs(miss[1]) - sigma[1], 0.0))
     widest_m = math.hypot(abs(miss[0]) + 3 * sigma[0], abs(miss[1]) + 3 * sigma[1])
     settled = (odds > 3 and not danger.fixed) or (odds < -6 and path.span_s > 0.2 and ttc_sigma_s < 0.15 * after_s)
-    hits = nearest_m < reach_m and widest_m < reach_m + _CLEAR_MISS_M
+    hits = nearest_m < reach_m + _MARGIN_M and widest_m < reach_m + _CLEAR_MISS_M
     held = was_alarming and miss_m < reach_m + _RELEASE_M
     danger.alarm = track.alarming = held or (danger.known and settled and hits and due)

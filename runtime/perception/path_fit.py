@@ -70,7 +70,7 @@ def _invert(matrix: np.ndarray) -> None:
 
 
 @helper
-def fit_path(fixes: np.ndarray, count: int, down: Vector, path: np.void, pull: np.ndarray) -> None:
+def fit_path(fixes: np.ndarray, first: int, count: int, down: Vector, path: np.void, pull: np.ndarray) -> None:
     """`fixes` is a ring that has taken `count` entries. Fixes far from the last fit count for little."""
     now_s = fixes[(count - 1) % MOST_FIXES].time_s
     state, matrix = path.state, path.covariance
@@ -78,7 +78,7 @@ def fit_path(fixes: np.ndarray, count: int, down: Vector, path: np.void, pull: n
         matrix[:] = 0.0
         pull[:] = 0.0
         used = agreeing = across_misfit = along_misfit = 0.0
-        for age in range(min(count, MOST_FIXES)):
+        for age in range(min(count - first, MOST_FIXES)):
             fix = fixes[(count - 1 - age) % MOST_FIXES]
             if now_s - fix.time_s > _MEMORY_S and age >= 6:
                 break
@@ -88,7 +88,7 @@ def fit_path(fixes: np.ndarray, count: int, down: Vector, path: np.void, pull: n
             off = plus(position, position_at(state, down, fix.time_s - path.time_s), -1.0)
             across = (dot(off, side) ** 2 + dot(off, up) ** 2) / fix.across_sigma_m**2
             along = (dot(off, ray) / fix.along_sigma_m) ** 2
-            if attempt == 0 and (age == 0 or count < 5):
+            if attempt == 0 and (age == 0 or count - first < 5):
                 across = along = 0.0  # the last fit is too rough to judge by
             across_weight, along_weight = 1 / (1 + across / 8), 1 / (1 + along / 4)
             used, agreeing = used + 1, agreeing + (across < 16 and along < 12)
@@ -110,6 +110,10 @@ def fit_path(fixes: np.ndarray, count: int, down: Vector, path: np.void, pull: n
             state[row] = 0.0
             for column in range(7):
                 state[row] += matrix[row, column] * pull[column]
+        # Nothing falls faster than a stone or keeps rising ever faster.
+        excess = (state[6] - min(max(state[6], -1.0), GRAVITY_MPS2 + 1.0)) / matrix[6, 6]
+        for row in range(7):
+            state[row] -= excess * matrix[row, 6]
         path.time_s, path.agreeing = now_s, agreeing
     # Fixes that scatter more than they claimed make the whole fit less sure.
     scatter = max(1.0, along_misfit / max(used - 2, 1) / 0.65, across_misfit / max(2 * used - 5, 1) / 0.7)

@@ -19,9 +19,11 @@ LENS = np.dtype(
 TRACK = np.dtype(
     [
         ("count", "i8"),  # of its fixes; zero marks a free track
+        ("first", "i8"),  # the oldest fix that belongs to its present path
         ("sighting", "i8"),  # its row in this frame's evidence, or -1
         ("radius_m", "f8"),
         ("colour", "f8", 3),
+        ("swerve", "f8", 3),  # a fading sum of how far its fixes lay off its path, in standard errors
         ("overdue_s", "f8"),  # for how long it has been in view and not seen
         ("missed", "i8"),  # and in how many frames
         ("urgency", "f8"),  # one over the time to contact
@@ -50,7 +52,7 @@ def in_view(lens: np.void, point: Vector, radius_m: float) -> bool:
 
 @helper
 def _radius_px(sighting: np.ndarray) -> float:
-    return math.sqrt(sighting[HALF_WIDTH] * sighting[HALF_HEIGHT])
+    return math.sqrt((sighting[HALF_WIDTH] ** 2 + sighting[HALF_HEIGHT] ** 2) / 2)
 
 
 @helper
@@ -110,6 +112,20 @@ def _add_fix(track: np.void, ring: np.ndarray, fix: np.void, sightings: np.ndarr
 
 
 @helper
+def _forget_if_swerving(track: np.void, ring: np.ndarray, path: np.void, down: Vector) -> None:
+    """Keeps only the last fixes of an object that has left its path, as a ball does when it is thrown."""
+    fix = ring[(track.count - 1) % MOST_FIXES]
+    off = plus(vector(fix.position_m), position_at(path.state, down, fix.time_s - path.time_s), -1.0)
+    ray = unit(vector(fix.position_m))
+    side, up = square_to(ray, down)
+    for number, (axis, sigma_m) in enumerate(((side, fix.across_sigma_m), (up, fix.across_sigma_m), (ray, fix.along_sigma_m))):
+        error = min(max(dot(off, axis) / sigma_m, -3.5), 3.5)
+        track.swerve[number] = 0.7 * track.swerve[number] + error if track.count - track.first > 4 else 0.0
+    if length(vector(track.swerve)) > 5.5 and not track.alarming and track.urgency < 0.7:
+        track.first = track.count - 2
+
+
+@helper
 def _free_track(tracks: np.ndarray) -> int:
     """An unused one, or else the least urgent of those not seen in this frame."""
     best, least = -1, math.inf
@@ -165,10 +181,11 @@ def follow_sightings(
             number = _free_track(tracks)
             if number < 0:
                 continue
-            tracks[number].count, tracks[number].alarming = 0, False
+            tracks[number].first, tracks[number].count, tracks[number].alarming = 0, 0, False
             paths[number].state[:] = 0.0
         _add_fix(tracks[number], rings[number], fixes[row], sightings, row, radius_m)
-        fit_path(rings[number], tracks[number].count, down, paths[number], pull)
+        _forget_if_swerving(tracks[number], rings[number], paths[number], down)
+        fit_path(rings[number], tracks[number].first, tracks[number].count, down, paths[number], pull)
 
 
 @helper
