@@ -121,7 +121,7 @@ def _read_file(config: Path) -> Iterator[Tuple[str, Any]]:
     version = table.pop("version", FILE_VERSION)
     if version != FILE_VERSION:
         raise InputError(
-            f"{config}: version = {version!r}, but this jink reads version {FILE_VERSION}; correct it or upgrade"
+            f"{config}: version = {version!r}, but jink reads version {FILE_VERSION}; correct it or upgrade"
         )
     return _flattened(table, "")
 

@@ -32,7 +32,7 @@ class Source:
     """An open source, to be iterated once and closed.
 
     `width` and `height` are one eye's. `grey` says that the first picture holds no colour.
-    `frame_count` is what the files state, or None.
+    `frame_count` is what the files state, which for a trimmed MP4 is a little high, or None.
     """
 
     def __init__(self, paths: Sequence[Path], settings: CameraSettings, threads: int) -> None:
@@ -174,13 +174,21 @@ def _open_reader(path: Path, settings: CameraSettings, threads: int) -> Reader:
 
 def _check_lengths(readers: Sequence[Reader]) -> None:
     left, right = readers[0], readers[-1]
-    if left.frame_count and right.frame_count and left.frame_count != right.frame_count:
+    if _counts_differ(readers):
+        for reader in readers:
+            if isinstance(reader, VideoReader):
+                reader.recount()
+    if _counts_differ(readers):
         raise InputError(
             f"{left.path} has {left.frame_count} frames, but {right.path} has {right.frame_count}; "
             "trim both eyes alike"
         )
     if isinstance(left, ImageReader) and isinstance(right, ImageReader):
         check_pairing(left.files, right.files)
+
+
+def _counts_differ(readers: Sequence[Reader]) -> bool:
+    return len({reader.frame_count for reader in readers} - {None}) > 1
 
 
 def _check_rates(readers: Sequence[Reader]) -> None:

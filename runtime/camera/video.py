@@ -24,10 +24,8 @@ class VideoReader:
     def __init__(self, path: Path, with_times: bool, threads: int) -> None:
         self.path = path
         counts_frames = _check_container(path)
-        # An absolute name, so that FFmpeg never takes its start for a protocol.
-        self._capture = cv2.VideoCapture(
-            str(path.absolute()), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, threads]
-        )
+        self._threads = threads
+        self._capture = _open(path, threads)
         is_text = self._capture.get(cv2.CAP_PROP_FOURCC) == int.from_bytes(b"ansi", "little")
         if not self._capture.isOpened() or is_text:  # FFmpeg will gladly film a text file
             raise InputError(f"{path}: cut off, damaged or not a video; copy or export it again")
@@ -52,11 +50,24 @@ class VideoReader:
         if index == 0 or any(self._capture.grab() for _ in range(DAMAGE_PROBE_FRAMES)):
             raise InputError(f"{self.place(index)}: missing or damaged; copy or export the video again")
 
+    def recount(self) -> None:
+        """Count by decoding. An MP4 that was trimmed without encoding also counts the frames it hides."""
+        capture = _open(self.path, self._threads)
+        self.frame_count = sum(iter(capture.grab, False))
+        capture.release()
+
     def place(self, index: int) -> str:
         return f"{self.path}, frame {index}"
 
     def close(self) -> None:
         self._capture.release()
+
+
+def _open(path: Path, threads: int) -> cv2.VideoCapture:
+    name = str(path.absolute())  # so that FFmpeg never takes its start for a protocol
+    if name != name.encode(errors="replace").decode():  # OpenCV would crash on it
+        raise InputError(f"{name!a}: the name is not UTF-8; rename it")
+    return cv2.VideoCapture(name, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, threads])
 
 
 def _check_container(path: Path) -> bool:

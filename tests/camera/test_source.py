@@ -186,6 +186,19 @@ def test_unlike_eyes(tmp_path):
     refused(r"2\.png: the other eye has no frame", folder(tmp_path / "whole"), gap, fps=10)
 
 
+def test_eyes_are_compared_by_the_frames_they_show(tmp_path):
+    left, right = video(tmp_path / "left.mp4", pictures(4)), video(tmp_path / "right.mp4")
+    content = bytearray(right.read_bytes())
+    duration = content.index(b"elst") + 12  # the edit list, in milliseconds
+    content[duration : duration + 4] = (160).to_bytes(4, "big")
+    right.write_bytes(content)
+    assert len(read(left, right)) == 4
+
+
+def test_a_name_that_opencv_cannot_take(tmp_path):
+    refused("not UTF-8", video(tmp_path / "a.avi").rename(tmp_path / "caf\udce9.avi"))
+
+
 def test_what_is_no_source(tmp_path):
     refused("absent: no such file", tmp_path / "absent")
     refused("no images", folder(tmp_path / "a", []))

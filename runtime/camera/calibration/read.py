@@ -82,7 +82,9 @@ def _parse(text: str) -> List[Dict[str, Any]]:
             return [_lowered(document) for document in documents]
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise CalibrationFault(f"{line}not valid YAML or JSON ({error.problem}); {RECOPY}") from None
+        raise CalibrationFault(
+            f"{line}not valid YAML or JSON ({error.problem}); check it for tabs, odd spaces or a cut-off end"
+        ) from None
     except (cv2.error, SystemError):  # an error in FileStorage's constructor surfaces as either
         raise CalibrationFault(f"not valid OpenCV XML; {RECOPY}") from None
     except (yaml.YAMLError, RecursionError):
