@@ -9,9 +9,8 @@ coordinates, that map's rate of change, and from a pixel to its homogeneous velo
 from typing import Any, Tuple
 
 import numpy as np
-from numba import float32, int32, uint32
 
-from .render_scratch import clamp, on_stack, row_at
+from .render_scratch import clamp, float32, int32, on_stack, row_at, uint32
 from .team import helper, kernel
 
 PANEL = np.dtype(
@@ -26,11 +25,12 @@ PANEL = np.dtype(
     ]
 )
 RUN = 32  # pixels shaded together; the canvas is this much wider than the picture
+WIDEST = 4096
 _EDGE_PX = 1.2  # half the width of an edge's ramp, which stands for the lens
-_SCRATCH = 8 * RUN
-_TEXELS = 6 * RUN
-_WIDEST = 4096 + RUN
-_U, _V, _LEVEL, _COVER, _BLUE, _GREEN, _RED, _ALPHA = range(0, _SCRATCH, RUN)
+_new_scratch = on_stack(float32, 8 * RUN)
+_new_texels = on_stack(uint32, 6 * RUN)
+_new_row = on_stack(float32, WIDEST + RUN)
+_U, _V, _LEVEL, _COVER, _BLUE, _GREEN, _RED, _ALPHA = range(0, 8 * RUN, RUN)
 
 
 @helper
@@ -78,7 +78,7 @@ def _locate(scratch: Any, lines: Any, x0: int, panel: Any) -> int:
         ux, vx, uy, vy = u[0] - at_u * w[0], v[0] - at_v * w[0], u[1] - at_u * w[1], v[1] - at_v * w[1]
         area = clamp(ux * ux + vx * vx, (uy * uy + vy * vy) * squeeze, 1e30) * depth * depth
         # A float's bits are a piecewise linear logarithm.
-        level = float32(np.float32(area).view(np.int32)) * float32(2.0**-24) - float32(63.5)
+        level = float32(float32(area).view(int32)) * float32(2.0**-24) - float32(63.5)
         # Blending over only a third of each octave lets most runs read a single level.
         level = clamp(level, 0, top)
         whole = float32(int32(level))
@@ -121,9 +121,9 @@ def _fetch(scratch: Any, texels: Any, texture: np.ndarray, levels: int, coarser:
     """Reads the four texels round each pixel, in a loop of its own so that the rest vectorises."""
     for i in range(RUN):
         level = int32(int32(scratch[_LEVEL + i]) + coarser)
-        scale = np.int32((135 - level) << 23).view(np.float32)  # 256 / 2 ** level
+        scale = int32((135 - level) << 23).view(float32)  # 256 / 2 ** level
         u, v = int32(scratch[_U + i] * scale - float32(128)), int32(scratch[_V + i] * scale - float32(128))
-        size = uint32(int32(np.int32((127 + levels - level) << 23).view(np.float32)))
+        size = uint32(int32(int32((127 + levels - level) << 23).view(float32)))
         wrap = uint32(size - uint32(1))
         x0, y0 = uint32(uint32(u) >> uint32(8)), uint32(uint32(v) >> uint32(8))
         left, right = (x0 & wrap) << uint32(2), (uint32(x0 + uint32(1)) & wrap) << uint32(2)
@@ -174,9 +174,11 @@ def draw_panels(
 ) -> None:
     """Paints float32 canvas[y, BGR, x] with panels sorted nearest first. Rows are exposed `row_s` apart."""
     height, width = canvas.shape[0], canvas.shape[2] - RUN
-    scratch = on_stack(np.float32, _SCRATCH)
-    texels = on_stack(np.uint32, _TEXELS)
-    unfilled = on_stack(np.float32, _WIDEST)
+    if width > WIDEST:
+        raise ValueError("the canvas is too wide")
+    scratch = _new_scratch()
+    texels = _new_texels()
+    unfilled = _new_row()
     for x in range(width, width + RUN):
         unfilled[x] = 0
     for y in range(height):

@@ -1,30 +1,38 @@
-"""Stack memory for the simulator's kernels, which run on the CPU only."""
+"""Stack memory and small helpers for the simulator's kernels, which run on the CPU only."""
 
 from typing import Any
 
 import numpy as np
-from numba import types
+from numba import from_dtype, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .team import helper
 
+# Inside a kernel these are casts, which NumPy's own annotations do not describe.
+float32: Any = np.float32
+int32: Any = np.int32
+uint32: Any = np.uint32
 
-@intrinsic(prefer_literal=True)
-def on_stack(_typing: Any, kind: Any, count: Any) -> Any:
-    """A pointer to a constant number of items. Nothing can alias them, so loops that fill them vectorise."""
+
+def on_stack(kind: Any, count: int) -> Any:
+    """Makes a function that gives a kernel `count` items. Nothing aliases them, so their loops vectorise."""
+    item = from_dtype(kind)
 
     def build(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
-        return cgutils.alloca_once(builder, context.get_data_type(kind.dtype), size=count.literal_value)
+        return cgutils.alloca_once(builder, context.get_data_type(item), size=count)
 
-    return types.CPointer(kind.dtype)(kind, count), build
+    def reserve(_typing: Any) -> Any:
+        return types.CPointer(item)(), build
+
+    return intrinsic(reserve)
 
 
 @helper
 def clamp(value: float, low: float, high: float) -> Any:
     """In float32, with NaN going to `low`."""
-    above = value if value > np.float32(low) else np.float32(low)
-    return above if above < np.float32(high) else np.float32(high)
+    above = value if value > float32(low) else float32(low)
+    return above if above < float32(high) else float32(high)
 
 
 @helper
@@ -33,4 +41,4 @@ def row_at(matrices: np.ndarray, row: int, time_s: float, y: float) -> Any:
     along_x = matrices[0, row, 0] + time_s * matrices[1, row, 0]
     along_y = matrices[0, row, 1] + time_s * matrices[1, row, 1]
     start = matrices[0, row, 2] + time_s * matrices[1, row, 2] + y * along_y
-    return np.float32(along_x), np.float32(along_y), np.float32(start)
+    return float32(along_x), float32(along_y), float32(start)

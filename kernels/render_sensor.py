@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numba import float32, int32, uint8
 
-from .render_scratch import clamp
+from .render_scratch import clamp, float32, int32
 from .team import helper, kernel
 
 
@@ -13,7 +12,7 @@ from .team import helper, kernel
 def _read(light: float, noise: float, sigma: float) -> Any:
     # Shot noise grows with the light; `sigma` holds at mid-grey.
     spread = sigma * (float32(0.6) + light * float32(0.4 / 128))
-    return uint8(int32(clamp(light + noise * spread + float32(0.5), 0, 255)))
+    return np.uint8(int32(clamp(light + noise * spread + float32(0.5), 0, 255)))
 
 
 @kernel

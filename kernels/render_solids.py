@@ -7,9 +7,8 @@ direction in that space and its rate of change; `eyes[part]` the camera's place 
 from typing import Any
 
 import numpy as np
-from numba import float32, int32
 
-from .render_scratch import clamp, on_stack, row_at
+from .render_scratch import clamp, float32, int32, on_stack, row_at
 from .team import helper, kernel
 
 PART = np.dtype(
@@ -21,9 +20,9 @@ PART = np.dtype(
     ]
 )
 _RUN = 16
-_SCRATCH = 8 * _RUN
+_new_scratch = on_stack(float32, 8 * _RUN)
 _FAR = 1e9
-_RANGE, _LIGHT, _SECOND, _PART, _BLUE, _GREEN, _RED, _HITS = range(0, _SCRATCH, _RUN)
+_RANGE, _LIGHT, _SECOND, _PART, _BLUE, _GREEN, _RED, _HITS = range(0, 8 * _RUN, _RUN)
 
 
 @helper
@@ -115,7 +114,7 @@ def draw_solid(
     row_s: float,
 ) -> None:
     """Paints one body. `boxes[part]` is x0, y0, x1, y1; a sample is x, y and seconds from its pixel's own."""
-    scratch = on_stack(np.float32, _SCRATCH)
+    scratch = _new_scratch()
     left, top, right, bottom = boxes[0, 0], boxes[0, 1], boxes[0, 2], boxes[0, 3]
     for box in boxes:
         left, top, right, bottom = (

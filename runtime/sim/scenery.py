@@ -136,9 +136,12 @@ class Scenery:
             rows = (8, min(SIZE, max(rows[1], textures.SKYLINE_ROWS + GROUND_M / texel_m)))
             texture, size_m = _MAIN if face == 0 or rng.random() < 0.5 else _OTHER, (texel_m, texel_m)
             if self._photo_aspect is not None:
-                texel_m = 1.1 * distance_m * rig.width / rig.focal_px / SIZE
+                fills_px = max(
+                    rig.width, (rig.height / 2 + rig.focal_px * GROUND_M / distance_m) / self._photo_aspect
+                )
+                texel_m = 1.1 * distance_m * fills_px / rig.focal_px / SIZE
                 rows, size_m = (1, SIZE), (texel_m, texel_m * self._photo_aspect)
-            width_m = distance_m * (1.7 if self._photo_aspect else 1.3)
+            width_m = distance_m * (1.7 if self._photo_aspect and face == 0 else 1.3)
             layer, haze = _BACKDROP_LAYER + int((distances_m < distance_m).sum()), distance_m / 400
             self._add_upright(
                 texture, distance_m * away, away, width_m, size_m, rows, layer=layer, cutout=True, haze=haze

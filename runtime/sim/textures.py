@@ -1,7 +1,7 @@
 """Procedural pictures for the scenery, and their mip-maps."""
 
 from functools import lru_cache
-from typing import Any, Callable, Dict, Optional, Tuple
+from typing import Any, Callable, Dict, List, Optional, Tuple
 
 import cv2
 import numpy as np
@@ -187,7 +187,7 @@ def figure(rng: Generator) -> np.ndarray:
     """A standing person who fills the height of a 256-texel cut-out."""
     shirt, trousers, hair = _colours(rng, 3, 0.3) * [[1], [0.5], [0.3]]
     skin = np.array([120, 150, 205]) * rng.uniform(0.4, 1.1)
-    strokes = []
+    strokes: List[Any] = []
     for side in (-1, 1):
         elbow, hand = (side * rng.uniform(30, 40), 96), (side * rng.uniform(15, 45), rng.uniform(60, 135))
         strokes += [((side * 11, 135), (side * rng.uniform(12, 24), 246), 19, trousers)]

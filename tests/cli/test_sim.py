@@ -79,3 +79,33 @@ def test_nothing_is_overwritten(jink, tmp_path):
 def test_bad_options_get_one_line_and_write_nothing(jink, tmp_path, arguments, named):
     status, out, error = jink("sim", tmp_path, *arguments)
     assert (status, out, error.count("\n")) == (2, "", 1) and named in error and not list(tmp_path.iterdir())
+
+
+def test_score_reports_each_detector_on_held_out_seeds(jink):
+    arguments = (
+        "score",
+        "--kind",
+        "throw",
+        "--kind",
+        "hover",
+        "--seeds",
+        2,
+        "--size",
+        "320x240",
+        "--jobs",
+        1,
+    )
+    status, out, _ = jink(*arguments, "--fps", 30, "--attitude", "--json")
+    records = [json.loads(line) for line in out.splitlines()]
+    assert status == 0 and [(record["detector"], record["kind"], record["scenes"]) for record in records] == [
+        (detector, *group)
+        for detector in ("stereo", "bilgmd")
+        for group in (("throw", 1), ("hover", 1), ("all", 2))
+    ]
+    status, out, _ = jink(*arguments, "--fps", 30, "--detector", "bilgmd")
+    assert status == 0 and out.startswith("bilgmd, seeds 100000 to 100001") and "stereo" not in out
+
+
+def test_score_names_an_unknown_detector(jink):
+    status, _, error = jink("score", "--detector", "sterio")
+    assert status == 2 and "sterio" in error and "bilgmd" in error
