@@ -19,7 +19,9 @@ _TILE_BYTES = 32  # two cells share one flow, which makes a row of the tile one 
 @helper
 def _excitation(now: int, upper: np.ndarray, lower: np.ndarray, i: int, weights: tuple) -> uint8:
     a, b, c, d = uint8(at(upper, i)), uint8(at(upper, i + 4)), uint8(at(lower, i)), uint8(at(lower, i + 4))
-    mixed = uint16(weights[0] * uint16(a) + weights[1] * uint16(b) + weights[2] * uint16(c) + weights[3] * uint16(d))
+    mixed = uint16(
+        weights[0] * uint16(a) + weights[1] * uint16(b) + weights[2] * uint16(c) + weights[3] * uint16(d)
+    )
     then = min(uint16(mixed >> 7), uint16(255))
     inhibition = uint8(max(max(a, b), max(c, d)) - min(min(a, b), min(c, d))) >> 2
     excess = int16(int16(abs(int16(now - int16(then)))) - int16(inhibition) - _NOISE)

@@ -53,7 +53,10 @@ def add_to(array: Any, index: int, value: Any) -> Any:
     return cuda.atomic.add(array, index, value)
 
 
-_WORDS = {getattr(team, word.__name__): word for word in (jobs, lanes, team_number, leads, sync, total, greatest, add_to)}
+_WORDS = {
+    getattr(team, word.__name__): word
+    for word in (jobs, lanes, team_number, leads, sync, total, greatest, add_to)
+}
 
 
 @lru_cache(maxsize=None)

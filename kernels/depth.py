@@ -13,7 +13,9 @@ from .team import at, helper, jobs, kernel, lanes, put, sync, team_number
 CHUNK = 512  # cells to a job
 
 # A team's running state, as offsets into one scratch row: constant offsets let LLVM vectorise.
-_EARLIER, _LATEST, _SUM, _BEST, _SLOT, _TILT, _RISE, _OWN_THERE, _OWN_BEST, _OWN_SLOT = range(0, 10 * CHUNK, CHUNK)
+_EARLIER, _LATEST, _SUM, _BEST, _SLOT, _TILT, _RISE, _OWN_THERE, _OWN_BEST, _OWN_SLOT = range(
+    0, 10 * CHUNK, CHUNK
+)
 STATE_SIZE = 10 * CHUNK
 
 _NEVER = 16000
@@ -28,9 +30,15 @@ def _apart(left: np.ndarray, right: np.ndarray, row: int, here: int, there: int)
 
 
 @kernel
-def match_cells(left: np.ndarray, right: np.ndarray, cells: int, columns: np.ndarray, costs: np.ndarray) -> None:
+def match_cells(
+    left: np.ndarray, right: np.ndarray, cells: int, columns: np.ndarray, costs: np.ndarray
+) -> None:
     """Each cell's sum of absolute differences between the eyes' edges, at each disparity."""
-    slots, margin, cost_margin = costs.shape[0], (left.shape[1] - CELL * cells) // 2, (costs.shape[1] - cells) // 2
+    slots, margin, cost_margin = (
+        costs.shape[0],
+        (left.shape[1] - CELL * cells) // 2,
+        (costs.shape[1] - cells) // 2,
+    )
     column = columns[team_number()]
     for job in jobs((cells + CHUNK - 1) // CHUNK * slots):
         first, slot = job // slots * CHUNK, job % slots
@@ -38,7 +46,11 @@ def match_cells(left: np.ndarray, right: np.ndarray, cells: int, columns: np.nda
         for i in lanes(CELL * count):
             here, there = start + i, start - (slot - 1) + i
             upper = uint8(_apart(left, right, 0, here, there) + _apart(left, right, 1, here, there))
-            put(column, i, upper + uint8(_apart(left, right, 2, here, there) + _apart(left, right, 3, here, there)))
+            put(
+                column,
+                i,
+                upper + uint8(_apart(left, right, 2, here, there) + _apart(left, right, 3, here, there)),
+            )
         sync()
         for i in lanes(count):
             cost = at(column, 4 * i) + at(column, 4 * i + 1) + at(column, 4 * i + 2) + at(column, 4 * i + 3)

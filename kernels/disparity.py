@@ -13,10 +13,10 @@ from numpy import int32
 
 from .team import at, floor, helper, lanes, total
 
-MOST_ROWS = 32
+MOST_SPANS = 64
 # A span is a run of pixels on one row, and then the sums that it gives at five shifts.
 ROW, FIRST, LAST, _PHASES = range(4)
-SPANS_SHAPE = (MOST_ROWS, _PHASES + 5)
+SPANS_SHAPE = (MOST_SPANS, _PHASES + 5)
 
 
 @helper
@@ -38,7 +38,34 @@ def _sum_phases(left: np.ndarray, right: np.ndarray, centre: int, step: int, spa
         p2 = int32(p2 + slope * (r5 - r3) - next_slope * (r4 - r2))
         p3 = int32(p3 + slope * (r6 - r4) - next_slope * (r5 - r3))
         p4 = int32(p4 + slope * (r7 - r5) - next_slope * (r6 - r4))
-    span[_PHASES], span[_PHASES + 1], span[_PHASES + 2], span[_PHASES + 3], span[_PHASES + 4] = p0, p1, p2, p3, p4
+    span[_PHASES], span[_PHASES + 1], span[_PHASES + 2], span[_PHASES + 3], span[_PHASES + 4] = (
+        p0,
+        p1,
+        p2,
+        p3,
+        p4,
+    )
+
+
+@helper
+def _contrast(span: np.ndarray) -> f32:
+    steepest = 0
+    for shift in range(_PHASES, _PHASES + 4):
+        steepest = max(steepest, abs(at(span, shift) - at(span, shift + 1)))
+    return f32(steepest)
+
+
+@helper
+def _even_out(spans: np.ndarray, count: int) -> None:
+    """Keeps a few spans across one bright edge of the background from outvoting the rest."""
+    usual = f32(0)
+    for span in lanes(count):
+        usual += math.sqrt(_contrast(spans[span]))
+    usual = total(usual) / f32(count)
+    for span in lanes(count):
+        share = f32(1) / (f32(1) + _contrast(spans[span]) / (usual * usual + f32(1)))
+        for shift in range(_PHASES, _PHASES + 5):
+            spans[span, shift] = int32(f32(2) * share * f32(spans[span, shift]))
 
 
 @helper
@@ -66,7 +93,11 @@ def _fraction(spans: np.ndarray, rows: int, shift: int) -> tuple:
             before = f32(spans[row, _PHASES + shift])
             fall = before - f32(spans[row, _PHASES + shift + 1])
             off = before - fraction * fall
-            weight = tolerance * fall * fall / (tolerance * fall * fall + off * off + f32(1)) if fall > f32(0) else f32(0)
+            weight = (
+                tolerance * fall * fall / (tolerance * fall * fall + off * off + f32(1))
+                if fall > f32(0)
+                else f32(0)
+            )
             phase, slope = phase + weight * before, slope + weight * fall
             scatter, square = scatter + weight * off * off, square + weight * weight * fall * fall
         phase, slope = total(phase), total(slope) + f32(1)
@@ -77,7 +108,9 @@ def _fraction(spans: np.ndarray, rows: int, shift: int) -> tuple:
 
 
 @helper
-def refine_disparity(left: np.ndarray, right: np.ndarray, spans: np.ndarray, rows: int, guess: f32, step: int) -> tuple:
+def refine_disparity(
+    left: np.ndarray, right: np.ndarray, spans: np.ndarray, rows: int, guess: f32, step: int
+) -> tuple:
     """The disparity within two `step`s of `guess` and its standard error, or (0, 0) if there is none.
 
     The lane that filled a row of `spans` is the one that reads it.
@@ -86,6 +119,7 @@ def refine_disparity(left: np.ndarray, right: np.ndarray, spans: np.ndarray, row
         centre = floor(guess + f32(0.5))
         for row in lanes(rows):
             _sum_phases(left, right, centre, step, spans[row])
+        _even_out(spans, rows)
         shift = _crossing(spans, rows)
         if shift < 0:
             return f32(0), f32(0)

@@ -113,7 +113,11 @@ def find_disparity(
 
 @helper
 def _from_colour(row: np.ndarray, x: int, colour: tuple) -> int:
-    return abs(at(row, 4 * x) - colour[0]) + abs(at(row, 4 * x + 1) - colour[1]) + abs(at(row, 4 * x + 2) - colour[2])
+    return (
+        abs(at(row, 4 * x) - colour[0])
+        + abs(at(row, 4 * x + 1) - colour[1])
+        + abs(at(row, 4 * x + 2) - colour[2])
+    )
 
 
 @helper
@@ -133,7 +137,11 @@ def shape_of(window: tuple, weights: np.ndarray) -> tuple:
         line = line_x = line_xx = int32(0)
         for column in range(window[2]):
             weight = at(weights, row * window[2] + column)
-            line, line_x, line_xx = line + weight, line_x + weight * column, line_xx + weight * column * column
+            line, line_x, line_xx = (
+                line + weight,
+                line_x + weight * column,
+                line_xx + weight * column * column,
+            )
         mass, sum_x, sum_xx = mass + line, sum_x + line_x, sum_xx + line_xx
         sum_y, sum_yy = sum_y + line * row, sum_yy + line * row * row
     mass = total(mass)
@@ -214,7 +222,9 @@ def weigh_by_colour(
         out, outside = _beside(left, x, y, hull)
         distinct = 0
         if out < f32(1):
-            distinct = max(_from_colour(left[y], x, outside) - 3 * _unexplained(left[y], x, right[y], disparity), 0)
+            distinct = max(
+                _from_colour(left[y], x, outside) - 3 * _unexplained(left[y], x, right[y], disparity), 0
+            )
             weight = f32(distinct) * (f32(1) - out) * (f32(1) - out)
             b, g, r = f32(at(left[y], 4 * x)), f32(at(left[y], 4 * x + 1)), f32(at(left[y], 4 * x + 2))
             mass, square = mass + weight, square + weight * (b * b + g * g + r * r)

@@ -63,7 +63,9 @@ def _cut_template(grey: np.ndarray, left: int, top: int, template: np.ndarray) -
 
 
 @helper
-def _compare(before: np.ndarray, x: f32, y: f32, level: f32, template: np.ndarray, sample: np.ndarray) -> tuple:
+def _compare(
+    before: np.ndarray, x: f32, y: f32, level: f32, template: np.ndarray, sample: np.ndarray
+) -> tuple:
     """The pull on the match along x and y, its squared error, and the sum of the earlier pixels."""
     left, top = floor(x), floor(y)
     across, down = int32((x - f32(left)) * f32(64)), int32((y - f32(top)) * f32(64))
@@ -72,7 +74,11 @@ def _compare(before: np.ndarray, x: f32, y: f32, level: f32, template: np.ndarra
     top_left = 4096 - top_right - bottom_left - both
     earlier = 0
     for i in lanes(_AREA):
-        column, upper, lower = left + (i & 7), before[np.uintp(top + (i >> 3))], before[np.uintp(top + (i >> 3) + 1)]
+        column, upper, lower = (
+            left + (i & 7),
+            before[np.uintp(top + (i >> 3))],
+            before[np.uintp(top + (i >> 3) + 1)],
+        )
         mixed = top_left * at(upper, column) + top_right * at(upper, column + 1)
         mixed += bottom_left * at(lower, column) + both * at(lower, column + 1)
         put(sample, i, mixed)
@@ -86,7 +92,12 @@ def _compare(before: np.ndarray, x: f32, y: f32, level: f32, template: np.ndarra
         pull_y = int32(pull_y + wrong * at(template, 2 * _AREA + i))
         error = int32(error + wrong * wrong)
     quarter = f32(0.25)
-    return f32(total(pull_x)) * quarter, f32(total(pull_y)) * quarter, f32(total(error)) / f32(16), earlier_level
+    return (
+        f32(total(pull_x)) * quarter,
+        f32(total(pull_y)) * quarter,
+        f32(total(error)) / f32(16),
+        earlier_level,
+    )
 
 
 @kernel

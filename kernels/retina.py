@@ -31,7 +31,9 @@ def _balanced(level: int, gain: int) -> uint8:
 
 
 @helper
-def _store(colour: np.ndarray, grey: np.ndarray, x: int, blue: int, green: int, red: int, gains: tuple) -> None:
+def _store(
+    colour: np.ndarray, grey: np.ndarray, x: int, blue: int, green: int, red: int, gains: tuple
+) -> None:
     b, g, r = _balanced(blue, gains[0]), _balanced(green, gains[1]), _balanced(red, gains[2])
     level = uint8(uint16(uint16(b) + uint16(g) + uint16(g) + uint16(r) + 2) >> 2)
     put(colour, 4 * x, b)
@@ -42,7 +44,9 @@ def _store(colour: np.ndarray, grey: np.ndarray, x: int, blue: int, green: int, 
 
 
 @helper
-def _halve(image: np.ndarray, y: int, gains: tuple, means: np.ndarray, colour: np.ndarray, grey: np.ndarray) -> None:
+def _halve(
+    image: np.ndarray, y: int, gains: tuple, means: np.ndarray, colour: np.ndarray, grey: np.ndarray
+) -> None:
     upper, lower = image[2 * y], image[2 * y + 1]
     for i in lanes(6 * grey.size - 3):
         put(means, i, uint16(at(upper, i) + at(lower, i) + at(upper, i + 3) + at(lower, i + 3) + 2) >> 2)
@@ -53,7 +57,13 @@ def _halve(image: np.ndarray, y: int, gains: tuple, means: np.ndarray, colour: n
 
 @helper
 def _divide(
-    image: np.ndarray, y: int, scale: int, gains: tuple, sums: np.ndarray, colour: np.ndarray, grey: np.ndarray
+    image: np.ndarray,
+    y: int,
+    scale: int,
+    gains: tuple,
+    sums: np.ndarray,
+    colour: np.ndarray,
+    grey: np.ndarray,
 ) -> None:
     for step in range(scale):
         row = image[scale * y + step]
@@ -66,7 +76,11 @@ def _divide(
         for step in range(scale):
             i = 3 * (scale * x + step)
             blue, green, red = blue + at(sums, i), green + at(sums, i + 1), red + at(sums, i + 2)
-        blue, green, red = (blue * share + 32768) >> 16, (green * share + 32768) >> 16, (red * share + 32768) >> 16
+        blue, green, red = (
+            (blue * share + 32768) >> 16,
+            (green * share + 32768) >> 16,
+            (red * share + 32768) >> 16,
+        )
         _store(colour, grey, x, blue, green, red, gains)
 
 
@@ -114,7 +128,13 @@ def build_pyramid(grey: np.ndarray) -> None:
 
 
 @kernel
-def remember(colour: np.ndarray, grey: np.ndarray, colour_before: np.ndarray, grey_before: np.ndarray, counts: np.ndarray) -> None:
+def remember(
+    colour: np.ndarray,
+    grey: np.ndarray,
+    colour_before: np.ndarray,
+    grey_before: np.ndarray,
+    counts: np.ndarray,
+) -> None:
     """Keeps the left eye for the next frame, and clears the `counts` that it will add to."""
     for i in lanes(counts.size):
         counts[i] = 0

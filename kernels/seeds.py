@@ -17,7 +17,9 @@ def ring_cell(x: int, y: int, reach_x: int, reach_y: int, spoke: int, across: in
     """One of the eight cells around (x, y), kept inside the map."""
     place = spoke + (spoke >= 4)  # in a 3 x 3 block, skipping its centre
     step_x, step_y = place % 3 - 1, place // 3 - 1
-    return min(max(y + step_y * reach_y, 0), down - 1) * across + min(max(x + step_x * reach_x, 0), across - 1)
+    return min(max(y + step_y * reach_y, 0), down - 1) * across + min(
+        max(x + step_x * reach_x, 0), across - 1
+    )
 
 
 @helper
@@ -25,8 +27,12 @@ def _is_peak(scores: np.ndarray, cell: int, across: int) -> bool:
     """Of equal neighbours, the first one is the peak."""
     score = at(scores, cell)
     above, below = cell - across, cell + across
-    earlier = max(max(at(scores, above - 1), at(scores, above)), max(at(scores, above + 1), at(scores, cell - 1)))
-    later = max(max(at(scores, below - 1), at(scores, below)), max(at(scores, below + 1), at(scores, cell + 1)))
+    earlier = max(
+        max(at(scores, above - 1), at(scores, above)), max(at(scores, above + 1), at(scores, cell - 1))
+    )
+    later = max(
+        max(at(scores, below - 1), at(scores, below)), max(at(scores, below + 1), at(scores, cell + 1))
+    )
     return (score > earlier) & (score >= later)
 
 
@@ -45,7 +51,9 @@ def _stands_in_front(nearness: np.ndarray, x: int, y: int, across: int, step: f3
     for reach in (4, 9):
         level_with_it = 0
         for spoke in range(8):
-            level_with_it += nearness[ring_cell(x, y, reach, reach, spoke, across, nearness.size // across)] > limit
+            level_with_it += (
+                nearness[ring_cell(x, y, reach, reach, spoke, across, nearness.size // across)] > limit
+            )
         if level_with_it <= 1:
             return limit > f32(0)
     return False

@@ -4,9 +4,30 @@ import numpy as np
 from numpy import float32 as f32
 
 from . import records
-from .disparity import FIRST, LAST, MOST_ROWS, ROW, refine_disparity
-from .outline import SURE, find_disparity, nearness_behind, shape_of, weigh_by_change, weigh_by_colour, weigh_by_depth, window_around
-from .records import BASELINE, CELL, CENTRE_X, CENTRE_Y, FOCAL, HINT_FIELDS, HINTS, MOST_HINTS, SCALE, TRAVEL, TURN
+from .disparity import FIRST, LAST, MOST_SPANS, ROW, refine_disparity
+from .outline import (
+    SURE,
+    find_disparity,
+    nearness_behind,
+    shape_of,
+    weigh_by_change,
+    weigh_by_colour,
+    weigh_by_depth,
+    window_around,
+)
+from .records import (
+    BASELINE,
+    CELL,
+    CENTRE_X,
+    CENTRE_Y,
+    FOCAL,
+    HINT_FIELDS,
+    HINTS,
+    MOST_HINTS,
+    SCALE,
+    TRAVEL,
+    TURN,
+)
 from .seeds import BULK, MOVING, SPECK, ranked_seed
 from .team import at, floor, helper, jobs, kernel, lanes, leads, sync, team_number
 
@@ -27,7 +48,12 @@ def _hint(expected: np.ndarray, number: int, motion: np.ndarray, optics: np.ndar
     u, v, w = motion[TURN], motion[TURN + 1], motion[TURN + 2]
     x, y, z = x - v * z + w * y, y - w * x + u * z, z - u * y + v * x
     zoom = optics[FOCAL] / z if z > f32(0.1) else f32(0)
-    return optics[CENTRE_X] + x * zoom, optics[CENTRE_Y] + y * zoom, expected[first + 3] * zoom, optics[BASELINE] * zoom
+    return (
+        optics[CENTRE_X] + x * zoom,
+        optics[CENTRE_Y] + y * zoom,
+        expected[first + 3] * zoom,
+        optics[BASELINE] * zoom,
+    )
 
 
 @helper
@@ -52,7 +78,13 @@ def _seed_cell(job: int, counts: np.ndarray, seeds: np.ndarray) -> int:
 
 @helper
 def _find_hull(
-    left: np.ndarray, right: np.ndarray, change: np.ndarray, window: tuple, behind: f32, disparity: int, weights: np.ndarray
+    left: np.ndarray,
+    right: np.ndarray,
+    change: np.ndarray,
+    window: tuple,
+    behind: f32,
+    disparity: int,
+    weights: np.ndarray,
 ) -> tuple:
     """Moves and grows the window until it holds what changed or, given a disparity, what stands in front.
 
@@ -70,30 +102,38 @@ def _find_hull(
         wanted = window_around(x, y, half_x + f32(0.5), half_y + f32(0.5), left)
         x0, y0, columns, rows, stride = window
         right_end, bottom = wanted[0] + (wanted[2] - 1) * wanted[4], wanted[1] + (wanted[3] - 1) * wanted[4]
-        if wanted[0] >= x0 and wanted[1] >= y0 and right_end < x0 + columns * stride and bottom < y0 + rows * stride:
+        if (
+            wanted[0] >= x0
+            and wanted[1] >= y0
+            and right_end < x0 + columns * stride
+            and bottom < y0 + rows * stride
+        ):
             return window, hull
         window = window_around(x, y, f32(1.3) * half_x + f32(3), f32(1.3) * half_y + f32(3), left)
     return window, (f32(0), x, y, half_x, half_y)
 
 
 @helper
-def _list_spans(weights: np.ndarray, window: tuple, y: f32, half_y: f32, scale: int, spans: np.ndarray) -> int:
-    """The object's extent on full-size rows that are spread over its height. Returns how many."""
+def _list_spans(
+    weights: np.ndarray, window: tuple, y: f32, half_y: f32, scale: int, spans: np.ndarray
+) -> int:
+    """The left and right halves of the object, on full-size rows spread over its height. Returns how many."""
     x0, y0, columns, rows, stride = window
     top = max(floor((y + f32(0.5) - half_y) * f32(scale)), y0 * scale)
     bottom = min(floor((y + f32(0.5) + half_y) * f32(scale)), (y0 + (rows - 1) * stride + 1) * scale - 1)
-    spacing = (bottom - top) // MOST_ROWS + 1
-    count = (bottom - top) // spacing + 1
+    spacing = (bottom - top) // (MOST_SPANS // 2) + 1
+    count = 2 * ((bottom - top) // spacing + 1)
     for span in lanes(count):
-        row = top + span * spacing
+        row = top + span // 2 * spacing
         sampled = (row // scale - y0 + stride // 2) // stride * columns
         first, last = columns + 2, -3
         for column in range(columns):
             if at(weights, sampled + column) >= SURE // 2:
                 first, last = min(first, column), column
+        first, last = (x0 + first * stride - stride + 1) * scale, (x0 + last * stride + stride) * scale - 2
+        middle = (first + last) // 2
         spans[span, ROW] = row
-        spans[span, FIRST] = (x0 + first * stride - stride + 1) * scale - scale
-        spans[span, LAST] = (x0 + last * stride + stride) * scale + scale // 2 - 1
+        spans[span, FIRST], spans[span, LAST] = (middle + 1, last) if span % 2 else (first, middle)
     return count
 
 

@@ -10,12 +10,14 @@ all float64, which is 32 times slower on a Jetson: wrap such operands in `float3
 
 import zlib
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Iterable
 
 import numpy as np
 from numba import njit
 from numba.core.compiler import Compiler
 from numba.extending import is_jitted
+
+from .counting import count_to
 
 WARP = 32
 
@@ -52,15 +54,15 @@ def helper(function: Callable[..., Any]) -> Any:
 
 
 @helper
-def jobs(count: int) -> range:
+def jobs(count: int) -> Iterable[int]:
     """This team's share of `count` independent jobs."""
-    return range(count)
+    return count_to(count)
 
 
 @helper
-def lanes(count: int) -> range:
+def lanes(count: int) -> Iterable[int]:
     """This lane's share of the `count` items of a job."""
-    return range(max(count, 0) & 0xFFFFFFF)  # a known bound lets LLVM see that no index overflows
+    return count_to(count)
 
 
 @helper

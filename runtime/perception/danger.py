@@ -9,7 +9,9 @@ from .path_fit import GRAVITY_MPS2, assume_fall, closest_approach, position_at, 
 from .threat import Vector
 from .vectors import dot, length, plus, scaled, square_to, store, unit, vector
 
-LIMITS = np.dtype([(name, "f8") for name in ("radius_m", "horizon_s", "brake_delay_s", "brake_mps2", "standoff_m")])
+LIMITS = np.dtype(
+    [(name, "f8") for name in ("radius_m", "horizon_s", "brake_delay_s", "brake_mps2", "standoff_m")]
+)
 DANGER = np.dtype(
     [
         ("known", "?"),
@@ -59,7 +61,13 @@ def _escape(miss: tuple, sigma: tuple, side: Vector, up: Vector) -> Vector:
 
 @helper
 def judge(
-    limits: np.void, own: np.void, time_s: float, track: np.void, path: np.void, guesses: np.ndarray, danger: np.void
+    limits: np.void,
+    own: np.void,
+    time_s: float,
+    track: np.void,
+    path: np.void,
+    guesses: np.ndarray,
+    danger: np.void,
 ) -> None:
     """Fills in `danger`, and the track's `urgency` and `alarming`."""
     down, age_s, was_alarming = vector(own.down), time_s - path.time_s, track.alarming
@@ -98,9 +106,13 @@ def judge(
     own_velocity = vector(own.velocity_mps)
     ground_speed_mps = length(plus(vector(state, 3), own_velocity, 1.0))
     speed_sigma_mps = length(velocity) * ttc_sigma_s / after_s
-    danger.fixed = ground_speed_mps < 0.5 * length(own_velocity) + speed_sigma_mps and length(own_velocity) > 0.3
+    danger.fixed = (
+        ground_speed_mps < 0.5 * length(own_velocity) + speed_sigma_mps and length(own_velocity) > 0.3
+    )
     if danger.fixed:
-        due = length(vector(danger.position_m)) - track.radius_m < stopping_distance_m(limits, length(velocity))
+        due = length(vector(danger.position_m)) - track.radius_m < stopping_distance_m(
+            limits, length(velocity)
+        )
         store(danger.escape, 0, heading)
     else:
         due = danger.ttc_s <= limits.horizon_s
@@ -110,7 +122,9 @@ def judge(
 
     nearest_m = math.hypot(max(abs(miss[0]) - sigma[0], 0.0), max(abs(miss[1]) - sigma[1], 0.0))
     widest_m = math.hypot(abs(miss[0]) + 3 * sigma[0], abs(miss[1]) + 3 * sigma[1])
-    settled = (odds > 3 and not danger.fixed) or (odds < -6 and path.span_s > 0.2 and ttc_sigma_s < 0.15 * after_s)
+    settled = (odds > 3 and not danger.fixed) or (
+        odds < -6 and path.span_s > 0.2 and ttc_sigma_s < 0.15 * after_s
+    )
     hits = nearest_m < reach_m + _MARGIN_M and widest_m < reach_m + _CLEAR_MISS_M
     held = was_alarming and miss_m < reach_m + _RELEASE_M
     danger.alarm = track.alarming = held or (danger.known and settled and hits and due)

@@ -24,7 +24,12 @@ _PROOF_S, _PROOF_M = 0.25, 0.3  # a surface must be watched for this long and th
 
 @helper
 def _sweep(
-    lens: np.void, nearness: np.ndarray, heading: Vector, radius_m: float, bins: np.ndarray, ranges_m: np.ndarray
+    lens: np.void,
+    nearness: np.ndarray,
+    heading: Vector,
+    radius_m: float,
+    bins: np.ndarray,
+    ranges_m: np.ndarray,
 ) -> None:
     """The distances to the nearest surfaces within `radius_m` of a line, nearest first, then infinity."""
     side_px = CELL * lens.search_scale
@@ -46,13 +51,19 @@ def _sweep(
         cells = bins[0, place - 1] + bins[0, place] + bins[0, place + 1]
         # Enough cells for a pole across the path. Stray matches come in smaller patches.
         enough = max(2 * radius_m * (place + 0.5) / lens.baseline_m / CELL, 4.0)
-        if cells >= enough and bins[0, place + 1] <= bins[0, place] > bins[0, place - 1] and found < len(ranges_m):
+        if (
+            cells >= enough
+            and bins[0, place + 1] <= bins[0, place] > bins[0, place - 1]
+            and found < len(ranges_m)
+        ):
             ranges_m[found] = cells / (bins[1, place - 1] + bins[1, place] + bins[1, place + 1])
             found += 1
 
 
 @kernel
-def free_metres(lenses: np.ndarray, nearness: np.ndarray, heading: Vector, radius_m: float, bins: np.ndarray) -> float:
+def free_metres(
+    lenses: np.ndarray, nearness: np.ndarray, heading: Vector, radius_m: float, bins: np.ndarray
+) -> float:
     """How far the aircraft could go along `heading`, in the camera's axes, before it touches what is seen."""
     _sweep(lenses[0], nearness, heading, radius_m, bins[:2], bins[2, :1])
     return max(bins[2, 0] - radius_m, 0.0)

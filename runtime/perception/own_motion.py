@@ -34,7 +34,9 @@ _LEVEL_LAG_S = 3.0  # without an attitude, the aircraft is taken to be level on 
 
 
 @helper
-def forecast_motion(own: np.void, elapsed_s: float, attitude: np.ndarray, has_attitude: bool, expected: np.ndarray) -> None:
+def forecast_motion(
+    own: np.void, elapsed_s: float, attitude: np.ndarray, has_attitude: bool, expected: np.ndarray
+) -> None:
     """`attitude` turns body axes into the world's. Fills in the motion fields of `expected`."""
     turn, turn_sigma = scaled(vector(own.turn_rps), elapsed_s), 0.01 + elapsed_s
     if has_attitude:
@@ -49,7 +51,11 @@ def forecast_motion(own: np.void, elapsed_s: float, attitude: np.ndarray, has_at
     store(expected, records.TURN, turn)
     # In a distant scene a sideways drift looks like a turn, so the forecast leans towards standing still.
     lean = math.exp(-elapsed_s / 0.5)
-    store(expected, records.TRAVEL, scaled(turned_back(own.to_steady, vector(own.velocity_mps)), lean * elapsed_s))
+    store(
+        expected,
+        records.TRAVEL,
+        scaled(turned_back(own.to_steady, vector(own.velocity_mps)), lean * elapsed_s),
+    )
     speed_sigma = 1.0 + 5.0 * math.exp(-own.measured_s / 0.1)
     for axis in range(3):
         expected[records.SIGMA + axis] = turn_sigma

@@ -70,7 +70,9 @@ def _invert(matrix: np.ndarray) -> None:
 
 
 @helper
-def fit_path(fixes: np.ndarray, first: int, count: int, down: Vector, path: np.void, pull: np.ndarray) -> None:
+def fit_path(
+    fixes: np.ndarray, first: int, count: int, down: Vector, path: np.void, pull: np.ndarray
+) -> None:
     """`fixes` is a ring that has taken `count` entries. Fixes far from the last fit count for little."""
     now_s = fixes[(count - 1) % MOST_FIXES].time_s
     state, matrix = path.state, path.covariance
@@ -92,10 +94,17 @@ def fit_path(fixes: np.ndarray, first: int, count: int, down: Vector, path: np.v
                 across = along = 0.0  # the last fit is too rough to judge by
             across_weight, along_weight = 1 / (1 + across / 8), 1 / (1 + along / 4)
             used, agreeing = used + 1, agreeing + (across < 16 and along < 12)
-            across_misfit, along_misfit = across_misfit + across * across_weight, along_misfit + along * along_weight
+            across_misfit, along_misfit = (
+                across_misfit + across * across_weight,
+                along_misfit + along * along_weight,
+            )
             path.span_s = now_s - fix.time_s
             across_weight /= fix.across_sigma_m**2
-            for axis, weight in ((side, across_weight), (up, across_weight), (ray, along_weight / fix.along_sigma_m**2)):
+            for axis, weight in (
+                (side, across_weight),
+                (up, across_weight),
+                (ray, along_weight / fix.along_sigma_m**2),
+            ):
                 slopes, measured = _slopes(axis, down, fix.time_s - now_s), dot(axis, position)
                 for row in range(7):
                     pull[row] += weight * slopes[row] * measured
@@ -141,7 +150,10 @@ def assume_fall(path: np.void, fall_mps2: float, assumed: np.void) -> float:
 def closest_approach(state: np.ndarray, down: Vector) -> float:
     """Seconds from the fit until the object is nearest, or infinity if it is not coming."""
     position, velocity = vector(state), vector(state, 3)
-    level_position, level_velocity = plus(position, down, -dot(position, down)), plus(velocity, down, -dot(velocity, down))
+    level_position, level_velocity = (
+        plus(position, down, -dot(position, down)),
+        plus(velocity, down, -dot(velocity, down)),
+    )
     # A lob climbs away at first, so start from when it is overhead.
     if abs(state[6]) > 0.5 * GRAVITY_MPS2 and length(level_velocity) > 0.5:
         position, velocity = level_position, level_velocity

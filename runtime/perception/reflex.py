@@ -51,6 +51,7 @@ class Reflex:
 
     def __init__(self, rig: Rig, settings: Settings, mask: Optional[np.ndarray] = None) -> None:
         backend, self.backend = choose_backend(settings.detector.backend)
+        self.rig = rig
         self._shape = (rig.height, rig.width, 3)
         self._detector = DETECTORS[settings.detector.name](rig, mask, backend)
         self._tracker = Tracker(rig, settings.alarm, camera_to_body(settings.mount))

@@ -5,7 +5,18 @@ from typing import Optional
 import cv2
 import numpy as np
 
-from ...kernels import change, depth, disparity, egomotion, outline, patches, records, retina, seeds, sightings
+from ...kernels import (
+    change,
+    depth,
+    disparity,
+    egomotion,
+    outline,
+    patches,
+    records,
+    retina,
+    seeds,
+    sightings,
+)
 from ...kernels.program import Backend, Program, Step
 from ...kernels.records import CELL
 from ..camera.frame import Frame
@@ -22,12 +33,16 @@ def search_scale(rig: Rig) -> int:
     return int(np.clip(round(rig.focal_px / SEARCH_FOCAL_PX + 0.1), 1, np.clip(rig.width // 300, 1, 16)))
 
 
-def nearest_slots(rig: Rig, mask: Optional[np.ndarray], scale: int, down: int, across: int, slots: int) -> np.ndarray:
+def nearest_slots(
+    rig: Rig, mask: Optional[np.ndarray], scale: int, down: int, across: int, slots: int
+) -> np.ndarray:
     """For each cell, the last cost slot at which both eyes see it. Zero for a hidden cell."""
     side = CELL * scale
     hidden = np.zeros((2, down, across), np.uint8)
     if mask is not None:
-        hidden[:] = mask[:, : down * side, : across * side].reshape(2, down, side, across, side).any(axis=(2, 4))
+        hidden[:] = (
+            mask[:, : down * side, : across * side].reshape(2, down, side, across, side).any(axis=(2, 4))
+        )
     left, right = (cv2.dilate(eye, np.ones((3, 3), np.uint8)) > 0 for eye in hidden)
     columns = np.arange(across)
     last_hidden = np.maximum.accumulate(np.where(right, columns, 0), axis=1)
@@ -68,8 +83,18 @@ class StereoDetector:
 
         steps = [
             *eyes.steps,
-            Step(retina.shrink, (eyes.left, i32(scale), unit_gains, *row_scratch, left, grey, edges[0]), height, 512),
-            Step(retina.shrink, (eyes.right, i32(scale), gains, *row_scratch, right, right_grey, edges[1]), height, 512),
+            Step(
+                retina.shrink,
+                (eyes.left, i32(scale), unit_gains, *row_scratch, left, grey, edges[0]),
+                height,
+                512,
+            ),
+            Step(
+                retina.shrink,
+                (eyes.right, i32(scale), gains, *row_scratch, right, right_grey, edges[1]),
+                height,
+                512,
+            ),
             Step(retina.build_pyramid, (grey,), height // retina.BAND, 256),
             Step(
                 depth.match_cells,
@@ -79,7 +104,16 @@ class StereoDetector:
             ),
             Step(
                 depth.choose_depths,
-                (costs, i32(across), nearest, optics, new(np.int16, chunks, depth.STATE_SIZE), nearness, clarity, speck),
+                (
+                    costs,
+                    i32(across),
+                    nearest,
+                    optics,
+                    new(np.int16, chunks, depth.STATE_SIZE),
+                    nearness,
+                    clarity,
+                    speck,
+                ),
                 chunks,
                 512,
             ),
@@ -105,7 +139,18 @@ class StereoDetector:
             Step(change.find_change, (left, before, nearness, motion, optics, changed, stir), cells // 2),
             Step(
                 seeds.list_seeds,
-                (stir, speck, nearness, clarity, nearest, i32(across), optics, new(np.uint8, cells), seed_counts, seed_lists),
+                (
+                    stir,
+                    speck,
+                    nearness,
+                    clarity,
+                    nearest,
+                    i32(across),
+                    optics,
+                    new(np.uint8, cells),
+                    seed_counts,
+                    seed_lists,
+                ),
                 down,
                 128,
             ),
@@ -114,7 +159,10 @@ class StereoDetector:
                 (
                     *(eyes.left, eyes.right, left, right, changed, nearness, nearest),
                     *(seed_counts, seed_lists, expected, motion, optics),
-                    *(new(np.int32, objects, outline.SAMPLES + 1), new(np.int32, objects, *disparity.SPANS_SHAPE)),
+                    *(
+                        new(np.int32, objects, outline.SAMPLES + 1),
+                        new(np.int32, objects, *disparity.SPANS_SHAPE),
+                    ),
                     sighted,
                 ),
                 objects,

@@ -60,7 +60,9 @@ def _forecast(
 
 
 @helper
-def _report(lens: np.void, own: np.void, danger: np.void, sightings: np.ndarray, row: int, report: np.ndarray) -> None:
+def _report(
+    lens: np.void, own: np.void, danger: np.void, sightings: np.ndarray, row: int, report: np.ndarray
+) -> None:
     point = turned_back(own.to_steady, vector(danger.position_m))
     x, y, zoom = pixel_of(lens, point)
     half_x = half_y = danger.radius_m * zoom
@@ -69,9 +71,16 @@ def _report(lens: np.void, own: np.void, danger: np.void, sightings: np.ndarray,
         half_x, half_y = sightings[row, records.HALF_WIDTH], sightings[row, records.HALF_HEIGHT]
     left, top = max(round(x + 0.5 - half_x), 0.0), max(round(y + 0.5 - half_y), 0.0)
     right, bottom = min(round(x + 0.5 + half_x), lens.width), min(round(y + 0.5 + half_y), lens.height)
-    report[_ALARM], report[_FIXED], report[_DEPTH], report[_TTC] = danger.alarm, danger.fixed, point[2], danger.ttc_s
+    report[_ALARM], report[_FIXED], report[_DEPTH], report[_TTC] = (
+        danger.alarm,
+        danger.fixed,
+        point[2],
+        danger.ttc_s,
+    )
     report[_BOX], report[_BOX + 1], report[_BOX + 2], report[_BOX + 3] = left, top, right - left, bottom - top
-    for number, steady in enumerate((vector(danger.escape), vector(danger.miss_m), vector(danger.velocity_mps))):
+    for number, steady in enumerate(
+        (vector(danger.escape), vector(danger.miss_m), vector(danger.velocity_mps))
+    ):
         store(report, _VECTORS + 3 * number, turned(own.to_body, turned_back(own.to_steady, steady)))
 
 
@@ -117,7 +126,14 @@ def _update(
             if shown and (worst < 0 or _rank(danger) < _rank(dangers[worst])):
                 worst = number
     if worst >= 0:
-        _report(lens, own, dangers[worst], sightings, tracks[worst].sighting if worst < MOST_TRACKS else -1, report)
+        _report(
+            lens,
+            own,
+            dangers[worst],
+            sightings,
+            tracks[worst].sighting if worst < MOST_TRACKS else -1,
+            report,
+        )
     return worst >= 0
 
 
@@ -160,14 +176,23 @@ class Tracker:
         if evidence.sightings is None:
             return evidence.verdict
         self._nearness = evidence.nearness
-        if not _update(self._time_s, self._elapsed_s, evidence.motion, evidence.sightings, evidence.nearness, *self._state):
+        if not _update(
+            self._time_s,
+            self._elapsed_s,
+            evidence.motion,
+            evidence.sightings,
+            evidence.nearness,
+            *self._state,
+        ):
             return None
         alarm, fixed, depth_m, ttc_s, x, y, width, height, *parts = self._report.tolist()
         box = (int(x), int(y), int(width), int(height)) if min(width, height, depth_m) > 0 else None
         if ttc_s == math.inf:
             return Threat(False, box, depth_m, None)
         escape, miss_m, velocity_mps = (tuple(parts[first : first + 3]) for first in (0, 3, 6))
-        return Threat(bool(alarm), box, depth_m, ttc_s, escape if alarm else None, bool(fixed), miss_m, velocity_mps)
+        return Threat(
+            bool(alarm), box, depth_m, ttc_s, escape if alarm else None, bool(fixed), miss_m, velocity_mps
+        )
 
     def room(self, direction: Vector) -> float:
         """The free metres that the last frame shows along a body-frame unit vector. Unseen counts as free."""

@@ -14,7 +14,19 @@ from .vectors import dot, length, plus, scaled, square_to, store, turned, turned
 MOST_TRACKS = 40
 
 LENS = np.dtype(
-    [(name, "f8") for name in ("width", "height", "focal_px", "centre_x_px", "centre_y_px", "baseline_m", "blur_px", "search_scale")]
+    [
+        (name, "f8")
+        for name in (
+            "width",
+            "height",
+            "focal_px",
+            "centre_x_px",
+            "centre_y_px",
+            "baseline_m",
+            "blur_px",
+            "search_scale",
+        )
+    ]
 )
 TRACK = np.dtype(
     [
@@ -31,7 +43,6 @@ TRACK = np.dtype(
     ],
     align=True,
 )
-
 
 
 @helper
@@ -58,7 +69,9 @@ def _radius_px(sighting: np.ndarray) -> float:
 @helper
 def _locate(lens: np.void, to_steady: np.ndarray, sighting: np.ndarray, time_s: float, fix: np.void) -> None:
     metres_per_px = lens.baseline_m / sighting[DISPARITY]
-    point = scaled((sighting[X] - lens.centre_x_px, sighting[Y] - lens.centre_y_px, lens.focal_px), metres_per_px)
+    point = scaled(
+        (sighting[X] - lens.centre_x_px, sighting[Y] - lens.centre_y_px, lens.focal_px), metres_per_px
+    )
     fix.time_s = time_s
     store(fix.position_m, 0, turned(to_steady, point))
     fix.across_sigma_m = (0.4 * lens.blur_px + 0.06 * _radius_px(sighting)) * metres_per_px
@@ -72,7 +85,10 @@ def _repeats(sightings: np.ndarray, row: int) -> bool:
     mine = sightings[row]
     for other_row in range(len(sightings)):
         other = sightings[other_row]
-        reach_x, reach_y = max(mine[HALF_WIDTH], other[HALF_WIDTH]), max(mine[HALF_HEIGHT], other[HALF_HEIGHT])
+        reach_x, reach_y = (
+            max(mine[HALF_WIDTH], other[HALF_WIDTH]),
+            max(mine[HALF_HEIGHT], other[HALF_HEIGHT]),
+        )
         if (
             abs(mine[DISPARITY] - other[DISPARITY]) < 0.15 * max(mine[DISPARITY], other[DISPARITY])
             and abs(mine[X] - other[X]) < reach_x
@@ -84,7 +100,9 @@ def _repeats(sightings: np.ndarray, row: int) -> bool:
 
 
 @helper
-def _cost(track: np.void, path: np.void, down: Vector, fix: np.void, sighting: np.ndarray, radius_m: float) -> float:
+def _cost(
+    track: np.void, path: np.void, down: Vector, fix: np.void, sighting: np.ndarray, radius_m: float
+) -> float:
     """Twice the negative log likelihood that the sighting is this track's, or infinity if it cannot be."""
     after_s, position = fix.time_s - path.time_s, vector(fix.position_m)
     off = plus(position, position_at(path.state, down, after_s), -1.0)
@@ -93,7 +111,11 @@ def _cost(track: np.void, path: np.void, down: Vector, fix: np.void, sighting: n
         return math.inf
     side, up = square_to(ray, down)
     misfit = spread = 0.0
-    for axis, sigma_m in ((side, 1.5 * fix.across_sigma_m), (up, 1.5 * fix.across_sigma_m), (ray, 2 * fix.along_sigma_m)):
+    for axis, sigma_m in (
+        (side, 1.5 * fix.across_sigma_m),
+        (up, 1.5 * fix.across_sigma_m),
+        (ray, 2 * fix.along_sigma_m),
+    ):
         variance = variance_along(path.covariance, axis, down, after_s) + sigma_m**2
         misfit, spread = misfit + dot(off, axis) ** 2 / variance, spread + math.log(variance / sigma_m**2)
     looks = (length(plus(vector(sighting, BLUE), vector(track.colour), -1.0)) / 35) ** 2
@@ -102,7 +124,9 @@ def _cost(track: np.void, path: np.void, down: Vector, fix: np.void, sighting: n
 
 
 @helper
-def _add_fix(track: np.void, ring: np.ndarray, fix: np.void, sightings: np.ndarray, row: int, radius_m: float) -> None:
+def _add_fix(
+    track: np.void, ring: np.ndarray, fix: np.void, sightings: np.ndarray, row: int, radius_m: float
+) -> None:
     ring[track.count % MOST_FIXES] = fix
     track.count += 1
     share = max(1 / track.count, 0.2)
@@ -118,7 +142,9 @@ def _forget_if_swerving(track: np.void, ring: np.ndarray, path: np.void, down: V
     off = plus(vector(fix.position_m), position_at(path.state, down, fix.time_s - path.time_s), -1.0)
     ray = unit(vector(fix.position_m))
     side, up = square_to(ray, down)
-    for number, (axis, sigma_m) in enumerate(((side, fix.across_sigma_m), (up, fix.across_sigma_m), (ray, fix.along_sigma_m))):
+    for number, (axis, sigma_m) in enumerate(
+        ((side, fix.across_sigma_m), (up, fix.across_sigma_m), (ray, fix.along_sigma_m))
+    ):
         error = min(max(dot(off, axis) / sigma_m, -3.5), 3.5)
         track.swerve[number] = 0.7 * track.swerve[number] + error if track.count - track.first > 4 else 0.0
     if length(vector(track.swerve)) > 5.5 and not track.alarming and track.urgency < 0.7:
@@ -164,7 +190,9 @@ def follow_sightings(
         costs[row, spare] = radius_m = _radius_px(sighting) * lens.baseline_m / sighting[DISPARITY]
         for number in range(spare):
             if tracks[number].count:
-                costs[row, number] = _cost(tracks[number], paths[number], down, fixes[row], sighting, radius_m)
+                costs[row, number] = _cost(
+                    tracks[number], paths[number], down, fixes[row], sighting, radius_m
+                )
     while True:
         least, row, number = math.inf, -1, -1
         for each_row in range(len(sightings)):
@@ -189,7 +217,9 @@ def follow_sightings(
 
 
 @helper
-def retire(lens: np.void, own: np.void, time_s: float, elapsed_s: float, track: np.void, path: np.void) -> None:
+def retire(
+    lens: np.void, own: np.void, time_s: float, elapsed_s: float, track: np.void, path: np.void
+) -> None:
     """Ends a track that is not where it should be. One that left the view coasts while it is coming."""
     if track.sighting >= 0:
         return

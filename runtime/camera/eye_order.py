@@ -1,0 +1,60 @@
+"""Notices swapped cameras from the pictures: every disparity then has the wrong sign."""
+
+import math
+from typing import Tuple
+
+import cv2
+import numpy as np
+
+from ..errors import InputError
+from .frame import Frame
+from .rig import Rig
+
+_WIDTH_PX = 320
+_REACH_PX = 48
+_RETRY_S = 1.0
+
+
+def count_disparities(left: np.ndarray, right: np.ndarray) -> Tuple[float, float]:
+    """The shares of two small grey images that match at a positive and at a negative disparity."""
+    matcher = cv2.StereoBM.create(2 * _REACH_PX, 11)
+    matcher.setMinDisparity(-_REACH_PX)
+    matcher.setUniquenessRatio(40)  # a repeating pattern matches at both signs, and must not vote
+    padded = [
+        cv2.copyMakeBorder(eye, 0, 0, _REACH_PX, _REACH_PX, cv2.BORDER_CONSTANT) for eye in (left, right)
+    ]
+    disparity_px = matcher.compute(*padded)[:, _REACH_PX + 8 : -_REACH_PX - 8] / 16
+    # Under a pixel is within what a fair calibration gets wrong about the far distance.
+    return float(np.mean(disparity_px > 1)), float(
+        np.mean((disparity_px < -1) & (disparity_px >= -_REACH_PX))
+    )
+
+
+class EyeOrder:
+    """Looks at the first frame, and then at one a second for as long as all is blank or far away."""
+
+    def __init__(self, rig: Rig) -> None:
+        self._source_px = rig.source_px
+        width = min(_WIDTH_PX, rig.width)
+        self._size = width, max(round(rig.height * width / rig.width), 16)
+        self._next_s = -math.inf
+
+    def check(self, frame: Frame) -> None:
+        if frame.time_s < self._next_s or frame.right is None:
+            return
+        left, right = frame.left, frame.right
+        ahead, behind = count_disparities(self._ideal(left, 0), self._ideal(right, 1))
+        # Swapped pictures went through each other's rectification, and may match at neither sign.
+        if self._source_px is not None:
+            behind = max(behind, count_disparities(self._ideal(right, 0), self._ideal(left, 1))[0])
+        if behind > 0.02 + 3 * ahead:
+            raise InputError(
+                "the cameras look swapped: near things lie further right in the right image; give the left one first"
+            )
+        self._next_s = math.inf if ahead > 0.02 + 3 * behind else frame.time_s + _RETRY_S
+
+    def _ideal(self, image: np.ndarray, eye: int) -> np.ndarray:
+        grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+        if self._source_px is not None:
+            grey = cv2.remap(grey, self._source_px[eye], None, cv2.INTER_LINEAR)
+        return cv2.resize(grey, self._size, interpolation=cv2.INTER_AREA)

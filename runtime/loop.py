@@ -1,0 +1,31 @@
+"""The one loop. Files, cameras and the simulator all go through it."""
+
+import time
+from typing import Iterable, Iterator, NamedTuple, Optional, Tuple
+
+from .camera.eye_order import EyeOrder
+from .camera.frame import Frame
+from .flight.copilot import Copilot
+from .flight.vehicle import Reaction
+from .perception.reflex import Reflex
+from .perception.threat import Threat
+
+
+class Outcome(NamedTuple):
+    number: int
+    frame: Frame
+    threat: Optional[Threat]
+    reaction: Reaction
+    latency_ms: float  # from decoded frames to the decision
+
+
+def watch(frames: Iterable[Tuple[int, Frame]], reflex: Reflex, copilot: Copilot) -> Iterator[Outcome]:
+    """Any command that a frame calls for has been sent by the time its outcome is yielded."""
+    eye_order = EyeOrder(reflex.rig)
+    for number, frame in frames:
+        began_s = time.perf_counter()
+        threat = reflex.step(frame, copilot.attitude(frame.time_s))
+        latency_ms = 1000 * (time.perf_counter() - began_s)
+        reaction = copilot.react(frame.time_s, threat, reflex.room)
+        eye_order.check(frame)
+        yield Outcome(number, frame, threat, reaction, latency_ms)
