@@ -23,7 +23,7 @@ class AttitudeHistory:
         self.latest = g.LEVEL
 
     def add(self, time_s: float, attitude: g.Quaternion, rates_radps: Vector) -> None:
-        if not g.finite(attitude + rates_radps) or abs(math.hypot(*attitude) - 1) > 0.1:
+        if not (abs(math.hypot(*attitude) - 1) < 0.1 and g.length(rates_radps) < 100):
             return
         while self._samples and self._samples[-1].time_s >= time_s:  # the clock's offset was corrected
             self._samples.pop()

@@ -18,9 +18,10 @@ USABLE = 0.85  # the share of any room that the target may take; the rest is for
 STAND_OFF_M = 0.6  # from the aircraft's centre to anything seen
 HOVER_MPS = 0.5
 MAX_CRUISE_MPS = 15.0
+MAX_ASIDE_MPS = 4.0
 MIN_PUSH_S, MAX_PUSH_S = 0.6, 2.0
 PASSING_S = 0.3  # how long after contact an object takes to go by
-_SLOWING_S = 0.8  # a target this far ahead slows both autopilots down
+_SLOWER_MPS = 2.0  # than the aircraft is going, which asks for about the braking that a stock one has
 
 
 class Limits(NamedTuple):
@@ -35,21 +36,43 @@ class Dodge(NamedTuple):
     direction: Vector
     reach_m: float
     track: Vector  # the direction of flight at the start; zero in a hover
-    cruise_mps: Vector  # the velocity that is kept up, as the threat's prediction assumes
-    lead_m: Vector  # how far along the track the target starts
+    cruise_mps: Vector  # the velocity that is kept up, as the threat's prediction assumes; else it slows
+    floor_m: float  # the least height
 
-    def setpoint(self, now_s: float) -> GoTo:
-        on_track = g.add(g.add(self.origin_m, self.lead_m), self.cruise_mps, now_s - self.start_s)
-        return GoTo(g.add(on_track, self.direction, self.reach_m), self.cruise_mps)
+    def push(self, now_s: float, vehicle: Vehicle) -> GoTo:
+        offset_m = g.scale(self.direction, self.reach_m)
+        if self.cruise_mps == g.ZERO:
+            return self.slow_beside(offset_m, vehicle)
+        return GoTo(
+            g.add(g.add(self.origin_m, offset_m), self.cruise_mps, now_s - self.start_s), self.cruise_mps
+        )
+
+    def slow_beside(self, offset_m: Vector, vehicle: Vehicle) -> GoTo:
+        """Slows along the track, at an offset from it.
+
+        A plain stop would spend all the acceleration on the cruise, and let the aircraft slide on sideways.
+        """
+        gone_m = g.dot(g.subtract(vehicle.position_m, self.origin_m), self.track)
+        speed_mps = min(
+            max(g.dot(vehicle.velocity_mps, self.track) - _SLOWER_MPS, 0.0), MAX_CRUISE_MPS - _SLOWER_MPS
+        )
+        beside_m = g.add(self.origin_m, g.across(offset_m, self.track))
+        return GoTo(g.add(beside_m, self.track, gone_m), g.scale(self.track, speed_mps))
 
     def aside_m(self, position_m: Vector) -> Vector:
         """How far the aircraft has left its place or its track."""
         return g.across(g.subtract(position_m, self.origin_m), self.track)
 
-    def obstructed(self, position_m: Vector, sighting: Sighting) -> bool:
-        """The cameras now see something in what is left of the way."""
-        left_m = self.reach_m - g.dot(self.aside_m(position_m), self.direction)
-        return left_m > 0 and _seen_m(sighting, self.direction) < left_m
+    def must_end(self, vehicle: Vehicle, sighting: Optional[Sighting]) -> bool:
+        """It has gone too far or too fast, is losing the ground, or has something in its way."""
+        aside_m = self.aside_m(vehicle.position_m)
+        left_m = self.reach_m - g.dot(aside_m, self.direction)
+        return (
+            g.length(aside_m) > max(self.reach_m, MAX_REACH_M / 2) + 0.1
+            or g.length(g.across(vehicle.velocity_mps, self.track)) > MAX_ASIDE_MPS
+            or (self.direction[2] > 0 and not (vehicle.rangefinder and vehicle.height_m >= self.floor_m))
+            or (sighting is not None and left_m > 0 and _seen_m(sighting, self.direction) < left_m)
+        )
 
 
 def stopping_m(speed_mps: float) -> float:
@@ -70,17 +93,15 @@ def plan(
     north, east, down = vehicle.velocity_mps
     velocity = (north, east, min(down, 0.0))  # a descent is never kept up
     speed_mps = g.length(velocity)
-    track, cruise, lead, run_m = g.ZERO, g.ZERO, g.ZERO, 0.0
+    track, cruise, run_m = g.ZERO, g.ZERO, 0.0
     if speed_mps > HOVER_MPS:
         track, run_m = g.scale(velocity, 1 / speed_mps), stopping_m(speed_mps)
         longest_m = run_m + speed_mps * MAX_PUSH_S
         free_m = min(_seen_m(sighting, track), vehicle.fence.room_m(vehicle.position_m, track, longest_m))
         if free_m < run_m or speed_mps > MAX_CRUISE_MPS:
             return None
-        if free_m >= longest_m:
+        if free_m >= longest_m and _cruising(vehicle):
             cruise, run_m = velocity, longest_m
-        else:
-            lead = g.scale(velocity, _SLOWING_S)
 
     escape = g.to_world(sighting.rotation, g.unit(threat.escape) or g.UP)
     miss = g.scale(escape, -0.1)
@@ -100,7 +121,15 @@ def plan(
             break
         if reach_m >= MIN_REACH_M and gap_m(direction, reach_m) > best_gap_m:
             best, best_gap_m = (direction, reach_m), gap_m(direction, reach_m)
-    return Dodge(now_s, vehicle.position_m, *best, track, cruise, lead) if best else None
+    return Dodge(now_s, vehicle.position_m, *best, track, cruise, limits.min_height_m) if best else None
+
+
+def _cruising(vehicle: Vehicle) -> bool:
+    """Somebody means it to keep this speed: it is not slowing for a waypoint, or after the sticks."""
+    if vehicle.mode == vehicle.dialect.mission:
+        return math.hypot(*vehicle.velocity_mps[:2]) > 0.9 * (vehicle.mission_speed_mps or math.inf)
+    steering = vehicle.sticks is not None and max(map(abs, vehicle.sticks[:3])) > 0.15
+    return steering and vehicle.mode in vehicle.dialect.stick_modes
 
 
 def _directions(escape: Vector, miss: Vector, path: Vector, may_descend: bool) -> Iterator[Vector]:

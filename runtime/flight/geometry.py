@@ -37,6 +37,11 @@ def length(a: Vector) -> float:
     return math.hypot(*a)
 
 
+def limited(a: Vector, most: float) -> Vector:
+    size = length(a)
+    return a if size <= most else scale(a, most / size)
+
+
 def finite(values: Tuple[float, ...]) -> bool:
     return all(map(math.isfinite, values))
 

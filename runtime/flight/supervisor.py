@@ -2,29 +2,29 @@
 
 import math
 from enum import Enum, auto
-from typing import List, Optional
+from typing import Dict, List, Optional, Tuple
 
-from ..perception.threat import Threat, Vector
-from . import dodge as dodging
+from ..perception.threat import Threat
 from . import geometry as g
+from .dodge import HOVER_MPS, MAX_CRUISE_MPS, MAX_PUSH_S, MIN_PUSH_S, passed_s
+from .leeway import Leeway
 from .loan import Loan
 from .permission import Permission
 from .settings import FlightSettings
-from .vehicle import Command, Reaction, Say, SetMode, SetSpeed, Sighting, Stop, Vehicle
+from .vehicle import Action, Command, Reaction, Say, SetMode, SetSpeed, Sighting, Stop, Vehicle
+from .voice import Voice
 
 STALE_THREAT_S = 0.3
-MAX_ASIDE_MPS = 4.0
 STOPPED_MPS = 0.3
 SETPOINT_PERIOD_S = 0.05
 ENTER_S = 0.8  # how long the guided mode is asked for
 MIN_BRAKE_S, MAX_BRAKE_S = 0.3, 3.0  # the longer, plus the time to lose the speed at 2 m/s2
-FAILSAFE_S = 1.0  # left to the autopilot to act in: a mode change would suspend its failsafe
+FAILSAFE_S = 1.0  # left to the autopilot to act in, since a mode change would suspend its failsafe
 RELEASE_S = 1.0  # for each of the two modes tried
-WATCH_S = 1.5
-LONG_SILENCE_S = 10.0
+LONG_SILENCE_S = 10.0  # after which a mission is not resumed
 _ASK_PERIOD_S = 0.2
-_WARN_PERIOD_S = 2.0
-_SETTLED_S = 0.5  # a reason to stand down is told once it has lasted this long
+_STREAM_ASK_PERIOD_S = 0.03  # PX4 refuses until it has counted a setpoint, so it is asked again soon
+_LATE_ENTRY_S, _LATE_RELEASE_S = 1.5, 0.5  # how long a request of ours is watched for
 
 
 class Phase(Enum):
@@ -33,37 +33,35 @@ class Phase(Enum):
     BRAKE = auto()
     RELEASE = auto()  # asking for the mode that ends our control
     PARKED = auto()  # the autopilot holds for us, until the pilot moves a stick or the mode switch
-    WATCH = auto()  # we gave up, but a request of ours may still take effect
+    WATCH = auto()  # we have let go, but a request of ours may still arrive and must then be undone
     LOST = auto()  # the link went silent while we had the aircraft
 
 
 _FLYING = (Phase.DODGE, Phase.BRAKE)
-_ACTIONS = {Phase.DODGE: "dodge", Phase.BRAKE: "brake", Phase.RELEASE: "hand back", Phase.PARKED: "hold"}
+_ACTIONS: Dict[Phase, Action] = {
+    Phase.DODGE: "dodge",
+    Phase.BRAKE: "brake",
+    Phase.RELEASE: "hand back",
+    Phase.PARKED: "hold",
+}
 
 
 class Supervisor:
     """It reads no clock and does no I/O. `step` is called for each frame, mode report and tick."""
 
     def __init__(self, settings: FlightSettings) -> None:
-        self.permission = Permission(settings)
+        self.permission, self.leeway = Permission(settings), Leeway(settings)
         self.phase = Phase.IDLE
-        self.reaction = Reaction()
-        self.dodge: Optional[dodging.Dodge] = None
-        self._act = settings.act
-        self._clear_m = settings.clear_m or math.inf
-        self._min_height_m = settings.min_height_m
+        self.reaction = Reaction()  # to the last frame
+        self._settings, self._voice = settings, Voice()
         self._now_s = self._since_s = self._until_s = 0.0
-        self._sent_s = self._asked_s = self._warned_s = self._faulty_s = -math.inf
+        self._sent_s = self._asked_s = self._untroubled_s = -math.inf
         self._vehicle = Vehicle()
         self._loan = Loan(0.0, self._vehicle, None)
-        self._stop = Stop(None)
-        self._wanted = self._leaving = 0  # the modes that a release goes to and from
-        self._used_m: Vector = g.ZERO
-        self._left_at_m: Vector = g.ZERO
+        self._stop, self._braked_aside_m = Stop(None), g.ZERO
+        self._wanted = 0  # the mode to leave the aircraft in
+        self._ours: Tuple[int, ...] = ()  # the modes that are our doing, and to be left
         self._alarm_broke = self._closing = False
-        self._told: Optional[str] = ""
-        self._refusal: Optional[str] = ""
-        self._refusal_s = 0.0
         self._out: List[Command] = []
 
     @property
@@ -78,8 +76,7 @@ class Supervisor:
         """An earlier run died in a dodge on this flight, and may have `abandoned` it in the guided mode."""
         self.permission.restarted = True
         if abandoned:
-            self._now_s, self._vehicle = now_s, vehicle
-            self._loan = Loan(now_s, vehicle, None)
+            self._now_s, self._vehicle, self._loan = now_s, vehicle, Loan(now_s, vehicle, None)
             self._brake()
 
     def step(self, now_s: float, vehicle: Vehicle, sighting: Optional[Sighting] = None) -> List[Command]:
@@ -87,8 +84,13 @@ class Supervisor:
         threat = sighting.threat if sighting and sighting.threat and sighting.threat.alarm else None
         self._alarm_broke |= sighting is not None and threat is None
         self.permission.update(now_s, vehicle, threat is not None)
-        self._follow_vehicle()
-        would = self._meet(sighting, threat) if sighting and threat else None
+        if not self.in_control:
+            self.leeway.follow(vehicle)
+        if self.phase is not Phase.IDLE:
+            self._follow_vehicle()
+        would = None
+        if sighting and threat and not self._absorb(sighting, threat):
+            would = self._begin(sighting, threat)
         if self.phase in _FLYING:
             self._fly(sighting)
         if self.phase is Phase.RELEASE:
@@ -99,31 +101,20 @@ class Supervisor:
     def _go(self, phase: Phase, for_s: float = math.inf) -> None:
         self.phase, self._since_s, self._until_s = phase, self._now_s, self._now_s + for_s
         self._sent_s = -math.inf
-        if phase not in _FLYING:
-            self._settle_dodge()
-
-    def _settle_dodge(self) -> None:
-        """Count the room that a dodge has used, so that a run of them stays inside it too."""
-        if self.dodge:
-            self._used_m = g.add(self._used_m, self.dodge.aside_m(self._vehicle.position_m))
-            self._left_at_m, self.dodge = self._vehicle.position_m, None
+        if phase in (Phase.IDLE, Phase.PARKED):
+            self.leeway.end(self._vehicle.position_m)
 
     def _follow_vehicle(self) -> None:
         """What the pilot and the autopilot have done, which outranks any threat."""
         vehicle, loan, phase = self._vehicle, self._loan, self.phase
-        guided = vehicle.mode == vehicle.dialect.guided
-        if not self.in_control and g.length(g.subtract(vehicle.position_m, self._left_at_m)) > 1.5:
-            self._used_m = g.ZERO  # somebody has flown it elsewhere
-        if phase is Phase.IDLE:
-            return
         if not vehicle.heard:
-            if phase in _FLYING or phase is Phase.RELEASE:
+            if phase in _FLYING:
                 self._go(Phase.LOST, LONG_SILENCE_S)
         elif not vehicle.armed:
             self._go(Phase.IDLE)
         elif phase is Phase.WATCH:
-            if guided:
-                self._hand_back(self._wanted)
+            if vehicle.mode in self._ours:
+                self._hand_back(self._wanted, self._ours, Stop(None))
             elif self._now_s > self._until_s:
                 self._go(Phase.IDLE)
             else:
@@ -132,168 +123,161 @@ class Supervisor:
             if vehicle.mode != vehicle.dialect.park or self.permission.fault(vehicle) or self._closing:
                 self._go(Phase.IDLE)
             elif loan.stick_moved(vehicle) and loan.mode_for_pilot(vehicle) != vehicle.mode:
-                self._yield_to_sticks()
-        elif phase is not Phase.RELEASE and loan.recalled(vehicle):
+                self._yield_to_sticks(vehicle.mode)
+        elif phase is Phase.RELEASE:
+            return
+        elif loan.recalled(vehicle):
             self.permission.defer_to_pilot(self._now_s)
-            self._out.append(Say(f"dodge ended by {vehicle.dialect.mode_name(vehicle.mode)}"))
-            self._give_up()
-        elif phase is not Phase.RELEASE and loan.stick_moved(vehicle):
-            self._yield_to_sticks()
+            self._let_go(f"dodge ended by {vehicle.dialect.mode_name(vehicle.mode)}")
+        elif loan.stick_moved(vehicle):
+            self._yield_to_sticks(vehicle.dialect.guided)
         elif phase is Phase.LOST:
             if self._now_s > self._until_s:
                 loan.earlier = None
             self._brake()
 
-    def _meet(self, sighting: Sighting, threat: Threat) -> Optional[Reaction]:
-        """Answer an alarm. Returns what would have been done, where nothing may be."""
-        vehicle, now_s, flying = self._vehicle, self._now_s, self.phase in _FLYING
-        current = abs(now_s - sighting.time_s) <= STALE_THREAT_S
-        if self.in_control and threat.fixed:
+    def _absorb(self, sighting: Sighting, threat: Threat) -> bool:
+        """Lets an alarm bear on the manoeuvre under way. False if it calls for a new one."""
+        dialect = self._vehicle.dialect
+        if not self.in_control:
+            return self.phase is Phase.PARKED and threat.fixed
+        if threat.fixed:
             self._loan.blocked = True
             if self.phase is Phase.DODGE:
                 self._brake()
-            elif self.phase is Phase.RELEASE and self._wanted == vehicle.dialect.mission:
-                self._hand_back(vehicle.dialect.park)
-            return None
+            elif self.phase is Phase.RELEASE and self._wanted == dialect.mission and self._loan.entered:
+                self._hand_back(dialect.park, (dialect.guided, dialect.mission), self._stop)
+            return True
         if self.phase is Phase.DODGE:
-            latest_s = self._since_s + dodging.MAX_PUSH_S
-            self._until_s = min(max(self._until_s, dodging.passed_s(sighting.time_s, threat)), latest_s)
-            return None
-        if self.phase is Phase.PARKED and threat.fixed:
-            return None
-        if self.in_control and not (flying and self._alarm_broke and not self._loan.blocked):
-            return None
+            wanted_s = max(self._until_s, passed_s(sighting.time_s, threat))
+            self._until_s = min(wanted_s, self._since_s + MAX_PUSH_S)
+        return not (
+            self.phase is Phase.BRAKE and self._alarm_broke and self.leeway.dodge and not self._loan.blocked
+        )
 
-        dodge = None
-        if not threat.fixed:
-            used_m = (
-                g.add(self._used_m, self.dodge.aside_m(vehicle.position_m)) if self.dodge else self._used_m
-            )
-            limits = dodging.Limits(min(self._clear_m, 1e3), self._min_height_m, used_m)
-            dodge = dodging.plan(now_s, vehicle, sighting, threat, limits)
+    def _begin(self, sighting: Sighting, threat: Threat) -> Optional[Reaction]:
+        """Starts a dodge or a brake, or else returns what would have been done."""
+        vehicle, now_s, flying = self._vehicle, self._now_s, self.phase in _FLYING
+        dodge = None if threat.fixed else self.leeway.plan(now_s, vehicle, sighting, threat)
         # With no way out, an aircraft under way can at least stop.
-        brake = threat.fixed or (dodge is None and g.length(vehicle.velocity_mps) > dodging.HOVER_MPS)
+        brake = threat.fixed or (dodge is None and not flying and g.length(vehicle.velocity_mps) > HOVER_MPS)
         refusal = self.permission.refusal(now_s, vehicle, brake=brake, flying=flying)
-        if not current or self._closing:
-            refusal = refusal or ("closing" if self._closing else "the frame is too old")
-        if refusal or not (dodge or brake):
+        if not abs(now_s - sighting.time_s) <= STALE_THREAT_S:
+            refusal = refusal or "the frame is too old"
+        if refusal or self._closing or not (dodge or brake):
             direction = g.to_body(sighting.rotation, dodge.direction) if dodge else None
-            action = "dodge" if dodge else "brake" if brake else "none"
-            return Reaction(action, False, direction, refusal or "no room to dodge")  # type: ignore[arg-type]
+            refusal = refusal or ("closing" if self._closing else "no room to dodge")
+            return Reaction("dodge" if dodge else "brake" if brake else "none", False, direction, refusal)
 
         if not flying:
             parked = self._loan if self.phase is Phase.PARKED else None
             self._loan = Loan(now_s, vehicle, parked.earlier if parked else vehicle.mode)
-            self._loan.blocked = parked is not None and parked.blocked
+            self._loan.blocked = brake or (parked is not None and parked.blocked)
             self._asked_s = -math.inf
         if dodge:
-            self._settle_dodge()
-            self.dodge, self._alarm_broke = dodge, False
+            self.leeway.begin(dodge)
             self.permission.count_dodge(now_s)
-            push_s = dodging.passed_s(sighting.time_s, threat) - now_s
-            self._go(Phase.DODGE, min(max(push_s, dodging.MIN_PUSH_S), dodging.MAX_PUSH_S))
-        elif not flying:
-            self._loan.blocked = True
+            self._alarm_broke = False
+            self._go(Phase.DODGE, min(max(passed_s(sighting.time_s, threat) - now_s, MIN_PUSH_S), MAX_PUSH_S))
+        else:
             self._brake()
+        self._fly(None)  # the text waits behind the command
+        self._out.append(Say("dodging" if dodge else "braking"))
         return None
 
     def _brake(self) -> None:
-        vehicle = self._vehicle
+        vehicle, dodge = self._vehicle, self.leeway.dodge
+        if dodge:
+            self._braked_aside_m = g.limited(dodge.aside_m(vehicle.position_m), dodge.reach_m)
         down_m = vehicle.position_m[2] + 0.25 * min(vehicle.velocity_mps[2], 0.0)
         self._stop = Stop(down_m if vehicle.fresh else None)
-        self._go(Phase.BRAKE, MAX_BRAKE_S + min(g.length(vehicle.velocity_mps), dodging.MAX_CRUISE_MPS) / 2)
+        self._go(Phase.BRAKE, MAX_BRAKE_S + min(g.length(vehicle.velocity_mps), MAX_CRUISE_MPS) / 2)
 
     def _fly(self, sighting: Optional[Sighting]) -> None:
-        vehicle, loan, now_s = self._vehicle, self._loan, self._now_s
-        fault = self.permission.fault(vehicle)
-        granted = loan.granted(vehicle)
-        if not granted and (fault or self._closing or now_s > loan.start_s + ENTER_S):
-            self._out.append(Say(f"could not enter {vehicle.dialect.mode_name(vehicle.dialect.guided)}"))
-            self._give_up()
+        vehicle, loan, now_s, dodge = self._vehicle, self._loan, self._now_s, self.leeway.dodge
+        dialect, granted = vehicle.dialect, loan.granted(vehicle)
+        ending = self.permission.fault(vehicle) or self._closing
+        if not granted and (ending or now_s > loan.start_s + ENTER_S):
+            self._let_go(f"could not enter {dialect.mode_name(dialect.guided)}")
             return
-        if self.dodge and self.phase is Phase.DODGE and (fault or self._pushed_enough(self.dodge, sighting)):
+        pushing = dodge if self.phase is Phase.DODGE else None
+        if pushing and (ending or now_s >= self._until_s or pushing.must_end(vehicle, sighting)):
+            pushing = None
             self._brake()
-        if not (vehicle.failsafe or vehicle.fence_breached):
-            self._faulty_s = now_s
-        elif now_s < self._faulty_s + FAILSAFE_S:
-            self._until_s = max(self._until_s, now_s + SETPOINT_PERIOD_S)
-            granted = False
-        if self.phase is Phase.BRAKE and granted and self._braked_enough():
-            troubled = vehicle.failsafe or vehicle.fence_breached or not vehicle.position_valid
-            self._hand_back(loan.mode_after(vehicle, troubled))
+        troubled = vehicle.failsafe or vehicle.fence_breached
+        if not troubled:
+            self._untroubled_s = now_s
+        waiting = troubled and now_s < self._untroubled_s + FAILSAFE_S
+        if not pushing and granted and not waiting and self._braked():
+            mode = loan.mode_after(vehicle, troubled or not vehicle.position_valid)
+            self._hand_back(mode, (dialect.guided,), self._stop)
             return
 
-        # PX4 is asked as often as it is sent a setpoint, since it refuses until one has been counted.
-        period_s = SETPOINT_PERIOD_S if vehicle.dialect.needs_stream else _ASK_PERIOD_S
-        ask = not loan.granted(vehicle) and now_s >= self._asked_s + period_s
-        if ask or now_s >= self._sent_s + SETPOINT_PERIOD_S:
+        setpoint = pushing.push(now_s, vehicle) if pushing else self._brake_setpoint(troubled)
+        if not granted and now_s >= self._asked_s + (
+            _STREAM_ASK_PERIOD_S if dialect.needs_stream else _ASK_PERIOD_S
+        ):
+            # ArduCopter drops a setpoint that comes before the mode; PX4 refuses a mode that does.
+            self._asked_s = self._sent_s = now_s
+            mode_change = SetMode(dialect.guided)
+            self._out += (setpoint, mode_change) if dialect.needs_stream else (mode_change, setpoint)
+        elif now_s >= self._sent_s + SETPOINT_PERIOD_S:
             self._sent_s = now_s
-            self._out.append(
-                self.dodge.setpoint(now_s) if self.dodge and self.phase is Phase.DODGE else self._stop
-            )
-        if ask:  # ArduCopter drops a setpoint that comes before the mode; PX4 refuses a mode that does
-            self._asked_s = now_s
-            self._out.insert(
-                len(self._out) - (not vehicle.dialect.needs_stream), SetMode(vehicle.dialect.guided)
-            )
-        if now_s == self._since_s == self._sent_s and sighting and self.phase is Phase.DODGE:
-            self._out.append(Say("dodging"))
+            self._out.append(setpoint)
 
-    def _pushed_enough(self, dodge: dodging.Dodge, sighting: Optional[Sighting]) -> bool:
-        vehicle = self._vehicle
-        aside_m = dodge.aside_m(vehicle.position_m)
-        return (
-            self._closing
-            or self._now_s >= self._until_s
-            or g.length(aside_m) > dodge.reach_m + 0.1
-            or g.length(g.across(vehicle.velocity_mps, dodge.track)) > MAX_ASIDE_MPS
-            or (
-                dodge.direction[2] > 0
-                and not (vehicle.rangefinder and vehicle.height_m >= self._min_height_m)
-            )
-            or (sighting is not None and dodge.obstructed(vehicle.position_m, sighting))
-        )
+    def _brake_setpoint(self, troubled: bool) -> Command:
+        vehicle, dodge = self._vehicle, self.leeway.dodge
+        steerable = vehicle.fresh and vehicle.position_valid and not (troubled or self._loan.blocked)
+        if dodge and steerable and g.dot(vehicle.velocity_mps, dodge.track) > HOVER_MPS:
+            self._stop = Stop(vehicle.position_m[2])
+            return dodge.slow_beside(self._braked_aside_m, vehicle)
+        return self._stop
 
-    def _braked_enough(self) -> bool:
+    def _braked(self) -> bool:
         braking_s = self._now_s - self._since_s
         stopped = self._vehicle.fresh and g.length(self._vehicle.velocity_mps) < STOPPED_MPS
         overdue = self._now_s >= self._until_s or (self._closing and braking_s >= MAX_BRAKE_S)
         return overdue or (stopped and braking_s >= MIN_BRAKE_S)
 
-    def _give_up(self) -> None:
-        self._wanted = self._vehicle.mode
-        may_return = not self._loan.entered or self._vehicle.dialect.needs_stream
-        self._go(Phase.WATCH if may_return else Phase.IDLE, WATCH_S)
+    def _let_go(self, why: str) -> None:
+        dialect = self._vehicle.dialect
+        self._out.append(Say(why))
+        self._wanted, self._ours = self._vehicle.mode, (dialect.guided,)
+        may_return = dialect.needs_stream or not self._loan.entered
+        self._go(Phase.WATCH if may_return else Phase.IDLE, _LATE_ENTRY_S)
 
-    def _yield_to_sticks(self) -> None:
+    def _yield_to_sticks(self, leaving: int) -> None:
         self.permission.defer_to_pilot(self._now_s)
-        self._out.append(Say("stick moved: you have control"))
-        self._stop = Stop(None)
-        self._hand_back(self._loan.mode_for_pilot(self._vehicle))
+        self._out.append(Say("stick moved: handing back"))
+        self._hand_back(self._loan.mode_for_pilot(self._vehicle), (leaving,), Stop(None))
 
-    def _hand_back(self, mode: int) -> None:
-        parked = self.phase is Phase.PARKED
-        self._leaving = self._vehicle.mode if parked else self._vehicle.dialect.guided
-        if self.phase is Phase.WATCH:
-            self._stop = Stop(None)
-        self._wanted, self._asked_s = mode, -math.inf
+    def _hand_back(self, mode: int, leaving: Tuple[int, ...], stop: Stop) -> None:
+        self._wanted, self._ours, self._stop, self._asked_s = mode, leaving, stop, -math.inf
         self._go(Phase.RELEASE, RELEASE_S)
 
     def _release(self) -> None:
-        vehicle, now_s, dialect = self._vehicle, self._now_s, self._vehicle.dialect
-        # A report from before our request says nothing, unless we have seen the mode that we are leaving.
-        seen = self._loan.entered or vehicle.mode_s > self._since_s or vehicle.mode != self._loan.found_mode
-        self._loan.entered |= vehicle.mode == dialect.guided
-        if seen and (vehicle.mode != self._leaving or vehicle.mode == self._wanted):
+        vehicle, now_s, loan, dialect = self._vehicle, self._now_s, self._loan, self._vehicle.dialect
+        if not vehicle.heard:
+            self._until_s = now_s + RELEASE_S
+            return
+        loan.entered |= vehicle.mode == dialect.guided
+        # Until the guided mode has been reported, the mode that we found may be old news.
+        news = loan.entered or vehicle.mode_s > self._since_s or vehicle.mode != loan.found_mode
+        if news and vehicle.mode == self._wanted:
             self._released()
+            return
+        if news and vehicle.mode not in self._ours and (loan.entered or vehicle.mode != loan.found_mode):
+            self.permission.defer_to_pilot(now_s)
+            self._wanted, self._ours = vehicle.mode, (self._wanted,)
+            self._go(Phase.WATCH, _LATE_RELEASE_S)
             return
         if now_s > self._until_s:
             self._out.append(Say(f"{dialect.mode_name(self._wanted)} refused: change the mode"))
-            if dialect.park in (self._wanted, self._leaving):
+            if vehicle.mode != dialect.guided or self._wanted == dialect.park:
                 self._go(Phase.IDLE)
                 return
-            self._hand_back(dialect.park)
-        if self._leaving == dialect.guided and now_s >= self._sent_s + SETPOINT_PERIOD_S:
+            self._hand_back(dialect.park, self._ours, self._stop)
+        if dialect.guided in self._ours and now_s >= self._sent_s + SETPOINT_PERIOD_S:
             self._sent_s = now_s
             self._out.append(self._stop)
         if now_s >= self._asked_s + _ASK_PERIOD_S:
@@ -304,9 +288,7 @@ class Supervisor:
         vehicle, loan, dialect = self._vehicle, self._loan, self._vehicle.dialect
         name = dialect.mode_name(vehicle.mode)
         self._go(Phase.IDLE)
-        if vehicle.mode != self._wanted:
-            self.permission.defer_to_pilot(self._now_s)
-        elif vehicle.mode == dialect.park and (loan.blocked or loan.earlier != dialect.park):
+        if vehicle.mode == dialect.park and (loan.blocked or loan.earlier != dialect.park):
             self._go(Phase.PARKED)
             sinking = vehicle.sticks is not None and vehicle.sticks.sinking
             why = "obstacle ahead" if loan.blocked else "throttle is low" if sinking else "take over"
@@ -320,29 +302,15 @@ class Supervisor:
             self._out.append(Say(f"back in {name}: check its speed"))
 
     def _report(self, sighting: Optional[Sighting], would: Optional[Reaction]) -> None:
-        vehicle = self._vehicle
-        refusal = (
-            None
-            if self.in_control
-            else self.permission.refusal(self._now_s, vehicle, brake=False, flying=False)
-        )
-        if refusal != self._refusal:
-            self._refusal, self._refusal_s = refusal, self._now_s
-        settled = refusal is None or self._now_s >= self._refusal_s + _SETTLED_S
-        if not self.in_control and settled and refusal != self._told:
-            self._told = refusal
-            urgent = self._act and refusal is not None and (vehicle.armed or vehicle.objection is not None)
-            self._out.append(Say(f"not acting: {refusal}" if refusal else "ready", urgent))
-        if (
-            would
-            and self.permission.switch(vehicle) != "off"
-            and self._now_s >= self._warned_s + _WARN_PERIOD_S
-        ):
-            self._warned_s = self._now_s
-            doing = "" if would.action == "none" else f", would {would.action}"
-            self._out.append(Say(f"THREAT{doing}: {would.standing_down}"))
+        vehicle, refusal = self._vehicle, None
+        if not self.in_control:
+            refusal = self.permission.refusal(self._now_s, vehicle, brake=False, flying=False)
+            urgent = self._settings.act and (vehicle.armed or vehicle.objection is not None)
+            self._out += self._voice.standing(self._now_s, refusal, urgent)
+        if would and self.permission.switch(vehicle) != "off":
+            self._out += self._voice.threat(self._now_s, would)
         if sighting:
-            pushing = self.dodge if self.phase is Phase.DODGE else None
+            pushing = self.leeway.dodge if self.phase is Phase.DODGE else None
             direction = g.to_body(sighting.rotation, pushing.direction) if pushing else None
             action = _ACTIONS.get(self.phase, "none")
-            self.reaction = would or Reaction(action, action != "none", direction, refusal)  # type: ignore[arg-type]
+            self.reaction = would or Reaction(action, action != "none", direction, refusal)

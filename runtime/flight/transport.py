@@ -32,7 +32,8 @@ def parse_address(url: str) -> Address:
                 {None: "udpin", "udp": "udpin"}.get(network[1], network[1]), network[2], int(network[3])
             )
     device = re.fullmatch(r"(\.{0,2}/[^,\0]+)(?:,([1-9][0-9]{2,7}))?", url)
-    if device and not os.path.isfile(device[1]) and not os.path.isdir(device[1]):
+    baud_after_colon = re.search(r":[0-9]{4,}$", url)
+    if device and not (baud_after_colon or os.path.isfile(device[1]) or os.path.isdir(device[1])):
         return Address("serial", device[1], int(device[2] or 115200))
     raise InputError(f"--autopilot {url!r} is not an address; write {_FORMS}")
 

@@ -8,6 +8,7 @@ from .fence import Fence
 from .geometry import LEVEL, ZERO, Rotation
 
 Switch = Literal["off", "warn", "act"]
+Action = Literal["none", "dodge", "brake", "hand back", "hold"]
 Room = Callable[[Vector], float]  # the free metres that the cameras see along a body direction
 
 
@@ -96,7 +97,7 @@ Command = Union[SetMode, GoTo, Stop, SetSpeed, Say]
 class Reaction(NamedTuple):
     """What was done about a frame or, where `acted` is false, what would have been."""
 
-    action: Literal["none", "dodge", "brake", "hand back", "hold"] = "none"
+    action: Action = "none"
     acted: bool = False
     direction: Optional[Vector] = None  # of the dodge, in the body frame
     standing_down: Optional[str] = None  # why jink would not move the aircraft now

@@ -34,6 +34,7 @@ class AutopilotPort:
         self.fence_items: List[Tuple[int, float, float, float]] = []  # command, param1, north, east
         self.silent: Set[str] = set()  # messages that this autopilot does not have
         self.connected = True
+        self._origin_m = (0.0, 0.0, autopilot.ground_m)  # on the ground, as after a take-off
         self._copter = autopilot.dialect is COPTER
         self._reports: Dict[str, Callable[[], Optional[Tuple[Any, ...]]]] = {
             "HEARTBEAT": self._heartbeat,
@@ -45,7 +46,7 @@ class AutopilotPort:
             "SYS_STATUS": self._status,
             "RC_CHANNELS": self._channels,
             "DISTANCE_SENSOR": self._distance,
-            "HOME_POSITION": lambda: (*HOME, 0, 0, 0, autopilot.ground_m, (1, 0, 0, 0), 0, 0, 0),
+            "HOME_POSITION": lambda: (*HOME, 0, 0, 0, 0, (1, 0, 0, 0), 0, 0, 0),
             "MISSION_CURRENT": lambda: (autopilot.mission_command,),  # one item of each kind
         }
         if self._copter:
@@ -67,6 +68,8 @@ class AutopilotPort:
         self.transport.close()
 
     def advance(self, time_s: float) -> None:
+        if not self.transport.selectable:
+            self.transport.open()
         for message, sender in self.wire.receive():
             if self.transport.address.kind == "udpin":
                 self.transport.peer = sender
@@ -75,7 +78,7 @@ class AutopilotPort:
                 self._answer(message)
         while self.autopilot.time_s + STEP_S <= time_s + 1e-9:
             self.autopilot.step()
-            self._stream()
+            self.stream()
 
     def _send(self, name: str, *fields: Any) -> None:
         if self.connected and name not in self.silent:
@@ -86,7 +89,8 @@ class AutopilotPort:
         if fields is not None:
             self._send(name, *fields)
 
-    def _stream(self) -> None:
+    def stream(self) -> None:
+        """Sends what is due."""
         now_s = self.autopilot.time_s
         if self.autopilot.mode != self._reported_mode:  # PX4's heartbeat waits for its turn
             self._reported_mode = self.autopilot.mode
@@ -106,7 +110,9 @@ class AutopilotPort:
             position_m = (message.x, message.y, message.z)
             if message.coordinate_frame == mav.MAV_FRAME_LOCAL_OFFSET_NED and self._copter:
                 position_m = g.add(position_m, autopilot.copter.state.position_m)
-            elif message.coordinate_frame != mav.MAV_FRAME_LOCAL_NED:
+            elif message.coordinate_frame == mav.MAV_FRAME_LOCAL_NED:
+                position_m = g.add(position_m, self._origin_m)
+            else:
                 return
             velocity_mps = (message.vx, message.vy, message.vz)
             autopilot.take_setpoint(
@@ -176,7 +182,7 @@ class AutopilotPort:
 
     def _local_position(self) -> Tuple[Any, ...]:
         state = self.autopilot.copter.state
-        return (self._boot_ms, *state.position_m, *state.velocity_mps)
+        return (self._boot_ms, *g.subtract(state.position_m, self._origin_m), *state.velocity_mps)
 
     def _height_m(self) -> float:
         return self.autopilot.ground_m - self.autopilot.copter.state.position_m[2]

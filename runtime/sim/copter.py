@@ -32,11 +32,6 @@ class State(NamedTuple):
     acceleration_mps2: Vector
 
 
-def _limited(a: Vector, most: float) -> Vector:
-    size = g.length(a)
-    return a if size <= most else g.scale(a, most / size)
-
-
 def _closing(error: Vector, gain: float, braking: float) -> Vector:
     """The rate at which to close an error: in proportion when near, and within `braking` from afar."""
     size, near = g.length(error), braking / gain**2
@@ -67,14 +62,14 @@ class _Loop:
             velocity = g.add(
                 velocity, _closing(self._part(error), response.position_gain, response.approach_mps2)
             )
-        error = g.subtract(_limited(velocity, response.speed_mps), self._part(state.velocity_mps))
-        wanted = _limited(
+        error = g.subtract(g.limited(velocity, response.speed_mps), self._part(state.velocity_mps))
+        wanted = g.limited(
             _closing(error, response.speed_gain, response.jerk_mps3), response.acceleration_mps2
         )
         wanted = g.add(wanted, self._part(target.acceleration_mps2))
-        wanted = _limited(wanted, response.acceleration_mps2 + response.feed_forward_mps2)
+        wanted = g.limited(wanted, response.acceleration_mps2 + response.feed_forward_mps2)
         present = self._part(state.acceleration_mps2)
-        return g.add(present, _limited(g.subtract(wanted, present), response.jerk_mps3 * STEP_S))
+        return g.add(present, g.limited(g.subtract(wanted, present), response.jerk_mps3 * STEP_S))
 
 
 class Copter:

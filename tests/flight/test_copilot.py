@@ -1,0 +1,101 @@
+"""The copilot as a process has it: with its thread, the real clock and signals."""
+
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from flight.sitl import Jink
+from flying import Flight, aircraft, open_air, throw
+from jink.runtime.errors import InputError
+from jink.runtime.flight.copilot import CLOSING_S, Copilot
+from jink.runtime.flight.settings import FlightSettings
+from jink.runtime.sim.autopilot_port import AutopilotPort
+from jink.runtime.sim.lockstep import free_port
+
+
+@pytest.mark.parametrize(
+    ("settings", "fix"),
+    [({"clear_m": 3}, "--autopilot URL"), ({"autopilot": "udpin:127.0.0.1:14550"}, "--clear METRES")],
+)
+def test_act_needs_an_autopilot_and_room(settings, fix):
+    with pytest.raises(InputError, match=fix):
+        Copilot(FlightSettings(act=True, **settings))
+
+
+def test_without_an_autopilot_it_only_warns():
+    with Copilot(FlightSettings()) as copilot:
+        assert copilot.attitude(time.monotonic()) is None
+        reaction = copilot.react(time.monotonic(), throw(), open_air)
+    assert (reaction.action, reaction.acted) == ("dodge", False)
+
+
+def test_without_an_autopilot_pymavlink_is_not_imported():
+    script = (
+        "import sys; from jink.runtime.flight.copilot import Copilot, FlightSettings;"
+        "Copilot(FlightSettings()); sys.exit('pymavlink' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_the_command_is_written_before_react_returns(hover):
+    hover.copilot.react(hover.time_s, throw(), open_air)
+    hover.port.advance(hover.time_s)
+    assert {sent.get_type() for sent in hover.moves()} == {"COMMAND_LONG", "SET_POSITION_TARGET_LOCAL_NED"}
+
+
+@pytest.mark.parametrize("after_s", [0.0, 0.04, 0.6])
+def test_an_exception_brakes_and_hands_back(airframe, after_s):
+    with pytest.raises(ZeroDivisionError), Flight(aircraft(airframe)) as flight:
+        flight.coast(1)
+        flight.copilot.react(flight.time_s, throw(), open_air)
+        flight.coast(after_s)
+        raise ZeroDivisionError
+    assert flight.autopilot.mode_name == flight.loiter
+    assert not flight.autopilot.in_failsafe
+    assert flight.speed_mps < 0.4
+
+
+def test_leaving_is_bounded_when_the_autopilot_has_gone(hover):
+    hover.fly(0.5, throw())
+    hover.port.connected = False
+    left_s = hover.time_s
+    hover.stop_jink()
+    assert hover.time_s - left_s <= CLOSING_S + 0.02
+
+
+def test_an_unwritable_state_folder_does_not_stop_a_dodge(hover, monkeypatch, caplog):
+    def refuse(*_, **__):
+        raise PermissionError("read-only")
+
+    monkeypatch.setattr("pathlib.Path.write_bytes", refuse)
+    hover.see(throw())
+    hover.coast(4)
+    assert hover.modes == [hover.guided, hover.loiter]
+    assert "flight.state_folder" in caplog.text
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_brakes_and_hands_back(tmp_path, number):
+    autopilot, where = aircraft("copter-tuned"), f"127.0.0.1:{free_port()}"
+    port, jink = AutopilotPort(autopilot, f"udpout:{where}"), Jink(f"udpin:{where}", tmp_path)
+    start_s = time.monotonic()
+
+    def until(condition, doing=None):
+        while not condition():
+            assert time.monotonic() < start_s + 120, jink.said()
+            port.advance(time.monotonic() - start_s)
+            if doing:
+                doing()
+            time.sleep(0.02)
+
+    try:
+        until(lambda: autopilot.mode_name == "GUIDED", jink.alarm)
+        jink.process.send_signal(number)
+        until(lambda: jink.process.poll() is not None)
+    finally:
+        jink.kill()
+        port.close()
+    assert [name for _, name in autopilot.modes] == ["GUIDED", "LOITER"]
+    assert not list(tmp_path.glob("dodge-*"))

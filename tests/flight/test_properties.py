@@ -1,0 +1,218 @@
+"""Random event sequences against the supervisor's rules, which are restated here independently."""
+
+import math
+import random
+from collections import Counter
+
+from flying import WALL, throw
+from jink.runtime.flight.dialects import COPTER, PX4
+from jink.runtime.flight.fence import Circle, Fence
+from jink.runtime.flight.geometry import LEVEL, across, subtract
+from jink.runtime.flight.settings import FlightSettings
+from jink.runtime.flight.supervisor import Phase, Supervisor
+from jink.runtime.flight.vehicle import GoTo, Say, SetMode, SetSpeed, Sighting, Sticks, Stop, Vehicle
+
+SEQUENCES = 100_000
+ALLOWED = {"LOITER", "POSHOLD", "BRAKE", "AUTO", "POSCTL", "HOLD", "MISSION"}
+SETTINGS = [
+    FlightSettings(act=act, clear_m=clear_m, switch_channel=channel)
+    for act in (True,) * 9 + (False,)
+    for clear_m in (1.0, 3.0, 20.0)
+    for channel in (None, 7)
+]
+THREATS = [
+    throw((0, 1, 0)),
+    throw((0, -1, 0), 0.2),
+    throw((0, 0, -1), 9.0),
+    throw((0, 0.6, 0.8), 0.5, miss_m=(0, -0.1, -0.15), velocity_mps=(-8, 0, 3)),
+    throw((0, 0, 1), None),
+    throw((math.nan, 0, 0), math.nan, miss_m=(math.inf, 0, 0), velocity_mps=(0, 0, 0)),
+    throw((0, 1e30, 0), -1.0),
+    WALL,
+]
+ROOMS = [lambda way: math.inf] * 6 + [lambda way: 1.5 if way[1] > 0.3 else 9.0, lambda way: math.nan]
+FENCES = [Fence()] * 3 + [Fence(stay_in=(Circle((0, -9), 10.5),), top_m=-12.0)]
+HEALTHY = {
+    "heard": True,
+    "armed": True,
+    "airborne": True,
+    "fresh": True,
+    "position_valid": True,
+    "failsafe": False,
+    "fence_breached": False,
+    "returning": False,
+    "objection": None,
+    "switch": "act",
+    "height_m": 10.0,
+}
+TROUBLES = [
+    *({name: not good} for name, good in HEALTHY.items() if isinstance(good, bool)),
+    *({"switch": switch} for switch in ("off", "warn", None)),
+    {"objection": "unsafe"},
+    {"height_m": 1.0},
+]
+CHANGES = [
+    *(
+        {"velocity_mps": velocity}
+        for velocity in ((0, 0, 0),) * 4 + ((4, 0, 0), (0, 6, 0), (0, 0, 1), (40, 0, 0))
+    ),
+    *({"sticks": sticks} for sticks in (None, Sticks(0, 0, 0, 0), Sticks(0.5, 0, 0, 0), Sticks(0, 0, -1, 0))),
+    *({"rangefinder": valid} for valid in (True, False)),
+    {"height_m": 2.5},
+]
+
+
+class Sequence:
+    """An autopilot that obeys late, or not at all, and a pilot and a world that do anything."""
+
+    def __init__(self, rng, seen):
+        self.rng, self.seen = rng, seen
+        self.settings, dialect = rng.choice(SETTINGS), rng.choice((COPTER, PX4))
+        self.supervisor = Supervisor(self.settings)
+        self.vehicle = Vehicle(
+            dialect,
+            mode=rng.choice((*dialect.stick_modes, dialect.mission)),
+            position_m=(0.0, 0.0, -10.0),
+            sticks=Sticks(0, 0, rng.choice((0, 0, -1)), 0),
+            fence=rng.choice(FENCES),
+            mission_speed_mps=4.0,
+            **HEALTHY,
+        )
+        self.now_s, self.asked = 0.0, None
+        self.dodges_s, self.dodge, self.lowered = [], None, False
+        self.borrowed = None  # the vehicle as it was when jink last took it
+        self.taken_s, self.pilots_mode, self.walled = -math.inf, None, False
+
+    def happen(self):
+        rng, vehicle = self.rng, self.vehicle
+        self.now_s += rng.choice((0.02, 0.02, 0.1, 0.3, 0.3, 0.7, 1.5))
+        changes, draw = {"mode_s": self.now_s}, rng.random()
+        if self.asked is not None and vehicle.heard and rng.random() < 0.8:
+            changes.update(mode=self.asked, accepted_s=self.now_s)
+            self.asked = None
+        elif draw < 0.04:
+            changes["mode"] = rng.choice(
+                [mode for mode in vehicle.dialect.modes if mode != vehicle.dialect.guided]
+            )
+        elif draw < 0.12:
+            changes.update(rng.choice(TROUBLES))
+        elif draw < 0.3:
+            changes.update(rng.choice(CHANGES))
+        elif draw < 0.55:
+            changes.update(HEALTHY)
+        if not changes.get("heard", vehicle.heard):
+            changes = {"heard": False}
+        self.vehicle = vehicle._replace(**changes)
+        if rng.random() < 0.3:
+            return None
+        threat = rng.choice(THREATS) if rng.random() < 0.6 else None
+        return Sighting(self.now_s - (1.0 if rng.random() < 0.05 else 0.02), threat, rng.choice(ROOMS), LEVEL)
+
+    def step(self, sighting):
+        supervisor, vehicle, dialect = self.supervisor, self.vehicle, self.vehicle.dialect
+        before = supervisor.phase
+        commands = [c for c in supervisor.step(self.now_s, vehicle, sighting) if not isinstance(c, Say)]
+        self.seen[before, supervisor.phase] += 1
+        modes = [command.mode for command in commands if isinstance(command, SetMode)]
+        self.asked = modes[-1] if modes else self.asked
+        assert self.settings.act or not commands
+        assert (vehicle.heard and vehicle.armed) or not commands
+
+        if (self.lowered and vehicle.switch == "act") or (vehicle.heard and not vehicle.armed):
+            self.dodges_s, self.taken_s = [], -math.inf
+        self.lowered = self.lowered if vehicle.switch is None else vehicle.switch != "act"
+        was_flying = before in (Phase.DODGE, Phase.BRAKE)
+        if was_flying and vehicle.heard and vehicle.armed:
+            self.check_pilot_wins(commands, modes)
+        began = supervisor.phase in (Phase.DODGE, Phase.BRAKE) and not was_flying and before is not Phase.LOST
+        if began:
+            assert dialect.mode_name(vehicle.mode) in ALLOWED
+            assert vehicle.height_m >= 1.5 and not vehicle.returning
+            self.walled &= before is Phase.PARKED and vehicle.mode == dialect.park
+            self.borrowed, self.entered = vehicle, False
+        if began or (supervisor.leeway.dodge and supervisor.leeway.dodge is not self.dodge):
+            self.check_start(sighting)
+        if supervisor.phase in (Phase.DODGE, Phase.BRAKE) and sighting and sighting.threat is WALL:
+            self.walled = True
+            assert supervisor.phase is Phase.BRAKE
+        if supervisor.phase is Phase.RELEASE and was_flying:
+            assert not (self.walled and dialect.mission in modes)
+            if vehicle.sticks and vehicle.sticks.sinking and set(modes) & set(dialect.stick_modes):
+                assert self.borrowed.sticks is None or not self.borrowed.sticks.sinking
+        for command in commands:
+            self.check_command(command)
+
+    def check_pilot_wins(self, commands, modes):
+        vehicle, borrowed, guided = self.vehicle, self.borrowed, self.vehicle.dialect.guided
+        self.entered |= vehicle.mode == guided
+        if vehicle.mode != guided and (self.entered or vehicle.mode != borrowed.mode):
+            self.taken_s = self.now_s
+            assert not commands
+        elif borrowed.sticks and vehicle.sticks and borrowed.sticks != vehicle.sticks:
+            self.taken_s = self.now_s
+            assert guided not in modes and not any(isinstance(command, GoTo) for command in commands)
+            assert self.supervisor.phase not in (Phase.DODGE, Phase.BRAKE)
+
+    def check_start(self, sighting):
+        vehicle = self.vehicle
+        assert sighting.threat.alarm and self.now_s - sighting.time_s < 0.5
+        assert self.now_s >= self.taken_s + 10
+        assert vehicle.objection is None and self.fit()
+        self.dodge = dodge = self.supervisor.leeway.dodge
+        if dodge:
+            assert not any(late - early <= 30 for early, late in zip(self.dodges_s, self.dodges_s[2:]))
+            self.dodges_s.append(self.now_s)
+            assert sighting.room(dodge.direction) > dodge.reach_m + 0.35
+
+    def fit(self):
+        vehicle = self.vehicle
+        good = vehicle.airborne and vehicle.fresh and vehicle.position_valid
+        switched = self.settings.switch_channel is None or vehicle.switch == "act"
+        return good and switched and not (vehicle.failsafe or vehicle.fence_breached)
+
+    def check_command(self, command):
+        vehicle, dodge = self.vehicle, self.dodge
+        if isinstance(command, GoTo):
+            if self.supervisor.phase is Phase.BRAKE:
+                assert vehicle.fresh and math.hypot(*command.velocity_mps) < math.hypot(*vehicle.velocity_mps)
+                return
+            assert self.fit() and self.now_s - dodge.start_s <= 2.0
+            assert math.hypot(*command.velocity_mps) <= 15
+            aside_m = across(subtract(command.position_m, vehicle.position_m), dodge.track)
+            assert math.hypot(*aside_m) < min(self.settings.clear_m, 2.5)
+            assert vehicle.fence.depth_m(command.position_m) > 0
+            sink_m = command.position_m[2] - dodge.origin_m[2]
+            assert sink_m <= 1e-9 or (vehicle.rangefinder and vehicle.height_m >= 1.5)
+        elif isinstance(command, Stop):
+            assert command.down_m is None or command.down_m <= -10
+        elif isinstance(command, SetSpeed):
+            assert vehicle.mode == vehicle.dialect.mission and command.speed_mps == 4.0
+        elif command.mode == vehicle.dialect.guided:
+            assert self.fit() and self.now_s >= self.taken_s + 10
+
+    def finish(self):
+        """Whatever has happened, it lets go within a bounded time, even of an autopilot that ignores it."""
+        self.vehicle = self.vehicle._replace(heard=True)
+        end_s = self.now_s + 20
+        while self.supervisor.in_control:
+            assert self.now_s < end_s
+            self.now_s += 1.1
+            self.vehicle = self.vehicle._replace(mode_s=self.now_s)
+            self.step(None)
+
+
+def test_no_sequence_of_events_breaks_a_rule():
+    seen = Counter()
+    for seed in range(SEQUENCES):
+        rng = random.Random(seed)
+        sequence = Sequence(rng, seen)
+        try:
+            for _ in range(60 if seed % 20 == 0 else 10):
+                sequence.step(sequence.happen())
+            sequence.finish()
+        except AssertionError as error:
+            raise AssertionError(f"seed {seed}") from error
+    for phase in Phase:
+        assert sum(count for (before, after), count in seen.items() if before is not phase is after) > 500, (
+            phase
+        )

@@ -1,0 +1,231 @@
+"""Flights against the real autopilots. docs/flight.md says how to run them, and what they measured."""
+
+import math
+import os
+
+import pytest
+from flight.sitl import JINK_PORT, Jink, Station, start_simulator
+from flying import STEPS, mode_names, step_times_s
+from jink.runtime.flight.dialects import COPTER, PX4
+from jink.runtime.flight.wire import mav
+from jink.runtime.sim.airframes import AIRFRAMES
+
+URL = f"udpin:127.0.0.1:{JINK_PORT}"
+CRUISE_MPS = 3
+TUNED = {
+    "WPNAV_ACCEL": 600,
+    "PSC_JERK_XY": 20,
+    "ANGLE_MAX": 4500,
+    "WPNAV_ACCEL_Z": 500,
+    "PSC_JERK_Z": 30,
+    "WPNAV_SPEED_UP": 500,
+}
+
+
+@pytest.fixture(
+    scope="module", params=[("JINK_ARDUCOPTER", COPTER), ("JINK_PX4", PX4)], ids=["copter", "px4"]
+)
+def airborne(request, tmp_path_factory):
+    variable, dialect = request.param
+    if not os.environ.get(variable):
+        pytest.skip(f"{variable} names no simulator")
+    station = Station(dialect)
+    simulator = start_simulator(dialect, os.environ[variable], tmp_path_factory.mktemp("simulator"))
+    try:
+        station.take_off()
+        yield station
+    finally:
+        simulator.kill()
+        simulator.wait()
+        station.close()
+
+
+@pytest.fixture
+def station(airborne):
+    airborne.hover()
+    return airborne
+
+
+@pytest.fixture
+def start_jink(station, tmp_path):
+    started = []
+
+    def start(until="ready"):
+        started.append(Jink(URL, tmp_path))
+        station.until(lambda: until in started[-1].said(), patience_s=30)
+        return started[-1]
+
+    yield start
+    for jink in started:
+        jink.process.kill()
+        jink.process.wait()
+        print(jink.said())
+
+
+def begin_dodge(station, jink, **threat):
+    start_s, origin_m = station.time_s, station.position_m
+    jink.alarm(**threat)
+    station.until(lambda: station.modes_since(start_s), patience_s=10)
+    return start_s, origin_m
+
+
+def begin_mission(station, start_jink):
+    waypoint = (mav.MAV_CMD_NAV_WAYPOINT, 0, 0, 0, 0)
+    far = (mav.MAV_CMD_NAV_WAYPOINT, 0, 0, 400, 0)
+    station.upload([waypoint, waypoint, (mav.MAV_CMD_DO_CHANGE_SPEED, 1, CRUISE_MPS, 0, 0), far])
+    station.command(mav.MAV_CMD_DO_SET_MISSION_CURRENT, 1)
+    jink = start_jink()
+    station.set_mode(mode_names(station.dialect)[3])
+    for _ in range(14):
+        station.wait(1)
+        print("speed", station.speed_mps)
+    return jink
+
+
+@pytest.mark.parametrize("escape", [(0, 1, 0), (0, 0, -1)], ids=["right", "up"])
+def test_a_dodge_in_a_hover_is_handed_back(station, start_jink, escape):
+    guided, loiter, _, _ = mode_names(station.dialect)
+    start_s, origin_m = begin_dodge(station, start_jink(), escape=escape)
+    station.wait(7)
+    farthest_m = station.farthest_m(start_s, origin_m)
+    print(f"measured: {farthest_m:.2f} m, handed back after {station.modes[-1][0] - start_s:.1f} s")
+    assert station.modes_since(start_s) == [guided, loiter]
+    assert 1 < farthest_m < 3
+    assert station.speed_mps < 0.3
+
+
+def test_a_dodge_in_a_mission_resumes_it_at_its_speed(station, start_jink):
+    guided, _, _, mission = mode_names(station.dialect)
+    start_s, origin_m = begin_dodge(station, begin_mission(station, start_jink))
+    station.wait(14)
+    aside_m = station.farthest_m(start_s, origin_m, axes=(1, 2))
+    print(f"measured: {aside_m:.2f} m aside, resumed after {station.modes[-1][0] - start_s:.1f} s")
+    assert station.modes_since(start_s) == [guided, mission]
+    assert 1 < aside_m < 3
+    assert station.speed_mps == pytest.approx(CRUISE_MPS, abs=0.3)
+
+
+def test_a_wall_stops_a_mission_for_good(station, start_jink):
+    guided, _, park, _ = mode_names(station.dialect)
+    start_s, origin_m = begin_dodge(
+        station, begin_mission(station, start_jink), escape=(-1, 0, 0), fixed=True
+    )
+    station.wait(8)
+    print(f"measured: stopped in {station.farthest_m(start_s, origin_m):.2f} m")
+    assert station.modes_since(start_s) == [guided, park]
+    assert station.speed_mps < 0.3
+
+
+@pytest.mark.parametrize("how", ["switch", "stick"])
+def test_the_pilot_takes_over(station, start_jink, how):
+    guided, loiter, _, _ = mode_names(station.dialect)
+    jink = start_jink()
+    start_s, _ = begin_dodge(station, jink)
+    station.wait(0.3)
+    taken_s = station.time_s
+    if how == "switch":
+        station.ask_mode(loiter)
+    else:
+        station.sticks["roll"] = -0.5
+    station.wait(4, doing=jink.alarm)
+    print(f"measured: the pilot had it after {station.modes[-1][0] - taken_s:.2f} s")
+    assert station.modes_since(start_s) == [guided, loiter]
+
+
+def test_a_low_throttle_does_not_sink_the_hand_back(station, start_jink):
+    guided, _, park, _ = mode_names(station.dialect)
+    jink = start_jink()
+    station.sticks["throttle"] = -0.5
+    station.wait(0.6)
+    start_s, _ = begin_dodge(station, jink)
+    station.wait(5)
+    held_m = station.position_m[2]
+    station.wait(2)
+    assert station.modes_since(start_s) == [guided, park]
+    assert station.position_m[2] == pytest.approx(held_m, abs=0.2)
+
+
+def test_a_cut_link_leaves_it_holding(station, start_jink):
+    jink = start_jink()
+    start_s, origin_m = begin_dodge(station, jink)
+    station.wait(0.5)
+    station.link_cut = True
+    station.wait(6)
+    print(f"measured: {station.farthest_m(start_s, origin_m):.2f} m, in {station.mode}")
+    station.link_cut = False
+    station.wait(4)
+    assert station.farthest_m(start_s, origin_m) < 3
+    assert station.mode == mode_names(station.dialect)[1]
+
+
+@pytest.mark.parametrize("after_s", [0.1, 0.6, 1.2])
+def test_killed_in_a_dodge_it_stops_within_3_m(station, start_jink, after_s):
+    jink = start_jink()
+    start_s, origin_m = begin_dodge(station, jink)
+    station.wait(after_s)
+    jink.kill()
+    station.wait(7)
+    print(f"measured: {station.farthest_m(start_s, origin_m):.2f} m, in {station.mode}")
+    assert station.farthest_m(start_s, origin_m) < 3
+    assert station.speed_mps < 0.3
+
+    again = start_jink(until="not acting")
+    station.wait(2, doing=again.alarm)
+    assert station.mode == mode_names(station.dialect)[1]
+    assert station.farthest_m(start_s, origin_m) < 3
+
+
+def test_a_dodge_turns_away_from_the_fence(station, start_jink):
+    corners = [(-30, -30), (-30, 1), (30, 1), (30, -30)]
+    vertex = mav.MAV_CMD_NAV_FENCE_POLYGON_VERTEX_EXCLUSION
+    station.upload([(vertex, 4, 0, north, east + 31) for north, east in corners], mav.MAV_MISSION_TYPE_FENCE)
+    if station.dialect is COPTER:
+        station.set_parameter("FENCE_TYPE", 4)
+        station.set_parameter("FENCE_ENABLE", 1)
+    try:
+        start_s, origin_m = begin_dodge(station, start_jink())
+        station.wait(5)
+    finally:
+        station.upload([], mav.MAV_MISSION_TYPE_FENCE)
+    assert station.modes_since(start_s) == mode_names(station.dialect)[:2]
+    assert station.position_m[1] - origin_m[1] < 0.7
+    assert station.farthest_m(start_s, origin_m) > 1
+
+
+def fly_step(station, step):
+    """Seconds of the autopilot's time to 0.5 m and 1 m."""
+    mask, position_m, velocity_mps, acceleration_mps2 = STEPS[step]
+    guided = mode_names(station.dialect)[0]
+
+    def send(*fields):
+        station.send("set_position_target_local_ned", 0, 1, 1, mav.MAV_FRAME_LOCAL_NED, *fields, 0, 0)
+
+    home_m = station.position_m
+    station.until(
+        lambda: station.mode == guided,
+        lambda: (send(1528, *home_m, *(0,) * 6), station.ask_mode(guided)),
+        0.05,
+    )
+    station.wait(1.5, lambda: send(1528, *home_m, *(0,) * 6))
+    start_s, origin_m = station.track[-1]
+    fields = (mask, *(a + b for a, b in zip(origin_m, position_m)), *velocity_mps, *acceleration_mps2)
+    station.until(lambda: math.dist(station.position_m, origin_m) > 1.05, lambda: send(*fields), 0.02)
+    station.wait(5, lambda: send(1528, *home_m, *(0,) * 6))
+    station.hover()
+    flown = [(time_s - start_s, math.dist(at, origin_m)) for time_s, at in station.track if time_s >= start_s]
+    return [next(time_s for time_s, gone_m in flown if gone_m >= mark_m) for mark_m in (0.5, 1.0)]
+
+
+@pytest.mark.parametrize("name", AIRFRAMES)
+def test_the_simulated_airframe_answers_as_the_real_one(airborne, name):
+    if AIRFRAMES[name].dialect is not airborne.dialect:
+        pytest.skip("the other autopilot's airframe")
+    earlier = {key: airborne.set_parameter(key, value) for key, value in TUNED.items() if "tuned" in name}
+    airborne.hover()
+    real = {step: fly_step(airborne, step) for step in STEPS}
+    for key, value in earlier.items():
+        airborne.set_parameter(key, value)
+    for step, times_s in real.items():
+        print(f"measured: {name}, {step}: {times_s[0]:.2f} / {times_s[1]:.2f} s")
+    for step, times_s in real.items():
+        assert step_times_s(name, step) == pytest.approx(times_s, abs=0.08), step

@@ -1,0 +1,115 @@
+"""What the tests of the link, the supervisor and the simulated aircraft share."""
+
+import math
+
+from jink.runtime.flight.settings import FlightSettings
+from jink.runtime.perception.threat import Threat
+from jink.runtime.sim.airframes import AIRFRAMES
+from jink.runtime.sim.autopilot import Autopilot
+from jink.runtime.sim.copter import Copter, Target
+from jink.runtime.sim.lockstep import Lockstep
+
+ZERO = (0, 0, 0)
+# type_mask, then position from the start, velocity and acceleration
+STEPS = {
+    "sideways position": (1528, (0, 2.4, 0), ZERO, ZERO),
+    "sideways velocity": (1479, ZERO, (0, 3, 0), ZERO),
+    "sideways feed-forward": (1031, ZERO, (0, 3, 0), (0, 5, 0)),
+    "upward position": (1528, (0, 0, -2.4), ZERO, ZERO),
+    "upward velocity": (1479, ZERO, (0, 0, -3), ZERO),
+    "upward feed-forward": (1031, ZERO, (0, 0, -3), (0, 0, -5)),
+}
+
+
+def step_times_s(airframe, step):
+    """How long the simulated airframe takes to 0.5 m and to 1 m."""
+    mask, position_m, velocity_mps, acceleration_mps2 = STEPS[step]
+    copter = Copter(AIRFRAMES[airframe])
+    copter.steer(Target(None if mask & 7 else position_m, velocity_mps, acceleration_mps2))
+    times_s = []
+    for mark_m in (0.5, 1.0):
+        while math.hypot(*copter.state.position_m) < mark_m and copter.state.time_s < 5:
+            copter.step()
+        times_s.append(copter.state.time_s)
+    return times_s
+
+
+def open_air(direction):
+    return math.inf
+
+
+def throw(escape=(0, 1, 0), ttc_s=1.0, **more):
+    return Threat(True, (300, 200, 20, 20), 4.0, ttc_s, escape, **more)
+
+
+WALL = throw((-1, 0, 0), fixed=True)
+
+
+def aircraft(airframe, cruise_mps=0.0):
+    """Hovering under the sticks, or flying north on a mission."""
+    dialect = AIRFRAMES[airframe].dialect
+    copter = Copter(AIRFRAMES[airframe], velocity_mps=(cruise_mps, 0, 0))
+    return Autopilot(copter, dialect.mode_name(dialect.mission) if cruise_mps else None)
+
+
+class Flight(Lockstep):
+    """A lockstep flight that remembers where the aircraft went."""
+
+    def __init__(self, autopilot, **settings):
+        super().__init__(autopilot, FlightSettings(**{"act": True, "clear_m": 3.0, **settings}))
+        dialect = autopilot.dialect
+        self.guided, self.loiter, self.park, self.mission = mode_names(dialect)
+        self.track = []
+
+    def fly(self, span_s, threat=None, room=open_air):
+        """With a frame every 20 ms. Returns the first one's reaction."""
+        reactions = []
+        for _ in range(round(span_s / 0.02)):
+            reactions.append(self.copilot.react(self.time_s, threat, room))
+            self.coast(0.02)
+        return reactions[0]
+
+    def coast(self, span_s):
+        """Without frames."""
+        for _ in range(round(span_s / 0.02)):
+            self.advance(self.time_s + 0.02)
+            self.track.append(self.autopilot.copter.state.position_m)
+
+    def see(self, threat, room=open_air):
+        return self.fly(0.02, threat, room)
+
+    def pilot_selects(self, name):
+        assert self.autopilot.request_mode(self.autopilot.dialect.mode_number(name))
+
+    def received(self, kind, since_s=0.0):
+        return [sent for time_s, sent in self.port.received if sent.get_type() == kind and time_s >= since_s]
+
+    def moves(self, since_s=0.0):
+        """Every message that could move the aircraft."""
+        commands = self.received("COMMAND_LONG", since_s)
+        changes = [command for command in commands if command.command not in (511, 512)]
+        return changes + self.received("SET_POSITION_TARGET_LOCAL_NED", since_s)
+
+    @property
+    def said(self):
+        return " ".join(text.text[len("jink: ") :] for text in self.received("STATUSTEXT"))
+
+    @property
+    def modes(self):
+        return [name for _, name in self.autopilot.modes]
+
+    @property
+    def farthest_m(self):
+        return max(math.hypot(*position_m) for position_m in self.track)
+
+    @property
+    def speed_mps(self):
+        return math.hypot(*self.autopilot.copter.state.velocity_mps)
+
+
+def mode_names(dialect):
+    """Guided, under the sticks, parked, and on a mission."""
+    return [
+        dialect.mode_name(mode)
+        for mode in (dialect.guided, dialect.stick_modes[0], dialect.park, dialect.mission)
+    ]
