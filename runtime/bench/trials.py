@@ -1,0 +1,85 @@
+"""Closed-loop trials, judged on the true paths."""
+
+from functools import partial
+from typing import Dict, List, NamedTuple, Optional, Sequence, Tuple
+
+import numpy as np
+
+from ..perception.reflex import Reflex
+from ..settings import Settings
+from ..sim.bodies import Body
+from ..sim.closed_loop import Flight, fly
+from ..sim.motion import AIRCRAFT_RADIUS_M
+from ..sim.scenes import Scene, SimOptions, make_scene
+from ..sim.workers import over_scenes
+from .judge import judge
+
+
+class Plan(NamedTuple):
+    kind: str
+    seed: int
+    flight_s: Optional[Tuple[float, float]] = None  # the shortest and longest, in place of the kind's own
+
+    def scene(self) -> Scene:
+        return make_scene(self.kind, self.seed, SimOptions(hovering=True, flight_s=self.flight_s))
+
+
+class Result(NamedTuple):
+    """How one airframe fared. Distances are between centres, at their least."""
+
+    miss_m: float
+    hit: bool
+    warning_s: Optional[float]  # from the first alarming frame to contact
+    false_alarms: int
+    sighted_alarms: int  # frames that alarm with the object in view
+    latencies_ms: List[float]
+    command_ms: Optional[float]
+
+
+class Trial(NamedTuple):
+    plan: Plan
+    flight_s: float
+    radius_m: float
+    miss_m: float  # without jink
+    hit: bool
+    results: Dict[str, Result]  # for each airframe
+
+
+def gaps_m(body: Body, flight: Flight) -> np.ndarray:
+    return np.linalg.norm(body.position(flight.times_s) - flight.track_m, axis=1)
+
+
+def is_hit(body: Body, miss_m: float) -> bool:
+    return bool(miss_m < AIRCRAFT_RADIUS_M + body.radius_m)
+
+
+def run_trial(scene: Scene, airframes: Sequence[str], settings: Settings) -> Trial:
+    """For a scene with one object."""
+    (body,) = scene.objects
+    results = {}
+    for name, flight in fly(scene, airframes, settings).items():
+        miss_m, verdict = float(gaps_m(body, flight).min()), judge(scene, flight.alarms)
+        results[name] = Result(
+            miss_m,
+            is_hit(body, miss_m),
+            verdict.warning_s,
+            verdict.false_alarms,
+            sum(threat.box is not None for _, threat in flight.alarms),
+            flight.latencies_ms,
+            flight.command_ms,
+        )
+    plan = Plan(scene.kind, scene.seed, scene.options.flight_s)
+    return Trial(plan, body.contact_s - body.launch_s, float(body.radius_m), body.miss_m, body.hits, results)
+
+
+def compile_kernels(settings: Settings, jobs: Optional[int] = None) -> None:
+    """Fills the cache, each part on a core of its own, so that no two workers compile the same."""
+    over_scenes(partial(_compile, settings), ("detector", "renderer"), jobs, quiet=True)
+
+
+def _compile(settings: Settings, part: str) -> None:
+    scene = Plan("lob", 0).scene()
+    if part == "detector":
+        Reflex(scene.rig, settings)
+    else:
+        scene.render(scene.objects[0].launch_s)

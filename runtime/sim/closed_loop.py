@@ -1,0 +1,149 @@
+"""The real loop at the controls of a simulated copter, whose camera sees a simulated scene."""
+
+import logging
+import math
+import time
+from contextlib import ExitStack
+from itertools import count, zip_longest
+from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Optional, Sequence, Tuple
+
+import cv2
+import numpy as np
+
+from ..camera.frame import Frame
+from ..flight import geometry as g
+from ..flight.copilot import log
+from ..flight.settings import FlightSettings
+from ..loop import Outcome, watch
+from ..perception.reflex import Reflex
+from ..perception.threat import Threat
+from ..settings import Settings
+from .airframes import AIRFRAMES, Airframe
+from .autopilot import Autopilot
+from .copter import Copter
+from .lockstep import Lockstep
+from .motion import CameraPath, Pose, turned
+from .scenes import HARMLESS, Scene
+
+CLEAR_M = 3.0  # the room vouched for; the scenes' pillars stand this far to the side
+CAPTURE_S = 1 / 60  # from the middle of an exposure until the command can leave
+_LINK_UP_S = 3.0  # before the scene starts, for jink to find the autopilot and read its parameters
+_AFTER_S = 0.7  # flown on after the last frame
+_MOUNT_ERROR_RAD = math.radians(0.7)
+_SAMPLE_S = 0.001
+_COMMANDS = ("COMMAND_LONG", "SET_POSITION_TARGET_LOCAL_NED")
+
+
+class Flight(NamedTuple):
+    """One airframe in one scene."""
+
+    alarms: List[Tuple[float, Threat]]
+    latencies_ms: List[float]  # of each frame
+    command_ms: Optional[float]  # from the decision to dodge until its mode and setpoint are written
+    times_s: np.ndarray
+    track_m: np.ndarray  # where the aircraft was at those times
+
+
+class _ShakenCopter(Copter):
+    """It hovers with the scene's shake and drift, and carries a camera that is not quite straight."""
+
+    def __init__(self, airframe: Airframe, path: CameraPath, mount: np.ndarray) -> None:
+        super().__init__(airframe, time_s=-_LINK_UP_S)
+        self._path, self._mount = path, mount
+
+    def attitude(self, time_s: float) -> g.Quaternion:
+        x, y, z = cv2.Rodrigues(self._path.pose(time_s).rotation)[0].ravel().tolist()
+        return g.multiply(super().attitude(time_s), g.from_turn((x, y, z)))
+
+    def pose(self, time_s: float) -> Pose:
+        position_m, rotation = super().pose(time_s)
+        return Pose(position_m + self._path.position(time_s), rotation @ self._mount)
+
+
+class _Camera:
+    """Aircraft that have not yet moved all see the same, so their frame is rendered once."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+        self._view: Any = None
+
+    def capture(self, time_s: float, copter: Copter) -> Frame:
+        if self._view != (time_s, copter.state):
+            self._view, self._frame = (time_s, copter.state), self._scene.render(time_s, copter.pose)
+        return self._frame
+
+
+class _Sortie:
+    """One aircraft with its own jink."""
+
+    def __init__(self, scene: Scene, airframe: Airframe, settings: Settings) -> None:
+        mount = turned(np.random.default_rng(scene.seed).normal(0, _MOUNT_ERROR_RAD, 3))
+        self._scene, self._copter = scene, _ShakenCopter(airframe, scene.path, mount)
+        self._reflex = Reflex(scene.rig, settings, scene.mask)
+        self.world = Lockstep(Autopilot(self._copter), FlightSettings(act=True, clear_m=CLEAR_M))
+        self._handed_s = self._written_s = 0.0  # on the real clock
+
+    def fly(self, camera: _Camera, look: Callable[[Outcome], None]) -> Iterator[None]:
+        """Pauses after each frame, and ends by setting `flight`."""
+        world, copilot = self.world, self.world.copilot
+        assert copilot.link
+        copilot.link.wire.codec.set_send_callback(self._note_written)
+        alarms, latencies_ms, command_ms = [], [], None
+        for outcome in watch(self._frames(camera), self._reflex, copilot):
+            latencies_ms.append(outcome.latency_ms)
+            if outcome.threat and outcome.threat.alarm:
+                alarms.append((outcome.frame.time_s, outcome.threat))
+            if command_ms is None and outcome.reaction.acted:
+                command_ms = 1000 * (self._written_s - self._handed_s) - outcome.latency_ms
+            look(outcome)
+            yield
+        world.advance(world.time_s + _AFTER_S)
+        times_s = np.arange(0, world.time_s, _SAMPLE_S)
+        moved_m = [self._copter.at(time_s).position_m for time_s in times_s.tolist()]
+        self.flight = Flight(
+            alarms, latencies_ms, command_ms, times_s, self._scene.path.position(times_s) + moved_m
+        )
+
+    def _note_written(self, message: Any) -> None:
+        if message.get_type() in _COMMANDS:
+            self._written_s = time.perf_counter()
+
+    def _frames(self, camera: _Camera) -> Iterator[Tuple[int, Frame]]:
+        for number in count():
+            time_s = number / self._scene.fps
+            self.world.advance(time_s + CAPTURE_S)
+            if time_s >= self._scene.duration_s and not self._closing(time_s):
+                return
+            frame = camera.capture(time_s, self._copter)
+            self._handed_s = time.perf_counter()
+            yield number, frame
+
+    def _closing(self, time_s: float) -> bool:
+        """An aircraft that backs away meets the object later than the scene has it."""
+        _, position_m, velocity_mps, _ = self._copter.at(time_s)
+        return self._scene.kind not in HARMLESS and any(
+            (body.position(time_s) - position_m) @ (body.velocity(time_s) - velocity_mps) < 0
+            for body in self._scene.objects
+        )
+
+
+def fly(
+    scene: Scene,
+    airframes: Sequence[str],
+    settings: Settings,
+    look: Callable[[Outcome], None] = lambda _: None,
+) -> Dict[str, Flight]:
+    """Flies each airframe through a hovering scene, with the `detector` and `alarm` of `settings`."""
+    if not scene.options.hovering:
+        raise ValueError("the copter hovers, so the scene must too")
+    settings, camera = Settings(detector=settings.detector, alarm=settings.alarm), _Camera(scene)
+    sorties = {name: _Sortie(scene, AIRFRAMES[name], settings) for name in airframes}
+    unheard = logging.NullHandler()  # or Python would print what jink tells a pilot
+    with ExitStack() as stack:
+        log.addHandler(unheard)
+        stack.callback(log.removeHandler, unheard)
+        for sortie in sorties.values():
+            stack.enter_context(sortie.world)
+        for _ in zip_longest(*(sortie.fly(camera, look) for sortie in sorties.values())):
+            pass
+    return {name: sortie.flight for name, sortie in sorties.items()}
