@@ -36,8 +36,8 @@ def summarise(trials: Sequence[Trial]) -> Dict[str, Any]:
 
 
 def best_shown(trials: Sequence[Trial]) -> Trial:
-    """For the picture only: the dodged throw that stays longest in view."""
+    """For the picture only: the dodged throw that is followed for longest."""
     return max(
         trials,
-        key=lambda trial: (trial.hit, not trial.results[TUNED].hit, trial.results[TUNED].sighted_alarms),
+        key=lambda trial: (trial.hit, not trial.results[TUNED].hit, trial.results[TUNED].boxed_frames),
     )

@@ -37,7 +37,7 @@ def picture_dodge(scene: Scene, airframe: str, settings: Settings) -> np.ndarray
         _stage(scene, unmoved, view, "Without jink"),
         _stage(scene, flight, view, f"With jink, {airframe}"),
     ]
-    rows = [_row([_shot(scene, outcome) for outcome in _chosen(seen)]), _row(stages)]
+    rows = [_row([_shot(scene, outcome) for outcome in _chosen(seen, flight)]), _row(stages)]
     page = np.vstack([_framed(rows[0], 0, _GAP, 0, 0), rows[1]])
     page = _framed(page, _GAP, _GAP, _GAP, 0)
     return cv2.resize(page, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
@@ -64,11 +64,11 @@ def _line(image: np.ndarray, points: Any, colour: Colour, width_px: int) -> None
     cv2.polylines(image, [np.int32(np.multiply(points, 16))], False, colour, width_px, cv2.LINE_AA, 4)
 
 
-def _chosen(seen: List[Outcome]) -> List[Outcome]:
+def _chosen(seen: List[Outcome], flight: Flight) -> List[Outcome]:
     """From the first alarm until the object leaves the view, or else the whole flight."""
-    sighted = [outcome for outcome in seen if outcome.threat and outcome.threat.alarm and outcome.threat.box]
+    sighted = [outcome for outcome in seen if outcome.number in flight.boxed]
     shots = sighted if len(sighted) >= _SHOTS else seen
-    return [shots[int(index)] for index in np.linspace(0, 0.93 * len(shots), _SHOTS)]
+    return [shots[int(index)] for index in np.linspace(0, 0.85 * len(shots), _SHOTS)]
 
 
 def _shot(scene: Scene, outcome: Outcome) -> np.ndarray:
@@ -149,6 +149,8 @@ def _stage(scene: Scene, flight: Flight, view: _View, title: str) -> np.ndarray:
         _line(image, view(flight.track_m[: nearest + 1 : 10]), colour, 6)
     _draw_copter(image, view, aircraft_m)
 
+    if not hit:
+        _line(image, view(body.position(np.linspace(nearest_s, body.contact_s + 0.15, 20))), _FAINT, 2)
     _line(image, view(path_m), _AMBER, 3)
     for point in view(body.position(np.arange(body.launch_s, nearest_s, 0.1))):
         cv2.circle(image, _pixel(point), 6, _AMBER, -1, cv2.LINE_AA)

@@ -31,7 +31,7 @@ class Result(NamedTuple):
     hit: bool
     warning_s: Optional[float]  # from the first alarming frame to contact
     false_alarms: int
-    sighted_alarms: int  # frames that alarm with the object in view
+    boxed_frames: int
     latencies_ms: List[float]
     command_ms: Optional[float]
 
@@ -64,7 +64,7 @@ def run_trial(scene: Scene, airframes: Sequence[str], settings: Settings) -> Tri
             is_hit(body, miss_m),
             verdict.warning_s,
             verdict.false_alarms,
-            sum(threat.box is not None for _, threat in flight.alarms),
+            len(flight.boxed),
             flight.latencies_ms,
             flight.command_ms,
         )

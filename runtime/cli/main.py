@@ -12,7 +12,7 @@ import click
 
 from ..errors import InputError
 
-SUBCOMMANDS = ("demo", "replay", "run", "calib", "sim", "score", "bench")
+SUBCOMMANDS = ("demo", "replay", "run", "calib", "sim", "score", "envelope", "bench")
 BAD_INPUT, OTHER_FAILURE = 2, 1
 
 

@@ -16,13 +16,14 @@ from ..flight.copilot import log
 from ..flight.settings import FlightSettings
 from ..loop import Outcome, watch
 from ..perception.reflex import Reflex
-from ..perception.threat import Threat
+from ..perception.threat import Box, Threat
 from ..settings import Settings
 from .airframes import AIRFRAMES, Airframe
 from .autopilot import Autopilot
 from .copter import Copter
 from .lockstep import Lockstep
 from .motion import CameraPath, Pose, turned
+from .optics import project
 from .scenes import HARMLESS, Scene
 
 CLEAR_M = 3.0  # the room vouched for; the scenes' pillars stand this far to the side
@@ -38,6 +39,7 @@ class Flight(NamedTuple):
     """One airframe in one scene."""
 
     alarms: List[Tuple[float, Threat]]
+    boxed: List[int]  # the frames whose alarm has an object's centre in its box
     latencies_ms: List[float]  # of each frame
     command_ms: Optional[float]  # from the decision to dodge until its mode and setpoint are written
     times_s: np.ndarray
@@ -88,11 +90,13 @@ class _Sortie:
         world, copilot = self.world, self.world.copilot
         assert copilot.link
         copilot.link.wire.codec.set_send_callback(self._note_written)
-        alarms, latencies_ms, command_ms = [], [], None
+        alarms, boxed, latencies_ms, command_ms = [], [], [], None
         for outcome in watch(self._frames(camera), self._reflex, copilot):
             latencies_ms.append(outcome.latency_ms)
             if outcome.threat and outcome.threat.alarm:
                 alarms.append((outcome.frame.time_s, outcome.threat))
+                if outcome.threat.box and self._holds_object(outcome.frame.time_s, outcome.threat.box):
+                    boxed.append(outcome.number)
             if command_ms is None and outcome.reaction.acted:
                 command_ms = 1000 * (self._written_s - self._handed_s) - outcome.latency_ms
             look(outcome)
@@ -101,8 +105,13 @@ class _Sortie:
         times_s = np.arange(0, world.time_s, _SAMPLE_S)
         moved_m = [self._copter.at(time_s).position_m for time_s in times_s.tolist()]
         self.flight = Flight(
-            alarms, latencies_ms, command_ms, times_s, self._scene.path.position(times_s) + moved_m
+            alarms, boxed, latencies_ms, command_ms, times_s, self._scene.path.position(times_s) + moved_m
         )
+
+    def _holds_object(self, time_s: float, box: Box) -> bool:
+        pose, (left, top, width, height) = self._copter.pose(time_s), box
+        seen = (project(self._scene.rig, pose, body.position(time_s)) for body in self._scene.objects)
+        return any(0 <= x - left <= width and 0 <= y - top <= height for x, y, _ in seen)
 
     def _note_written(self, message: Any) -> None:
         if message.get_type() in _COMMANDS:
