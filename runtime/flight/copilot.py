@@ -8,7 +8,7 @@ import threading
 import time
 from collections import deque
 from contextlib import ExitStack, suppress
-from typing import TYPE_CHECKING, Callable, Deque, Optional
+from typing import TYPE_CHECKING, Any, Callable, Deque, Optional
 
 import numpy as np
 
@@ -72,17 +72,16 @@ class Copilot:
             self._exits.callback(thread.join, 1.0)
             self._exits.callback(self._stopping.set)
         for number in (signal.SIGTERM, signal.SIGHUP):  # by default these would skip `__exit__`
-            if (
-                threading.current_thread() is threading.main_thread()
-                and signal.getsignal(number) == signal.SIG_DFL
-            ):
-                signal.signal(number, lambda caught, _: sys.exit(128 + caught))
-                self._exits.callback(signal.signal, number, signal.SIG_DFL)
+            if signal.getsignal(number) == signal.SIG_DFL:
+                self._handle(number, lambda caught, _: sys.exit(128 + caught))
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._exits:
             self.supervisor.close()
+            if self.supervisor.in_control:  # a second Ctrl-C must not abandon the aircraft
+                for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                    self._handle(number, signal.SIG_IGN)
             deadline_s = self._clock() + CLOSING_S
             while self.supervisor.in_control and self._clock() < deadline_s:
                 if self._lockstep:
@@ -94,6 +93,11 @@ class Copilot:
                 log.warning("could not hand the aircraft back; it will hold until its mode is changed")
         if self._note and not self._note.found and not self.supervisor.in_control:
             self._note.keep(None, Vehicle(), 0.0)
+
+    def _handle(self, number: int, handler: Any) -> None:
+        """Until the block has been left."""
+        if threading.current_thread() is threading.main_thread():
+            self._exits.callback(signal.signal, number, signal.signal(number, handler) or signal.SIG_DFL)
 
     def attitude(self, time_s: float) -> Optional[np.ndarray]:
         """The body-to-world (north, east, down) rotation at that time, or None where it is not known.

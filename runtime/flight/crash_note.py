@@ -1,6 +1,7 @@
 """A file that exists while jink has the aircraft, by which the next run knows of a crash in a dodge."""
 
 import logging
+import os
 import time
 from pathlib import Path
 from typing import Literal, Optional
@@ -37,7 +38,7 @@ class Note(msgspec.Struct, frozen=True):
 
 class CrashNote:
     def __init__(self, folder: str, url: str) -> None:
-        self._path = Path(folder).expanduser() / f"dodge-{quote(url, safe='')}.json"
+        self._path = Path(os.path.expanduser(folder)) / f"dodge-{quote(url, safe='')}.json"
         self._state: Optional[bool] = None
         self.found: Optional[Note] = None
         try:

@@ -21,6 +21,7 @@ MAX_CRUISE_MPS = 15.0
 MAX_ASIDE_MPS = 4.0
 MIN_PUSH_S, MAX_PUSH_S = 0.6, 2.0
 PASSING_S = 0.3  # how long after contact an object takes to go by
+_ASTRAY_M = 5.0
 _SLOWER_MPS = 2.0  # than the aircraft is going, which asks for about the braking that a stock one has
 
 
@@ -63,12 +64,18 @@ class Dodge(NamedTuple):
         """How far the aircraft has left its place or its track."""
         return g.across(g.subtract(position_m, self.origin_m), self.track)
 
-    def must_end(self, vehicle: Vehicle, sighting: Optional[Sighting]) -> bool:
+    def under_way(self, vehicle: Vehicle) -> bool:
+        """Still flying along the track, and near enough to it that the position has not jumped."""
+        near = g.length(self.aside_m(vehicle.position_m)) < _ASTRAY_M
+        return near and g.dot(vehicle.velocity_mps, self.track) > HOVER_MPS
+
+    def must_end(self, now_s: float, vehicle: Vehicle, sighting: Optional[Sighting]) -> bool:
         """It has gone too far or too fast, is losing the ground, or has something in its way."""
         aside_m = self.aside_m(vehicle.position_m)
         left_m = self.reach_m - g.dot(aside_m, self.direction)
         return (
             g.length(aside_m) > max(self.reach_m, MAX_REACH_M / 2) + 0.1
+            or math.dist(self.push(now_s, vehicle).position_m, vehicle.position_m) > _ASTRAY_M
             or g.length(g.across(vehicle.velocity_mps, self.track)) > MAX_ASIDE_MPS
             or (self.direction[2] > 0 and not (vehicle.rangefinder and vehicle.height_m >= self.floor_m))
             or (sighting is not None and left_m > 0 and _seen_m(sighting, self.direction) < left_m)

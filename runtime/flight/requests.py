@@ -49,7 +49,7 @@ class Requests:
         self._rates_hz = {**_RATES_HZ, **(_COPTER_RATES_HZ if telemetry.dialect is COPTER else _PX4_RATES_HZ)}
         self._rates_s = -math.inf
         self._next_parameter = 0
-        self._assumed = self._downloading = self._was_armed = False
+        self._assumed = self._downloading = False
         self._speed_mps, self._speed_tries = 0.0, 0
 
     def command(self, command: int, *values: float) -> None:
@@ -85,10 +85,12 @@ class Requests:
         if due("parameters", 0.25 if eager else 1.0):
             self._ask_parameters(eager)
             telemetry.place_fence()
-        if telemetry.armed.value and not self._was_armed:
-            self._done_s.pop("fence", None)
-        self._was_armed = telemetry.armed.value
-        if due("fence", 1.0 if eager and telemetry.survey.items is None else 10.0) and not self._downloading:
+        # On the ground the mission protocol is left to the ground station, which is likely to be using it.
+        if (
+            telemetry.armed.value
+            and not self._downloading
+            and due("fence", 1.0 if eager and telemetry.survey.items is None else 10.0)
+        ):
             codec.mission_request_list_send(*self._target, mav.MAV_MISSION_TYPE_FENCE)
         if self._downloading and due("fence item", 0.5):
             self._ask_fence_item(now_s)
@@ -114,22 +116,18 @@ class Requests:
         self._counts, self._rates_s = {}, now_s
 
     def _ask_parameters(self, eager: bool) -> None:
-        """The vital ones and two others in turn are read again and again, since they may be changed."""
+        """At first what is missing, in batches that fit ArduCopter's queue; then all in turn, for changes."""
         parameters = self._telemetry.parameters
-        names = parameters.missing()[:14] if eager else []  # ArduCopter queues only 20 requests
-        if not eager:
-            wanted = parameters.wanted()
-            self._next_parameter += 2
-            names = [*parameters.vital, *(wanted[(self._next_parameter + n) % len(wanted)] for n in (0, 1))]
-            assumed = [name for name in parameters.missing() if name not in parameters.vital]
-            if assumed and not self._assumed:
-                log.warning("cannot read %s; assuming stock values", ", ".join(assumed))
-            self._assumed = True
-        elif len(parameters.missing()) > 14:  # so that those that never come do not hide the rest
-            self._next_parameter += 1
-            names = parameters.missing()[:14] if self._next_parameter % 2 else parameters.missing()[-14:]
-        for name in names:
+        missing = parameters.missing()
+        pool, batch = (missing, 14) if eager else (parameters.wanted(), 2)
+        names = [pool[(self._next_parameter + n) % len(pool)] for n in range(min(batch, len(pool)))]
+        self._next_parameter += batch
+        for name in dict.fromkeys([*(name for name in parameters.vital if name in pool), *names]):
             self._codec.param_request_read_send(*self._target, name.encode(), -1)
+        assumed = [name for name in missing if name not in parameters.vital]
+        if assumed and not (eager or self._assumed):
+            self._assumed = True
+            log.warning("cannot read %s; assuming stock values", ", ".join(assumed))
 
     def _ask_fence_item(self, now_s: float) -> None:
         item = self._telemetry.survey.next_item

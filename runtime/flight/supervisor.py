@@ -17,7 +17,7 @@ from .voice import Voice
 STALE_THREAT_S = 0.3
 STOPPED_MPS = 0.3
 SETPOINT_PERIOD_S = 0.05
-ENTER_S = 0.8  # how long the guided mode is asked for
+ENTER_S = 1.3  # how long the guided mode is asked for; PX4's manual allows it a second of setpoints
 MIN_BRAKE_S, MAX_BRAKE_S = 0.3, 3.0  # the longer, plus the time to lose the speed at 2 m/s2
 FAILSAFE_S = 1.0  # left to the autopilot to act in, since a mode change would suspend its failsafe
 RELEASE_S = 1.0  # for each of the two modes tried
@@ -201,7 +201,7 @@ class Supervisor:
             self._let_go(f"could not enter {dialect.mode_name(dialect.guided)}")
             return
         pushing = dodge if self.phase is Phase.DODGE else None
-        if pushing and (ending or now_s >= self._until_s or pushing.must_end(vehicle, sighting)):
+        if pushing and (ending or now_s >= self._until_s or pushing.must_end(now_s, vehicle, sighting)):
             pushing = None
             self._brake()
         troubled = vehicle.failsafe or vehicle.fence_breached
@@ -228,7 +228,7 @@ class Supervisor:
     def _brake_setpoint(self, troubled: bool) -> Command:
         vehicle, dodge = self._vehicle, self.leeway.dodge
         steerable = vehicle.fresh and vehicle.position_valid and not (troubled or self._loan.blocked)
-        if dodge and steerable and g.dot(vehicle.velocity_mps, dodge.track) > HOVER_MPS:
+        if dodge and steerable and dodge.under_way(vehicle):
             self._stop = Stop(vehicle.position_m[2])
             return dodge.slow_beside(self._braked_aside_m, vehicle)
         return self._stop

@@ -84,7 +84,7 @@ class Telemetry:
         self._estimate_valid = Reading(False, STATUS_STALE_S)
         self._breached = self._breach_reported = False
         self._cruise = CruiseSpeed()
-        self._quaternion_s = -math.inf
+        self._quaternion_s, self._first_global_s = -math.inf, math.inf
 
     def take(self, message: Message, now_s: float) -> None:
         HANDLERS[message.get_msgId()](self, message, now_s)
@@ -174,6 +174,9 @@ class Telemetry:
                 here_m = g.add(self.position.value, self._velocity_mps, time_s - self.position.time_s)
                 self.datum = Datum(message.lat, message.lon, here_m, above_home_m)
             return
+        self._first_global_s = min(self._first_global_s, now_s)
+        if now_s < self._first_global_s + MOTION_STALE_S:
+            return  # the local position, which is preferred, may yet come
         self.datum = self.datum or Datum(message.lat, message.lon, (0.0, 0.0, -above_home_m), above_home_m)
         velocity_mps = g.scale((message.vx, message.vy, message.vz), 0.01)
         self._move((*self.datum.local(message.lat, message.lon), -above_home_m), velocity_mps, message, now_s)

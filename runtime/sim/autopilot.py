@@ -13,7 +13,6 @@ from .motion import GROUND_M
 _STICK_MPS = 5.0
 _SINK_MPS = 1.5
 _DRIFT_MPS = 0.05  # PX4's height under a bare velocity setpoint
-_STREAM_COUNTS_S = 0.01  # after which PX4's commander knows of a setpoint
 _COPTER_PARAMETERS = {
     "GUID_TIMEOUT": 3.0,
     "MIS_RESTART": 0,
@@ -49,6 +48,7 @@ class Autopilot:
         self.ground_m = copter.state.position_m[2] + GROUND_M
         self.sticks: Optional[Sticks] = Sticks(0, 0, 0, 0)  # None without a transmitter
         self.switches_us: Dict[int, int] = {}
+        self.stream_needed_s = 0.0  # before OFFBOARD; one setpoint is enough for the PX4 measured
         self.refused_modes: List[str] = []
         self.mission_track = g.unit(copter.state.velocity_mps) or g.FORWARD
         self.mission_speed_mps = g.length(copter.state.velocity_mps)
@@ -118,7 +118,7 @@ class Autopilot:
 
     def _streaming(self) -> bool:
         recent = self.time_s <= self._setpoint_s + self.parameters.get("COM_OF_LOSS_T", 1.0)
-        return recent and self.time_s >= self._stream_s + _STREAM_COUNTS_S
+        return recent and self.time_s >= self._stream_s + self.stream_needed_s
 
     def _enter(self, mode: int) -> None:
         if mode != self.mode:

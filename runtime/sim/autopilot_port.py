@@ -34,7 +34,7 @@ class AutopilotPort:
         self.fence_items: List[Tuple[int, float, float, float]] = []  # command, param1, north, east
         self.silent: Set[str] = set()  # messages that this autopilot does not have
         self.connected = True
-        self._origin_m = (0.0, 0.0, autopilot.ground_m)  # on the ground, as after a take-off
+        self.origin_m = (0.0, 0.0, autopilot.ground_m)  # on the ground, as after a take-off
         self._copter = autopilot.dialect is COPTER
         self._reports: Dict[str, Callable[[], Optional[Tuple[Any, ...]]]] = {
             "HEARTBEAT": self._heartbeat,
@@ -111,7 +111,7 @@ class AutopilotPort:
             if message.coordinate_frame == mav.MAV_FRAME_LOCAL_OFFSET_NED and self._copter:
                 position_m = g.add(position_m, autopilot.copter.state.position_m)
             elif message.coordinate_frame == mav.MAV_FRAME_LOCAL_NED:
-                position_m = g.add(position_m, self._origin_m)
+                position_m = g.add(position_m, self.origin_m)
             else:
                 return
             velocity_mps = (message.vx, message.vy, message.vz)
@@ -182,7 +182,7 @@ class AutopilotPort:
 
     def _local_position(self) -> Tuple[Any, ...]:
         state = self.autopilot.copter.state
-        return (self._boot_ms, *g.subtract(state.position_m, self._origin_m), *state.velocity_mps)
+        return (self._boot_ms, *g.subtract(state.position_m, self.origin_m), *state.velocity_mps)
 
     def _height_m(self) -> float:
         return self.autopilot.ground_m - self.autopilot.copter.state.position_m[2]

@@ -254,11 +254,11 @@ class Station:
         for command, first, second, north_m, east_m in items:
             east = east_m / math.cos(math.radians(here.lat / 1e7))
             place = (here.lat + int(north_m * 89.83), here.lon + int(east * 89.83), here.relative_alt / 1000)
-            frame = (
-                mav.MAV_FRAME_MISSION
-                if command == mav.MAV_CMD_DO_CHANGE_SPEED
-                else mav.MAV_FRAME_GLOBAL_RELATIVE_ALT
-            )
+            frame = mav.MAV_FRAME_GLOBAL_RELATIVE_ALT
+            if command == mav.MAV_CMD_DO_CHANGE_SPEED:
+                frame, place = mav.MAV_FRAME_MISSION, (0, 0, 0)
+            elif mission_type == mav.MAV_MISSION_TYPE_FENCE:
+                frame, place = mav.MAV_FRAME_GLOBAL, (*place[:2], 0)
             self._mission.append((frame, command, 0, 1, first, second, 0, 0, *place, mission_type))
         self.latest.pop("MISSION_ACK", None)
         self.send("mission_count", 1, 1, len(items), mission_type)
@@ -270,7 +270,7 @@ class Station:
             for name, rate_hz in (
                 ("LOCAL_POSITION_NED", 100),
                 ("GLOBAL_POSITION_INT", 5),
-                ("CURRENT_MODE", 50),
+                ("HEARTBEAT" if self.dialect is COPTER else "CURRENT_MODE", 20),
             ):
                 self.command(
                     mav.MAV_CMD_SET_MESSAGE_INTERVAL, getattr(mav, f"MAVLINK_MSG_ID_{name}"), 1e6 / rate_hz
@@ -295,5 +295,7 @@ class Station:
         self.sticks = {"roll": 0.0, "throttle": 0.0}
         self.link_cut = False
         self.wait(0.3)
-        self.set_mode(self.dialect.mode_name(self.dialect.stick_modes[0]))
+        loiter = self.dialect.mode_name(self.dialect.stick_modes[0])
+        self.ask_mode(loiter)  # which clears PX4's failsafe for a lost stream
+        self.set_mode(loiter)
         self.settle()

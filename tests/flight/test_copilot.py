@@ -93,6 +93,12 @@ def test_a_signal_brakes_and_hands_back(tmp_path, number):
     try:
         until(lambda: autopilot.mode_name == "GUIDED", jink.alarm)
         jink.process.send_signal(number)
+        until(
+            lambda: any(
+                sent.get_type().startswith("SET_POS") and sent.type_mask == 1479 for _, sent in port.received
+            )
+        )
+        jink.process.send_signal(number)  # an impatient second one, while it brakes
         until(lambda: jink.process.poll() is not None)
     finally:
         jink.kill()

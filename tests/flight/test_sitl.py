@@ -11,7 +11,6 @@ from jink.runtime.flight.wire import mav
 from jink.runtime.sim.airframes import AIRFRAMES
 
 URL = f"udpin:127.0.0.1:{JINK_PORT}"
-CRUISE_MPS = 3
 TUNED = {
     "WPNAV_ACCEL": 600,
     "PSC_JERK_XY": 20,
@@ -69,16 +68,16 @@ def begin_dodge(station, jink, **threat):
     return start_s, origin_m
 
 
-def begin_mission(station, start_jink):
+def begin_mission(station, start_jink, cruise_mps):
     waypoint = (mav.MAV_CMD_NAV_WAYPOINT, 0, 0, 0, 0)
-    far = (mav.MAV_CMD_NAV_WAYPOINT, 0, 0, 400, 0)
-    station.upload([waypoint, waypoint, (mav.MAV_CMD_DO_CHANGE_SPEED, 1, CRUISE_MPS, 0, 0), far])
+    far = (mav.MAV_CMD_NAV_WAYPOINT, 0, 0, 600, 0)
+    station.upload([waypoint, waypoint, (mav.MAV_CMD_DO_CHANGE_SPEED, 1, cruise_mps, 0, 0), far])
     station.command(mav.MAV_CMD_DO_SET_MISSION_CURRENT, 1)
     jink = start_jink()
     station.set_mode(mode_names(station.dialect)[3])
-    for _ in range(14):
-        station.wait(1)
-        print("speed", station.speed_mps)
+    for _ in range(3):  # ArduCopter first overshoots a speed that is changed as it sets off
+        station.until(lambda: abs(station.speed_mps - cruise_mps) < 0.15)
+        station.wait(2)
     return jink
 
 
@@ -86,6 +85,7 @@ def begin_mission(station, start_jink):
 def test_a_dodge_in_a_hover_is_handed_back(station, start_jink, escape):
     guided, loiter, _, _ = mode_names(station.dialect)
     start_s, origin_m = begin_dodge(station, start_jink(), escape=escape)
+    print(f"measured: in {guided} after {station.modes[-1][0] - start_s:.3f} s")
     station.wait(7)
     farthest_m = station.farthest_m(start_s, origin_m)
     print(f"measured: {farthest_m:.2f} m, handed back after {station.modes[-1][0] - start_s:.1f} s")
@@ -94,21 +94,22 @@ def test_a_dodge_in_a_hover_is_handed_back(station, start_jink, escape):
     assert station.speed_mps < 0.3
 
 
-def test_a_dodge_in_a_mission_resumes_it_at_its_speed(station, start_jink):
+@pytest.mark.parametrize("cruise_mps", [3, 8])
+def test_a_dodge_in_a_mission_resumes_it_at_its_speed(station, start_jink, cruise_mps):
     guided, _, _, mission = mode_names(station.dialect)
-    start_s, origin_m = begin_dodge(station, begin_mission(station, start_jink))
-    station.wait(14)
+    start_s, origin_m = begin_dodge(station, begin_mission(station, start_jink, cruise_mps))
+    station.wait(18)
     aside_m = station.farthest_m(start_s, origin_m, axes=(1, 2))
     print(f"measured: {aside_m:.2f} m aside, resumed after {station.modes[-1][0] - start_s:.1f} s")
     assert station.modes_since(start_s) == [guided, mission]
     assert 1 < aside_m < 3
-    assert station.speed_mps == pytest.approx(CRUISE_MPS, abs=0.3)
+    assert station.speed_mps == pytest.approx(cruise_mps, abs=0.3)
 
 
 def test_a_wall_stops_a_mission_for_good(station, start_jink):
     guided, _, park, _ = mode_names(station.dialect)
     start_s, origin_m = begin_dodge(
-        station, begin_mission(station, start_jink), escape=(-1, 0, 0), fixed=True
+        station, begin_mission(station, start_jink, 3), escape=(-1, 0, 0), fixed=True
     )
     station.wait(8)
     print(f"measured: stopped in {station.farthest_m(start_s, origin_m):.2f} m")
@@ -134,6 +135,7 @@ def test_the_pilot_takes_over(station, start_jink, how):
 
 def test_a_low_throttle_does_not_sink_the_hand_back(station, start_jink):
     guided, _, park, _ = mode_names(station.dialect)
+    loss_action = station.set_parameter("COM_OBL_RC_ACT", 5) if station.dialect is PX4 else None
     jink = start_jink()
     station.sticks["throttle"] = -0.5
     station.wait(0.6)
@@ -141,6 +143,8 @@ def test_a_low_throttle_does_not_sink_the_hand_back(station, start_jink):
     station.wait(5)
     held_m = station.position_m[2]
     station.wait(2)
+    if loss_action is not None:
+        station.set_parameter("COM_OBL_RC_ACT", loss_action)
     assert station.modes_since(start_s) == [guided, park]
     assert station.position_m[2] == pytest.approx(held_m, abs=0.2)
 

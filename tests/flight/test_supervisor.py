@@ -389,7 +389,27 @@ def test_a_refused_mode_is_reported_and_given_up(hover):
     hover.coast(4)
     assert f"could not enter {hover.guided}" in hover.said
     assert not hover.modes
-    assert not hover.moves(hover.time_s - 3)
+    assert not hover.moves(hover.time_s - 2.5)
+
+
+@pytest.mark.parametrize("needed_s", [0.02, 1.0])
+def test_a_px4_that_wants_a_longer_stream_is_asked_again(take_off, needed_s):
+    flight = take_off(aircraft("px4"))
+    flight.autopilot.stream_needed_s = needed_s
+    flight.see(throw())
+    flight.coast(4)
+    assert flight.modes == ["OFFBOARD", "POSCTL"]
+    assert flight.autopilot.modes[0][0] < 1 + needed_s + 0.05
+
+
+@pytest.mark.parametrize("jump_m", [(15, 0, 0), (0, -15, 0), (0, 0, 15)])
+def test_a_jump_in_the_position_estimate_is_not_chased(cruise, jump_m):
+    cruise.fly(0.3, throw())
+    cruise.port.origin_m = tuple(a + b for a, b in zip(cruise.port.origin_m, jump_m))
+    cruise.coast(0.1)
+    assert cruise.see(None).action == "brake"
+    cruise.coast(3)
+    assert max(math.hypot(*at[1:]) for at in cruise.track) < 1.5
 
 
 def test_a_refused_hand_back_falls_back_on_holding(hover):
