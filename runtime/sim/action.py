@@ -25,6 +25,7 @@ QUICK_FLIGHT_S = (0.65, 0.85)
 LOB_FLIGHT_S = (0.9, 1.5)
 THROW_SPEED_MPS = (5.0, 12.0)
 MISS_M = 1.5
+_LEVEL, _MISSING = ("flyer", "flyby"), ("miss", "flyby")
 _SHAPES = ("ball",) * 6 + ("box", "box", "ellipsoid", "bottle")
 
 
@@ -94,7 +95,7 @@ def _aimed(
 def _approach(
     rng: Generator, rig: Rig, path: CameraPath, kind: str, times_s: Tuple[float, float], miss: np.ndarray
 ) -> Optional[Trajectory]:
-    flight_s, flyer = times_s[1] - times_s[0], kind == "flyer"
+    flight_s, flyer = times_s[1] - times_s[0], kind in _LEVEL
     start_m = _start(rng, rig, path, times_s[0], rng.uniform(2.5, 12 + path.speed_mps) * flight_s)
     if flyer:
         start_m[2] = miss[1]
@@ -104,7 +105,7 @@ def _approach(
     if trajectory.launch_mps @ (path.position(times_s[0]) - start_m) * flight_s < 4:
         return None  # tossed straight up, for the aircraft to fly into
     # Anything that misses leaves the view early, and so does a hit at the rim of a narrow one.
-    seen = (0.3 if kind == "miss" else 0.75) * min(
+    seen = (0.3 if kind in _MISSING else 0.75) * min(
         1, 1.4 * min(rig.width, 1.34 * rig.height) / 2 / rig.focal_px
     )
     later_s = times_s[0] + flight_s * seen * np.linspace(0.2, 1, 5)
@@ -146,10 +147,10 @@ def _body(
     rng: Generator, rig: Rig, path: CameraPath, kind: str, times_s: Tuple[float, float]
 ) -> Optional[Body]:
     passing = kind in ("recede", "cross")
-    flies = kind == "flyer" or (passing and rng.random() < 0.3)
+    flies = kind in _LEVEL or (passing and rng.random() < 0.3)
     shape = str(rng.choice(("bird", "drone") if flies else _SHAPES))
     radius_m = rng.uniform(0.15, 0.3) if flies else rng.uniform(0.06, 0.12)
-    miss_m = MISS_M if kind == "miss" else (AIRCRAFT_RADIUS_M + 0.8 * radius_m) * np.sqrt(rng.random())
+    miss_m = MISS_M if kind in _MISSING else (AIRCRAFT_RADIUS_M + 0.8 * radius_m) * np.sqrt(rng.random())
     miss = miss_m * level(rng.uniform(0, 2 * np.pi))[:2]
     for _ in range(150):
         if passing:
@@ -182,7 +183,7 @@ def _attempt(rng: Generator, rig: Rig, kind: str, options: SimOptions) -> Option
     if kind == "double":
         launch_s += rng.uniform(0, 0.2)
         spans_s.append((launch_s, launch_s + rng.uniform(*flights_s)))
-    elif kind == "flyer":
+    elif kind in _LEVEL:
         spans_s = [(0.0, rng.uniform(1.6, 2.6))]
     elif kind in ("recede", "cross"):
         spans_s = [(launch_s, launch_s + rng.uniform(0.8, 1.1))]

@@ -6,12 +6,12 @@ from typing import List, Optional, Sequence, Tuple
 from ..errors import InputError
 
 THREATS = ("throw", "double", "lob", "flyer", "wall")
-HARMLESS = ("miss", "recede", "cross", "hover", "fly", "turn", "flicker")
+HARMLESS = ("miss", "recede", "cross", "hover", "fly", "turn", "flicker", "flyby")
 KINDS = THREATS + HARMLESS
 # Half threats and half harmless, in any twenty seeds in a row.
 MIX = (
     *("throw", "miss", "lob", "cross", "throw", "hover", "double", "fly", "throw", "miss"),
-    *("flyer", "turn", "throw", "recede", "lob", "flicker", "throw", "miss", "wall", "cross"),
+    *("flyer", "turn", "throw", "recede", "lob", "flicker", "throw", "miss", "wall", "flyby"),
 )
 NEED_MOTION = ("wall", "fly", "turn")
 STIMULI = (
