@@ -8,16 +8,19 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import int16, int32, uint8, uint16
 
-from .records import CELL, LIGHT, where_it_was
-from .team import at, floor, helper, jobs, kernel, lanes, leads, put, total
+from .records import BASELINE, CELL, FOCAL, LIGHT, where_it_was
+from .team import at, helper, jobs, kernel, lanes, leads, put, total
 
 _NOISE = 4  # grey levels
 _MOST = 48  # so that a faint object can outrank a few bright specks
+STRIPS = 3
+TILE_SIZE = 128  # bytes: `change` is [row of tiles, tile, byte], so that a tile is one run of memory
+_MIDDLE = f32(CELL - 0.5), f32(CELL / 2 - 0.5)  # of a tile
 _TILE_BYTES = 32  # two cells share one flow, which makes a row of the tile one vector
 
 
 @helper
-def _excitation(now: int, upper: np.ndarray, lower: np.ndarray, i: int, weights: tuple) -> uint8:
+def _excitation(now: int, upper: np.ndarray, lower: np.ndarray, i: int, weights: tuple) -> int16:
     a, b, c, d = uint8(at(upper, i)), uint8(at(upper, i + 4)), uint8(at(lower, i)), uint8(at(lower, i + 4))
     mixed = uint16(
         weights[0] * uint16(a) + weights[1] * uint16(b) + weights[2] * uint16(c) + weights[3] * uint16(d)
@@ -25,7 +28,48 @@ def _excitation(now: int, upper: np.ndarray, lower: np.ndarray, i: int, weights:
     then = min(uint16(mixed >> 7), uint16(255))
     inhibition = uint8(max(max(a, b), max(c, d)) - min(min(a, b), min(c, d))) >> 2
     excess = int16(int16(abs(int16(now - int16(then)))) - int16(inhibition) - _NOISE)
-    return uint8(min(max(excess, int16(0)), int16(_MOST)))
+    return max(excess, int16(0))
+
+
+@helper
+def _compare_tile(colour: np.ndarray, x: int, y: int, other: np.ndarray, place: tuple, light: f32, change: np.ndarray) -> tuple:
+    """Holds the tile at (x, y) against `other` at `place`. Fills in `change`, and returns each cell's sum."""
+    half, zero = f32(0.5), f32(0)
+    seen = zero <= place[0] < f32(colour.shape[1] // 4 - 2 * CELL) and zero <= place[1] < f32(colour.shape[0] - CELL)
+    from_x, from_y = place if seen else (zero, zero)
+    left, top = int32(from_x), int32(from_y)
+    across, down, whole_weight = from_x - f32(left), from_y - f32(top), min(light, f32(1.95)) * f32(128)
+    both = int32(across * down * whole_weight + half)
+    top_right, bottom_left = int32(across * whole_weight + half) - both, int32(down * whole_weight + half) - both
+    top_left = max(int32(whole_weight + half) - both - top_right - bottom_left, 0)
+    weights = uint16(top_left), uint16(top_right), uint16(bottom_left), uint16(both)
+    most = int16(_MOST if seen else 0)
+    tile_change, first, whole = change[np.uintp(y >> 2), np.uintp(x >> 3)], uint16(0), uint16(0)
+    for i in lanes(_TILE_BYTES):
+        column = uint8(0)
+        for row in range(CELL):
+            upper, lower = other[np.uintp(top + row)], other[np.uintp(top + row + 1)]
+            now = int16(at(colour[np.uintp(y + row)], 4 * x + i))
+            excited = uint8(min(_excitation(now, upper, lower, 4 * left + i, weights), most))
+            put(tile_change, row * _TILE_BYTES + i, excited)
+            column = uint8(column + excited)
+        whole = uint16(whole + column)
+        first = uint16(first + (column if i < _TILE_BYTES // 2 else uint8(0)))
+    first_sum = total(int32(first))
+    return int(first_sum), int(total(int32(whole)) - first_sum)
+
+
+@helper
+def changed(change: np.ndarray, x: int, y: int) -> int:
+    """How much a search pixel changed, summed over its colours."""
+    tile, i = change[np.uintp(int32(y) >> 2), np.uintp(x >> 3)], (int32(y) & 3) * _TILE_BYTES + (x & 7) * 4
+    return at(tile, i) + at(tile, i + 1) + at(tile, i + 2)
+
+
+@helper
+def _tile_corner(tile: int, tiles_across: int) -> tuple:
+    row = int32(np.uint32(tile) // np.uint32(tiles_across))
+    return (tile - row * tiles_across) * 2 * CELL, row * CELL
 
 
 @kernel
@@ -38,33 +82,43 @@ def find_change(
     change: np.ndarray,
     stir: np.ndarray,
 ) -> None:
-    """Writes `change`, laid out like `colour`, and its sum over each cell into `stir`."""
-    height, width = colour.shape[0], colour.shape[1] // 4
-    tiles_across = width // (2 * CELL)
-    light = min(motion[LIGHT], f32(1.95)) * f32(128)
+    """Writes `change`, which `changed` reads, and its sum over each cell into `stir`."""
+    middle_x, middle_y = _MIDDLE
     for tile in jobs(nearness.size // 2):
-        row_of_tiles = np.uint32(tile) // np.uint32(tiles_across)
-        x, y = (tile - int32(row_of_tiles) * tiles_across) * 2 * CELL, int32(row_of_tiles) * CELL
+        x, y = _tile_corner(tile, colour.shape[1] // _TILE_BYTES)
         near = max(max(nearness[2 * tile], nearness[2 * tile + 1]), f32(0))
-        was_x, was_y = where_it_was(f32(x) + f32(3.5), f32(y) + f32(1.5), near, motion, optics)
-        was_x, was_y = was_x - f32(3.5), was_y - f32(1.5)
-        seen = f32(0) <= was_x < f32(width - 2 * CELL) and f32(0) <= was_y < f32(height - CELL)
-        left, top = (floor(was_x), floor(was_y)) if seen else (floor(f32(0)), floor(f32(0)))
-        across, down = (was_x - f32(left), was_y - f32(top)) if seen else (f32(0), f32(0))
-        both, half = int32(across * down * light + f32(0.5)), f32(0.5)
-        top_right, bottom_left = int32(across * light + half) - both, int32(down * light + half) - both
-        top_left = max(int32(light + half) - both - top_right - bottom_left, 0)
-        weights = (uint16(top_left), uint16(top_right), uint16(bottom_left), uint16(both))
-        first = whole = uint16(0)
-        for row in range(CELL):
-            now, changed = colour[np.uintp(y + row)], change[np.uintp(y + row)]
-            upper, lower = before[np.uintp(top + row)], before[np.uintp(top + row + 1)]
-            for i in lanes(_TILE_BYTES):
-                excited = _excitation(int16(at(now, 4 * x + i)), upper, lower, 4 * left + i, weights)
-                excited = excited if seen else uint8(0)
-                put(changed, 4 * x + i, excited)
-                whole = uint16(whole + excited)
-                first = uint16(first + (excited if i < _TILE_BYTES // 2 else uint8(0)))
-        first_sum, whole_sum = total(int32(first)), total(int32(whole))
+        was_x, was_y = where_it_was(f32(x) + middle_x, f32(y) + middle_y, near, motion, optics)
+        sums = _compare_tile(colour, x, y, before, (was_x - middle_x, was_y - middle_y), motion[LIGHT], change)
         if leads():
-            stir[2 * tile], stir[2 * tile + 1] = first_sum, whole_sum - first_sum
+            stir[2 * tile], stir[2 * tile + 1] = sums
+
+
+@kernel
+def find_specks(
+    left: np.ndarray,
+    right: np.ndarray,
+    nearness: np.ndarray,
+    optics: np.ndarray,
+    frames: np.ndarray,
+    scratch: np.ndarray,
+    speck: np.ndarray,
+) -> None:
+    """The same race between the eyes: what the depth map does not explain is too small to be in it.
+
+    This finds an object that flies straight at the camera, and so does not move in the picture. Such a
+    one takes many frames to come, so each of the `frames` so far looks at another strip of the view.
+    """
+    tiles_across = left.shape[1] // _TILE_BYTES
+    strip = frames[0] % STRIPS
+    first, last = strip * tiles_across // STRIPS - 1, (strip + 1) * tiles_across // STRIPS
+    for tile in jobs(nearness.size // 2):
+        x, y = _tile_corner(tile, tiles_across)
+        sums = 0, 0
+        if first * 2 * CELL <= x <= last * 2 * CELL:
+            near = max(nearness[2 * tile], nearness[2 * tile + 1])
+            if near < f32(0):  # a speck often spoils its own cells' match
+                near = max(nearness[max(2 * tile - 2, 0)], nearness[min(2 * tile + 3, nearness.size - 1)])
+            place = f32(x) - max(near, f32(0)) * optics[FOCAL] * optics[BASELINE], f32(y)
+            sums = _compare_tile(left, x, y, right, place, f32(1), scratch)
+        if leads():
+            speck[2 * tile], speck[2 * tile + 1] = sums

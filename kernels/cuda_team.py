@@ -25,6 +25,10 @@ def team_number() -> int:
     return cuda.blockIdx.x
 
 
+def tuned(on_cpu: int, on_gpu: int) -> int:
+    return on_gpu
+
+
 def leads() -> bool:
     return cuda.threadIdx.x == 0
 
@@ -55,14 +59,14 @@ def add_to(array: Any, index: int, value: Any) -> Any:
 
 _WORDS = {
     getattr(team, word.__name__): word
-    for word in (jobs, lanes, team_number, leads, sync, total, greatest, add_to)
+    for word in (jobs, lanes, team_number, tuned, leads, sync, total, greatest, add_to)
 }
 
 
 @lru_cache(maxsize=None)
 def _device_function(helper: Any) -> Any:
     function = _WORDS.get(helper) or with_device_helpers(helper)
-    return function if config.ENABLE_CUDASIM else cuda.jit(device=True)(function)
+    return function if config.ENABLE_CUDASIM else cuda.jit(device=True, fastmath=True)(function)
 
 
 def with_device_helpers(compiled: Any) -> Callable[..., Any]:
@@ -80,4 +84,4 @@ def with_device_helpers(compiled: Any) -> Callable[..., Any]:
 @lru_cache(maxsize=None)
 def for_cuda(kernel: Any) -> Any:
     """A kernel as CUDA runs it, cached on disk."""
-    return cuda.jit(cache=True)(with_device_helpers(kernel))
+    return cuda.jit(cache=True, fastmath=True)(with_device_helpers(kernel))

@@ -1,4 +1,4 @@
-"""A coarse depth map, and the cells in which something small stands in front of it.
+"""A coarse depth map.
 
 Cells are numbered along the rows. Slot `s` of a cost volume is a disparity of `s - 1` search pixels.
 """
@@ -8,19 +8,14 @@ from numpy import float32 as f32
 from numpy import int16, uint8
 
 from .records import BASELINE, CELL, FOCAL
-from .team import at, helper, jobs, kernel, lanes, put, sync, team_number
+from .team import at, helper, jobs, kernel, lanes, put, sync, team_number, tuned
 
-CHUNK = 512  # cells to a job
+CHUNK, GPU_CHUNK = 512, 64  # cells to a job
 
-# A team's running state, as offsets into one scratch row: constant offsets let LLVM vectorise.
-_EARLIER, _LATEST, _SUM, _BEST, _SLOT, _TILT, _RISE, _OWN_THERE, _OWN_BEST, _OWN_SLOT = range(
-    0, 10 * CHUNK, CHUNK
-)
-STATE_SIZE = 10 * CHUNK
+STATE_SIZE = 7 * CHUNK
 
 _NEVER = 16000
 _NOISE = 90  # of a 3 x 3 cost
-_OWN_NOISE = 24
 
 
 @helper
@@ -69,41 +64,34 @@ def _around(costs: np.ndarray, cell: int, across: int) -> int16:
 
 
 @helper
-def _valley(before: int16, cost: int16, after: int16) -> int16:
-    """The floor of the V through three costs, so that a match between two slots is judged fairly."""
-    return int16(cost - (int16(abs(int16(before - after))) >> 1))
+def _field(state: np.ndarray, number: int, i: int) -> int16:
+    return int16(at(state, number * CHUNK + i))  # constant offsets into one row let LLVM vectorise
 
 
 @helper
-def _keep(state: np.ndarray, index: int, better: bool, value: int) -> None:
-    held = int16(at(state, index))
-    put(state, index, int16(value) if better else held)
+def _load(state: np.ndarray, i: int) -> tuple:
+    """A cell's search so far: (its last two costs, the sum of all), and its best (cost, slot, tilt, rise)."""
+    costs = _field(state, 0, i), _field(state, 1, i), _field(state, 2, i)
+    return costs, (_field(state, 3, i), _field(state, 4, i), _field(state, 5, i), _field(state, 6, i))
 
 
 @helper
-def _consider(costs: np.ndarray, slot: int, cell: int, across: int, state: np.ndarray, i: int) -> None:
-    before, cost = int16(at(state, _EARLIER + i)), int16(at(state, _LATEST + i))
-    after = _around(costs[slot + 1], cell, across)
-    put(state, _EARLIER + i, cost)
-    put(state, _LATEST + i, after)
-    put(state, _SUM + i, at(state, _SUM + i) + (cost >> 5))
-    own_before, own = int16(at(costs[slot - 1], cell)), int16(at(costs[slot], cell))
-    own_after = int16(at(costs[slot + 1], cell))
-    valley, own_valley = _valley(before, cost, after), _valley(own_before, own, own_after)
+def _save(state: np.ndarray, i: int, search: tuple) -> None:
+    fields = search[0] + search[1]
+    for number in range(7):
+        put(state, number * CHUNK + i, fields[number])
 
+
+@helper
+def _consider(search: tuple, slot: int, after: int16) -> tuple:
+    (before, cost, summed), match = search
+    tilt, rise = int16(before - after), int16(max(before, after) - cost)
+    # The floor of the V through three costs, so that a match between two slots is judged fairly.
+    valley = int16(cost - (int16(abs(tilt)) >> 1))
     # A nearer match must be clearly better: in a repeating pattern, the farthest one is the true one.
-    clearly = int16(valley + (valley >> 2) + _NOISE // 2) < int16(at(state, _BEST + i))
-    better = clearly & (cost <= before) & (cost < after)
-    _keep(state, _BEST + i, better, valley)
-    _keep(state, _SLOT + i, better, slot)
-    _keep(state, _TILT + i, better, before - after)
-    _keep(state, _RISE + i, better, max(before, after) - cost)
-    _keep(state, _OWN_THERE + i, better, own_valley)
-
-    own_score = int16(own + own_valley)
-    better = own_score < int16(at(state, _OWN_BEST + i))
-    _keep(state, _OWN_BEST + i, better, own_score)
-    _keep(state, _OWN_SLOT + i, better, slot)
+    if (int16(valley + (valley >> 3) + (rise >> 1) + _NOISE // 2) < match[0]) & (cost <= before) & (cost < after):
+        match = valley, int16(slot), tilt, rise
+    return (cost, after, int16(summed + (cost >> 5))), match
 
 
 @kernel
@@ -115,34 +103,34 @@ def choose_depths(
     states: np.ndarray,
     nearness: np.ndarray,
     clarity: np.ndarray,
-    speck: np.ndarray,
 ) -> None:
-    """Fills in 1 / depth (-1 where unknown), how clear that match was, and how much a nearer speck shows.
+    """Fills in 1 / depth (-1 where unknown) from the 3 x 3 cells around, and how clear that match was.
 
     A cell takes no match past its `nearest_slot`, where the right eye cannot see it.
     """
     cells, slots = nearness.size, costs.shape[0]
     margin, state = (costs.shape[1] - cells) // 2, states[team_number()]
     per_pixel, per_sum = f32(1) / (optics[FOCAL] * optics[BASELINE]), f32(32) / f32(slots - 2)
-    for job in jobs((cells + CHUNK - 1) // CHUNK):
-        first = job * CHUNK
-        count, start = min(CHUNK, cells - first), margin + first
+    # A CPU vectorises across cells, a slot at a time. A GPU lane keeps one cell's search in registers.
+    chunk, slots_at_once = tuned(CHUNK, GPU_CHUNK), tuned(1, slots - 2)
+    never, zero = int16(_NEVER), int16(0)
+    for job in jobs((cells + chunk - 1) // chunk):
+        first = job * chunk
+        count, start = min(chunk, cells - first), margin + first
         for i in lanes(count):
-            put(state, _EARLIER + i, _around(costs[0], start + i, across))
-            put(state, _LATEST + i, _around(costs[1], start + i, across))
-            put(state, _SUM + i, 0)
-            put(state, _BEST + i, _NEVER)
-            put(state, _OWN_BEST + i, _NEVER)
-        for slot in range(1, slots - 1):
+            opening = _around(costs[0], start + i, across), _around(costs[1], start + i, across), zero
+            _save(state, i, (opening, (never, zero, zero, zero)))
+        for first_slot in range(1, slots - 1, slots_at_once):
             for i in lanes(count):
-                _consider(costs, slot, start + i, across, state, i)
+                search = _load(state, i)
+                for step in range(slots_at_once):
+                    slot = first_slot + step
+                    search = _consider(search, slot, _around(costs[slot + 1], start + i, across))
+                _save(state, i, search)
         for i in lanes(count):
-            slot, own_slot, last = at(state, _SLOT + i), at(state, _OWN_SLOT + i), at(nearest_slot, first + i)
-            clear = np.int32(f32(at(state, _SUM + i)) * per_sum) - 2 * at(state, _BEST + i) - _NOISE
-            known = (clear > 0) & (slot <= last)
-            fraction = f32(at(state, _TILT + i)) / f32(2 * at(state, _RISE + i) + 1)
-            put(nearness, first + i, max(f32(slot - 1) + fraction, f32(0)) * per_pixel if known else f32(-1))
-            put(clarity, first + i, min(clear, _NEVER) if known else 0)
-            shows = at(state, _OWN_THERE + i) - at(state, _OWN_BEST + i) - _OWN_NOISE
-            nearer = (own_slot > slot + 1) & (own_slot <= last) & (at(state, _BEST + i) < _NEVER)
-            put(speck, first + i, max(shows, 0) if nearer else 0)
+            (_, _, summed), (best, found, tilt, rise) = _load(state, i)
+            clear, last = np.int32(f32(summed) * per_sum) - 2 * np.int32(best) - _NOISE, at(nearest_slot, first + i)
+            known = (clear > 0) & (found <= last)
+            disparity = max(f32(found - 1) + f32(tilt) / f32(2 * rise + 1), f32(0))
+            put(nearness, first + i, disparity * per_pixel if known else f32(-1))
+            put(clarity, first + i, clear if known else 0)

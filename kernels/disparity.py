@@ -14,19 +14,20 @@ from numpy import int32
 from .team import at, floor, helper, lanes, total
 
 MOST_SPANS = 64
+_LEAST_LIKENESS = f32(0.25)  # of the two eyes' edges; a true match has about 0.9 and a false one 0.3
 # A span is a run of pixels on one row, and then the sums that it gives at five shifts.
 ROW, FIRST, LAST, _PHASES = range(4)
 SPANS_SHAPE = (MOST_SPANS, _PHASES + 5)
 
 
 @helper
-def _sum_phases(left: np.ndarray, right: np.ndarray, centre: int, step: int, span: np.ndarray) -> None:
-    """At disparities of `centre` + 2, 1, 0, -1 and -2 `step`s."""
+def _sum_phases(left: np.ndarray, right: np.ndarray, centre: int, step: int, span: np.ndarray) -> int:
+    """At disparities of `centre` + 2, 1, 0, -1 and -2 `step`s. Returns how steeply a perfect match falls."""
     width = left.shape[1] // 3
-    first = max(at(span, FIRST) - step // 2, max(step, centre + 3 * step))
+    first = max(at(span, FIRST) - step // 2, max(2 * step, centre + 3 * step))
     last = min(at(span, LAST) - step // 2, width - 1 - max(2 * step, 4 * step - centre))
     here, there, h = left[at(span, ROW)], right[at(span, ROW)], 3 * step
-    p0 = p1 = p2 = p3 = p4 = int32(0)
+    p0 = p1 = p2 = p3 = p4 = perfect = int32(0)
     for offset in range(max(3 * (last + 1 - first), 0) & 0xFFFF):
         i = 3 * first + offset
         j = i - 3 * centre
@@ -37,6 +38,7 @@ def _sum_phases(left: np.ndarray, right: np.ndarray, centre: int, step: int, spa
         p1 = int32(p1 + slope * (r4 - r2) - next_slope * (r3 - r1))
         p2 = int32(p2 + slope * (r5 - r3) - next_slope * (r4 - r2))
         p3 = int32(p3 + slope * (r6 - r4) - next_slope * (r5 - r3))
+        perfect = int32(perfect + next_slope * (next_slope - (at(here, i) - at(here, i - 2 * h))) + (r5 - r3) * (r5 - r3 - r3 + r1))
         p4 = int32(p4 + slope * (r7 - r5) - next_slope * (r6 - r4))
     span[_PHASES], span[_PHASES + 1], span[_PHASES + 2], span[_PHASES + 3], span[_PHASES + 4] = (
         p0,
@@ -45,6 +47,7 @@ def _sum_phases(left: np.ndarray, right: np.ndarray, centre: int, step: int, spa
         p3,
         p4,
     )
+    return perfect
 
 
 @helper
@@ -80,7 +83,7 @@ def _crossing(spans: np.ndarray, rows: int) -> int:
         if before > 0 >= phase and before - phase > steepest:
             best, steepest = shift - 1, before - phase
         before = phase
-    return best
+    return best, steepest
 
 
 @helper
@@ -108,23 +111,22 @@ def _fraction(spans: np.ndarray, rows: int, shift: int) -> tuple:
 
 
 @helper
-def refine_disparity(
-    left: np.ndarray, right: np.ndarray, spans: np.ndarray, rows: int, guess: f32, step: int
-) -> tuple:
+def refine_disparity(left: np.ndarray, right: np.ndarray, spans: np.ndarray, rows: int, guess: f32, step: int) -> tuple:
     """The disparity within two `step`s of `guess` and its standard error, or (0, 0) if there is none.
 
     The lane that filled a row of `spans` is the one that reads it.
     """
     while True:
-        centre = floor(guess + f32(0.5))
+        centre, perfect = floor(guess + f32(0.5)), 0
         for row in lanes(rows):
-            _sum_phases(left, right, centre, step, spans[row])
+            perfect += int(_sum_phases(left, right, centre, step, spans[row]))
+        likeness = f32(2 * _crossing(spans, rows)[1]) / f32(max(total(perfect), 1))
         _even_out(spans, rows)
-        shift = _crossing(spans, rows)
-        if shift < 0:
+        shift, _ = _crossing(spans, rows)
+        if shift < 0 or likeness < _LEAST_LIKENESS:
             return f32(0), f32(0)
         fraction, spread = _fraction(spans, rows, shift)
         guess = f32(centre) + (f32(2 - shift) - fraction) * f32(step)
         if step == 1:
-            return guess, spread
+            return guess, spread / min(likeness + f32(0.1), f32(1))
         step //= 2

@@ -1,4 +1,8 @@
-"""The camera's own motion, and the change in the light, from the followed patches. One team does it all."""
+"""The camera's own motion, and the change in the light, from the followed patches.
+
+One team does it all. The equations are tuples, which a GPU keeps in registers: each has a factor
+for the six unknowns of a motion, and then its right-hand side.
+"""
 
 import math
 
@@ -7,120 +11,109 @@ from numpy import float32 as f32
 
 from . import patches as field
 from .patches import PATCHES
-from .records import BASELINE, CENTRE_X, CENTRE_Y, FOCAL, LIGHT, SIGMA, SUPPORT, where_it_was
-from .retina import UNIT_GAIN
-from .team import at, floor, helper, kernel, lanes, leads, sync, total
+from .records import CENTRE_X, CENTRE_Y, FOCAL, LIGHT, SIGMA, SUPPORT, where_it_was
+from .team import helper, kernel, lanes, leads, total
 
-ROWS_SHAPE = (7, 2 * PATCHES)  # six unknowns and the error, for two equations a patch
-SYSTEM_SHAPE = (2, 6 * 7)
 FEWEST_PATCHES = 9  # fewer could all lie on one moving object
-_ROUNDS = 6
+_ROUNDS = 5
+_ZERO, _ONE = f32(0), f32(1)
 
 
 @helper
-def _equations(
-    patches: np.ndarray, patch: int, motion: np.ndarray, optics: np.ndarray, tolerance: f32, rows: np.ndarray
-) -> bool:
-    """Writes a patch's two weighted equations. True if it agrees with `motion`."""
+def _plus(a: tuple, b: tuple, k: f32) -> tuple:
+    return (
+        a[0] + k * b[0],
+        a[1] + k * b[1],
+        a[2] + k * b[2],
+        a[3] + k * b[3],
+        a[4] + k * b[4],
+        a[5] + k * b[5],
+        a[6] + k * b[6],
+    )
+
+
+@helper
+def _times(a: tuple, k: f32) -> tuple:
+    return k * a[0], k * a[1], k * a[2], k * a[3], k * a[4], k * a[5], k * a[6]
+
+
+@helper
+def _with_equation(system: tuple, e: tuple) -> tuple:
+    """Adds one equation to the normal equations."""
+    a, b, c = _plus(system[0], e, e[0]), _plus(system[1], e, e[1]), _plus(system[2], e, e[2])
+    return a, b, c, _plus(system[3], e, e[3]), _plus(system[4], e, e[4]), _plus(system[5], e, e[5])
+
+
+@helper
+def _with_prior(row: tuple, unknown: int, expected: np.ndarray, value: f32) -> tuple:
+    """Sums a row over the team, and adds the forecast of its unknown."""
+    summed = total(row[0]), total(row[1]), total(row[2]), total(row[3]), total(row[4]), total(row[5]), total(row[6])
+    u, off = unknown, expected[unknown] - value
+    prior = f32(u == 0), f32(u == 1), f32(u == 2), f32(u == 3), f32(u == 4), f32(u == 5), off
+    return _plus(summed, prior, _ONE / (expected[SIGMA + u] * expected[SIGMA + u]))
+
+
+@helper
+def _shifted(a: tuple) -> tuple:
+    return a[1], a[2], a[3], a[4], a[5], a[6], _ZERO
+
+
+@helper
+def _eliminated(row: tuple, pivot: tuple) -> tuple:
+    return _plus(_shifted(row), pivot, -row[0])
+
+
+@helper
+def _improved(system: tuple, expected: np.ndarray, motion: tuple) -> tuple:
+    """One Gauss-Newton step."""
+    a, b = _with_prior(system[0], 0, expected, motion[0]), _with_prior(system[1], 1, expected, motion[1])
+    c, d = _with_prior(system[2], 2, expected, motion[2]), _with_prior(system[3], 3, expected, motion[3])
+    e, f = _with_prior(system[4], 4, expected, motion[4]), _with_prior(system[5], 5, expected, motion[5])
+    for _ in range(6):  # Gauss-Jordan, rolling rows up and columns left so that the pivot is always first
+        p = _times(_shifted(a), _ONE / max(a[0], f32(1e-3)))
+        a, b, c, d, e, f = _eliminated(b, p), _eliminated(c, p), _eliminated(d, p), _eliminated(e, p), _eliminated(f, p), p
+    return _plus(motion, (a[0], b[0], c[0], d[0], e[0], f[0], _ZERO), _ONE)
+
+
+@helper
+def _equations(patches: np.ndarray, patch: int, motion: tuple, optics: np.ndarray) -> tuple:
+    """A patch's two equations, in units of its standard error."""
     x, y, near = patches[field.AT_X, patch], patches[field.AT_Y, patch], patches[field.NEARNESS, patch]
     was_x, was_y = where_it_was(x, y, near, motion, optics)
-    off_x, off_y = patches[field.WAS_X, patch] - was_x, patches[field.WAS_Y, patch] - was_y
-    # Cholesky factor [[p, q], [0, r]] of the patch's inverse covariance.
-    p = math.sqrt(max(patches[field.SHARP_XX, patch], f32(0)))
-    q = patches[field.SHARP_XY, patch] / max(p, f32(1e-3))
-    r = math.sqrt(max(patches[field.SHARP_YY, patch] - q * q, f32(0)))
-    first, second = p * off_x + q * off_y, r * off_y
-    misfit = first * first + second * second
-    weight = tolerance / (tolerance + misfit)  # squared, this is Geman and McClure's
     focal = optics[FOCAL]
     a, b = (x - optics[CENTRE_X]) / focal, (y - optics[CENTRE_Y]) / focal
-    one, zero = f32(1), f32(0)
-    by_x = (-a * b, one + a * a, -b, near, zero, -a * near)
-    by_y = (-one - b * b, a * b, a, zero, near, -b * near)
-    for unknown in range(6):
-        rows[unknown, patch] = weight * focal * (p * by_x[unknown] + q * by_y[unknown])
-        rows[unknown, PATCHES + patch] = weight * focal * r * by_y[unknown]
-    rows[6, patch], rows[6, PATCHES + patch] = weight * first, weight * second
-    return p > zero and misfit < f32(25)
-
-
-@helper
-def _improve(rows: np.ndarray, expected: np.ndarray, system: np.ndarray, motion: np.ndarray) -> None:
-    """One Gauss-Newton step, with the forecast as a prior."""
-    for entry in lanes(42):
-        row, column = entry // 7, entry % 7
-        value = f32(0)
-        for i in range(2 * PATCHES):
-            value += rows[row, i] * rows[column, i]
-        trust = f32(1) / (expected[SIGMA + row] * expected[SIGMA + row])
-        if column == row:
-            value += trust
-        if column == 6:
-            value += trust * (expected[row] - motion[row])
-        system[0, entry] = value
-    sync()
-    for pivot in range(6):  # Gauss-Jordan, back and forth between the two copies
-        old, new = system[pivot % 2], system[1 - pivot % 2]
-        for entry in lanes(42):
-            row, column = entry // 7, entry % 7
-            scaled = old[7 * pivot + column] / max(old[8 * pivot], f32(1e-3))
-            new[entry] = scaled if row == pivot else old[entry] - old[7 * row + pivot] * scaled
-        sync()
-    for unknown in lanes(6):
-        motion[unknown] += system[0, 7 * unknown + 6]
-    sync()
+    by_x = -a * b, _ONE + a * a, -b, near, _ZERO, -a * near, (patches[field.WAS_X, patch] - was_x) / focal
+    by_y = -_ONE - b * b, a * b, a, _ZERO, near, -b * near, (patches[field.WAS_Y, patch] - was_y) / focal
+    # The Cholesky factor [[p, q], [0, r]] of the patch's inverse covariance.
+    p = math.sqrt(max(patches[field.SHARP_XX, patch], _ZERO))
+    q = patches[field.SHARP_XY, patch] / max(p, f32(1e-3))
+    r = math.sqrt(max(patches[field.SHARP_YY, patch] - q * q, _ZERO))
+    return _plus(_times(by_x, focal * p), by_y, focal * q), _times(by_y, focal * r)
 
 
 @kernel
-def solve_motion(
-    patches: np.ndarray,
-    expected: np.ndarray,
-    optics: np.ndarray,
-    rows: np.ndarray,
-    system: np.ndarray,
-    motion: np.ndarray,
-) -> None:
-    for unknown in lanes(6):
-        motion[unknown] = expected[unknown]
-    sync()
-    agreeing, level, level_before = 0, f32(0), f32(0)
+def solve_motion(patches: np.ndarray, expected: np.ndarray, optics: np.ndarray, motion: np.ndarray) -> None:
+    guess = expected[0], expected[1], expected[2], expected[3], expected[4], expected[5], _ZERO
+    blank = _ZERO, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO
+    agreeing, level, level_before = 0, _ZERO, _ZERO
     for attempt in range(_ROUNDS):
         # Every patch counts at first; those on moving things are then squeezed out.
-        tolerance = f32(9 + (100000 >> 4 * attempt))
-        agreeing, level, level_before = 0, f32(0), f32(0)
+        tolerance = f32(9 + (50000 >> 4 * attempt))
+        system = blank, blank, blank, blank, blank, blank
+        agreeing, level, level_before = 0, _ZERO, _ZERO
         for patch in lanes(PATCHES):
-            if _equations(patches, patch, motion, optics, tolerance, rows):
+            first, second = _equations(patches, patch, guess, optics)
+            misfit = first[6] * first[6] + second[6] * second[6]
+            weight = tolerance / (tolerance + misfit)  # squared, this is Geman and McClure's
+            system = _with_equation(_with_equation(system, _times(first, weight)), _times(second, weight))
+            if patches[field.SHARP_XX, patch] > _ZERO and misfit < f32(25):
                 agreeing += 1
                 level += patches[field.LEVEL, patch]
                 level_before += patches[field.LEVEL_BEFORE, patch]
-        sync()
-        _improve(rows, expected, system, motion)
-    agreeing, level, level_before = total(agreeing), total(level), total(level_before)
+        guess = _improved(system, expected, guess)
+    agreeing, light = total(agreeing), total(level) / max(total(level_before), _ONE)
     if leads():
-        motion[SUPPORT], motion[LIGHT] = f32(agreeing), level / max(level_before, f32(1))
-        if agreeing < FEWEST_PATCHES:
-            motion[SUPPORT], motion[LIGHT] = f32(0), f32(1)
-            for unknown in range(6):
-                motion[unknown] = expected[unknown]
-
-
-@kernel
-def balance_eyes(
-    left: np.ndarray, right: np.ndarray, nearness: np.ndarray, optics: np.ndarray, gains: np.ndarray
-) -> None:
-    """Moves the right eye's `gains` towards the left eye's colours, for the next frame."""
-    across = left.shape[1] // 16
-    for channel in range(3):
-        left_sum = right_sum = 0
-        for sample in lanes(nearness.size // 13):
-            cell = 13 * sample
-            x, y = cell % across * 4 + 2, cell // across * 4 + 2
-            partner = x - floor(nearness[cell] * optics[FOCAL] * optics[BASELINE] + f32(0.5))
-            if nearness[cell] >= f32(0) and partner >= 0:
-                here, there = at(left[y], 4 * x + channel), at(right[y], 4 * partner + channel)
-                if max(here, there) < 240:
-                    left_sum, right_sum = left_sum + here, right_sum + there
-        # The constant keeps a blank view from moving anything.
-        ratio = f32(total(left_sum) + 3000) / f32(total(right_sum) + 3000)
-        if leads():
-            gains[channel] = min(max(gains[channel] * ratio, f32(UNIT_GAIN // 2)), f32(2 * UNIT_GAIN - 1))
+        trusted = agreeing >= FEWEST_PATCHES
+        motion[SUPPORT], motion[LIGHT] = (f32(agreeing), light) if trusted else (_ZERO, _ONE)
+        for unknown in range(6):
+            motion[unknown] = guess[unknown] if trusted else expected[unknown]

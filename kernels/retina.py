@@ -9,7 +9,7 @@ import numpy as np
 from numpy import uint8, uint16
 
 from .records import CELL
-from .team import at, helper, jobs, kernel, lanes, put, sync, team_number
+from .team import at, helper, jobs, kernel, lanes, leads, put, sync, team_number
 
 LEVELS = 4
 BAND = 1 << (LEVELS - 1)  # the search image's sides are multiples of this
@@ -129,15 +129,14 @@ def build_pyramid(grey: np.ndarray) -> None:
 
 @kernel
 def remember(
-    colour: np.ndarray,
-    grey: np.ndarray,
-    colour_before: np.ndarray,
-    grey_before: np.ndarray,
-    counts: np.ndarray,
+    colour: np.ndarray, grey: np.ndarray, colour_before: np.ndarray, grey_before: np.ndarray, counts: np.ndarray, frames: np.ndarray
 ) -> None:
-    """Keeps the left eye for the next frame, and clears the `counts` that it will add to."""
-    for i in lanes(counts.size):
-        counts[i] = 0
+    """Ends a frame: keeps the left eye for the next one, clears the `counts` that it will add to, and counts."""
+    for _ in jobs(1):
+        if leads():
+            frames[0] += 1
+        for i in lanes(counts.size):
+            counts[i] = 0
     for y in jobs(grey.shape[0]):
         for x in lanes(grey.shape[1]):
             put(grey_before[y], x, at(grey[y], x))

@@ -85,7 +85,7 @@ def list_seeds(
         for i in lanes(across - 2):
             cell = first + i
             moving = (at(stir, cell) >= _LEAST_STIR) & _is_peak(stir, cell, across)
-            found = moving | _is_peak(speck, cell, across) << SPECK | _is_peak(clarity, cell, across) << BULK
+            found = moving | ((at(speck, cell) >= _LEAST_STIR) & _is_peak(speck, cell, across)) << SPECK | _is_peak(clarity, cell, across) << BULK
             put(flags, cell, found if at(nearest_slot, cell) > 1 else 0)
         for i in lanes(across - 2):
             x, cell = i + 1, first + i

@@ -5,16 +5,9 @@ from numpy import float32 as f32
 
 from . import records
 from .disparity import FIRST, LAST, MOST_SPANS, ROW, refine_disparity
-from .outline import (
-    SURE,
-    find_disparity,
-    nearness_behind,
-    shape_of,
-    weigh_by_change,
-    weigh_by_colour,
-    weigh_by_depth,
-    window_around,
-)
+from .outline import find_hull, is_seen_twice, weigh_by_colour
+from .search import MOST_DISPARITY, disparity_behind, find_disparity
+from .window import SURE, shape_of, window_around, window_over
 from .records import (
     BASELINE,
     CELL,
@@ -32,11 +25,10 @@ from .seeds import BULK, MOVING, SPECK, ranked_seed
 from .team import at, floor, helper, jobs, kernel, lanes, leads, sync, team_number
 
 _FIRST_SPECK = MOST_HINTS + 8
-_FIRST_BULK = _FIRST_SPECK + 3
+_FIRST_BULK = _FIRST_SPECK + 4
 MOST_SIGHTINGS = _FIRST_BULK + 3
 
 _LEAST_AREA = f32(2)  # search pixels
-_GROWTHS = 5
 
 
 @helper
@@ -77,43 +69,6 @@ def _seed_cell(job: int, counts: np.ndarray, seeds: np.ndarray) -> int:
 
 
 @helper
-def _find_hull(
-    left: np.ndarray,
-    right: np.ndarray,
-    change: np.ndarray,
-    window: tuple,
-    behind: f32,
-    disparity: int,
-    weights: np.ndarray,
-) -> tuple:
-    """Moves and grows the window until it holds what changed or, given a disparity, what stands in front.
-
-    Returns it and the shape of that, which has no area if it is no compact thing.
-    """
-    for _ in range(_GROWTHS):
-        sync()
-        if disparity < 0:
-            weigh_by_change(change, window, weights)
-        else:
-            weigh_by_depth(left, right, window, behind, disparity, weights)
-        area, x, y, half_x, half_y = hull = shape_of(window, weights)
-        if area < f32(1) or area < f32(0.25) * half_x * half_y:
-            break
-        wanted = window_around(x, y, half_x + f32(0.5), half_y + f32(0.5), left)
-        x0, y0, columns, rows, stride = window
-        right_end, bottom = wanted[0] + (wanted[2] - 1) * wanted[4], wanted[1] + (wanted[3] - 1) * wanted[4]
-        if (
-            wanted[0] >= x0
-            and wanted[1] >= y0
-            and right_end < x0 + columns * stride
-            and bottom < y0 + rows * stride
-        ):
-            return window, hull
-        window = window_around(x, y, f32(1.3) * half_x + f32(3), f32(1.3) * half_y + f32(3), left)
-    return window, (f32(0), x, y, half_x, half_y)
-
-
-@helper
 def _list_spans(
     weights: np.ndarray, window: tuple, y: f32, half_y: f32, scale: int, spans: np.ndarray
 ) -> int:
@@ -137,6 +92,36 @@ def _list_spans(
     return count
 
 
+@helper
+def _start(job: int, lists: tuple, expected: np.ndarray, motion: np.ndarray, optics: np.ndarray, view: tuple) -> tuple:
+    """A job's x, y, likely radius and disparity (zero if unknown), and highest disparity (zero if it is idle)."""
+    counts, seeds, nearest_slot = lists
+    height, width = view[0].shape[0], view[0].shape[1] // 4
+    across = width // CELL
+    if job < MOST_HINTS:
+        x, y, radius, likely = _hint(expected, job, motion, optics)
+        if radius > f32(0) and f32(0) <= x < f32(width) and f32(0) <= y < f32(height):
+            cell = floor(y) // CELL * across + floor(x) // CELL
+            return x, y, radius, likely, max(at(nearest_slot, cell) - 1, min(floor(f32(1.2) * likely), MOST_DISPARITY))
+        return x, y, radius, likely, 0
+    cell = _seed_cell(job, counts, seeds)
+    x, y = f32(cell % across * CELL) + f32(1.5), f32(cell // across * CELL) + f32(1.5)
+    if cell < 0 or _within_large_hint(x, y, expected, motion, optics):
+        return x, y, f32(0), f32(0), 0
+    return x, y, f32(0), f32(0), at(nearest_slot, cell) - 1
+
+
+@helper
+def _in_plain_sight(shape: tuple, disparity: int, colour: np.ndarray, nearest_slot: np.ndarray) -> bool:
+    """The centre of an object that is cut by a border or a mask would lag behind it."""
+    _, x, y, half_x, half_y = shape
+    height, width = colour.shape[0], colour.shape[1] // 4
+    rim = half_y + f32(2)
+    if x - half_x < f32(disparity) or x + half_x > f32(width - 2) or y < rim or y + rim > f32(height - 1):
+        return False
+    return at(nearest_slot, floor(y) // CELL * (width // CELL) + floor(x) // CELL) > min(disparity, 12)
+
+
 @kernel
 def sight_objects(
     full_left: np.ndarray,
@@ -155,63 +140,53 @@ def sight_objects(
     spans: np.ndarray,
     sightings: np.ndarray,
 ) -> None:
-    height, width = left.shape[0], left.shape[1] // 4
-    across, scale, half = width // CELL, np.int32(optics[SCALE]), f32(0.5)
-    scratch, span_scratch = samples[team_number()], spans[team_number()]
+    view = left, right, change, nearness, optics[FOCAL] * optics[BASELINE]
+    size, scale, half = optics[SCALE], np.int32(optics[SCALE]), f32(0.5)
+    weights = samples[team_number()]
     for job in jobs(MOST_SIGHTINGS):
         sighting = sightings[job]
         sync()
-        if leads():
-            sighting[records.DISPARITY] = f32(0)
-        if job < MOST_HINTS:
-            x, y, radius, likely = _hint(expected, job, motion, optics)
-            if not (radius > f32(0) and f32(0) <= x < f32(width) and f32(0) <= y < f32(height)):
-                continue
-            reach = f32(1.3) * radius + f32(2.5)
-            lowest, highest = max(floor(f32(0.85) * likely - half), 0), floor(f32(1.15) * likely + f32(1.5))
-        else:
-            cell = _seed_cell(job, counts, seeds)
-            x, y = f32(cell % across * CELL) + f32(1.5), f32(cell // across * CELL) + f32(1.5)
-            if cell < 0 or _within_large_hint(x, y, expected, motion, optics):
-                continue
-            reach, lowest, highest = f32(6), 0, at(nearest_slot, cell) - 1
-
-        start = window_around(x, y, reach, reach, left)
-        behind = nearness_behind(nearness, across, start) * optics[FOCAL] * optics[BASELINE]
-        window, hull = _find_hull(left, right, change, start, behind, -1, scratch)
-        moving = hull[0] >= _LEAST_AREA and hull[0] > f32(0.5) * hull[3] * hull[4]
-        if job < MOST_HINTS:
-            moving = moving and max(hull[3], hull[4]) > f32(0.7) * radius
-        if moving:
-            behind = nearness_behind(nearness, across, window) * optics[FOCAL] * optics[BASELINE]
-            window = window_around(hull[1], hull[2], hull[3] + f32(1), hull[4] + f32(1), left)
-        elif MOST_HINTS <= job < _FIRST_SPECK:
+        for i in lanes(records.SIGHTING_FIELDS):
+            sighting[i] = f32(0)
+        x, y, radius, likely, highest = _start(job, (counts, seeds, nearest_slot), expected, motion, optics, view)
+        if highest < 1:
             continue
-        else:
-            window = start
-        disparity = find_disparity(left, right, change, window, behind, lowest, min(highest, 255), scratch)
+        sighting[0], sighting[1] = 2*x, 2*y  # DBG
+        start = window_around(x, y, f32(1.3) * radius + f32(3) if radius > f32(0) else f32(6), left)
+
+        # Motion outlines an object far better than depth does, but one that flies straight at us has none.
+        hull = find_hull(view, start, f32(0), -1, weights)
+        moving = hull[0] > max(_LEAST_AREA, half * hull[3] * hull[4]) and max(hull[3], hull[4]) > f32(0.7) * radius
+        if not moving and MOST_HINTS <= job < _FIRST_SPECK:
+            sighting[5] = 1  # DBG
+            continue
+        window = window_over(hull, left) if moving else start
+        behind = disparity_behind(view, window)
+        disparity = find_disparity(view, window, behind, likely, highest, weights)
         if disparity < 1:
+            sighting[5] = 2  # DBG
             continue
         if not moving:
-            _, hull = _find_hull(left, right, change, start, behind, disparity, scratch)
-            if hull[0] < _LEAST_AREA:
-                continue
-        window = window_around(hull[1], hull[2], hull[3] + f32(1), hull[4] + f32(1), left)
-        colour = weigh_by_colour(left, right, window, hull, disparity, scratch)
-        area, x, y, half_x, half_y = shape_of(window, scratch)
-        settled = area >= _LEAST_AREA
-        # The centre of an object that is cut by a border would lag behind it.
-        inside_x = f32(disparity) < x - half_x and x + half_x < f32(width - 2)
-        if not (settled and inside_x and f32(0) < y - half_y and y + half_y < f32(height - 1)):
-            continue
-        if at(nearest_slot, floor(y) // CELL * across + floor(x) // CELL) <= min(disparity, 2):
+            hull = find_hull(view, start, behind, disparity, weights)
+            window = window_over(hull, left)
+        if hull[0] < _LEAST_AREA or hull[4] > f32(3.5) * hull[3]:
+            sighting[5] = 3  # DBG
             continue
 
-        count = _list_spans(scratch, window, y, half_y, scale, span_scratch)
+        colour = weigh_by_colour(view, window, hull, disparity, weights)
+        area, x, y, half_x, half_y = shape = shape_of(window, weights)
+        if area < _LEAST_AREA or not _in_plain_sight(shape, disparity, left, nearest_slot):
+            sighting[5] = 4  # DBG
+            continue
+        if not is_seen_twice(view, window, weights, behind, disparity, half_x):
+            sighting[5] = 5  # DBG
+            continue
+        mine = spans[team_number()]
+        count = _list_spans(weights, window, y, half_y, scale, mine)
         guess, step = f32(disparity * scale), max(scale // 2, 1)
-        measured, sigma = refine_disparity(full_left, full_right, span_scratch, count, guess, step)
+        measured, sigma = refine_disparity(full_left, full_right, mine, count, guess, step)
+        sighting[5] = 6  # DBG
         if leads() and measured > f32(0):
-            size = optics[SCALE]
             sighting[records.X], sighting[records.Y] = (x + half) * size - half, (y + half) * size - half
             sighting[records.HALF_WIDTH], sighting[records.HALF_HEIGHT] = half_x * size, half_y * size
             sighting[records.DISPARITY], sighting[records.DISPARITY_SIGMA] = measured, sigma

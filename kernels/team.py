@@ -72,6 +72,12 @@ def team_number() -> int:
 
 
 @helper
+def tuned(on_cpu: int, on_gpu: int) -> int:
+    """A size that suits the backend, and never changes the result."""
+    return on_cpu
+
+
+@helper
 def leads() -> bool:
     """True in exactly one lane of the team."""
     return True

@@ -42,12 +42,12 @@ def stopping_distance_m(limits: np.void, speed_mps: float) -> float:
 
 
 @helper
-def _odds_of_falling(path: np.void, own: np.void, falling: np.void, level: np.void) -> float:
+def _odds_of_falling(path: np.void, own: np.void, radius_m: float, falling: np.void, level: np.void) -> float:
     """As a logarithm. The curve of the path takes a while to show; until then a steep climb gives it away."""
     down = vector(own.down)
     by_curve = assume_fall(path, GRAVITY_MPS2, falling) - assume_fall(path, 0.0, level)
     sink_mps = dot(plus(vector(level.state, 3), vector(own.velocity_mps), 1.0), down)
-    return by_curve + min(0.5 * (sink_mps / 0.7) ** 2 - 1.0, 6.0)
+    return by_curve + min(0.5 * (sink_mps / 0.7) ** 2 + (1.5 if radius_m < 0.16 else -1.0), 6.0)
 
 
 @helper
@@ -71,15 +71,16 @@ def judge(
 ) -> None:
     """Fills in `danger`, and the track's `urgency` and `alarming`."""
     down, age_s, was_alarming = vector(own.down), time_s - path.time_s, track.alarming
-    odds = _odds_of_falling(path, own, guesses[0], guesses[1])
+    odds = _odds_of_falling(path, own, track.radius_m, guesses[0], guesses[1])
     best = guesses[0] if odds > 0 else guesses[1]
     state, covariance = best.state, best.covariance
     after_s = closest_approach(state, down)
     danger.ttc_s, danger.radius_m = after_s - age_s, track.radius_m
     store(danger.position_m, 0, position_at(state, down, age_s))
     danger.known = path.agreeing >= _FEWEST_FIXES and path.span_s >= _SHORTEST_S
-    danger.alarm = danger.fixed = track.alarming = False
-    track.urgency = 0.0
+    danger.alarm = danger.fixed = track.alarming = track.approaching = False
+    # A new track is worth a few looks, the nearer the more, before its course is known.
+    track.urgency = curiosity = 0.2 + 0.5 / (1 + length(vector(state))) if track.count < 8 else 0.0
     if not 0 < danger.ttc_s < math.inf:
         danger.ttc_s = math.inf
         return
@@ -96,7 +97,7 @@ def judge(
         math.sqrt(variance_along(covariance, up, down, after_s) + drift_m**2),
     )
     reach_m, miss_m = limits.radius_m + track.radius_m, length(passing)
-    track.urgency = 1 / (danger.ttc_s + 0.5 * miss_m)
+    track.urgency = max(1 / (danger.ttc_s + 0.5 * miss_m), curiosity)
     danger.dbg[0], danger.dbg[1], danger.dbg[2], danger.dbg[3] = miss[0], miss[1], sigma[0], sigma[1]
     danger.dbg[4], danger.dbg[5], danger.dbg[6] = odds, ttc_sigma_s, path.state[6]
     if ttc_sigma_s > 0.3 * after_s:
@@ -109,6 +110,7 @@ def judge(
     danger.fixed = (
         ground_speed_mps < 0.5 * length(own_velocity) + speed_sigma_mps and length(own_velocity) > 0.3
     )
+    track.approaching = danger.known and not danger.fixed and ground_speed_mps > 2.5
     if danger.fixed:
         due = length(vector(danger.position_m)) - track.radius_m < stopping_distance_m(
             limits, length(velocity)
@@ -120,9 +122,10 @@ def judge(
     store(danger.miss_m, 0, passing)
     store(danger.velocity_mps, 0, velocity)
 
+    danger.dbg[7] = ground_speed_mps
     nearest_m = math.hypot(max(abs(miss[0]) - sigma[0], 0.0), max(abs(miss[1]) - sigma[1], 0.0))
     widest_m = math.hypot(abs(miss[0]) + 3 * sigma[0], abs(miss[1]) + 3 * sigma[1])
-    settled = (odds > 3 and not danger.fixed) or (
+    settled = (odds > 1 and not danger.fixed) or (
         odds < -6 and path.span_s > 0.2 and ttc_sigma_s < 0.15 * after_s
     )
     hits = nearest_m < reach_m + _MARGIN_M and widest_m < reach_m + _CLEAR_MISS_M

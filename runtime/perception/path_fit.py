@@ -25,6 +25,8 @@ PATH = np.dtype(
         ("state", "f8", 7),  # position, velocity, downward acceleration
         ("covariance", "f8", (7, 7)),
         ("span_s", "f8"),
+        ("across_scatter", "f8"),  # the variance of its fixes, over what they claim
+        ("along_scatter", "f8"),
         ("agreeing", "f8"),  # how many fixes lie on it
     ],
     align=True,
@@ -85,11 +87,13 @@ def fit_path(
             if now_s - fix.time_s > _MEMORY_S and age >= 6:
                 break
             position = vector(fix.position_m)
+            across_variance = path.across_scatter * fix.across_sigma_m**2
+            along_variance = path.along_scatter * fix.along_sigma_m**2
             ray = unit(position)
             side, up = square_to(ray, down)
             off = plus(position, position_at(state, down, fix.time_s - path.time_s), -1.0)
-            across = (dot(off, side) ** 2 + dot(off, up) ** 2) / fix.across_sigma_m**2
-            along = (dot(off, ray) / fix.along_sigma_m) ** 2
+            across = (dot(off, side) ** 2 + dot(off, up) ** 2) / across_variance
+            along = dot(off, ray) ** 2 / along_variance
             if attempt == 0 and (age == 0 or count - first < 5):
                 across = along = 0.0  # the last fit is too rough to judge by
             across_weight, along_weight = 1 / (1 + across / 8), 1 / (1 + along / 4)
@@ -99,11 +103,11 @@ def fit_path(
                 along_misfit + along * along_weight,
             )
             path.span_s = now_s - fix.time_s
-            across_weight /= fix.across_sigma_m**2
+            across_weight /= across_variance
             for axis, weight in (
                 (side, across_weight),
                 (up, across_weight),
-                (ray, along_weight / fix.along_sigma_m**2),
+                (ray, along_weight / along_variance),
             ):
                 slopes, measured = _slopes(axis, down, fix.time_s - now_s), dot(axis, position)
                 for row in range(7):
@@ -124,11 +128,10 @@ def fit_path(
         for row in range(7):
             state[row] -= excess * matrix[row, 6]
         path.time_s, path.agreeing = now_s, agreeing
-    # Fixes that scatter more than they claimed make the whole fit less sure.
-    scatter = max(1.0, along_misfit / max(used - 2, 1) / 0.65, across_misfit / max(2 * used - 5, 1) / 0.7)
-    for row in range(7):
-        for column in range(7):
-            matrix[row, column] *= scatter
+        if attempt and used > 4:
+            # A flapping bird or a faint ball scatters more than its fixes claim. Four imagined ones steady this.
+            path.across_scatter = max(1.0, path.across_scatter * (across_misfit / 1.4 + 4) / (used + 1.5))
+            path.along_scatter = max(1.0, path.along_scatter * (along_misfit / 0.65 + 4) / (used + 2))
 
 
 @helper

@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 
 from ...kernels import (
-    change,
+    balance, change,
     depth,
     disparity,
     egomotion,
-    outline,
+    window,
     patches,
     records,
     retina,
@@ -65,7 +65,8 @@ class StereoDetector:
         def new(dtype: type, *shape: int) -> np.ndarray:
             return np.zeros(shape, dtype)
 
-        left, right, before, changed = (new(np.uint8, height, 4 * width) for _ in range(4))
+        left, right, before = (new(np.uint8, height, 4 * width) for _ in range(3))
+        changed = new(np.uint8, down, across // 2, change.TILE_SIZE)
         grey, right_grey, grey_before = (new(np.uint8, 2 * height, width) for _ in range(3))
         edges = [np.full((CELL, down * width + 2 * slots), retina.STEEPEST, np.uint8) for _ in range(2)]
         unit_gains, gains = (np.full(3, retina.UNIT_GAIN, np.float32) for _ in range(2))
@@ -79,7 +80,7 @@ class StereoDetector:
         objects, chunks = sightings.MOST_SIGHTINGS, -(-cells // depth.CHUNK)
         sighted = new(np.float32, objects, records.SIGHTING_FIELDS)
         row_scratch = (new(np.uint8, height, 3 * rig.width), new(np.uint16, height, 3 * rig.width))
-        i32 = np.int32
+        i32, frames = np.int32, new(np.int64, 1)
 
         steps = [
             *eyes.steps,
@@ -109,13 +110,11 @@ class StereoDetector:
                     i32(across),
                     nearest,
                     optics,
-                    new(np.int16, chunks, depth.STATE_SIZE),
+                    new(np.int16, -(-cells // depth.GPU_CHUNK), depth.STATE_SIZE),
                     nearness,
-                    clarity,
-                    speck,
-                ),
-                chunks,
-                512,
+                    clarity),
+                -(-cells // depth.GPU_CHUNK),
+                depth.GPU_CHUNK,
             ),
             Step(
                 patches.follow_patches,
@@ -126,16 +125,9 @@ class StereoDetector:
                 ),
                 patches.PATCHES,
             ),
-            Step(
-                egomotion.solve_motion,
-                (
-                    *(followed, expected, optics),
-                    *(new(np.float32, *egomotion.ROWS_SHAPE), new(np.float32, *egomotion.SYSTEM_SHAPE)),
-                    motion,
-                ),
-                1,
-            ),
-            Step(egomotion.balance_eyes, (left, right, nearness, optics, gains), 1),
+            Step(egomotion.solve_motion, (followed, expected, optics, motion), 1),
+            Step(balance.balance_eyes, (left, right, nearness, optics, gains), 3),
+            Step(change.find_specks, (left, right, nearness, optics, frames, changed, speck), cells // 2),
             Step(change.find_change, (left, before, nearness, motion, optics, changed, stir), cells // 2),
             Step(
                 seeds.list_seeds,
@@ -160,14 +152,14 @@ class StereoDetector:
                     *(eyes.left, eyes.right, left, right, changed, nearness, nearest),
                     *(seed_counts, seed_lists, expected, motion, optics),
                     *(
-                        new(np.int32, objects, outline.SAMPLES + 1),
+                        new(np.int32, objects, window.SAMPLES + 1),
                         new(np.int32, objects, *disparity.SPANS_SHAPE),
                     ),
                     sighted,
                 ),
                 objects,
             ),
-            Step(retina.remember, (left, grey, before, grey_before, seed_counts), 2 * height, 256),
+            Step(retina.remember, (left, grey, before, grey_before, seed_counts, frames), 2 * height, 256),
         ]
         self.dbg = dict(locals())
         self._run = backend(Program(steps, [*eyes.inputs, expected], [motion, sighted, nearness]))

@@ -46,7 +46,7 @@ def _forecast(
     for hint in range(records.MOST_HINTS):
         best, most = -1, 0.15
         for number in range(len(tracks)):
-            if tracks[number].count > 1 and most < tracks[number].urgency < ceiling:
+            if tracks[number].count and most < tracks[number].urgency < ceiling:
                 best, most = number, tracks[number].urgency
         if best < 0:
             break

@@ -39,6 +39,7 @@ TRACK = np.dtype(
         ("overdue_s", "f8"),  # for how long it has been in view and not seen
         ("missed", "i8"),  # and in how many frames
         ("urgency", "f8"),  # one over the time to contact
+        ("approaching", "?"),  # surely, and under its own steam
         ("alarming", "?"),
     ],
     align=True,
@@ -75,7 +76,7 @@ def _locate(lens: np.void, to_steady: np.ndarray, sighting: np.ndarray, time_s: 
     fix.time_s = time_s
     store(fix.position_m, 0, turned(to_steady, point))
     fix.across_sigma_m = (0.4 * lens.blur_px + 0.06 * _radius_px(sighting)) * metres_per_px
-    sigma_px = math.hypot(sighting[records.DISPARITY_SIGMA], 0.02 + 0.004 * sighting[DISPARITY])
+    sigma_px = math.hypot(1.3 * sighting[records.DISPARITY_SIGMA], 0.07 + 0.004 * sighting[DISPARITY])
     fix.along_sigma_m = length(point) * sigma_px / sighting[DISPARITY]
 
 
@@ -100,6 +101,12 @@ def _repeats(sightings: np.ndarray, row: int) -> bool:
 
 
 @helper
+def _sigmas_m(track: np.void, path: np.void, fix: np.void, radius_m: float) -> tuple:
+    across_m = math.hypot(fix.across_sigma_m, 0.4 * (radius_m - track.radius_m))
+    return across_m * math.sqrt(path.across_scatter), fix.along_sigma_m * math.sqrt(path.along_scatter)
+
+
+@helper
 def _cost(
     track: np.void, path: np.void, down: Vector, fix: np.void, sighting: np.ndarray, radius_m: float
 ) -> float:
@@ -110,11 +117,12 @@ def _cost(
     if dot(off, off) - dot(off, ray) ** 2 > (0.3 + 30 * after_s) ** 2:
         return math.inf
     side, up = square_to(ray, down)
+    across_m, along_m = _sigmas_m(track, path, fix, radius_m)
     misfit = spread = 0.0
     for axis, sigma_m in (
-        (side, 1.5 * fix.across_sigma_m),
-        (up, 1.5 * fix.across_sigma_m),
-        (ray, 2 * fix.along_sigma_m),
+        (side, 1.5 * across_m),
+        (up, 1.5 * across_m),
+        (ray, 2 * along_m),
     ):
         variance = variance_along(path.covariance, axis, down, after_s) + sigma_m**2
         misfit, spread = misfit + dot(off, axis) ** 2 / variance, spread + math.log(variance / sigma_m**2)
@@ -127,6 +135,8 @@ def _cost(
 def _add_fix(
     track: np.void, ring: np.ndarray, fix: np.void, sightings: np.ndarray, row: int, radius_m: float
 ) -> None:
+    if track.count:  # an outline that is too large or too small is off centre too
+        fix.across_sigma_m = math.hypot(fix.across_sigma_m, 0.4 * (radius_m - track.radius_m))
     ring[track.count % MOST_FIXES] = fix
     track.count += 1
     share = max(1 / track.count, 0.2)
@@ -147,8 +157,9 @@ def _forget_if_swerving(track: np.void, ring: np.ndarray, path: np.void, down: V
     ):
         error = min(max(dot(off, axis) / sigma_m, -3.5), 3.5)
         track.swerve[number] = 0.7 * track.swerve[number] + error if track.count - track.first > 4 else 0.0
-    if length(vector(track.swerve)) > 5.5 and not track.alarming and track.urgency < 0.7:
+    if length(vector(track.swerve)) > 5.5 and not track.approaching:
         track.first = track.count - 2
+        path.across_scatter = path.along_scatter = 1.0
 
 
 @helper
@@ -211,6 +222,7 @@ def follow_sightings(
                 continue
             tracks[number].first, tracks[number].count, tracks[number].alarming = 0, 0, False
             paths[number].state[:] = 0.0
+            paths[number].across_scatter = paths[number].along_scatter = 1.0
         _add_fix(tracks[number], rings[number], fixes[row], sightings, row, radius_m)
         _forget_if_swerving(tracks[number], rings[number], paths[number], down)
         fit_path(rings[number], tracks[number].first, tracks[number].count, down, paths[number], pull)
@@ -224,8 +236,8 @@ def retire(
     if track.sighting >= 0:
         return
     point = turned_back(own.to_steady, position_at(path.state, vector(own.down), time_s - path.time_s))
-    if in_view(lens, point, track.radius_m) or track.urgency <= 0 or track.count < 5:
+    if in_view(lens, point, track.radius_m) or not (track.approaching or track.alarming):
         track.overdue_s, track.missed = track.overdue_s + elapsed_s, track.missed + 1
-    patience_s = 0.3 if track.alarming else min(0.03 + 0.02 * track.count, 0.2)
+    patience_s = 0.3 if track.alarming else min(0.05 + 0.02 * track.count, 0.2)
     if (track.overdue_s > patience_s and track.missed > 1) or time_s - path.time_s > 2.0:
         track.count = 0
