@@ -61,7 +61,7 @@ def _pixel(point: Any) -> Tuple[int, int]:
 
 
 def _line(image: np.ndarray, points: Any, colour: Colour, width_px: int) -> None:
-    cv2.polylines(image, [np.int32(np.multiply(points, 16))], False, colour, width_px, cv2.LINE_AA, 4)
+    cv2.polylines(image, [np.multiply(points, 16).astype(np.int32)], False, colour, width_px, cv2.LINE_AA, 4)
 
 
 def _chosen(seen: List[Outcome], flight: Flight) -> List[Outcome]:

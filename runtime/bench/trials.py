@@ -39,7 +39,6 @@ class Result(NamedTuple):
 class Trial(NamedTuple):
     plan: Plan
     flight_s: float
-    radius_m: float
     miss_m: float  # without jink
     hit: bool
     results: Dict[str, Result]  # for each airframe
@@ -69,7 +68,7 @@ def run_trial(scene: Scene, airframes: Sequence[str], settings: Settings) -> Tri
             flight.command_ms,
         )
     plan = Plan(scene.kind, scene.seed, scene.options.flight_s)
-    return Trial(plan, body.contact_s - body.launch_s, float(body.radius_m), body.miss_m, body.hits, results)
+    return Trial(plan, body.contact_s - body.launch_s, body.miss_m, body.hits, results)
 
 
 def compile_kernels(settings: Settings, jobs: Optional[int] = None) -> None:
