@@ -159,7 +159,8 @@ def _stage(scene: Scene, flight: Flight, view: _View, title: str) -> np.ndarray:
         alarm_s = flight.alarms[0][0]
         alarm_px = view(body.position(alarm_s))
         cv2.circle(image, _pixel(alarm_px), 16, _RED, 5, cv2.LINE_AA)
-        _write(image, "alarm", alarm_px + np.array([-42, -32]), 26, _RED)
+        outside_px = -120 if alarm_px[0] < centre[0] else 24
+        _write(image, "alarm", alarm_px + np.array([outside_px, -16]), 26, _RED)
 
     _write(image, title, (32, 62), 38, _INK)
     _write(

@@ -94,11 +94,11 @@ def _show(trials: Sequence["Trial"], summary: Dict[str, Any]) -> None:
         ours = trial.results[tuned]
         if trial.hit:
             warning = "none" if ours.warning_s is None else f"{ours.warning_s:.2f} s"
-            cells = warning, f"{trial.miss_m:.2f} m hit", _cell(ours), _cell(trial.results[stock])
+            cells = f"{trial.miss_m:.2f} m hit", _cell(ours), _cell(trial.results[stock])
+            _row(str(trial.plan.seed), f"{trial.flight_s:.2f} s", warning, *cells)
         else:
             verdict = "FALSE ALARM" if ours.false_alarms else "no alarm"
-            cells = "-", f"{trial.miss_m:.2f} m pass", verdict, ""
-        _row(str(trial.plan.seed), f"{trial.flight_s:.2f} s", *cells)
+            _row(str(trial.plan.seed), "-", "-", f"{trial.miss_m:.2f} m pass", verdict)
     click.echo(
         f"\nDodged: {summary['dodged']} of {throws} on the {tuned} profile, "
         f"and {summary['stock_dodged']} of {throws} on {stock}.\n"
