@@ -23,7 +23,7 @@ STEPS = {
 
 def step_times_s(airframe, step):
     """How long the simulated airframe takes to 0.5 m and to 1 m."""
-    mask, position_m, velocity_mps, acceleration_mps2 = STEPS[step]
+    mask, position_m, velocity_mps, acceleration_mps2 = step
     copter = Copter(AIRFRAMES[airframe])
     copter.steer(Target(None if mask & 7 else position_m, velocity_mps, acceleration_mps2))
     times_s = []

@@ -9,6 +9,7 @@ from typing import Iterator, NamedTuple, Optional, Tuple
 
 from ..perception.threat import Threat, Vector
 from . import geometry as g
+from .dialects import PX4
 from .vehicle import GoTo, Sighting, Vehicle
 
 MAX_REACH_M = 2.4  # with its overshoot, inside the 3 m in which an abandoned dodge must stop
@@ -82,8 +83,21 @@ class Dodge(NamedTuple):
         )
 
 
+def pull_up(began: Vehicle, vehicle: Vehicle) -> Optional[GoTo]:
+    """A harder stop for PX4, whose integrator goes on pushing against the drag of a cruise that has ended.
+
+    The target trails the aircraft on the way that it has come. None where a plain stop is as good.
+    """
+    track = g.unit((*began.velocity_mps[:2], 0.0))
+    if vehicle.dialect is not PX4 or track is None or g.dot(vehicle.velocity_mps, track) <= HOVER_MPS:
+        return None
+    gone_m = g.dot(g.subtract(vehicle.position_m, began.position_m), track)
+    north, east, _ = g.add(vehicle.position_m, track, -min(max(gone_m, 0.0), MAX_REACH_M))
+    return GoTo((north, east, min(began.position_m[2], vehicle.position_m[2])))
+
+
 def stopping_m(speed_mps: float) -> float:
-    """An upper bound for a stock ArduCopter, the slowest airframe measured."""
+    """A little more than a stock ArduCopter, the slowest airframe measured, needs."""
     return 0.7 * speed_mps + speed_mps**2 / 4.5
 
 

@@ -94,7 +94,7 @@ class Link:
     def _begin(self, autopilot: int, source: Tuple[int, int], now_s: float) -> None:
         """Forgets everything, since after a reboot or a silence any of it may have changed."""
         self.autopilot, self.wire.codec.srcSystem = source, source[0]
-        self.telemetry = Telemetry(BY_AUTOPILOT[autopilot], self._settings)
+        self.telemetry = Telemetry(BY_AUTOPILOT[autopilot], self._settings, now_s)
         self._requests = Requests(self.wire, *source, self.telemetry, now_s)
         self._beat_s = self._complained_s = -math.inf
 

@@ -6,7 +6,7 @@ from typing import Dict, List, Optional, Tuple
 
 from ..perception.threat import Threat
 from . import geometry as g
-from .dodge import HOVER_MPS, MAX_CRUISE_MPS, MAX_PUSH_S, MIN_PUSH_S, passed_s
+from .dodge import HOVER_MPS, MAX_CRUISE_MPS, MAX_PUSH_S, MIN_PUSH_S, passed_s, pull_up
 from .leeway import Leeway
 from .loan import Loan
 from .permission import Permission
@@ -58,7 +58,7 @@ class Supervisor:
         self._sent_s = self._asked_s = self._untroubled_s = -math.inf
         self._vehicle = Vehicle()
         self._loan = Loan(0.0, self._vehicle, None)
-        self._stop, self._braked_aside_m = Stop(None), g.ZERO
+        self._stop, self._braking_from = Stop(None), self._vehicle
         self._wanted = 0  # the mode to leave the aircraft in
         self._ours: Tuple[int, ...] = ()  # the modes that are our doing, and to be left
         self._alarm_broke = self._closing = False
@@ -186,9 +186,7 @@ class Supervisor:
         return None
 
     def _brake(self) -> None:
-        vehicle, dodge = self._vehicle, self.leeway.dodge
-        if dodge:
-            self._braked_aside_m = g.limited(dodge.aside_m(vehicle.position_m), dodge.reach_m)
+        self._braking_from = vehicle = self._vehicle
         down_m = vehicle.position_m[2] + 0.25 * min(vehicle.velocity_mps[2], 0.0)
         self._stop = Stop(down_m if vehicle.fresh else None)
         self._go(Phase.BRAKE, MAX_BRAKE_S + min(g.length(vehicle.velocity_mps), MAX_CRUISE_MPS) / 2)
@@ -226,11 +224,14 @@ class Supervisor:
             self._out.append(setpoint)
 
     def _brake_setpoint(self, troubled: bool) -> Command:
-        vehicle, dodge = self._vehicle, self.leeway.dodge
-        steerable = vehicle.fresh and vehicle.position_valid and not (troubled or self._loan.blocked)
-        if dodge and steerable and dodge.under_way(vehicle):
+        vehicle, dodge, began = self._vehicle, self.leeway.dodge, self._braking_from
+        if troubled or not (vehicle.fresh and vehicle.position_valid and began.fresh):
+            return self._stop
+        if self._loan.blocked:
+            return pull_up(began, vehicle) or self._stop
+        if dodge and dodge.under_way(vehicle):
             self._stop = Stop(vehicle.position_m[2])
-            return dodge.slow_beside(self._braked_aside_m, vehicle)
+            return dodge.slow_beside(g.limited(dodge.aside_m(began.position_m), dodge.reach_m), vehicle)
         return self._stop
 
     def _braked(self) -> bool:

@@ -19,6 +19,7 @@ from .wire import Message, mav
 MOTION_STALE_S = 0.5
 HEARTBEAT_STALE_S = 1.8  # PX4 sends one a second, and no more
 STATUS_STALE_S = 3.0
+_ANSWER_S = 0.5  # an autopilot that has not listed its fence by then is taken to have none
 
 T = TypeVar("T")
 
@@ -60,8 +61,9 @@ class CruiseSpeed:
 
 
 class Telemetry:
-    def __init__(self, dialect: Dialect, settings: FlightSettings) -> None:
+    def __init__(self, dialect: Dialect, settings: FlightSettings, now_s: float) -> None:
         self.dialect = dialect
+        self._start_s = now_s
         self.timebase = Timebase()
         self.attitude = AttitudeHistory()
         self.parameters = Parameters(dialect)
@@ -99,6 +101,7 @@ class Telemetry:
             airborne = landed.fresh(now_s) and landed.value == mav.MAV_LANDED_STATE_IN_AIR
         position_valid = estimate.fresh(now_s) and estimate.value if estimate.ever else self.position.ever
         on_mission = self._mode == self.dialect.mission
+        surveyed = self.fence and (self.survey.items is not None or now_s > self._start_s + _ANSWER_S)
         return Vehicle(
             dialect=self.dialect,
             heard=self.armed.fresh(now_s),
@@ -122,8 +125,7 @@ class Telemetry:
             fence=self.fence or Fence(),
             mission_speed_mps=self._cruise.speed_mps,
             mission_resumes=self.dialect.needs_stream or not self.parameters["MIS_RESTART"],
-            objection=self.parameters.objection(sticks)
-            or (None if self.fence else "still reading the fence"),
+            objection=self.parameters.objection(sticks) or (None if surveyed else "still reading the fence"),
         )
 
     def place_fence(self) -> None:

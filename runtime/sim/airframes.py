@@ -27,12 +27,18 @@ class Airframe(NamedTuple):
 
 AIRFRAMES: Dict[str, Airframe] = {
     "copter-stock": Airframe(
-        COPTER, Response(0.11, 5, 2.7, 10, 1.0, 2.0, 1.25, 3), Response(0.03, 5, 1.0, 2.5, 2.5, 5.0, 0.5, 9)
+        COPTER,
+        level=Response(0.11, 5, 2.7, 10, 1.0, 2.0, 1.25, 3),
+        vertical=Response(0.09, 5, 1.07, 2.5, 2.5, 5.0, 0.5, 9),
     ),
     "copter-tuned": Airframe(
-        COPTER, Response(0.09, 13, 5.6, 10, 1.2, 2.4, 2.5, 4), Response(0.03, 25, 5.0, 5, 2.5, 5.0, 2.5, 5)
+        COPTER,
+        level=Response(0.09, 13, 5.6, 10, 1.5, 4.4, 2.0, 4),
+        vertical=Response(0.03, 21, 4.5, 5, 2.5, 5.0, 2.5, 5),
     ),
     "px4": Airframe(
-        PX4, Response(0.16, 40, 4.3, 12, 0.95, 1.8, math.inf, 5), Response(0.05, 60, 7, 3, 1.0, 4.0)
+        PX4,
+        level=Response(0.16, 40, 4.3, 12, 0.97, 1.38, math.inf, 5.5),
+        vertical=Response(0.02, 60, 10, 3, 1.13, 4.0, math.inf, 2.4),
     ),
 }

@@ -13,6 +13,7 @@ from .airframes import Airframe, Response
 from .motion import GRAVITY_MPS2, Pose
 
 STEP_S = 0.005
+_IDLE_MPS2 = 2.0  # the least thrust
 _HISTORY = 1000  # steps that `pose` can look back on, at the least
 
 
@@ -120,7 +121,11 @@ class Copter:
         north, east, down = g.add(
             g.scale(before.acceleration_mps2, 1 - share), after.acceleration_mps2, share
         )
-        cos, sin, lift = math.cos(self.yaw_rad), math.sin(self.yaw_rad), float(GRAVITY_MPS2[2]) - down
+        cos, sin, lift = (
+            math.cos(self.yaw_rad),
+            math.sin(self.yaw_rad),
+            max(float(GRAVITY_MPS2[2]) - down, _IDLE_MPS2),
+        )
         forward, right = north * cos + east * sin, east * cos - north * sin
         return g.from_euler(
             math.atan2(right, math.hypot(forward, lift)), math.atan2(-forward, lift), self.yaw_rad

@@ -2,7 +2,7 @@ import math
 import random
 
 import pytest
-from flying import aircraft, open_air, throw
+from flying import Flight, aircraft, open_air, throw
 from jink.runtime.flight import geometry as g
 from jink.runtime.flight.dialects import COPTER
 from jink.runtime.flight.dodge import Limits, plan
@@ -93,6 +93,13 @@ def test_the_autopilots_fence_is_read_and_kept_to(take_off, airframe, zones):
     flight.coast(4)
     assert flight.farthest_m > 0.8
     assert all(east < 1 and down > -1 for _, east, down in flight.track)
+
+
+def test_it_does_not_act_before_the_fence_has_been_listed():
+    with Flight(aircraft("px4")) as flight:
+        flight.port.silent = {"MISSION_COUNT"}
+        flight.coast(0.3)
+        assert flight.see(throw()).standing_down == "still reading the fence"
 
 
 def test_the_fence_round_home_is_kept_to(take_off, airframe):

@@ -7,6 +7,7 @@ import pytest
 from flight.sitl import JINK_PORT, Jink, Station, start_simulator
 from flying import STEPS, mode_names, step_times_s
 from jink.runtime.flight.dialects import COPTER, PX4
+from jink.runtime.flight.dodge import stopping_m
 from jink.runtime.flight.wire import mav
 from jink.runtime.sim.airframes import AIRFRAMES
 
@@ -98,7 +99,8 @@ def test_a_dodge_in_a_hover_is_handed_back(station, start_jink, escape):
 def test_a_dodge_in_a_mission_resumes_it_at_its_speed(station, start_jink, cruise_mps):
     guided, _, _, mission = mode_names(station.dialect)
     start_s, origin_m = begin_dodge(station, begin_mission(station, start_jink, cruise_mps))
-    station.wait(18)
+    station.until(lambda: station.mode == mission and station.speed_mps > cruise_mps - 0.3)
+    station.wait(5)
     aside_m = station.farthest_m(start_s, origin_m, axes=(1, 2))
     print(f"measured: {aside_m:.2f} m aside, resumed after {station.modes[-1][0] - start_s:.1f} s")
     assert station.modes_since(start_s) == [guided, mission]
@@ -115,6 +117,7 @@ def test_a_wall_stops_a_mission_for_good(station, start_jink):
     print(f"measured: stopped in {station.farthest_m(start_s, origin_m):.2f} m")
     assert station.modes_since(start_s) == [guided, park]
     assert station.speed_mps < 0.3
+    assert station.farthest_m(start_s, origin_m) < stopping_m(3)
 
 
 @pytest.mark.parametrize("how", ["switch", "stick"])
@@ -162,10 +165,12 @@ def test_a_cut_link_leaves_it_holding(station, start_jink):
     assert station.mode == mode_names(station.dialect)[1]
 
 
-@pytest.mark.parametrize("after_s", [0.1, 0.6, 1.2])
-def test_killed_in_a_dodge_it_stops_within_3_m(station, start_jink, after_s):
+@pytest.mark.parametrize(
+    ("after_s", "escape"), [(0.1, (0, 1, 0)), (0.6, (0, 1, 0)), (1.2, (0, 1, 0)), (0.6, (0, 0, -1))]
+)
+def test_killed_in_a_dodge_it_stops_within_3_m(station, start_jink, after_s, escape):
     jink = start_jink()
-    start_s, origin_m = begin_dodge(station, jink)
+    start_s, origin_m = begin_dodge(station, jink, escape=escape)
     station.wait(after_s)
     jink.kill()
     station.wait(7)
@@ -232,4 +237,4 @@ def test_the_simulated_airframe_answers_as_the_real_one(airborne, name):
     for step, times_s in real.items():
         print(f"measured: {name}, {step}: {times_s[0]:.2f} / {times_s[1]:.2f} s")
     for step, times_s in real.items():
-        assert step_times_s(name, step) == pytest.approx(times_s, abs=0.08), step
+        assert step_times_s(name, STEPS[step]) == pytest.approx(times_s, abs=0.08), step
