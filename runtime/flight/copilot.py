@@ -32,7 +32,7 @@ class Copilot:
     """Use it in a `with` block: leaving that, for whatever reason, brakes and hands the aircraft back.
 
     With `lockstep` there is no thread. The owner calls `pump` whenever its `clock` has moved, and
-    `lockstep` is called to move that clock while the block is being left.
+    `lockstep` is called to move that clock while the copilot waits.
     """
 
     def __init__(
@@ -84,11 +84,7 @@ class Copilot:
                     self._handle(number, signal.SIG_IGN)
             deadline_s = self._clock() + CLOSING_S
             while self.supervisor.in_control and self._clock() < deadline_s:
-                if self._lockstep:
-                    self._lockstep()
-                    self.pump()
-                else:
-                    time.sleep(TICK_S)
+                self._wait()
             if self.supervisor.in_control:
                 log.warning("could not hand the aircraft back; it will hold until its mode is changed")
         if self._note and not self._note.found and not self.supervisor.in_control:
@@ -98,6 +94,23 @@ class Copilot:
         """Until the block has been left."""
         if threading.current_thread() is threading.main_thread():
             self._exits.callback(signal.signal, number, signal.signal(number, handler) or signal.SIG_DFL)
+
+    def await_autopilot(self, patience_s: float = 3.0) -> None:
+        """Gives the link time to come up, so that a short file is not over before it has."""
+        deadline_s = self._clock() + patience_s
+        while self.link and self._clock() < deadline_s:
+            with self._lock:
+                vehicle = self.link.vehicle(self._clock())
+            if vehicle.heard and vehicle.fresh and not vehicle.objection:
+                return
+            self._wait()
+
+    def _wait(self) -> None:
+        if self._lockstep:
+            self._lockstep()
+            self.pump()
+        else:
+            time.sleep(TICK_S)
 
     def attitude(self, time_s: float) -> Optional[np.ndarray]:
         """The body-to-world (north, east, down) rotation at that time, or None where it is not known.

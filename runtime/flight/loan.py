@@ -5,7 +5,6 @@ from typing import Optional
 from .vehicle import Vehicle
 
 STICK_MOVED = 0.15  # of the travel from centre to end
-_REPORT_LAG_S = 0.2  # PX4 acknowledges a mode before it reports it
 
 
 class Loan:
@@ -30,7 +29,7 @@ class Loan:
             return False
         if self.entered or vehicle.mode != self.found_mode:
             return True
-        return self.granted(vehicle) and vehicle.mode_s > vehicle.accepted_s + _REPORT_LAG_S
+        return self.granted(vehicle) and vehicle.reported_since_accepted
 
     def stick_moved(self, vehicle: Vehicle) -> bool:
         self._sticks = self._sticks or vehicle.sticks

@@ -78,6 +78,10 @@ class Requests:
             self._done_s[task] = now_s
             return True
 
+        # On the ground the mission protocol is left to the ground station, which is likely to be using it.
+        fence_period_s = 1.0 if eager and telemetry.survey.items is None else 10.0
+        if telemetry.armed.value and not self._downloading and due("fence", fence_period_s):
+            codec.mission_request_list_send(*self._target, mav.MAV_MISSION_TYPE_FENCE)
         if due("rates", 1.0 if eager else 5.0):
             self._ask_rates(now_s)
         if due("time", 0.5):
@@ -85,13 +89,6 @@ class Requests:
         if due("parameters", 0.25 if eager else 1.0):
             self._ask_parameters(eager)
             telemetry.place_fence()
-        # On the ground the mission protocol is left to the ground station, which is likely to be using it.
-        if (
-            telemetry.armed.value
-            and not self._downloading
-            and due("fence", 1.0 if eager and telemetry.survey.items is None else 10.0)
-        ):
-            codec.mission_request_list_send(*self._target, mav.MAV_MISSION_TYPE_FENCE)
         if self._downloading and due("fence item", 0.5):
             self._ask_fence_item(now_s)
         if self._speed_tries and due("speed", 0.3):

@@ -272,7 +272,8 @@ class Supervisor:
             self._wanted, self._ours = vehicle.mode, (self._wanted,)
             self._go(Phase.WATCH, _LATE_RELEASE_S)
             return
-        if now_s > self._until_s:
+        awaited = vehicle.accepted_s > self._since_s and not vehicle.reported_since_accepted
+        if now_s > self._until_s and not awaited:
             self._out.append(Say(f"{dialect.mode_name(self._wanted)} refused: change the mode"))
             if vehicle.mode != dialect.guided or self._wanted == dialect.park:
                 self._go(Phase.IDLE)
@@ -281,7 +282,7 @@ class Supervisor:
         if dialect.guided in self._ours and now_s >= self._sent_s + SETPOINT_PERIOD_S:
             self._sent_s = now_s
             self._out.append(self._stop)
-        if now_s >= self._asked_s + _ASK_PERIOD_S:
+        if now_s >= self._asked_s + _ASK_PERIOD_S and not awaited:
             self._asked_s = now_s
             self._out.append(SetMode(self._wanted))
 

@@ -19,7 +19,7 @@ from .wire import Message, mav
 MOTION_STALE_S = 0.5
 HEARTBEAT_STALE_S = 1.8  # PX4 sends one a second, and no more
 STATUS_STALE_S = 3.0
-_ANSWER_S = 0.5  # an autopilot that has not listed its fence by then is taken to have none
+_ANSWER_S = 0.25  # an autopilot that has not listed its fence by then is taken to have none
 
 T = TypeVar("T")
 

@@ -53,6 +53,11 @@ class Vehicle(NamedTuple):
     mission_resumes: bool = True  # rather than starting again
     objection: Optional[str] = None  # what in the autopilot's set-up forbids acting
 
+    @property
+    def reported_since_accepted(self) -> bool:
+        """With an allowance, since PX4 acknowledges a mode before it reports it."""
+        return self.mode_s > self.accepted_s + 0.2
+
 
 class Sighting(NamedTuple):
     """One frame's conclusion."""

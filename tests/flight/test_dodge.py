@@ -98,7 +98,7 @@ def test_the_autopilots_fence_is_read_and_kept_to(take_off, airframe, zones):
 def test_it_does_not_act_before_the_fence_has_been_listed():
     with Flight(aircraft("px4")) as flight:
         flight.port.silent = {"MISSION_COUNT"}
-        flight.coast(0.3)
+        flight.coast(0.2)
         assert flight.see(throw()).standing_down == "still reading the fence"
 
 

@@ -75,7 +75,8 @@ def test_it_introduces_itself_as_the_aircrafts_computer(hover):
 
 def test_it_is_ready_a_moment_after_the_first_heartbeat(airframe):
     with Flight(aircraft(airframe)) as flight:
-        flight.coast(0.1)
+        flight.copilot.await_autopilot()
+        assert flight.time_s < 0.1
         assert flight.see(throw()).acted
 
 
@@ -126,6 +127,19 @@ def test_a_px4_without_the_mode_stream_is_polled_for_a_takeover(take_off):
     taken_s = flight.time_s
     flight.fly(3, throw())
     assert not flight.moves(taken_s + 0.15)
+
+
+@pytest.mark.parametrize("phase_s", [0, 0.3, 0.6])
+def test_an_accepted_mode_is_not_asked_for_again_while_its_report_is_awaited(take_off, phase_s):
+    flight = take_off(aircraft("px4"))
+    flight.port.silent = {"CURRENT_MODE"}
+    report, flight.port.wire.codec.heartbeat_send = flight.port.wire.codec.heartbeat_send, lambda *_: None
+    for frame in range(300):  # one heartbeat a second, whatever is asked
+        if frame % 50 == 0:
+            report(2, 12, 129, flight.autopilot.mode, 4)
+        flight.see(throw() if frame == round(phase_s * 50) else None)
+    assert flight.modes == ["OFFBOARD", "POSCTL"]
+    assert sum(command.command == 176 for command in flight.received("COMMAND_LONG")) == 2
 
 
 def test_parameters_that_cannot_be_read_are_assumed_aloud(take_off, caplog):
@@ -275,7 +289,8 @@ def test_a_takeover_during_a_link_cut_stands(hover):
 def test_silence_is_reported_and_outlasted(caplog):
     with Flight(aircraft("copter-stock")) as flight:
         flight.port.connected = False
-        flight.coast(3)
+        flight.copilot.await_autopilot()
+        assert flight.time_s == pytest.approx(3, abs=0.02)
         reaction = flight.see(throw())
         assert (reaction.action, reaction.acted, reaction.standing_down) == (
             "dodge",
