@@ -89,7 +89,7 @@ def _consider(search: tuple, slot: int, after: int16) -> tuple:
     # The floor of the V through three costs, so that a match between two slots is judged fairly.
     valley = int16(cost - (int16(abs(tilt)) >> 1))
     # A nearer match must be clearly better: in a repeating pattern, the farthest one is the true one.
-    if (int16(valley + (valley >> 3) + (rise >> 1) + _NOISE // 2) < match[0]) & (cost <= before) & (cost < after):
+    if (int16(valley + (valley >> 3) + (rise >> 2) + (rise >> 3) + _NOISE // 2) < match[0]) & (cost <= before) & (cost < after):
         match = valley, int16(slot), tilt, rise
     return (cost, after, int16(summed + (cost >> 5))), match
 

@@ -38,7 +38,7 @@ def find_hull(view: tuple, window: tuple, behind: f32, disparity: int, weights: 
     left, right, change, _, _ = view
     for _ in range(_GROWTHS):
         sync()
-        peak = 30 if disparity < 0 else 0
+        peak = 20 if disparity < 0 else 0
         for i in lanes(window[2] * window[3]):
             x, y = sample(window, i)
             if disparity < 0:

@@ -26,8 +26,8 @@ MOST_HINTS = 6
 EXPECTED_FIELDS = HINTS + MOST_HINTS * HINT_FIELDS
 
 # Sighting: one object, in pixels of the rectified left image. A disparity of zero marks an empty row.
-X, Y, HALF_WIDTH, HALF_HEIGHT, DISPARITY, DISPARITY_SIGMA, BLUE, GREEN, RED, STRENGTH = range(10)
-SIGHTING_FIELDS = 10
+X, Y, HALF_WIDTH, HALF_HEIGHT, DISPARITY, DISPARITY_SIGMA, BLUE, GREEN, RED, AREA, POSITION_SIGMA = range(11)
+SIGHTING_FIELDS = 11
 
 CELL = 4  # search pixels along the side of one cell of the coarse maps
 

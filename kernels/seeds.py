@@ -8,7 +8,7 @@ from .team import add_to, at, greatest, helper, jobs, kernel, lanes, put
 
 MOVING, SPECK, BULK = range(3)  # the cues: a change, a small thing in front, a larger thing in front
 CUES = 3
-_LEAST_STIR = 40
+_LEAST_STIR = 24
 _CELL_BITS = 24
 
 

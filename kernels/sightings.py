@@ -29,6 +29,7 @@ _FIRST_BULK = _FIRST_SPECK + 4
 MOST_SIGHTINGS = _FIRST_BULK + 3
 
 _LEAST_AREA = f32(2)  # search pixels
+_LARGEST_M = f32(1.2)  # in radius; more is scenery, which the depth map covers
 
 
 @helper
@@ -46,16 +47,6 @@ def _hint(expected: np.ndarray, number: int, motion: np.ndarray, optics: np.ndar
         expected[first + 3] * zoom,
         optics[BASELINE] * zoom,
     )
-
-
-@helper
-def _within_large_hint(x: f32, y: f32, expected: np.ndarray, motion: np.ndarray, optics: np.ndarray) -> bool:
-    """A large object gives many seeds, and its hint finds it anyway."""
-    for number in range(MOST_HINTS):
-        hint_x, hint_y, radius, _ = _hint(expected, number, motion, optics)
-        if radius > f32(5) and max(abs(x - hint_x), abs(y - hint_y)) < radius + f32(2):
-            return True
-    return False
 
 
 @helper
@@ -106,20 +97,28 @@ def _start(job: int, lists: tuple, expected: np.ndarray, motion: np.ndarray, opt
         return x, y, radius, likely, 0
     cell = _seed_cell(job, counts, seeds)
     x, y = f32(cell % across * CELL) + f32(1.5), f32(cell // across * CELL) + f32(1.5)
-    if cell < 0 or _within_large_hint(x, y, expected, motion, optics):
+    if cell < 0:
         return x, y, f32(0), f32(0), 0
     return x, y, f32(0), f32(0), at(nearest_slot, cell) - 1
 
 
 @helper
-def _in_plain_sight(shape: tuple, disparity: int, colour: np.ndarray, nearest_slot: np.ndarray) -> bool:
-    """The centre of an object that is cut by a border or a mask would lag behind it."""
-    _, x, y, half_x, half_y = shape
+def _both_eyes_see(x: f32, y: f32, disparity: int, colour: np.ndarray, nearest_slot: np.ndarray) -> bool:
     height, width = colour.shape[0], colour.shape[1] // 4
-    rim = half_y + f32(2)
-    if x - half_x < f32(disparity) or x + half_x > f32(width - 2) or y < rim or y + rim > f32(height - 1):
+    if not (f32(disparity) < x < f32(width - 2) and f32(1) < y < f32(height - 2)):
         return False
     return at(nearest_slot, floor(y) // CELL * (width // CELL) + floor(x) // CELL) > min(disparity, 12)
+
+
+@helper
+def _position_sigma(shape: tuple, disparity: int, colour: np.ndarray, nearest_slot: np.ndarray) -> f32:
+    """The centre of an object that is cut by a border or a mask lags behind it, but its depth is still good."""
+    _, x, y, half_x, half_y = shape
+    whole = True
+    for side in (f32(-1), f32(1)):
+        whole = whole and _both_eyes_see(x + side * (half_x + f32(0.5)), y, disparity, colour, nearest_slot)
+        whole = whole and _both_eyes_see(x, y + side * (half_y + f32(0.5)), disparity, colour, nearest_slot)
+    return f32(0.2) + (f32(0.03) if whole else f32(0.3)) * (half_x + half_y)
 
 
 @kernel
@@ -169,13 +168,14 @@ def sight_objects(
         if not moving:
             hull = find_hull(view, start, behind, disparity, weights)
             window = window_over(hull, left)
-        if hull[0] < _LEAST_AREA or hull[4] > f32(3.5) * hull[3]:
+        too_large = max(hull[3], hull[4]) * optics[BASELINE] > _LARGEST_M * f32(disparity)
+        if hull[0] < _LEAST_AREA or hull[4] > f32(3.5) * hull[3] or too_large:
             sighting[5] = 3  # DBG
             continue
 
         colour = weigh_by_colour(view, window, hull, disparity, weights)
         area, x, y, half_x, half_y = shape = shape_of(window, weights)
-        if area < _LEAST_AREA or not _in_plain_sight(shape, disparity, left, nearest_slot):
+        if area < _LEAST_AREA or not _both_eyes_see(x, y, disparity, left, nearest_slot):
             sighting[5] = 4  # DBG
             continue
         if not is_seen_twice(view, window, weights, behind, disparity, half_x):
@@ -191,4 +191,5 @@ def sight_objects(
             sighting[records.HALF_WIDTH], sighting[records.HALF_HEIGHT] = half_x * size, half_y * size
             sighting[records.DISPARITY], sighting[records.DISPARITY_SIGMA] = measured, sigma
             sighting[records.BLUE], sighting[records.GREEN], sighting[records.RED] = colour
-            sighting[records.STRENGTH] = area * size * size
+            sighting[records.POSITION_SIGMA] = _position_sigma(shape, disparity, left, nearest_slot) * size
+            sighting[records.AREA] = area * size * size

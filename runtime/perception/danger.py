@@ -29,7 +29,8 @@ DANGER = np.dtype(
 )
 
 _FEWEST_FIXES = 5
-_SHORTEST_S = 0.06
+_SHORTEST_S = 0.099
+_FASTEST_MPS = 35.0
 _MARGIN_M = 0.08  # for an outline that is smaller than its object
 _CLEAR_MISS_M = 0.8  # an alarm must rule out a pass this much wider than a hit
 _RELEASE_M = 0.35  # and ends when the pass is this much wider
@@ -39,6 +40,14 @@ _RELEASE_M = 0.35  # and ends when the pass is this much wider
 def stopping_distance_m(limits: np.void, speed_mps: float) -> float:
     braking_m = speed_mps * (limits.brake_delay_s + speed_mps / (2 * limits.brake_mps2))
     return braking_m + limits.radius_m + limits.standoff_m
+
+
+@helper
+def _is_an_object(track: np.void, path: np.void) -> bool:
+    """False matches line up by chance for a few frames, with gaps, and their depths scatter."""
+    gone = track.sighting < 0 and track.missed == 0  # out of view, so that waiting would show no more
+    steady = path.agreeing >= min(0.6 * (path.span_s / path.step_s + 1), 10.0) and path.along_scatter < 4
+    return steady and path.agreeing >= _FEWEST_FIXES and (path.span_s >= _SHORTEST_S or gone)
 
 
 @helper
@@ -77,7 +86,7 @@ def judge(
     after_s = closest_approach(state, down)
     danger.ttc_s, danger.radius_m = after_s - age_s, track.radius_m
     store(danger.position_m, 0, position_at(state, down, age_s))
-    danger.known = path.agreeing >= _FEWEST_FIXES and path.span_s >= _SHORTEST_S
+    danger.known = _is_an_object(track, path)
     danger.alarm = danger.fixed = track.alarming = track.approaching = False
     # A new track is worth a few looks, the nearer the more, before its course is known.
     track.urgency = curiosity = 0.2 + 0.5 / (1 + length(vector(state))) if track.count < 8 else 0.0
@@ -125,9 +134,9 @@ def judge(
     danger.dbg[7] = ground_speed_mps
     nearest_m = math.hypot(max(abs(miss[0]) - sigma[0], 0.0), max(abs(miss[1]) - sigma[1], 0.0))
     widest_m = math.hypot(abs(miss[0]) + 3 * sigma[0], abs(miss[1]) + 3 * sigma[1])
-    settled = (odds > 1 and not danger.fixed) or (
+    settled = (odds > 2 and not danger.fixed) or (
         odds < -6 and path.span_s > 0.2 and ttc_sigma_s < 0.15 * after_s
     )
     hits = nearest_m < reach_m + _MARGIN_M and widest_m < reach_m + _CLEAR_MISS_M
     held = was_alarming and miss_m < reach_m + _RELEASE_M
-    danger.alarm = track.alarming = held or (danger.known and settled and hits and due)
+    danger.alarm = track.alarming = held or (danger.known and ground_speed_mps < _FASTEST_MPS and settled and hits and due)

@@ -31,4 +31,5 @@ class Eyes:
     def of(self, frame: Frame) -> Tuple[np.ndarray, np.ndarray]:
         assert frame.right is not None
         shape = self.inputs[0].shape
-        return frame.left.reshape(shape), frame.right.reshape(shape)
+        left, right = np.ascontiguousarray(frame.left), np.ascontiguousarray(frame.right)
+        return left.reshape(shape), right.reshape(shape)

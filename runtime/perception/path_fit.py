@@ -27,6 +27,7 @@ PATH = np.dtype(
         ("span_s", "f8"),
         ("across_scatter", "f8"),  # the variance of its fixes, over what they claim
         ("along_scatter", "f8"),
+        ("step_s", "f8"),  # the shortest time between two of its fixes
         ("agreeing", "f8"),  # how many fixes lie on it
     ],
     align=True,
@@ -102,6 +103,7 @@ def fit_path(
                 across_misfit + across * across_weight,
                 along_misfit + along * along_weight,
             )
+            path.step_s = min(path.step_s, now_s - fix.time_s - path.span_s) if age else math.inf
             path.span_s = now_s - fix.time_s
             across_weight /= across_variance
             for axis, weight in (

@@ -75,7 +75,7 @@ def _locate(lens: np.void, to_steady: np.ndarray, sighting: np.ndarray, time_s: 
     )
     fix.time_s = time_s
     store(fix.position_m, 0, turned(to_steady, point))
-    fix.across_sigma_m = (0.4 * lens.blur_px + 0.06 * _radius_px(sighting)) * metres_per_px
+    fix.across_sigma_m = sighting[records.POSITION_SIGMA] * metres_per_px
     sigma_px = math.hypot(1.3 * sighting[records.DISPARITY_SIGMA], 0.07 + 0.004 * sighting[DISPARITY])
     fix.along_sigma_m = length(point) * sigma_px / sighting[DISPARITY]
 
@@ -94,7 +94,7 @@ def _repeats(sightings: np.ndarray, row: int) -> bool:
             abs(mine[DISPARITY] - other[DISPARITY]) < 0.15 * max(mine[DISPARITY], other[DISPARITY])
             and abs(mine[X] - other[X]) < reach_x
             and abs(mine[Y] - other[Y]) < reach_y
-            and (other[records.STRENGTH], row) > (mine[records.STRENGTH], other_row)
+            and (other[records.AREA], row) > (mine[records.AREA], other_row)
         ):
             return True
     return False
