@@ -1,17 +1,14 @@
 """Closed-loop trials, judged on the true paths."""
 
-from functools import partial
 from typing import Dict, List, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
 
-from ..perception.reflex import Reflex
 from ..settings import Settings
 from ..sim.bodies import Body
 from ..sim.closed_loop import Flight, fly
 from ..sim.motion import AIRCRAFT_RADIUS_M
 from ..sim.scenes import Scene, SimOptions, make_scene
-from ..sim.workers import over_scenes
 from .judge import judge
 
 
@@ -69,16 +66,3 @@ def run_trial(scene: Scene, airframes: Sequence[str], settings: Settings) -> Tri
         )
     plan = Plan(scene.kind, scene.seed, scene.options.flight_s)
     return Trial(plan, body.contact_s - body.launch_s, body.miss_m, body.hits, results)
-
-
-def compile_kernels(settings: Settings, jobs: Optional[int] = None) -> None:
-    """Fills the cache, each part on a core of its own, so that no two workers compile the same."""
-    over_scenes(partial(_compile, settings), ("detector", "renderer"), jobs, quiet=True)
-
-
-def _compile(settings: Settings, part: str) -> None:
-    scene = Plan("lob", 0).scene()
-    if part == "detector":
-        Reflex(scene.rig, settings)
-    else:
-        scene.render(scene.objects[0].launch_s)

@@ -44,11 +44,11 @@ def command(
     settings = load_settings(config, assignments, {})
     picture = PictureFile(output, "demo")
     if not as_json:
-        click.echo("Loading the kernels. The first run compiles them, which takes about 20 s.")
+        click.echo("Loading the kernels. The first run compiles them, which takes about 15 s.")
 
+    from ..bench.compiling import compile_kernels
     from ..bench.demo import TUNED, best_shown, demo_plans, demo_trial, summarise
     from ..bench.dodge_picture import picture_dodge
-    from ..bench.trials import compile_kernels
     from ..sim.workers import over_scenes
 
     compile_kernels(settings)

@@ -66,9 +66,9 @@ def command(
             raise InputError(f"--airframe {name}: no such profile; choose from {', '.join(AIRFRAMES)}")
     picture = PictureFile(output, "envelope")
 
+    from ..bench.compiling import compile_kernels
     from ..bench.envelope import envelope_plans, run_contest, summarise
     from ..bench.envelope_plot import plot_envelope
-    from ..bench.trials import compile_kernels
     from ..sim.workers import over_scenes
 
     compile_kernels(settings, jobs)

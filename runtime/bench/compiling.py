@@ -1,0 +1,34 @@
+"""Fills the kernels' cache on two cores, so that the workers that follow do not each compile it all."""
+
+from functools import partial
+from typing import Optional
+
+import numpy as np
+
+from ...kernels import records
+from ..perception.evidence import Evidence
+from ..perception.reflex import DETECTORS, camera_to_body, choose_backend
+from ..perception.tracker import Tracker
+from ..settings import Settings
+from ..sim.footage import centred_rig
+from ..sim.scenes import SimOptions, make_scene
+from ..sim.workers import over_scenes
+
+
+def compile_kernels(settings: Settings, jobs: Optional[int] = None) -> None:
+    over_scenes(partial(_compile, settings), ("detector", "the rest"), jobs, quiet=True)
+
+
+def _compile(settings: Settings, half: str) -> None:
+    usual = SimOptions()
+    rig = centred_rig(usual.width, usual.height, usual.focal_px, usual.baseline_m)
+    if half == "detector":
+        DETECTORS[settings.detector.name](rig, None, choose_backend(settings.detector.backend)[0])
+        return
+    scene = make_scene("lob", 0)
+    scene.render(scene.objects[0].launch_s)
+    tracker = Tracker(rig, settings.alarm, camera_to_body(settings.mount))
+    tracker.expect(0.0, None)
+    motion, sightings = (np.zeros(shape, np.float32) for shape in (records.MOTION_FIELDS, (0, 1)))
+    tracker.update(Evidence(motion, sightings, np.full((rig.height, rig.width), -1, np.float32)))
+    tracker.room((1.0, 0.0, 0.0))
