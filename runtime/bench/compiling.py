@@ -7,8 +7,7 @@ import numpy as np
 
 from ...kernels import records
 from ..perception.evidence import Evidence
-from ..perception.reflex import DETECTORS, camera_to_body, choose_backend
-from ..perception.tracker import Tracker
+from ..perception.reflex import DETECTORS, Tracker, camera_to_body, choose_backend
 from ..settings import Settings
 from ..sim.footage import centred_rig
 from ..sim.scenes import SimOptions, make_scene

@@ -9,6 +9,7 @@ import click
 from ..pictures import PictureFile
 from ..settings import load_settings
 from .options import config_option, emit_json, json_option, set_option
+from .picture_option import picture_option
 
 if TYPE_CHECKING:
     from ..bench.trials import Result, Trial
@@ -21,15 +22,7 @@ MAX_THROWS = 10_000
     "--seed", default=0, show_default=True, type=click.IntRange(0, 10**12), help="The first throw's."
 )
 @click.option("--throws", default=10, show_default=True, type=click.IntRange(1, MAX_THROWS), help="How many.")
-@click.option(
-    "-o",
-    "--output",
-    default="jink-demo.jpg",
-    show_default=True,
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="The picture of a dodge, JPEG or PNG.",
-)
+@picture_option("jink-demo.jpg")
 @config_option
 @set_option
 @json_option

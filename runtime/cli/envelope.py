@@ -10,6 +10,7 @@ from ..errors import InputError
 from ..pictures import PictureFile
 from ..settings import load_settings
 from .options import config_option, emit_json, json_option, set_option
+from .picture_option import picture_option
 
 MAX_SEEDS = 10_000
 _LEGEND = """\
@@ -30,15 +31,7 @@ late    the oracle, told only at jink's alarm: what is lost by seeing late
     help="Seeds below the default are for tuning.",
 )
 @click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="Processes.  [default: every core]")
-@click.option(
-    "-o",
-    "--output",
-    default="jink-envelope.png",
-    show_default=True,
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="The plot, PNG or JPEG.",
-)
+@picture_option("jink-envelope.png")
 @config_option
 @set_option
 @json_option
