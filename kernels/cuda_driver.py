@@ -67,7 +67,9 @@ class Upload:
         owner = array.base if isinstance(array.base, np.ndarray) else array
         if self._can_pin and id(owner) not in self._pinned:
             self._pin_if_reused(owner)
-        _call("cuMemcpyHtoDAsync_v2", self._target, ctypes.c_void_p(array.ctypes.data), self._size, self._stream)
+        _call(
+            "cuMemcpyHtoDAsync_v2", self._target, ctypes.c_void_p(array.ctypes.data), self._size, self._stream
+        )
 
     def _pin_if_reused(self, owner: np.ndarray) -> None:
         if not any(seen() is owner for seen in self._recent):

@@ -4,13 +4,14 @@ from functools import lru_cache
 from types import FunctionType
 from typing import Any, Callable
 
-from numba import config, cuda
+from numba import config, cuda, int64
 from numba.extending import is_jitted
 
 from . import team
 from .team import WARP
 
 _WHOLE_WARP = 0xFFFFFFFF
+_MOST_WARPS = 32
 
 
 def jobs(count: int) -> range:
@@ -37,36 +38,57 @@ def sync() -> None:
     cuda.syncthreads()
 
 
-def total(value: Any) -> Any:
+def _on_device(function: Callable[..., Any]) -> Any:
+    return function if config.ENABLE_CUDASIM else cuda.jit(device=True, fastmath=True)(function)
+
+
+@_on_device
+def _over_warp(value: Any, adding: bool) -> Any:
     reach = WARP // 2
     while reach:
-        value += cuda.shfl_xor_sync(_WHOLE_WARP, value, reach)
+        other = cuda.shfl_xor_sync(_WHOLE_WARP, value, reach)
+        value = value + other if adding else max(value, other)
         reach >>= 1
     return value
+
+
+@_on_device
+def _over_team(value: Any, adding: bool) -> Any:
+    value = _over_warp(value, adding)
+    if cuda.blockDim.x > WARP:
+        warps = cuda.shared.array(_MOST_WARPS, int64)
+        warps[cuda.threadIdx.x // WARP] = value
+        cuda.syncthreads()
+        value = warps[0]
+        for warp in range(1, cuda.blockDim.x // WARP):
+            value = value + warps[warp] if adding else max(value, warps[warp])
+        cuda.syncthreads()
+    return value
+
+
+def total(value: Any) -> Any:
+    return _over_team(value, True)
 
 
 def greatest(value: Any) -> Any:
-    reach = WARP // 2
-    while reach:
-        value = max(value, cuda.shfl_xor_sync(_WHOLE_WARP, value, reach))
-        reach >>= 1
-    return value
+    return _over_team(value, False)
+
+
+def float_total(value: Any) -> Any:
+    return _over_warp(value, True)
 
 
 def add_to(array: Any, index: int, value: Any) -> Any:
     return cuda.atomic.add(array, index, value)
 
 
-_WORDS = {
-    getattr(team, word.__name__): word
-    for word in (jobs, lanes, team_number, tuned, leads, sync, total, greatest, add_to)
-}
+_WORDS = (jobs, lanes, team_number, tuned, leads, sync, total, greatest, float_total, add_to)
+_MEANINGS = {getattr(team, word.__name__): word for word in _WORDS}
 
 
 @lru_cache(maxsize=None)
 def _device_function(helper: Any) -> Any:
-    function = _WORDS.get(helper) or with_device_helpers(helper)
-    return function if config.ENABLE_CUDASIM else cuda.jit(device=True, fastmath=True)(function)
+    return _on_device(_MEANINGS.get(helper) or with_device_helpers(helper))
 
 
 def with_device_helpers(compiled: Any) -> Callable[..., Any]:

@@ -20,6 +20,7 @@ from numba.extending import is_jitted
 from .counting import count_to
 
 WARP = 32
+_VOCABULARY = {str(Path(__file__).with_name(name)) for name in ("team.py", "cuda_team.py", "counting.py")}
 
 
 class _SeparateArrays(Compiler):
@@ -43,7 +44,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     """Compiles a function that Python calls, cached on disk. An array that it writes is passed only once."""
     # Numba watches only the kernel's own file, so the cache's name must follow its helpers' files.
     files = {each.py_func.__code__.co_filename for each in function.__globals__.values() if is_jitted(each)}
-    stamp = zlib.crc32(b"".join(Path(file).read_bytes() for file in sorted(files | {__file__})))
+    stamp = zlib.crc32(b"".join(Path(file).read_bytes() for file in sorted(files | _VOCABULARY)))
     function.__qualname__ += f"_{stamp:08x}"
     return njit(cache=True, pipeline_class=_SeparateArrays, **_OPTIONS)(function)
 
@@ -90,14 +91,26 @@ def sync() -> None:
 
 @helper
 def total(value: Any) -> Any:
-    """The sum of every lane's value. The team must be WARP lanes wide, and all of them must call."""
+    """The sum of every lane's integer. All must call, and the team must be whole warps wide."""
     return value
 
 
 @helper
 def greatest(value: Any) -> Any:
-    """The maximum of every lane's value, on the same terms as `total`."""
+    """The maximum of every lane's integer, on the same terms as `total`."""
     return value
+
+
+@helper
+def float_total(value: Any) -> Any:
+    """The sum of every lane's float32, in a team that is one warp wide."""
+    return value
+
+
+@helper
+def rounded_total(value: Any) -> Any:
+    """The sum of every lane's float32 to within a few units, in any team that `total` serves."""
+    return np.float32(total(np.int64(value)))
 
 
 @helper

@@ -49,7 +49,8 @@ class EyeOrder:
             behind = max(behind, count_disparities(self._ideal(right, 0), self._ideal(left, 1))[0])
         if behind > 0.02 + 3 * ahead:
             raise InputError(
-                "the cameras look swapped: near things lie further right in the right image; give the left one first"
+                "the cameras look swapped, as near things lie further right in the right image; "
+                "give the left one first, or swap the cables"
             )
         self._next_s = math.inf if ahead > 0.02 + 3 * behind else frame.time_s + _RETRY_S
 

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from typing import Iterable, Iterator, List, Optional, Tuple
+from typing import Generator, Iterable, List, Optional, Tuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from .frame import Frame
 SLOTS = 3
 
 
-def paced(source: Iterable[Frame]) -> Iterator[Tuple[int, Frame]]:
+def paced(source: Iterable[Frame]) -> Generator[Tuple[int, Frame], None, None]:
     """Each frame with its index, no sooner than it is due. A late consumer gets only the newest.
 
     Play starts when the first frame is asked for, and `time_s` is when a frame was due on the

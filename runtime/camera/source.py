@@ -115,7 +115,7 @@ class Source:
 
 
 class _Eyes:
-    """Turns decoded pictures into two contiguous 8-bit eyes, copying only where it must."""
+    """Turns decoded pictures into two 8-bit eyes, always in the same buffers, which a GPU can then pin."""
 
     def __init__(self, picture_shape: Tuple[int, ...], side_by_side: bool, place: str) -> None:
         self.picture_shape, self._side_by_side = picture_shape, side_by_side
@@ -137,13 +137,12 @@ class _Eyes:
                 bits = int(picture.max()).bit_length()
                 self._bits = max(self._bits, bits + bits % 2)
         eyes: List[np.ndarray] = np.hsplit(pictures[0], 2) if self._side_by_side else list(pictures)
-        for side, (eye, buffer) in enumerate(zip(eyes, self._buffers)):
+        for eye, buffer in zip(eyes, self._buffers):
             if eye.dtype == np.uint16:
-                eyes[side] = cv2.convertScaleAbs(eye, buffer, 255 / (2**self._bits - 1))
-            elif not eye.flags.c_contiguous:
+                cv2.convertScaleAbs(eye, buffer, 255 / (2**self._bits - 1))
+            else:
                 np.copyto(buffer, eye)
-                eyes[side] = buffer
-        return eyes[0], eyes[1] if len(eyes) == 2 else None
+        return self._buffers[0], self._buffers[1] if len(eyes) == 2 else None
 
 
 def open_source(sources: Sequence[Union[str, Path]], settings: CameraSettings, threads: int = 1) -> Source:

@@ -104,7 +104,7 @@ def _lines(outcomes: Iterable["Outcome"], rig: "Rig", live: bool, detector: str)
             start_s = frame.time_s
             click.echo(f"detector {detector}", err=True)
         threat = threat or nothing
-        line = {
+        line: Dict[str, Any] = {
             "frame": number,
             "t": round(frame.time_s - start_s, 6),
             "alarm": threat.alarm,

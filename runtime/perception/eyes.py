@@ -19,7 +19,7 @@ class Eyes:
     def __init__(self, rig: Rig) -> None:
         self.left = np.zeros((rig.height, 3 * rig.width), np.uint8)
         self.right = np.zeros_like(self.left)
-        self.inputs = [self.left, self.right]
+        self.inputs: List[np.ndarray] = [self.left, self.right]
         self.steps: List[Step] = []
         if rig.source_px is not None:
             self.inputs = [np.zeros(self.left.size, np.uint8) for _ in range(2)]

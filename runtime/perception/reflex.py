@@ -15,9 +15,10 @@ from .evidence import Detector
 from .settings import MountSettings
 from .stereo import StereoDetector
 from .threat import Threat
-from .tracker import Tracker
+from .tracking.tracker import Tracker
 
 DETECTORS: Dict[str, Type[Detector]] = {"stereo": StereoDetector, "bilgmd": BiLgmd}
+_MOUNTING_TOLERANCE_DEG = 15
 
 
 def choose_backend(name: str) -> Tuple[Backend, str]:
@@ -59,6 +60,12 @@ class Reflex:
         blank = np.zeros(self._shape, np.uint8)
         self.step(Frame(-math.inf, blank, blank))
         self.room((1.0, 0.0, 0.0))
+
+    @property
+    def doubt(self) -> Optional[str]:
+        """Why its escapes should not be flown, if there is a reason."""
+        wrong = self._tracker.mounting_error_deg > _MOUNTING_TOLERANCE_DEG
+        return "camera is not as [mount] says" if wrong else None
 
     def step(self, frame: Frame, attitude: Optional[np.ndarray] = None) -> Optional[Threat]:
         """The most urgent object, if any. `attitude` turns body axes into north, east, down."""

@@ -76,7 +76,7 @@ def test_stereo(tmp_path, kind, side_by_side, threads):
 
 def test_a_video_reuses_its_buffers(tmp_path):
     with open_source([video(tmp_path / "a.avi", pictures(8))], CameraSettings(), 2) as source:
-        assert len({frame.left.ctypes.data for frame in list(source)}) == 2
+        assert len({frame.left.ctypes.data for frame in list(source)}) == 1
 
 
 def test_natural_order_and_stray_files(tmp_path):

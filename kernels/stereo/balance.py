@@ -3,9 +3,9 @@
 import numpy as np
 from numpy import float32 as f32
 
-from .records import BASELINE, CELL, FOCAL
+from ..records import BASELINE, CELL, FOCAL
+from ..team import at, floor, jobs, kernel, lanes, leads, total
 from .retina import UNIT_GAIN
-from .team import at, floor, jobs, kernel, lanes, leads, total
 
 _SAMPLES_ACROSS, _SAMPLES_DOWN = 16, 12
 _BRIGHTEST = 240  # past this a pixel may be saturated
@@ -13,7 +13,9 @@ _INERTIA = 2000  # levels added to both sums, so that a blank view moves nothing
 
 
 @kernel
-def balance_eyes(left: np.ndarray, right: np.ndarray, nearness: np.ndarray, optics: np.ndarray, gains: np.ndarray) -> None:
+def balance_eyes(
+    left: np.ndarray, right: np.ndarray, nearness: np.ndarray, optics: np.ndarray, gains: np.ndarray
+) -> None:
     """Compares the colours of matched cells, and corrects `gains` for the next frame."""
     down, across = left.shape[0] // CELL, left.shape[1] // (4 * CELL)
     for channel in jobs(3):

@@ -4,9 +4,9 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import int32
 
-from .records import CELL, where_it_was
+from ..records import CELL, where_it_was
+from ..team import at, floor, greatest, helper, jobs, kernel, lanes, leads, put, team_number, total
 from .retina import LEVELS, level_top
-from .team import at, floor, greatest, helper, jobs, kernel, lanes, leads, put, team_number, total
 
 GRID_ACROSS, GRID_DOWN = 10, 8
 PATCHES = GRID_ACROSS * GRID_DOWN
@@ -30,7 +30,7 @@ def _clearest_cell(clarity: np.ndarray, across: int, patch: int) -> int:
     for y in range(top, bottom):
         for x in lanes(right - left):
             cell = y * across + left + x
-            best = max(best, int(at(clarity, cell)) << 24 | cell)
+            best = max(best, int(at(clarity, cell)) << 24 | int(cell))
     best = greatest(best)
     return best & 0xFFFFFF if best >> 24 else -1
 
@@ -38,7 +38,7 @@ def _clearest_cell(clarity: np.ndarray, across: int, patch: int) -> int:
 @helper
 def _cut_template(grey: np.ndarray, left: int, top: int, template: np.ndarray) -> tuple:
     """Keeps the patch and its slopes, and returns the sums over them that every step needs."""
-    level = square = x_level = y_level = xx = xy = yy = int32(0)
+    level = x_level = y_level = xx = xy = yy = int32(0)
     for i in lanes(_AREA):
         x, y = left + (i & 7), np.uintp(top + (i >> 3))
         here = at(grey[y], x)
@@ -49,7 +49,7 @@ def _cut_template(grey: np.ndarray, left: int, top: int, template: np.ndarray) -
         put(template, 2 * _AREA + i, gy)
     for i in lanes(_AREA):
         here, gx, gy = at(template, i), at(template, _AREA + i), at(template, 2 * _AREA + i)
-        level, square = int32(level + here), int32(square + here * here)
+        level = int32(level + here)
         x_level, y_level = int32(x_level + gx), int32(y_level + gy)
         xx, xy, yy = int32(xx + gx * gx), int32(xy + gx * gy), int32(yy + gy * gy)
     mean_x, mean_y = f32(total(x_level)) / f32(_AREA), f32(total(y_level)) / f32(_AREA)
@@ -103,17 +103,17 @@ def _compare(
 @kernel
 def follow_patches(
     grey: np.ndarray,
-    before: np.ndarray,
+    grey_before: np.ndarray,
     nearness: np.ndarray,
     clarity: np.ndarray,
     expected: np.ndarray,
     optics: np.ndarray,
     templates: np.ndarray,
-    samples: np.ndarray,
+    warped: np.ndarray,
     patches: np.ndarray,
 ) -> None:
     height, width = grey.shape[0] // 2, grey.shape[1]
-    template, sample = templates[team_number()], samples[team_number()]
+    template, sample = templates[team_number()], warped[team_number()]
     for patch in jobs(PATCHES):
         cell = _clearest_cell(clarity, width // CELL, patch)
         if leads():
@@ -141,7 +141,7 @@ def follow_patches(
                 if not (f32(0) <= from_x <= f32(last_x) and f32(0) <= from_y <= f32(last_y)):
                     break
                 pull_x, pull_y, error, earlier = _compare(
-                    before, from_x, f32(offset) + from_y, brightness, template, sample
+                    grey_before, from_x, f32(offset) + from_y, brightness, template, sample
                 )
                 step_x = inverse * ((yy + damping) * pull_x - xy * pull_y)
                 step_y = inverse * ((xx + damping) * pull_y - xy * pull_x)

@@ -3,12 +3,8 @@
 import numpy as np
 from numpy import float32 as f32
 
-from . import records
-from .disparity import FIRST, LAST, MOST_SPANS, ROW, refine_disparity
-from .outline import find_hull, is_seen_twice, weigh_by_colour
-from .search import MOST_DISPARITY, disparity_behind, find_disparity
-from .window import SURE, shape_of, window_around, window_over
-from .records import (
+from .. import records
+from ..records import (
     BASELINE,
     CELL,
     CENTRE_X,
@@ -21,8 +17,12 @@ from .records import (
     TRAVEL,
     TURN,
 )
+from ..team import at, floor, helper, jobs, kernel, lanes, leads, sync, team_number
+from .disparity import FIRST, LAST, MOST_SPANS, ROW, refine_disparity
+from .outline import find_hull, is_seen_twice, weigh_by_colour
+from .search import MOST_DISPARITY, disparity_behind, find_disparity
 from .seeds import BULK, MOVING, SPECK, ranked_seed
-from .team import at, floor, helper, jobs, kernel, lanes, leads, sync, team_number
+from .window import SURE, shape_of, window_around, window_over
 
 _FIRST_SPECK = MOST_HINTS + 8
 _FIRST_BULK = _FIRST_SPECK + 4
@@ -84,8 +84,10 @@ def _list_spans(
 
 
 @helper
-def _start(job: int, lists: tuple, expected: np.ndarray, motion: np.ndarray, optics: np.ndarray, view: tuple) -> tuple:
-    """A job's x, y, likely radius and disparity (zero if unknown), and highest disparity (zero if it is idle)."""
+def _start(
+    job: int, lists: tuple, expected: np.ndarray, motion: np.ndarray, optics: np.ndarray, view: tuple
+) -> tuple:
+    """A job's x, y, likely radius and disparity (zero if unknown), and highest disparity (zero if idle)."""
     counts, seeds, nearest_slot = lists
     height, width = view[0].shape[0], view[0].shape[1] // 4
     across = width // CELL
@@ -93,7 +95,13 @@ def _start(job: int, lists: tuple, expected: np.ndarray, motion: np.ndarray, opt
         x, y, radius, likely = _hint(expected, job, motion, optics)
         if radius > f32(0) and f32(0) <= x < f32(width) and f32(0) <= y < f32(height):
             cell = floor(y) // CELL * across + floor(x) // CELL
-            return x, y, radius, likely, max(at(nearest_slot, cell) - 1, min(floor(f32(1.2) * likely), MOST_DISPARITY))
+            return (
+                x,
+                y,
+                radius,
+                likely,
+                max(at(nearest_slot, cell) - 1, min(floor(f32(1.2) * likely), MOST_DISPARITY)),
+            )
         return x, y, radius, likely, 0
     cell = _seed_cell(job, counts, seeds)
     x, y = f32(cell % across * CELL) + f32(1.5), f32(cell // across * CELL) + f32(1.5)
@@ -112,7 +120,7 @@ def _both_eyes_see(x: f32, y: f32, disparity: int, colour: np.ndarray, nearest_s
 
 @helper
 def _position_sigma(shape: tuple, disparity: int, colour: np.ndarray, nearest_slot: np.ndarray) -> f32:
-    """The centre of an object that is cut by a border or a mask lags behind it, but its depth is still good."""
+    """An object that a border or a mask cuts has a false centre, though its depth is still good."""
     _, x, y, half_x, half_y = shape
     whole = True
     for side in (f32(-1), f32(1)):
@@ -147,45 +155,43 @@ def sight_objects(
         sync()
         for i in lanes(records.SIGHTING_FIELDS):
             sighting[i] = f32(0)
-        x, y, radius, likely, highest = _start(job, (counts, seeds, nearest_slot), expected, motion, optics, view)
+        x, y, radius, likely, highest = _start(
+            job, (counts, seeds, nearest_slot), expected, motion, optics, view
+        )
         if highest < 1:
             continue
-        sighting[0], sighting[1] = 2*x, 2*y  # DBG
         start = window_around(x, y, f32(1.3) * radius + f32(3) if radius > f32(0) else f32(6), left)
 
         # Motion outlines an object far better than depth does, but one that flies straight at us has none.
         hull = find_hull(view, start, f32(0), -1, weights)
-        moving = hull[0] > max(_LEAST_AREA, half * hull[3] * hull[4]) and max(hull[3], hull[4]) > f32(0.7) * radius
+        moving = (
+            hull[0] > max(_LEAST_AREA, half * hull[3] * hull[4]) and max(hull[3], hull[4]) > f32(0.7) * radius
+        )
         if not moving and MOST_HINTS <= job < _FIRST_SPECK:
-            sighting[5] = 1  # DBG
             continue
         window = window_over(hull, left) if moving else start
         behind = disparity_behind(view, window)
         disparity = find_disparity(view, window, behind, likely, highest, weights)
         if disparity < 1:
-            sighting[5] = 2  # DBG
             continue
         if not moving:
             hull = find_hull(view, start, behind, disparity, weights)
             window = window_over(hull, left)
         too_large = max(hull[3], hull[4]) * optics[BASELINE] > _LARGEST_M * f32(disparity)
         if hull[0] < _LEAST_AREA or hull[4] > f32(3.5) * hull[3] or too_large:
-            sighting[5] = 3  # DBG
             continue
 
         colour = weigh_by_colour(view, window, hull, disparity, weights)
         area, x, y, half_x, half_y = shape = shape_of(window, weights)
         if area < _LEAST_AREA or not _both_eyes_see(x, y, disparity, left, nearest_slot):
-            sighting[5] = 4  # DBG
             continue
         if not is_seen_twice(view, window, weights, behind, disparity, half_x):
-            sighting[5] = 5  # DBG
             continue
         mine = spans[team_number()]
         count = _list_spans(weights, window, y, half_y, scale, mine)
         guess, step = f32(disparity * scale), max(scale // 2, 1)
         measured, sigma = refine_disparity(full_left, full_right, mine, count, guess, step)
-        sighting[5] = 6  # DBG
+        sync()
         if leads() and measured > f32(0):
             sighting[records.X], sighting[records.Y] = (x + half) * size - half, (y + half) * size - half
             sighting[records.HALF_WIDTH], sighting[records.HALF_HEIGHT] = half_x * size, half_y * size

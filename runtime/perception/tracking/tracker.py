@@ -5,25 +5,26 @@ from typing import Optional
 
 import numpy as np
 
-from ...kernels import records
-from ...kernels.team import helper, kernel
-from ..camera.rig import Rig
+from ....kernels import records
+from ....kernels.team import helper, kernel
+from ...camera.rig import Rig
+from ..evidence import Evidence
+from ..settings import AlarmSettings
+from ..stereo import search_scale
+from ..threat import Threat, Vector
 from .danger import DANGER, LIMITS, judge
-from .evidence import Evidence
+from .mounting import MOUNTING, compare_turns, mounting_error_deg
 from .obstacles import BINS, MOST_SWEEPS, SWEEP, free_metres, watch_path
 from .own_motion import OWN_MOTION, forecast_motion, update_motion
 from .path_fit import FIX, MOST_FIXES, PATH, position_at
-from .settings import AlarmSettings
-from .stereo import search_scale
-from .threat import Threat, Vector
 from .tracks import LENS, MOST_TRACKS, TRACK, follow_sightings, pixel_of, retire
-from .vectors import store, turned, turned_back, vector
+from .vectors import Record, store, turned, turned_back, vector
 
 MOST_SIGHTINGS = 64
 LONGEST_GAP_S = 0.35  # past this, two frames are not compared
 
 # The report: these, then the escape, the miss and the velocity in body axes.
-_ALARM, _FIXED, _DEPTH, _TTC, _BOX, _VECTORS = 0, 1, 2, 3, 4, 8
+_MOUNTING, _ALARM, _FIXED, _DEPTH, _TTC, _BOX, _VECTORS = 0, 1, 2, 3, 4, 5, 9
 _REPORT_FIELDS = _VECTORS + 9
 _NO_ATTITUDE = np.eye(3)
 
@@ -61,7 +62,7 @@ def _forecast(
 
 @helper
 def _report(
-    lens: np.void, own: np.void, danger: np.void, sightings: np.ndarray, row: int, report: np.ndarray
+    lens: Record, own: Record, danger: Record, sightings: np.ndarray, row: int, report: np.ndarray
 ) -> None:
     point = turned_back(own.to_steady, vector(danger.position_m))
     x, y, zoom = pixel_of(lens, point)
@@ -85,7 +86,7 @@ def _report(
 
 
 @helper
-def _rank(danger: np.void) -> tuple:
+def _rank(danger: Record) -> tuple:
     """The least is the most urgent: an alarm, then the soonest, then the nearest."""
     position = vector(danger.position_m)
     return not danger.alarm, danger.ttc_s, position[0] ** 2 + position[1] ** 2 + position[2] ** 2
@@ -100,6 +101,8 @@ def _update(
     nearness: np.ndarray,
     lenses: np.ndarray,
     limits: np.ndarray,
+    expected: np.ndarray,
+    mountings: np.ndarray,
     owns: np.ndarray,
     tracks: np.ndarray,
     rings: np.ndarray,
@@ -113,6 +116,9 @@ def _update(
 ) -> bool:
     lens, own = lenses[0], owns[0]
     update_motion(own, elapsed_s, motion)
+    if own.felt_turn and own.supported:
+        compare_turns(mountings[0], elapsed_s, expected, motion)
+        report[_MOUNTING] = mounting_error_deg(mountings[0])
     follow_sightings(lens, own, time_s, sightings, tracks, rings, paths, fixes, costs, bins[2, :7])
     watch_path(lens, limits[0], own, time_s, nearness, sweeps, bins[:2], dangers[MOST_TRACKS])
     worst = MOST_TRACKS if dangers[MOST_TRACKS].known else -1
@@ -152,12 +158,13 @@ class Tracker:
         self._dangers = np.zeros(MOST_TRACKS + 1, DANGER)  # the last is the obstacle in the path
         self._bins = np.zeros((3, BINS))
         self._report = np.zeros(_REPORT_FIELDS)
-        self._state = (
-            *(self._lens, self._limits, self._own, self._tracks, np.zeros((MOST_TRACKS, MOST_FIXES), FIX)),
-            *(self._paths, self._dangers, np.zeros(MOST_SWEEPS, SWEEP), np.zeros(MOST_SIGHTINGS, FIX)),
-            *(np.zeros((MOST_SIGHTINGS, MOST_TRACKS + 1)), self._bins, self._report),
-        )
         self._expected = np.zeros(records.EXPECTED_FIELDS, np.float32)
+        rings, sweeps = np.zeros((MOST_TRACKS, MOST_FIXES), FIX), np.zeros(MOST_SWEEPS, SWEEP)
+        scratch = np.zeros(MOST_SIGHTINGS, FIX), np.zeros((MOST_SIGHTINGS, MOST_TRACKS + 1)), self._bins
+        self._state = (
+            *(self._lens, self._limits, self._expected, np.zeros(1, MOUNTING), self._own),
+            *(self._tracks, rings, self._paths, self._dangers, sweeps, *scratch, self._report),
+        )
         self._nearness: Optional[np.ndarray] = None
         self._time_s, self._elapsed_s = -math.inf, 0.0
 
@@ -175,6 +182,10 @@ class Tracker:
     def update(self, evidence: Evidence) -> Optional[Threat]:
         if evidence.sightings is None:
             return evidence.verdict
+        if len(evidence.sightings) > MOST_SIGHTINGS:
+            raise ValueError(
+                f"a detector may report {MOST_SIGHTINGS} sightings, not {len(evidence.sightings)}"
+            )
         self._nearness = evidence.nearness
         if not _update(
             self._time_s,
@@ -185,14 +196,19 @@ class Tracker:
             *self._state,
         ):
             return None
-        alarm, fixed, depth_m, ttc_s, x, y, width, height, *parts = self._report.tolist()
+        _, alarm, fixed, depth_m, ttc_s, x, y, width, height, *parts = self._report.tolist()
         box = (int(x), int(y), int(width), int(height)) if min(width, height, depth_m) > 0 else None
         if ttc_s == math.inf:
             return Threat(False, box, depth_m, None)
-        escape, miss_m, velocity_mps = (tuple(parts[first : first + 3]) for first in (0, 3, 6))
+        escape, miss_m, velocity_mps = ((parts[i], parts[i + 1], parts[i + 2]) for i in (0, 3, 6))
         return Threat(
             bool(alarm), box, depth_m, ttc_s, escape if alarm else None, bool(fixed), miss_m, velocity_mps
         )
+
+    @property
+    def mounting_error_deg(self) -> float:
+        """How far the camera is turned from where the settings put it. Zero until that can be told."""
+        return self._report.item(_MOUNTING)
 
     def room(self, direction: Vector) -> float:
         """The free metres that the last frame shows along a body-frame unit vector. Unseen counts as free."""

@@ -8,8 +8,8 @@ edges    [y % 4, margin + (y // 4) * width + x]: the horizontal slope, so that a
 import numpy as np
 from numpy import uint8, uint16
 
-from .records import CELL
-from .team import at, helper, jobs, kernel, lanes, leads, put, sync, team_number
+from ..records import CELL
+from ..team import at, helper, jobs, kernel, lanes, leads, put, sync, team_number
 
 LEVELS = 4
 BAND = 1 << (LEVELS - 1)  # the search image's sides are multiples of this
@@ -129,9 +129,14 @@ def build_pyramid(grey: np.ndarray) -> None:
 
 @kernel
 def remember(
-    colour: np.ndarray, grey: np.ndarray, colour_before: np.ndarray, grey_before: np.ndarray, counts: np.ndarray, frames: np.ndarray
+    left: np.ndarray,
+    grey: np.ndarray,
+    before: np.ndarray,
+    grey_before: np.ndarray,
+    counts: np.ndarray,
+    frames: np.ndarray,
 ) -> None:
-    """Ends a frame: keeps the left eye for the next one, clears the `counts` that it will add to, and counts."""
+    """Ends a frame: counts it, keeps its left eye, and clears the `counts` that the next will add to."""
     for _ in jobs(1):
         if leads():
             frames[0] += 1
@@ -140,6 +145,6 @@ def remember(
     for y in jobs(grey.shape[0]):
         for x in lanes(grey.shape[1]):
             put(grey_before[y], x, at(grey[y], x))
-        if y < colour.shape[0]:
-            for i in lanes(colour.shape[1]):
-                put(colour_before[y], i, at(colour[y], i))
+        if y < left.shape[0]:
+            for i in lanes(left.shape[1]):
+                put(before[y], i, at(left[y], i))

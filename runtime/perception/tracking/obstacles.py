@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from ...kernels.records import CELL
-from ...kernels.team import helper, kernel
+from ....kernels.records import CELL
+from ....kernels.team import helper, kernel
+from ..threat import Vector
 from .danger import stopping_distance_m
-from .threat import Vector
-from .vectors import dot, length, scaled, store, turned_back, unit, vector
+from .vectors import Record, dot, length, scaled, store, turned_back, unit, vector
 
 MOST_SURFACES = 3
 MOST_SWEEPS = 256
@@ -24,7 +24,7 @@ _PROOF_S, _PROOF_M = 0.25, 0.3  # a surface must be watched for this long and th
 
 @helper
 def _sweep(
-    lens: np.void,
+    lens: Record,
     nearness: np.ndarray,
     heading: Vector,
     radius_m: float,
@@ -70,7 +70,7 @@ def free_metres(
 
 
 @helper
-def _stands_still(lens: np.void, sweeps: np.ndarray, count: int, range_m: float) -> bool:
+def _stands_still(lens: Record, sweeps: np.ndarray, count: int, range_m: float) -> bool:
     """Whether a surface has come nearer by as much as the aircraft has flown. A false match does not."""
     now, agreeing = sweeps[(count - 1) % MOST_SWEEPS], 0
     for age in range(1, min(count, MOST_SWEEPS)):
@@ -88,14 +88,14 @@ def _stands_still(lens: np.void, sweeps: np.ndarray, count: int, range_m: float)
 
 @helper
 def watch_path(
-    lens: np.void,
-    limits: np.void,
-    own: np.void,
+    lens: Record,
+    limits: Record,
+    own: Record,
     time_s: float,
     nearness: np.ndarray,
     sweeps: np.ndarray,
     bins: np.ndarray,
-    danger: np.void,
+    danger: Record,
 ) -> None:
     """Fills in `danger` for the nearest proven obstacle along the aircraft's velocity."""
     velocity, was_alarming = vector(own.velocity_mps), danger.alarm

@@ -9,10 +9,10 @@ import math
 import numpy as np
 from numpy import float32 as f32
 
+from ..records import CENTRE_X, CENTRE_Y, FOCAL, LIGHT, SIGMA, SUPPORT, where_it_was
+from ..team import float_total, helper, kernel, lanes, leads, total
 from . import patches as field
 from .patches import PATCHES
-from .records import CENTRE_X, CENTRE_Y, FOCAL, LIGHT, SIGMA, SUPPORT, where_it_was
-from .team import helper, kernel, lanes, leads, total
 
 FEWEST_PATCHES = 9  # fewer could all lie on one moving object
 _ROUNDS = 5
@@ -47,7 +47,15 @@ def _with_equation(system: tuple, e: tuple) -> tuple:
 @helper
 def _with_prior(row: tuple, unknown: int, expected: np.ndarray, value: f32) -> tuple:
     """Sums a row over the team, and adds the forecast of its unknown."""
-    summed = total(row[0]), total(row[1]), total(row[2]), total(row[3]), total(row[4]), total(row[5]), total(row[6])
+    summed = (
+        float_total(row[0]),
+        float_total(row[1]),
+        float_total(row[2]),
+        float_total(row[3]),
+        float_total(row[4]),
+        float_total(row[5]),
+        float_total(row[6]),
+    )
     u, off = unknown, expected[unknown] - value
     prior = f32(u == 0), f32(u == 1), f32(u == 2), f32(u == 3), f32(u == 4), f32(u == 5), off
     return _plus(summed, prior, _ONE / (expected[SIGMA + u] * expected[SIGMA + u]))
@@ -71,7 +79,14 @@ def _improved(system: tuple, expected: np.ndarray, motion: tuple) -> tuple:
     e, f = _with_prior(system[4], 4, expected, motion[4]), _with_prior(system[5], 5, expected, motion[5])
     for _ in range(6):  # Gauss-Jordan, rolling rows up and columns left so that the pivot is always first
         p = _times(_shifted(a), _ONE / max(a[0], f32(1e-3)))
-        a, b, c, d, e, f = _eliminated(b, p), _eliminated(c, p), _eliminated(d, p), _eliminated(e, p), _eliminated(f, p), p
+        a, b, c, d, e, f = (
+            _eliminated(b, p),
+            _eliminated(c, p),
+            _eliminated(d, p),
+            _eliminated(e, p),
+            _eliminated(f, p),
+            p,
+        )
     return _plus(motion, (a[0], b[0], c[0], d[0], e[0], f[0], _ZERO), _ONE)
 
 
@@ -111,7 +126,7 @@ def solve_motion(patches: np.ndarray, expected: np.ndarray, optics: np.ndarray, 
                 level += patches[field.LEVEL, patch]
                 level_before += patches[field.LEVEL_BEFORE, patch]
         guess = _improved(system, expected, guess)
-    agreeing, light = total(agreeing), total(level) / max(total(level_before), _ONE)
+    agreeing, light = total(agreeing), float_total(level) / max(float_total(level_before), _ONE)
     if leads():
         trusted = agreeing >= FEWEST_PATCHES
         motion[SUPPORT], motion[LIGHT] = (f32(agreeing), light) if trusted else (_ZERO, _ONE)

@@ -2,11 +2,12 @@
 
 import numpy as np
 from numpy import float32 as f32
+from numpy import int32
 
+from ..records import CELL
+from ..team import add_to, at, floor, greatest, helper, lanes, leads, put, sync
 from .change import changed
-from .records import CELL
 from .seeds import ring_cell
-from .team import add_to, at, floor, greatest, helper, lanes, leads, put, sync
 from .window import NOISE, SAMPLES, SURE, colour_at, from_colour, mismatch, sample
 
 MOST_DISPARITY = 255
@@ -25,7 +26,7 @@ def _ring_nearness(view: tuple, window: tuple, spoke: int) -> f32:
 @helper
 def disparity_behind(view: tuple, window: tuple) -> f32:
     """The lower median around the window. Where all is featureless, any depth will do."""
-    median = f32(0)
+    median = 0
     for spoke in lanes(8):
         mine, known, farther = _ring_nearness(view, window, spoke), 0, 0
         for other in range(8):
@@ -33,22 +34,28 @@ def disparity_behind(view: tuple, window: tuple) -> f32:
             known += int(theirs >= f32(0))
             farther += int(f32(0) <= theirs < mine)
         if 2 * farther < known:
-            median = max(median, mine)
-    return greatest(median) * view[4]
+            median = max(median, floor(mine * view[4] * f32(16)))
+    return f32(greatest(median)) / f32(16)
 
 
 @helper
-def find_disparity(view: tuple, window: tuple, behind: f32, likely: f32, highest: int, listed: np.ndarray) -> int:
+def find_disparity(
+    view: tuple, window: tuple, behind: f32, likely: f32, highest: int, listed: np.ndarray
+) -> int:
     """The one that best explains the pixels which moved or which the background does not explain, or -1."""
     left, right, change, _, _ = view
     if leads():
         listed[SAMPLES] = 0
     sync()
-    for i in lanes(window[2] * window[3]):
+    count = window[2] * window[3]
+    for i in lanes(count):
         x, y = sample(window, i)
         apart = mismatch(left[y], x, right[y], x - 1 - floor(behind)) - NOISE
         weight = min(changed(change, x, y), SURE) + 2 * min(max(apart, 0), SURE)
-        if weight >= SURE // 2:
+        # Of a large window, the black squares of a chessboard are enough.
+        if weight >= SURE // 2 and (
+            count < SAMPLES // 3 or (x + int32(y) - window[0] - window[1]) // window[4] & 1
+        ):
             put(listed, add_to(listed, SAMPLES, 1), (int(weight) << 12 | int(y)) << 12 | int(x))
     sync()
     best = 0

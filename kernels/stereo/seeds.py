@@ -3,8 +3,8 @@
 import numpy as np
 from numpy import float32 as f32
 
-from .records import BASELINE, FOCAL
-from .team import add_to, at, greatest, helper, jobs, kernel, lanes, put
+from ..records import BASELINE, FOCAL
+from ..team import add_to, at, greatest, helper, jobs, kernel, lanes, put
 
 MOVING, SPECK, BULK = range(3)  # the cues: a change, a small thing in front, a larger thing in front
 CUES = 3
@@ -85,7 +85,11 @@ def list_seeds(
         for i in lanes(across - 2):
             cell = first + i
             moving = (at(stir, cell) >= _LEAST_STIR) & _is_peak(stir, cell, across)
-            found = moving | ((at(speck, cell) >= _LEAST_STIR) & _is_peak(speck, cell, across)) << SPECK | _is_peak(clarity, cell, across) << BULK
+            found = (
+                moving
+                | ((at(speck, cell) >= _LEAST_STIR) & _is_peak(speck, cell, across)) << SPECK
+                | _is_peak(clarity, cell, across) << BULK
+            )
             put(flags, cell, found if at(nearest_slot, cell) > 1 else 0)
         for i in lanes(across - 2):
             x, cell = i + 1, first + i

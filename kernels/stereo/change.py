@@ -8,8 +8,8 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import int16, int32, uint8, uint16
 
-from .records import BASELINE, CELL, FOCAL, LIGHT, where_it_was
-from .team import at, helper, jobs, kernel, lanes, leads, put, total
+from ..records import BASELINE, CELL, FOCAL, LIGHT, where_it_was
+from ..team import at, helper, jobs, kernel, lanes, leads, put, total
 
 _NOISE = 4  # grey levels
 _MOST = 48  # so that a faint object can outrank a few bright specks
@@ -32,18 +32,25 @@ def _excitation(now: int, upper: np.ndarray, lower: np.ndarray, i: int, weights:
 
 
 @helper
-def _compare_tile(colour: np.ndarray, x: int, y: int, other: np.ndarray, place: tuple, light: f32, change: np.ndarray) -> tuple:
+def _compare_tile(
+    colour: np.ndarray, x: int, y: int, other: np.ndarray, place: tuple, light: f32, change: np.ndarray
+) -> tuple:
     """Holds the tile at (x, y) against `other` at `place`. Fills in `change`, and returns each cell's sum."""
     half, zero = f32(0.5), f32(0)
-    seen = zero <= place[0] < f32(colour.shape[1] // 4 - 2 * CELL) and zero <= place[1] < f32(colour.shape[0] - CELL)
+    seen = zero <= place[0] < f32(colour.shape[1] // 4 - 2 * CELL) and zero <= place[1] < f32(
+        colour.shape[0] - CELL
+    )
     from_x, from_y = place if seen else (zero, zero)
     left, top = int32(from_x), int32(from_y)
     across, down, whole_weight = from_x - f32(left), from_y - f32(top), min(light, f32(1.95)) * f32(128)
     both = int32(across * down * whole_weight + half)
-    top_right, bottom_left = int32(across * whole_weight + half) - both, int32(down * whole_weight + half) - both
+    top_right, bottom_left = (
+        int32(across * whole_weight + half) - both,
+        int32(down * whole_weight + half) - both,
+    )
     top_left = max(int32(whole_weight + half) - both - top_right - bottom_left, 0)
     weights = uint16(top_left), uint16(top_right), uint16(bottom_left), uint16(both)
-    most = int16(_MOST if seen else 0)
+    most = int(int16(_MOST if seen else 0))
     tile_change, first, whole = change[np.uintp(y >> 2), np.uintp(x >> 3)], uint16(0), uint16(0)
     for i in lanes(_TILE_BYTES):
         column = uint8(0)
@@ -74,7 +81,7 @@ def _tile_corner(tile: int, tiles_across: int) -> tuple:
 
 @kernel
 def find_change(
-    colour: np.ndarray,
+    left: np.ndarray,
     before: np.ndarray,
     nearness: np.ndarray,
     motion: np.ndarray,
@@ -85,10 +92,10 @@ def find_change(
     """Writes `change`, which `changed` reads, and its sum over each cell into `stir`."""
     middle_x, middle_y = _MIDDLE
     for tile in jobs(nearness.size // 2):
-        x, y = _tile_corner(tile, colour.shape[1] // _TILE_BYTES)
+        x, y = _tile_corner(tile, left.shape[1] // _TILE_BYTES)
         near = max(max(nearness[2 * tile], nearness[2 * tile + 1]), f32(0))
         was_x, was_y = where_it_was(f32(x) + middle_x, f32(y) + middle_y, near, motion, optics)
-        sums = _compare_tile(colour, x, y, before, (was_x - middle_x, was_y - middle_y), motion[LIGHT], change)
+        sums = _compare_tile(left, x, y, before, (was_x - middle_x, was_y - middle_y), motion[LIGHT], change)
         if leads():
             stir[2 * tile], stir[2 * tile + 1] = sums
 
@@ -100,13 +107,14 @@ def find_specks(
     nearness: np.ndarray,
     optics: np.ndarray,
     frames: np.ndarray,
-    scratch: np.ndarray,
+    change: np.ndarray,
     speck: np.ndarray,
 ) -> None:
     """The same race between the eyes: what the depth map does not explain is too small to be in it.
 
     This finds an object that flies straight at the camera, and so does not move in the picture. Such a
     one takes many frames to come, so each of the `frames` so far looks at another strip of the view.
+    It uses `change` as scratch, and so must run before `find_change`.
     """
     tiles_across = left.shape[1] // _TILE_BYTES
     strip = frames[0] % STRIPS
@@ -119,6 +127,6 @@ def find_specks(
             if near < f32(0):  # a speck often spoils its own cells' match
                 near = max(nearness[max(2 * tile - 2, 0)], nearness[min(2 * tile + 3, nearness.size - 1)])
             place = f32(x) - max(near, f32(0)) * optics[FOCAL] * optics[BASELINE], f32(y)
-            sums = _compare_tile(left, x, y, right, place, f32(1), scratch)
+            sums = _compare_tile(left, x, y, right, place, f32(1), change)
         if leads():
             speck[2 * tile], speck[2 * tile + 1] = sums

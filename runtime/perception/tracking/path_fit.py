@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from ...kernels.team import helper
-from .threat import Vector
-from .vectors import dot, length, plus, scaled, square_to, unit, vector
+from ....kernels.team import helper
+from ..threat import Vector
+from .vectors import Record, dot, length, plus, scaled, square_to, unit, vector
 
 GRAVITY_MPS2 = 9.81
 MOST_FIXES = 48
@@ -73,9 +73,7 @@ def _invert(matrix: np.ndarray) -> None:
 
 
 @helper
-def fit_path(
-    fixes: np.ndarray, first: int, count: int, down: Vector, path: np.void, pull: np.ndarray
-) -> None:
+def fit_path(fixes: np.ndarray, first: int, count: int, down: Vector, path: Record, pull: np.ndarray) -> None:
     """`fixes` is a ring that has taken `count` entries. Fixes far from the last fit count for little."""
     now_s = fixes[(count - 1) % MOST_FIXES].time_s
     state, matrix = path.state, path.covariance
@@ -131,13 +129,13 @@ def fit_path(
             state[row] -= excess * matrix[row, 6]
         path.time_s, path.agreeing = now_s, agreeing
         if attempt and used > 4:
-            # A flapping bird or a faint ball scatters more than its fixes claim. Four imagined ones steady this.
+            # A flapping bird scatters more than its fixes claim. Four imagined ones steady the estimate.
             path.across_scatter = max(1.0, path.across_scatter * (across_misfit / 1.4 + 4) / (used + 1.5))
             path.along_scatter = max(1.0, path.along_scatter * (along_misfit / 0.65 + 4) / (used + 2))
 
 
 @helper
-def assume_fall(path: np.void, fall_mps2: float, assumed: np.void) -> float:
+def assume_fall(path: Record, fall_mps2: float, assumed: Record) -> float:
     """Writes the path given that acceleration, and returns the log likelihood of it, up to a constant."""
     variance, off = path.covariance[6, 6], fall_mps2 - path.state[6]
     # Drag, lift and the aircraft's own bobbing keep it from being exact.

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from ...kernels.team import helper
+from ....kernels.team import helper
+from ..threat import Vector
 from .path_fit import GRAVITY_MPS2, assume_fall, closest_approach, position_at, variance_along
-from .threat import Vector
-from .vectors import dot, length, plus, scaled, square_to, store, unit, vector
+from .vectors import Record, dot, length, plus, scaled, square_to, store, unit, vector
 
 LIMITS = np.dtype(
     [(name, "f8") for name in ("radius_m", "horizon_s", "brake_delay_s", "brake_mps2", "standoff_m")]
@@ -23,7 +23,6 @@ DANGER = np.dtype(
         ("miss_m", "f8", 3),
         ("velocity_mps", "f8", 3),
         ("escape", "f8", 3),
-        ("dbg", "f8", 8),
     ],
     align=True,
 )
@@ -37,13 +36,13 @@ _RELEASE_M = 0.35  # and ends when the pass is this much wider
 
 
 @helper
-def stopping_distance_m(limits: np.void, speed_mps: float) -> float:
+def stopping_distance_m(limits: Record, speed_mps: float) -> float:
     braking_m = speed_mps * (limits.brake_delay_s + speed_mps / (2 * limits.brake_mps2))
     return braking_m + limits.radius_m + limits.standoff_m
 
 
 @helper
-def _is_an_object(track: np.void, path: np.void) -> bool:
+def _is_an_object(track: Record, path: Record) -> bool:
     """False matches line up by chance for a few frames, with gaps, and their depths scatter."""
     gone = track.sighting < 0 and track.missed == 0  # out of view, so that waiting would show no more
     steady = path.agreeing >= min(0.6 * (path.span_s / path.step_s + 1), 10.0) and path.along_scatter < 4
@@ -51,7 +50,7 @@ def _is_an_object(track: np.void, path: np.void) -> bool:
 
 
 @helper
-def _odds_of_falling(path: np.void, own: np.void, radius_m: float, falling: np.void, level: np.void) -> float:
+def _odds_of_falling(path: Record, own: Record, radius_m: float, falling: Record, level: Record) -> float:
     """As a logarithm. The curve of the path takes a while to show; until then a steep climb gives it away."""
     down = vector(own.down)
     by_curve = assume_fall(path, GRAVITY_MPS2, falling) - assume_fall(path, 0.0, level)
@@ -70,13 +69,13 @@ def _escape(miss: tuple, sigma: tuple, side: Vector, up: Vector) -> Vector:
 
 @helper
 def judge(
-    limits: np.void,
-    own: np.void,
+    limits: Record,
+    own: Record,
     time_s: float,
-    track: np.void,
-    path: np.void,
+    track: Record,
+    path: Record,
     guesses: np.ndarray,
-    danger: np.void,
+    danger: Record,
 ) -> None:
     """Fills in `danger`, and the track's `urgency` and `alarming`."""
     down, age_s, was_alarming = vector(own.down), time_s - path.time_s, track.alarming
@@ -107,8 +106,6 @@ def judge(
     )
     reach_m, miss_m = limits.radius_m + track.radius_m, length(passing)
     track.urgency = max(1 / (danger.ttc_s + 0.5 * miss_m), curiosity)
-    danger.dbg[0], danger.dbg[1], danger.dbg[2], danger.dbg[3] = miss[0], miss[1], sigma[0], sigma[1]
-    danger.dbg[4], danger.dbg[5], danger.dbg[6] = odds, ttc_sigma_s, path.state[6]
     if ttc_sigma_s > 0.3 * after_s:
         danger.ttc_s = math.inf
         return
@@ -131,7 +128,6 @@ def judge(
     store(danger.miss_m, 0, passing)
     store(danger.velocity_mps, 0, velocity)
 
-    danger.dbg[7] = ground_speed_mps
     nearest_m = math.hypot(max(abs(miss[0]) - sigma[0], 0.0), max(abs(miss[1]) - sigma[1], 0.0))
     widest_m = math.hypot(abs(miss[0]) + 3 * sigma[0], abs(miss[1]) + 3 * sigma[1])
     settled = (odds > 2 and not danger.fixed) or (
@@ -139,4 +135,6 @@ def judge(
     )
     hits = nearest_m < reach_m + _MARGIN_M and widest_m < reach_m + _CLEAR_MISS_M
     held = was_alarming and miss_m < reach_m + _RELEASE_M
-    danger.alarm = track.alarming = held or (danger.known and ground_speed_mps < _FASTEST_MPS and settled and hits and due)
+    danger.alarm = track.alarming = held or (
+        danger.known and ground_speed_mps < _FASTEST_MPS and settled and hits and due
+    )

@@ -11,10 +11,11 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import int32
 
-from .team import at, floor, helper, lanes, sync, total
+from ..team import at, floor, helper, lanes, sync, total
 
 GRID = 20
 SAMPLES = GRID * GRID
+SCRATCH_SIZE = SAMPLES + 1  # and a count
 SURE = 32  # the weight of a sample that surely belongs to the object
 NOISE = 12  # colours differ by the sum over their channels, and by this much for no reason
 
@@ -25,7 +26,10 @@ def _window(x: f32, y: f32, reach_x: f32, reach_y: f32, colour: np.ndarray) -> t
     left, right = max(floor(x - reach_x + half), 1), min(floor(x + reach_x + half), colour.shape[1] // 4 - 2)
     top, bottom = max(floor(y - reach_y + half), 0), min(floor(y + reach_y + half), colour.shape[0] - 1)
     stride = np.uint32(max(max(right - left, bottom - top), 0) // GRID + 1)
-    columns, rows = np.uint32(max(right - left, 0)) // stride + 1, np.uint32(max(bottom - top, 0)) // stride + 1
+    columns, rows = (
+        np.uint32(max(right - left, 0)) // stride + 1,
+        np.uint32(max(bottom - top, 0)) // stride + 1,
+    )
     return min(left, right), min(top, bottom), int32(columns), int32(rows), int32(stride)
 
 
@@ -72,7 +76,11 @@ def shape_of(window: tuple, weights: np.ndarray) -> tuple:
         line = line_x = line_xx = int32(0)
         for column in range(window[2]):
             weight = at(weights, row * window[2] + column)
-            line, line_x, line_xx = line + weight, line_x + weight * column, line_xx + weight * column * column
+            line, line_x, line_xx = (
+                line + weight,
+                line_x + weight * column,
+                line_xx + weight * column * column,
+            )
         mass, sum_x, sum_xx = mass + line, sum_x + line_x, sum_xx + line_xx
         sum_y, sum_yy = sum_y + line * row, sum_yy + line * row * row
     mass = total(mass)
@@ -97,7 +105,11 @@ def mismatch(here: np.ndarray, x: int, there: np.ndarray, between: int) -> int:
 
 @helper
 def from_colour(row: np.ndarray, x: int, colour: tuple) -> int:
-    return abs(at(row, 4 * x) - colour[0]) + abs(at(row, 4 * x + 1) - colour[1]) + abs(at(row, 4 * x + 2) - colour[2])
+    return (
+        abs(at(row, 4 * x) - colour[0])
+        + abs(at(row, 4 * x + 1) - colour[1])
+        + abs(at(row, 4 * x + 2) - colour[2])
+    )
 
 
 @helper

@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
-from ...kernels import records
-from ...kernels.team import helper
-from .vectors import cross, dot, length, plus, scaled, store, turned, turned_back, unit, vector
+from ....kernels import records
+from ....kernels.team import helper
+from .vectors import Record, cross, dot, length, plus, scaled, store, turned, turned_back, unit, vector
 
 OWN_MOTION = np.dtype(
     [
@@ -17,6 +17,7 @@ OWN_MOTION = np.dtype(
         ("to_body", "f8", (3, 3)),  # from the camera's axes
         ("to_world", "f8", (3, 3)),  # from the camera's axes, by the autopilot
         ("has_attitude", "?"),
+        ("felt_turn", "?"),  # the forecast of the turn came from the attitude
         ("turn_rps", "f8", 3),
         ("velocity_mps", "f8", 3),
         ("down", "f8", 3),
@@ -24,7 +25,7 @@ OWN_MOTION = np.dtype(
         ("watched_s", "f8"),
         ("measured_s", "f8"),  # for how long the images have given the motion
         ("supported", "?"),
-        ("sweeps", "i8"),
+        ("sweeps", "i8"),  # of the way ahead, since it began to move
     ],
     align=True,
 )
@@ -35,17 +36,18 @@ _LEVEL_LAG_S = 3.0  # without an attitude, the aircraft is taken to be level on 
 
 @helper
 def forecast_motion(
-    own: np.void, elapsed_s: float, attitude: np.ndarray, has_attitude: bool, expected: np.ndarray
+    own: Record, elapsed_s: float, attitude: np.ndarray, has_attitude: bool, expected: np.ndarray
 ) -> None:
     """`attitude` turns body axes into the world's. Fills in the motion fields of `expected`."""
     turn, turn_sigma = scaled(vector(own.turn_rps), elapsed_s), 0.01 + elapsed_s
+    own.felt_turn = has_attitude and own.has_attitude
     if has_attitude:
         change = (0.0, 0.0, 0.0)
         for row in range(3):
             now = turned_back(own.to_body, vector(attitude[row]))
             change = plus(change, cross(now, vector(own.to_world[row])), 0.5)
             store(own.to_world[row], 0, now)
-        if own.has_attitude:
+        if own.felt_turn:
             turn, turn_sigma = change, 0.002 + 0.05 * elapsed_s
     own.has_attitude = has_attitude
     store(expected, records.TURN, turn)
@@ -73,7 +75,7 @@ def _rotate(rotation: np.ndarray, turn: tuple) -> None:
 
 
 @helper
-def update_motion(own: np.void, elapsed_s: float, motion: np.ndarray) -> None:
+def update_motion(own: Record, elapsed_s: float, motion: np.ndarray) -> None:
     """`elapsed_s` is zero for a frame that follows no other."""
     own.supported = motion[records.SUPPORT] > 0
     if elapsed_s > 0:

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from ...kernels import records
-from ...kernels.records import BLUE, DISPARITY, HALF_HEIGHT, HALF_WIDTH, X, Y
-from ...kernels.team import helper
+from ....kernels import records
+from ....kernels.records import BLUE, DISPARITY, HALF_HEIGHT, HALF_WIDTH, X, Y
+from ....kernels.team import helper
+from ..threat import Vector
 from .path_fit import MOST_FIXES, fit_path, position_at, variance_along
-from .threat import Vector
-from .vectors import dot, length, plus, scaled, square_to, store, turned, turned_back, unit, vector
+from .vectors import Record, dot, length, plus, scaled, square_to, store, turned, turned_back, unit, vector
 
 MOST_TRACKS = 40
 
@@ -47,14 +47,14 @@ TRACK = np.dtype(
 
 
 @helper
-def pixel_of(lens: np.void, point: Vector) -> tuple:
+def pixel_of(lens: Record, point: Vector) -> tuple:
     """(x, y, pixels to a metre) for a point in the camera's axes."""
     zoom = lens.focal_px / max(point[2], 1e-3)
     return lens.centre_x_px + point[0] * zoom, lens.centre_y_px + point[1] * zoom, zoom
 
 
 @helper
-def in_view(lens: np.void, point: Vector, radius_m: float) -> bool:
+def in_view(lens: Record, point: Vector, radius_m: float) -> bool:
     """Whether the whole of it is where both eyes could measure it."""
     x, y, zoom = pixel_of(lens, point)
     margin = radius_m * zoom + 6 * lens.blur_px
@@ -68,7 +68,7 @@ def _radius_px(sighting: np.ndarray) -> float:
 
 
 @helper
-def _locate(lens: np.void, to_steady: np.ndarray, sighting: np.ndarray, time_s: float, fix: np.void) -> None:
+def _locate(lens: Record, to_steady: np.ndarray, sighting: np.ndarray, time_s: float, fix: Record) -> None:
     metres_per_px = lens.baseline_m / sighting[DISPARITY]
     point = scaled(
         (sighting[X] - lens.centre_x_px, sighting[Y] - lens.centre_y_px, lens.focal_px), metres_per_px
@@ -101,14 +101,14 @@ def _repeats(sightings: np.ndarray, row: int) -> bool:
 
 
 @helper
-def _sigmas_m(track: np.void, path: np.void, fix: np.void, radius_m: float) -> tuple:
+def _sigmas_m(track: Record, path: Record, fix: Record, radius_m: float) -> tuple:
     across_m = math.hypot(fix.across_sigma_m, 0.4 * (radius_m - track.radius_m))
     return across_m * math.sqrt(path.across_scatter), fix.along_sigma_m * math.sqrt(path.along_scatter)
 
 
 @helper
 def _cost(
-    track: np.void, path: np.void, down: Vector, fix: np.void, sighting: np.ndarray, radius_m: float
+    track: Record, path: Record, down: Vector, fix: Record, sighting: np.ndarray, radius_m: float
 ) -> float:
     """Twice the negative log likelihood that the sighting is this track's, or infinity if it cannot be."""
     after_s, position = fix.time_s - path.time_s, vector(fix.position_m)
@@ -133,7 +133,7 @@ def _cost(
 
 @helper
 def _add_fix(
-    track: np.void, ring: np.ndarray, fix: np.void, sightings: np.ndarray, row: int, radius_m: float
+    track: Record, ring: np.ndarray, fix: Record, sightings: np.ndarray, row: int, radius_m: float
 ) -> None:
     if track.count:  # an outline that is too large or too small is off centre too
         fix.across_sigma_m = math.hypot(fix.across_sigma_m, 0.4 * (radius_m - track.radius_m))
@@ -146,7 +146,7 @@ def _add_fix(
 
 
 @helper
-def _forget_if_swerving(track: np.void, ring: np.ndarray, path: np.void, down: Vector) -> None:
+def _forget_if_swerving(track: Record, ring: np.ndarray, path: Record, down: Vector) -> None:
     """Keeps only the last fixes of an object that has left its path, as a ball does when it is thrown."""
     fix = ring[(track.count - 1) % MOST_FIXES]
     off = plus(vector(fix.position_m), position_at(path.state, down, fix.time_s - path.time_s), -1.0)
@@ -177,8 +177,8 @@ def _free_track(tracks: np.ndarray) -> int:
 
 @helper
 def follow_sightings(
-    lens: np.void,
-    own: np.void,
+    lens: Record,
+    own: Record,
     time_s: float,
     sightings: np.ndarray,
     tracks: np.ndarray,
@@ -229,9 +229,7 @@ def follow_sightings(
 
 
 @helper
-def retire(
-    lens: np.void, own: np.void, time_s: float, elapsed_s: float, track: np.void, path: np.void
-) -> None:
+def retire(lens: Record, own: Record, time_s: float, elapsed_s: float, track: Record, path: Record) -> None:
     """Ends a track that is not where it should be. One that left the view coasts while it is coming."""
     if track.sighting >= 0:
         return

@@ -6,9 +6,9 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import int32
 
+from ..records import CELL
+from ..team import at, floor, greatest, helper, lanes, put, rounded_total, sync, total
 from .change import changed
-from .records import CELL
-from .team import at, floor, greatest, helper, lanes, put, sync, total
 from .window import NOISE, SURE, colour_at, from_colour, holds, mismatch, sample, shape_of, window_beyond
 
 _GROWTHS = 5
@@ -61,19 +61,19 @@ def find_hull(view: tuple, window: tuple, behind: f32, disparity: int, weights: 
 
 @helper
 def _beside(left: np.ndarray, x: int, y: int, hull: tuple) -> tuple:
-    """How far out a pixel lies, squared and with 1 on the hull, and the colour just outside the hull there."""
+    """How far out a pixel lies (squared, and 1 on the hull), and the colour just outside there."""
     off_x, off_y = f32(x) - hull[1] + f32(0.01), f32(y) - hull[2]
     along_x, along_y = off_x / (hull[3] + f32(0.7)), off_y / (hull[4] + f32(0.7))
     out = along_x * along_x + along_y * along_y
     reach, half = f32(1) / math.sqrt(out), f32(0.5)
     column = int32(hull[1] + reach * (off_x + along_x) + half)
-    row = left[np.uintp(min(max(int32(hull[2] + reach * (off_y + along_y) + half), 0), left.shape[0] - 1))]
+    row = left[np.uintp(min(max(floor(hull[2] + reach * (off_y + along_y) + half), 0), left.shape[0] - 1))]
     return out, colour_at(row, min(max(column, 0), left.shape[1] // 4 - 1))
 
 
 @helper
 def weigh_by_colour(view: tuple, window: tuple, hull: tuple, disparity: int, weights: np.ndarray) -> tuple:
-    """Marks the pixels of the hull that look like its middle and not its surroundings. Returns that colour."""
+    """Marks the hull's pixels that look like its middle and not its surroundings. Returns that colour."""
     left, right = view[0], view[1]
     sync()
     mass = blue = green = red = square = f32(0)
@@ -90,9 +90,9 @@ def weigh_by_colour(view: tuple, window: tuple, hull: tuple, disparity: int, wei
             mass, square = mass + weight, square + weight * (b * b + g * g + r * r)
             blue, green, red = blue + weight * b, green + weight * g, red + weight * r
         put(weights, i, distinct)
-    share = f32(1) / (total(mass) + f32(1))
-    blue, green, red = total(blue) * share, total(green) * share, total(red) * share
-    variance = total(square) * share - (blue * blue + green * green + red * red)
+    share = f32(1) / (rounded_total(mass) + f32(1))
+    blue, green, red = rounded_total(blue) * share, rounded_total(green) * share, rounded_total(red) * share
+    variance = rounded_total(square) * share - (blue * blue + green * green + red * red)
     colour, spread = (floor(blue), floor(green), floor(red)), floor(math.sqrt(max(variance, f32(0))))
     for i in lanes(window[2] * window[3]):
         distinct = at(weights, i)
@@ -106,7 +106,9 @@ def weigh_by_colour(view: tuple, window: tuple, hull: tuple, disparity: int, wei
 
 
 @helper
-def is_seen_twice(view: tuple, window: tuple, weights: np.ndarray, behind: f32, disparity: int, half_x: f32) -> bool:
+def is_seen_twice(
+    view: tuple, window: tuple, weights: np.ndarray, behind: f32, disparity: int, half_x: f32
+) -> np.bool_:
     """Whether the object's partner in the right eye is anything more than background.
 
     What one eye sees past a pillar has no true partner, and takes whichever looks alike.
@@ -117,7 +119,10 @@ def is_seen_twice(view: tuple, window: tuple, weights: np.ndarray, behind: f32, 
         if at(weights, i) >= SURE // 2:
             x, y = sample(window, i)
             partner = max(x - disparity, 0)
-            far = nearness[int32(y) // CELL * across + min((partner + floor(behind)) // CELL, across - 1)] * to_pixels
+            far = (
+                nearness[int32(y) // CELL * across + min((partner + floor(behind)) // CELL, across - 1)]
+                * to_pixels
+            )
             far = far if f32(0) <= far < f32(disparity - 1) else behind
             mass += 1
             unexplained += mismatch(right[y], partner, left[y], partner + floor(far)) > NOISE

@@ -11,7 +11,7 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import int32
 
-from .team import at, floor, helper, lanes, total
+from ..team import at, floor, helper, lanes, rounded_total, total
 
 MOST_SPANS = 64
 _LEAST_LIKENESS = f32(0.25)  # of the two eyes' edges; a true match has about 0.9 and a false one 0.3
@@ -38,7 +38,11 @@ def _sum_phases(left: np.ndarray, right: np.ndarray, centre: int, step: int, spa
         p1 = int32(p1 + slope * (r4 - r2) - next_slope * (r3 - r1))
         p2 = int32(p2 + slope * (r5 - r3) - next_slope * (r4 - r2))
         p3 = int32(p3 + slope * (r6 - r4) - next_slope * (r5 - r3))
-        perfect = int32(perfect + next_slope * (next_slope - (at(here, i) - at(here, i - 2 * h))) + (r5 - r3) * (r5 - r3 - r3 + r1))
+        perfect = int32(
+            perfect
+            + next_slope * (next_slope - (at(here, i) - at(here, i - 2 * h)))
+            + (r5 - r3) * (r5 - r3 - r3 + r1)
+        )
         p4 = int32(p4 + slope * (r7 - r5) - next_slope * (r6 - r4))
     span[_PHASES], span[_PHASES + 1], span[_PHASES + 2], span[_PHASES + 3], span[_PHASES + 4] = (
         p0,
@@ -47,7 +51,7 @@ def _sum_phases(left: np.ndarray, right: np.ndarray, centre: int, step: int, spa
         p3,
         p4,
     )
-    return perfect
+    return int(perfect)
 
 
 @helper
@@ -64,7 +68,7 @@ def _even_out(spans: np.ndarray, count: int) -> None:
     usual = f32(0)
     for span in lanes(count):
         usual += math.sqrt(_contrast(spans[span]))
-    usual = total(usual) / f32(count)
+    usual = rounded_total(usual) / f32(count)
     for span in lanes(count):
         share = f32(1) / (f32(1) + _contrast(spans[span]) / (usual * usual + f32(1)))
         for shift in range(_PHASES, _PHASES + 5):
@@ -72,8 +76,8 @@ def _even_out(spans: np.ndarray, count: int) -> None:
 
 
 @helper
-def _crossing(spans: np.ndarray, rows: int) -> int:
-    """The steepest pair of shifts between which the phase falls through zero, or -1."""
+def _crossing(spans: np.ndarray, rows: int) -> tuple:
+    """The shift after which the phase falls through zero most steeply, or -1, and that fall."""
     best, steepest, before = -1, 0, 0
     for shift in range(5):
         phase = 0
@@ -103,15 +107,19 @@ def _fraction(spans: np.ndarray, rows: int, shift: int) -> tuple:
             )
             phase, slope = phase + weight * before, slope + weight * fall
             scatter, square = scatter + weight * off * off, square + weight * weight * fall * fall
-        phase, slope = total(phase), total(slope) + f32(1)
+        phase, slope = rounded_total(phase), rounded_total(slope) + f32(1)
         fraction = phase / slope
-        share = total(square) / (slope * slope)  # one over the number of rows that count
-        spread = math.sqrt(total(scatter) / (slope * slope) + f32(0.01) * share + f32(30) / slope)
+        share = rounded_total(square) / (slope * slope)  # one over the number of rows that count
+        spread = f32(
+            math.sqrt(rounded_total(scatter) / (slope * slope) + f32(0.01) * share + f32(30) / slope)
+        )
     return fraction, spread
 
 
 @helper
-def refine_disparity(left: np.ndarray, right: np.ndarray, spans: np.ndarray, rows: int, guess: f32, step: int) -> tuple:
+def refine_disparity(
+    left: np.ndarray, right: np.ndarray, spans: np.ndarray, rows: int, guess: f32, step: int
+) -> tuple:
     """The disparity within two `step`s of `guess` and its standard error, or (0, 0) if there is none.
 
     The lane that filled a row of `spans` is the one that reads it.
@@ -119,7 +127,7 @@ def refine_disparity(left: np.ndarray, right: np.ndarray, spans: np.ndarray, row
     while True:
         centre, perfect = floor(guess + f32(0.5)), 0
         for row in lanes(rows):
-            perfect += int(_sum_phases(left, right, centre, step, spans[row]))
+            perfect += _sum_phases(left, right, centre, step, spans[row])
         likeness = f32(2 * _crossing(spans, rows)[1]) / f32(max(total(perfect), 1))
         _even_out(spans, rows)
         shift, _ = _crossing(spans, rows)

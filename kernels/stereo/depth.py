@@ -7,8 +7,8 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import int16, uint8
 
-from .records import BASELINE, CELL, FOCAL
-from .team import at, helper, jobs, kernel, lanes, put, sync, team_number, tuned
+from ..records import BASELINE, CELL, FOCAL
+from ..team import at, helper, jobs, kernel, lanes, put, sync, team_number, tuned
 
 CHUNK, GPU_CHUNK = 512, 64  # cells to a job
 
@@ -26,12 +26,12 @@ def _apart(left: np.ndarray, right: np.ndarray, row: int, here: int, there: int)
 
 @kernel
 def match_cells(
-    left: np.ndarray, right: np.ndarray, cells: int, columns: np.ndarray, costs: np.ndarray
+    left_edges: np.ndarray, right_edges: np.ndarray, cells: int, columns: np.ndarray, costs: np.ndarray
 ) -> None:
     """Each cell's sum of absolute differences between the eyes' edges, at each disparity."""
     slots, margin, cost_margin = (
         costs.shape[0],
-        (left.shape[1] - CELL * cells) // 2,
+        (left_edges.shape[1] - CELL * cells) // 2,
         (costs.shape[1] - cells) // 2,
     )
     column = columns[team_number()]
@@ -40,12 +40,10 @@ def match_cells(
         count, start = min(CHUNK, cells - first), margin + CELL * first
         for i in lanes(CELL * count):
             here, there = start + i, start - (slot - 1) + i
-            upper = uint8(_apart(left, right, 0, here, there) + _apart(left, right, 1, here, there))
-            put(
-                column,
-                i,
-                upper + uint8(_apart(left, right, 2, here, there) + _apart(left, right, 3, here, there)),
-            )
+            cost = uint8(0)
+            for row in range(CELL):
+                cost = uint8(cost + _apart(left_edges, right_edges, row, here, there))
+            put(column, i, cost)
         sync()
         for i in lanes(count):
             cost = at(column, 4 * i) + at(column, 4 * i + 1) + at(column, 4 * i + 2) + at(column, 4 * i + 3)
@@ -89,7 +87,11 @@ def _consider(search: tuple, slot: int, after: int16) -> tuple:
     # The floor of the V through three costs, so that a match between two slots is judged fairly.
     valley = int16(cost - (int16(abs(tilt)) >> 1))
     # A nearer match must be clearly better: in a repeating pattern, the farthest one is the true one.
-    if (int16(valley + (valley >> 3) + (rise >> 2) + (rise >> 3) + _NOISE // 2) < match[0]) & (cost <= before) & (cost < after):
+    if (
+        (int16(valley + (valley >> 3) + (rise >> 2) + (rise >> 3) + _NOISE // 2) < match[0])
+        & (cost <= before)
+        & (cost < after)
+    ):
         match = valley, int16(slot), tilt, rise
     return (cost, after, int16(summed + (cost >> 5))), match
 
@@ -129,7 +131,10 @@ def choose_depths(
                 _save(state, i, search)
         for i in lanes(count):
             (_, _, summed), (best, found, tilt, rise) = _load(state, i)
-            clear, last = np.int32(f32(summed) * per_sum) - 2 * np.int32(best) - _NOISE, at(nearest_slot, first + i)
+            clear, last = (
+                np.int32(f32(summed) * per_sum) - 2 * np.int32(best) - _NOISE,
+                at(nearest_slot, first + i),
+            )
             known = (clear > 0) & (found <= last)
             disparity = max(f32(found - 1) + f32(tilt) / f32(2 * rise + 1), f32(0))
             put(nearness, first + i, disparity * per_pixel if known else f32(-1))

@@ -1,0 +1,90 @@
+"""The default detector's buffers, and the order in which its kernels run over them."""
+
+import inspect
+from typing import Any, List
+
+import numpy as np
+from numpy import float32, int16, int32, uint8
+
+from .. import records
+from ..program import Step
+from ..records import CELL
+from ..team import WARP
+from . import balance, change, depth, disparity, egomotion, patches, retina, seeds, sightings, window
+
+
+class Plan:
+    """A kernel is given the attributes that its parameters name.
+
+    `full_left` and `full_right` are rectified [y, 3x + channel]. `nearest_slot` is [row, column] of cells,
+    and gives the search image its size.
+    A run reads `expected` and writes `motion`, `nearness` and `sightings`.
+    """
+
+    def __init__(
+        self,
+        full_left: np.ndarray,
+        full_right: np.ndarray,
+        optics: np.ndarray,
+        nearest_slot: np.ndarray,
+        slots: int,
+    ) -> None:
+        down, across = nearest_slot.shape
+        height, width, cells = CELL * down, CELL * across, down * across
+        self.full_left, self.full_right, self.optics = full_left, full_right, optics
+        self.nearest_slot = nearest_slot.ravel().astype(int16)
+        self.scale, self.across, self.cells = int32(optics[records.SCALE]), int32(across), int32(cells)
+        self.frames = np.zeros(1, np.int64)
+
+        self.left, self.right, self.before = (np.zeros((height, 4 * width), uint8) for _ in range(3))
+        self.grey, self.right_grey, self.grey_before = (
+            np.zeros((2 * height, width), uint8) for _ in range(3)
+        )
+        self.left_edges = np.full((CELL, down * width + 2 * slots), retina.STEEPEST, uint8)
+        self.right_edges = self.left_edges.copy()
+        self.left_gains, self.gains = (np.full(3, retina.UNIT_GAIN, float32) for _ in range(2))
+        self.costs = np.zeros((slots, cells + 2 * (across + 1)), int16)
+        self.nearness = np.zeros(cells, float32)
+        self.clarity, self.speck, self.stir = (np.zeros(cells, int16) for _ in range(3))
+        self.patches = np.zeros((patches.PATCH_FIELDS, patches.PATCHES), float32)
+        self.change = np.zeros((down, across // 2, change.TILE_SIZE), uint8)
+        self.counts, self.seeds = np.zeros(seeds.CUES, int32), np.zeros((seeds.CUES, cells), np.int64)
+        self.expected = np.zeros(records.EXPECTED_FIELDS, float32)
+        self.expected[records.SIGMA : records.HINTS] = 1
+        self.motion = np.zeros(records.MOTION_FIELDS, float32)
+        self.sightings = np.zeros((sightings.MOST_SIGHTINGS, records.SIGHTING_FIELDS), float32)
+
+        # Scratch, with a row for each team. The CPU only ever touches the first.
+        self.means, self.sums = (np.zeros((height, full_left.shape[1]), kind) for kind in (uint8, np.uint16))
+        self.columns = np.zeros((-(-cells // depth.CHUNK) * slots, CELL * depth.CHUNK), uint8)
+        self.states = np.zeros((-(-cells // depth.GPU_CHUNK), depth.STATE_SIZE), int16)
+        self.templates, self.warped = (
+            np.zeros((patches.PATCHES, patches.TEMPLATE_SIZE), int32) for _ in range(2)
+        )
+        self.flags = np.zeros(cells, uint8)
+        self.samples = np.zeros((len(self.sightings), window.SCRATCH_SIZE), int32)
+        self.spans = np.zeros((len(self.sightings), *disparity.SPANS_SHAPE), int32)
+
+    def steps(self) -> List[Step]:
+        height, tiles, step = len(self.left), int(self.cells) // 2, self._step
+        left = {"image": "full_left", "colour": "left", "edges": "left_edges", "gains": "left_gains"}
+        right = {"image": "full_right", "colour": "right", "edges": "right_edges", "grey": "right_grey"}
+        return [
+            step(retina.shrink, height, 512, **left),
+            step(retina.shrink, height, 512, **right),
+            step(retina.build_pyramid, height // retina.BAND, 256),
+            step(depth.match_cells, len(self.columns), 512),
+            step(depth.choose_depths, len(self.states), depth.GPU_CHUNK),
+            step(patches.follow_patches, patches.PATCHES, WARP),
+            step(egomotion.solve_motion, 1, WARP),
+            step(balance.balance_eyes, 3, 6 * WARP),
+            step(change.find_specks, tiles, WARP),
+            step(change.find_change, tiles, WARP),
+            step(seeds.list_seeds, height // CELL, 4 * WARP),
+            step(sightings.sight_objects, len(self.sightings), 4 * WARP),
+            step(retina.remember, 2 * height, 256),
+        ]
+
+    def _step(self, kernel: Any, teams: int, lanes: int, **renamed: str) -> Step:
+        names = inspect.signature(kernel.py_func).parameters
+        return Step(kernel, tuple(getattr(self, renamed.get(name, name)) for name in names), teams, lanes)
