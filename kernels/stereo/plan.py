@@ -10,7 +10,7 @@ from .. import records
 from ..program import Step
 from ..records import CELL
 from ..team import WARP
-from . import balance, change, depth, disparity, egomotion, patches, retina, seeds, sightings, window
+from . import balance, change, depth, disparity, egomotion, patches, retina, search, seeds, sightings
 
 
 class Plan:
@@ -62,7 +62,7 @@ class Plan:
             np.zeros((patches.PATCHES, patches.TEMPLATE_SIZE), int32) for _ in range(2)
         )
         self.flags = np.zeros(cells, uint8)
-        self.samples = np.zeros((len(self.sightings), window.SCRATCH_SIZE), int32)
+        self.samples = np.zeros((len(self.sightings), search.SCRATCH_SIZE), int32)
         self.spans = np.zeros((len(self.sightings), *disparity.SPANS_SHAPE), int32)
 
     def steps(self) -> List[Step]:

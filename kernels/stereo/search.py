@@ -11,6 +11,7 @@ from .seeds import ring_cell
 from .window import NOISE, SAMPLES, SURE, colour_at, from_colour, mismatch, sample
 
 MOST_DISPARITY = 255
+SCRATCH_SIZE = SAMPLES + 1 + MOST_DISPARITY + 1  # a list of samples, its length, and the scores
 _ALIKE = 56  # colours further apart than this give a disparity no vote
 
 
@@ -73,7 +74,14 @@ def find_disparity(
         # The tracker's guess only breaks ties, or a false track could go on confirming itself.
         if abs(f32(disparity) - likely) < f32(1) and likely > f32(0):
             score += score >> 3
+        put(listed, SAMPLES + 1 + disparity, score)
         best = max(best, score << 8 | MOST_DISPARITY - int(disparity))
     best = greatest(best)
+    found, rival = MOST_DISPARITY - (best & 255), 0
+    for disparity in lanes(highest + 1):
+        # The background is no rival: it shows wherever the object has just been.
+        if abs(disparity - found) > 2 and abs(f32(disparity) - behind) > f32(1.5):
+            rival = max(rival, int(at(listed, SAMPLES + 1 + disparity)))
+    clear = 8 * greatest(rival) < 7 * (best >> 8)
     sync()
-    return MOST_DISPARITY - (best & 255) if best >> 8 >= 2 * SURE * _ALIKE else -1
+    return found if clear and best >> 8 >= 2 * SURE * _ALIKE else -1

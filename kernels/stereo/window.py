@@ -15,7 +15,6 @@ from ..team import at, floor, helper, lanes, sync, total
 
 GRID = 20
 SAMPLES = GRID * GRID
-SCRATCH_SIZE = SAMPLES + 1  # and a count
 SURE = 32  # the weight of a sample that surely belongs to the object
 NOISE = 12  # colours differ by the sum over their channels, and by this much for no reason
 

@@ -21,7 +21,7 @@ NEAREST_BASELINES = 8  # the depth map reaches this near
 def search_scale(rig: Rig) -> int:
     """Full-size pixels to a search pixel. A narrow view keeps at least 300 search pixels across."""
     most = np.clip(min(rig.width // 300, rig.height // 48), 1, 16)
-    return int(np.clip(round(rig.focal_px / SEARCH_FOCAL_PX + 0.1), 1, most))
+    return int(np.clip(rig.focal_px / SEARCH_FOCAL_PX + 0.55, 1, most))
 
 
 def nearest_slots(mask: Optional[np.ndarray], side_px: int, cells: Tuple[int, int], slots: int) -> np.ndarray:
