@@ -61,7 +61,7 @@ def _stands_in_front(nearness: np.ndarray, x: int, y: int, across: int, step: f3
 
 @helper
 def _offer(cue: int, score: int, cell: int, counts: np.ndarray, seeds: np.ndarray) -> None:
-    put(seeds[cue], add_to(counts, cue, 1), int(score) << _CELL_BITS | cell)
+    put(seeds[cue], add_to(counts, cue, 1), int(score) << _CELL_BITS | int(cell))
 
 
 @kernel

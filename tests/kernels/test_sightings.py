@@ -1,0 +1,98 @@
+import copy
+
+import numpy as np
+import pytest
+from jink.kernels import records
+from jink.kernels.program import CpuRunner
+from jink.kernels.records import DISPARITY, HALF_HEIGHT, HALF_WIDTH, MOST_HINTS, X, Y
+from jink.kernels.stereo.sightings import sight_objects
+from numpy.testing import assert_allclose
+from reference import drawn
+
+
+def show(bench, *frames):
+    """Each frame is a list of discs, in search pixels. Returns the last one's, at full size."""
+    wall = drawn.wall(*bench.full_size, bench.scale)
+    for number, frame in enumerate(frames, 1):
+        discs = [drawn.Disc(*np.multiply(disc, bench.scale)) for disc in frame]
+        bench.show(
+            drawn.pair(wall, 2.2 * bench.scale, discs), sight_objects if number == len(frames) else None
+        )
+    return discs
+
+
+def sight(backend, bench):
+    """The sightings, which must be the CPU's."""
+    bench.run(CpuRunner, sight_objects)
+    on_cpu = bench.plan.sightings.copy()
+    bench.plan.sightings[:] = 7
+    bench.run(backend, sight_objects)
+    assert_allclose(bench.plan.sightings, on_cpu, rtol=0.03, atol=0.05)
+    return bench.plan.sightings
+
+
+def assert_measured(sightings, disc, scale):
+    near = sightings[np.hypot(sightings[:, X] - disc.x, sightings[:, Y] - disc.y) < disc.radius]
+    assert len(near)
+    best = near[near[:, records.AREA].argmax()]
+    assert_allclose(best[[X, Y]], disc[:2], atol=min(2 * best[records.POSITION_SIGMA], scale))
+    assert_allclose(best[[HALF_WIDTH, HALF_HEIGHT]], disc.radius, atol=scale)
+    assert best[records.AREA] == pytest.approx(np.pi * disc.radius**2, abs=np.pi * disc.radius * scale)
+    assert_allclose(best[records.BLUE : records.RED + 1], disc.colour, atol=25)
+    assert abs(best[DISPARITY] - disc.disparity) < min(0.2, 3 * best[records.DISPARITY_SIGMA])
+
+
+@pytest.mark.parametrize(("radius", "disparity"), [(3.2, 6.37), (6.5, 10.81)])
+def test_a_moving_disc_is_measured_to_a_fraction_of_a_pixel(backend, bench, radius, disparity):
+    (disc,) = show(bench, [(38.3, 22.1, radius, disparity)], [(40.6, 24.4, radius, disparity)])
+    assert_measured(sight(backend, bench), disc, bench.scale)
+
+
+def test_two_discs_are_told_apart(backend, bench):
+    discs = show(
+        bench, [(24, 13, 3.5, 5.3), (46, 35, 4, 9.6)], [(26.2, 15.1, 3.5, 5.3), (47.7, 32.3, 4, 9.6)]
+    )
+    sightings = sight(backend, bench)
+    for disc in discs:
+        assert_measured(sightings, disc, bench.scale)
+
+
+def test_a_disc_that_does_not_move_is_found_by_its_depth(backend, bench):
+    (disc,) = show(bench, *[[(36.4, 23.7, 4.5, 8.45)]] * 2)
+    assert_measured(sight(backend, bench), disc, bench.scale)
+
+
+def test_a_hint_is_looked_at_without_a_seed(backend, bench):
+    plan, (x, y, radius, disparity) = bench.plan, (36.4, 23.7, 4.5, 8.45)
+    (disc,) = show(bench, *[[(x, y, radius, disparity)]] * 2)
+    off = x + 1 - plan.optics[records.CENTRE_X], y - 1 - plan.optics[records.CENTRE_Y]
+    plan.expected[-records.HINT_FIELDS :] = (
+        np.array([*off, bench.FOCAL_PX, radius]) * bench.BASELINE_M / disparity
+    )
+    plan.counts[:] = 0
+    sightings = sight(backend, bench)
+    assert np.flatnonzero(sightings[:, DISPARITY]).tolist() == [MOST_HINTS - 1]
+    assert_measured(sightings, disc, bench.scale)
+
+
+def test_a_bare_wall_gives_nothing_whatever_the_hint(backend, bench):
+    show(bench, [], [])
+    bench.plan.expected[-records.HINT_FIELDS :] = 0, 0, 1, 0.06
+    assert not sight(backend, bench).any()
+
+
+@pytest.mark.parametrize("bench", [(2, 48, 64, 18)], indirect=True)
+def test_the_whole_plan_agrees_with_the_cpu(backend, bench):
+    plan, scale = bench.plan, bench.scale
+    wall = drawn.wall(*bench.full_size, scale)
+    first, disc = (drawn.Disc(*np.multiply((x, 22.1, 4, 9.4), scale)) for x in (37.2, 40.3))
+    bench.show(drawn.pair(wall, 2.2 * scale, [first]))
+    pair = drawn.pair(wall, 2.2 * scale, [disc], shift=(0.7 * scale, -0.4 * scale))
+    bench.show(pair, until=plan.steps()[0].kernel)
+    on_cpu = copy.deepcopy(bench)
+    on_cpu.show(pair)
+    bench.run(backend, *(step.kernel for step in plan.steps()))
+    assert plan.motion[records.SUPPORT] > 40
+    assert_allclose(plan.motion[: records.SUPPORT], on_cpu.plan.motion[: records.SUPPORT], atol=2e-3)
+    assert_allclose(plan.nearness, on_cpu.plan.nearness, atol=1e-5)
+    assert_measured(plan.sightings, disc, scale)
