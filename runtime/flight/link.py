@@ -127,7 +127,11 @@ class Link:
         copter = self.telemetry.dialect is COPTER
         if isinstance(command, SetMode):
             mode = (command.mode,) if copter else (command.mode >> 16 & 255, command.mode >> 24)
-            self._requests.command(mav.MAV_CMD_DO_SET_MODE, mav.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED, *mode)
+            with self.wire.one_write():
+                self._requests.command(mav.MAV_CMD_DO_SET_MODE, mav.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED, *mode)
+                # One control cycle later ArduCopter has planned the leg, and overshoots a lower speed.
+                if copter and command.speed_mps:
+                    self._requests.set_speed(command.speed_mps, now_s)
         elif isinstance(command, GoTo):
             mask = POSITION if command.velocity_mps == g.ZERO else POSITION_AND_VELOCITY
             self._setpoint(self.telemetry, now_s, mask, command.position_m, command.velocity_mps)
@@ -139,7 +143,7 @@ class Link:
                 position_m = (*self.telemetry.position.value[:2], command.down_m)
                 self._setpoint(self.telemetry, now_s, VELOCITY_AND_HEIGHT, position_m, g.ZERO)
         elif isinstance(command, SetSpeed):
-            self._requests.set_speed(command.speed_mps)
+            self._requests.set_speed(command.speed_mps, now_s)
         else:
             self._say(command)
 

@@ -55,8 +55,10 @@ class Requests:
     def command(self, command: int, *values: float) -> None:
         self._codec.command_long_send(*self._target, command, 0, *values, *(0.0,) * (7 - len(values)))
 
-    def set_speed(self, speed_mps: float) -> None:
-        self._speed_mps, self._speed_tries = speed_mps, 5
+    def set_speed(self, speed_mps: float, now_s: float, tries: int = 5) -> None:
+        """At once, and again until it is answered."""
+        self._speed_mps, self._speed_tries, self._done_s["speed"] = speed_mps, tries - 1, now_s
+        self.command(mav.MAV_CMD_DO_CHANGE_SPEED, 1, speed_mps, -1)
 
     def heard(self, message: Message) -> None:
         kind = message.get_msgId()
@@ -66,7 +68,7 @@ class Requests:
                 self._downloading = True
                 self._done_s.pop("fence item", None)
         elif kind == mav.MAVLINK_MSG_ID_COMMAND_ACK and message.command == mav.MAV_CMD_DO_CHANGE_SPEED:
-            self._speed_tries *= message.result != mav.MAV_RESULT_ACCEPTED
+            self._speed_tries = 0
 
     def send(self, now_s: float, act: bool) -> None:
         telemetry, codec = self._telemetry, self._codec
@@ -92,8 +94,7 @@ class Requests:
         if self._downloading and due("fence item", 0.5):
             self._ask_fence_item(now_s)
         if self._speed_tries and due("speed", 0.3):
-            self._speed_tries -= 1
-            self.command(mav.MAV_CMD_DO_CHANGE_SPEED, 1, self._speed_mps, -1)
+            self.set_speed(self._speed_mps, now_s, self._speed_tries)
         if telemetry.dialect is COPTER:  # which stays in AUTO while a mission returns
             item = telemetry.mission_item
             if item and telemetry.mission_command is None and telemetry.armed.value and due("item", 0.5):

@@ -14,7 +14,7 @@ from .settings import FlightSettings
 from .vehicle import Action, Command, Reaction, Say, SetMode, SetSpeed, Sighting, Stop, Vehicle
 from .voice import Voice
 
-STALE_THREAT_S = 0.3
+STALE_THREAT_S = 0.5
 STOPPED_MPS = 0.3
 SETPOINT_PERIOD_S = 0.05
 ENTER_S = 1.3  # how long the guided mode is asked for; PX4's manual allows it a second of setpoints
@@ -162,7 +162,8 @@ class Supervisor:
         # With no way out, an aircraft under way can at least stop.
         brake = threat.fixed or (dodge is None and not flying and g.length(vehicle.velocity_mps) > HOVER_MPS)
         refusal = self.permission.refusal(now_s, vehicle, brake=brake, flying=flying)
-        if not abs(now_s - sighting.time_s) <= STALE_THREAT_S:
+        gone_by = not threat.fixed and now_s > passed_s(sighting.time_s, threat)
+        if gone_by or not abs(now_s - sighting.time_s) <= STALE_THREAT_S:
             refusal = refusal or "the frame is too old"
         if refusal or self._closing or not (dodge or brake):
             direction = g.to_body(sighting.rotation, dodge.direction) if dodge else None
@@ -284,7 +285,8 @@ class Supervisor:
             self._out.append(self._stop)
         if now_s >= self._asked_s + _ASK_PERIOD_S and not awaited:
             self._asked_s = now_s
-            self._out.append(SetMode(self._wanted))
+            speed_mps = loan.mission_speed_mps if self._wanted == dialect.mission else None
+            self._out.append(SetMode(self._wanted, speed_mps))
 
     def _released(self) -> None:
         vehicle, loan, dialect = self._vehicle, self._loan, self._vehicle.dialect

@@ -10,6 +10,7 @@ from .parameters import Parameters
 from .wire import Message, mav
 
 MAX_ITEMS = 1000
+FENCE_PARAMETERS = ("FENCE_", "GF_")
 METRES_PER_UNIT = 0.011131884  # a unit is 1e-7 degrees of latitude
 _POLYGONS = (mav.MAV_CMD_NAV_FENCE_POLYGON_VERTEX_INCLUSION, mav.MAV_CMD_NAV_FENCE_POLYGON_VERTEX_EXCLUSION)
 _CIRCLES = (mav.MAV_CMD_NAV_FENCE_CIRCLE_INCLUSION, mav.MAV_CMD_NAV_FENCE_CIRCLE_EXCLUSION)
@@ -43,6 +44,11 @@ class Survey:
         self._parameters = parameters
         self._count = 0
         self._arriving: List[Message] = []
+
+    @property
+    def complete(self) -> bool:
+        unread = any(name.startswith(FENCE_PARAMETERS) for name in self._parameters.missing())
+        return self.items is not None and not unread
 
     @property
     def next_item(self) -> Optional[int]:

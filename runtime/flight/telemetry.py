@@ -11,7 +11,7 @@ from .fence import Fence
 from .parameters import Parameters
 from .radio import Radio
 from .settings import FlightSettings
-from .survey import Datum, Survey
+from .survey import FENCE_PARAMETERS, Datum, Survey
 from .timebase import Timebase
 from .vehicle import Vehicle
 from .wire import Message, mav
@@ -19,7 +19,7 @@ from .wire import Message, mav
 MOTION_STALE_S = 0.5
 HEARTBEAT_STALE_S = 1.8  # PX4 sends one a second, and no more
 STATUS_STALE_S = 3.0
-_ANSWER_S = 0.25  # an autopilot that has not listed its fence by then is taken to have none
+_ANSWER_S = 0.3  # an autopilot that has said no more of its fence for this long has no more to say
 
 T = TypeVar("T")
 
@@ -63,7 +63,7 @@ class CruiseSpeed:
 class Telemetry:
     def __init__(self, dialect: Dialect, settings: FlightSettings, now_s: float) -> None:
         self.dialect = dialect
-        self._start_s = now_s
+        self._answers_due_s = now_s + _ANSWER_S
         self.timebase = Timebase()
         self.attitude = AttitudeHistory()
         self.parameters = Parameters(dialect)
@@ -101,7 +101,7 @@ class Telemetry:
             airborne = landed.fresh(now_s) and landed.value == mav.MAV_LANDED_STATE_IN_AIR
         position_valid = estimate.fresh(now_s) and estimate.value if estimate.ever else self.position.ever
         on_mission = self._mode == self.dialect.mission
-        surveyed = self.fence and (self.survey.items is not None or now_s > self._start_s + _ANSWER_S)
+        surveyed = self.fence and now_s >= self._answers_due_s
         return Vehicle(
             dialect=self.dialect,
             heard=self.armed.fresh(now_s),
@@ -130,6 +130,8 @@ class Telemetry:
 
     def place_fence(self) -> None:
         self.fence = self.survey.fence(self.datum)
+        if self._answers_due_s > -math.inf and self.survey.complete:
+            self._answers_due_s = -math.inf
 
     def _stamp_s(self, message: Message, now_s: float) -> float:
         return self.timebase.local_s(message.time_boot_ms / 1000, now_s)
@@ -209,15 +211,19 @@ class Telemetry:
         enabled = message.onboard_control_sensors_enabled
         failed = enabled & ~message.onboard_control_sensors_health
         self._breached = bool(failed & mav.MAV_SYS_STATUS_GEOFENCE)
-        self.survey.switched_on = bool(enabled & mav.MAV_SYS_STATUS_GEOFENCE)
+        if self.survey.switched_on != bool(enabled & mav.MAV_SYS_STATUS_GEOFENCE):
+            self.survey.switched_on = not self.survey.switched_on
+            self.place_fence()
         self.radio.receiver_failed = bool(failed & mav.MAV_SYS_STATUS_SENSOR_RC_RECEIVER)
 
     def _on_fence_status(self, message: Message, now_s: float) -> None:
         self._breach_reported = bool(message.breach_status)
 
     def _on_parameter(self, message: Message, now_s: float) -> None:
+        if now_s < self._answers_due_s and message.param_id in self.parameters.missing():
+            self._answers_due_s = now_s + _ANSWER_S  # it is still answering
         self.parameters.store(message.param_id, message.param_value, message.param_type)
-        if message.param_id.startswith(("FENCE_", "GF_")):
+        if message.param_id.startswith(FENCE_PARAMETERS):
             self.place_fence()
 
     def _on_home(self, message: Message, now_s: float) -> None:

@@ -70,6 +70,7 @@ class Sighting(NamedTuple):
 
 class SetMode(NamedTuple):
     mode: int
+    speed_mps: Optional[float] = None  # for a mission to set off at
 
 
 class GoTo(NamedTuple):

@@ -1,8 +1,10 @@
 """MAVLink frames on a transport: finding them in a stream, signing them, and sending them."""
 
 import hashlib
+import io
 import re
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Collection, Iterator, Optional, Tuple
 
@@ -54,6 +56,16 @@ class Wire:
             signing = self.codec.signing
             signing.secret_key, signing.sign_outgoing = key, True
             signing.timestamp = max(0, int((time.time() - _SIGNING_EPOCH_S) * 1e5))
+
+    @contextmanager
+    def one_write(self) -> Iterator[None]:
+        """What is sent in this block leaves together."""
+        self.codec.file = gathered = io.BytesIO()
+        try:
+            yield
+        finally:
+            self.codec.file = self.transport
+        self.transport.write(gathered.getvalue())
 
     def receive(self) -> Iterator[Tuple[Message, Any]]:
         """Every wanted message that is waiting, with its sender."""

@@ -95,9 +95,11 @@ def test_the_autopilots_fence_is_read_and_kept_to(take_off, airframe, zones):
     assert all(east < 1 and down > -1 for _, east, down in flight.track)
 
 
-def test_it_does_not_act_before_the_fence_has_been_listed():
-    with Flight(aircraft("px4")) as flight:
-        flight.port.silent = {"MISSION_COUNT"}
+@pytest.mark.parametrize("late", ["MISSION_COUNT", "FENCE_ENABLE"])
+def test_it_does_not_act_before_it_knows_the_fence(late):
+    with Flight(aircraft("copter-stock")) as flight:
+        flight.port.silent = {late}
+        flight.autopilot.parameters.pop(late, None)
         flight.coast(0.2)
         assert flight.see(throw()).standing_down == "still reading the fence"
 

@@ -83,11 +83,12 @@ def test_a_mission_that_is_returning_is_left_alone(take_off):
 
 
 def test_a_stale_threat_starts_nothing(hover):
-    for age_s in (0.4, 1e9, -5, math.nan):
+    for age_s in (0.6, 1e9, -5, math.nan):
         assert (
             hover.copilot.react(hover.time_s - age_s, throw(), open_air).standing_down
             == "the frame is too old"
         )
+    assert not hover.copilot.react(hover.time_s - 0.4, throw(ttc_s=0.05), open_air).acted  # it has gone by
     hover.coast(0.1)
     assert not hover.moves()
 

@@ -156,6 +156,23 @@ def test_braking_from_a_cruise_stays_in_the_room(take_off, airframe, cruise_mps,
     assert flight.track[-1][0] - start_m < min(ahead_m, 2 * cruise_mps + stopping_m(cruise_mps))
 
 
+def test_copter_gets_the_missions_speed_in_the_same_write_as_the_mode(take_off):
+    flight, writes = take_off(aircraft("copter-stock", cruise_mps=3)), []
+    transport = flight.copilot.link.transport
+    write, transport.write = transport.write, lambda data: (writes.append(data), write(data))
+    flight.see(throw())
+    flight.coast(6)
+    batches = [
+        [
+            (sent.command, sent.param2)
+            for sent in flight.port.wire.parse(data)
+            if sent.get_type() == "COMMAND_LONG"
+        ]
+        for data in writes
+    ]
+    assert [(176, 3), (178, 3.0)] in batches
+
+
 def test_a_mission_speed_that_was_never_seen_is_warned_of(hover):
     hover.pilot_selects(hover.mission)
     hover.coast(0.5)
