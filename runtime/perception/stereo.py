@@ -53,6 +53,7 @@ class StereoDetector:
         self.plan = plan = plan_for(rig, mask, eyes)
         inputs, outputs = (*eyes.inputs, plan.expected), (plan.motion, plan.sightings, plan.nearness)
         self._run = backend(Program([*eyes.steps, *plan.steps()], inputs, outputs))
+        self._run(*inputs)
         self._evidence = Evidence(plan.motion, plan.sightings, plan.nearness.reshape(-1, plan.across))
 
     def look(self, frame: Frame, expected: np.ndarray) -> Evidence:

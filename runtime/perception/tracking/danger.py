@@ -46,6 +46,7 @@ def _is_an_object(track: Record, path: Record) -> bool:
     """False matches line up by chance for a few frames, with gaps, and their depths scatter."""
     gone = track.sighting < 0 and track.missed == 0  # out of view, so that waiting would show no more
     steady = path.agreeing >= min(0.6 * (path.span_s / path.step_s + 1), 10.0) and path.along_scatter < 4
+    steady = steady and track.unbroken >= 4  # one bad fix after a gap can swing the whole path
     return steady and path.agreeing >= _FEWEST_FIXES and (path.span_s >= _SHORTEST_S or gone)
 
 

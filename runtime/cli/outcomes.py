@@ -1,0 +1,83 @@
+"""What `replay` and `run` print."""
+
+import sys
+from typing import Any, ContextManager, Dict, Iterable, Iterator, Optional, Tuple
+
+import click
+from numba.core import event
+from tqdm import tqdm
+
+from ..camera.rectify import captured_box
+from ..camera.rig import Rig
+from ..loop import Outcome
+from ..perception.threat import Threat, Vector
+from .options import emit_json
+
+_NOTHING = Threat(False, None, None, None)
+
+
+class _FirstCompile(event.Listener):
+    said = False
+
+    def on_start(self, _: Any) -> None:
+        if not self.said and sys.stderr.isatty():
+            click.echo("Compiling the kernels. This takes a while, and happens only once.", err=True)
+        self.said = True
+
+    def on_end(self, _: Any) -> None:
+        """Nothing to say."""
+
+
+def compiling_announced() -> ContextManager[Any]:
+    return event.install_listener("numba:compile", _FirstCompile())
+
+
+def _timed(outcomes: Iterable[Outcome]) -> Iterator[Tuple[float, Outcome]]:
+    """With the seconds since the first frame."""
+    start_s = None
+    for outcome in outcomes:
+        start_s = outcome.frame.time_s if start_s is None else start_s
+        yield outcome.frame.time_s - start_s, outcome
+
+
+def print_json(outcomes: Iterable[Outcome], rig: Rig, with_reaction: bool) -> None:
+    for time_s, (number, _, threat, reaction, latency_ms) in _timed(outcomes):
+        threat = threat or _NOTHING
+        line: Dict[str, Any] = {
+            "frame": number,
+            "t": round(time_s, 6),
+            "alarm": threat.alarm,
+            "box": threat.box and captured_box(rig, threat.box),
+            "depth_m": threat.depth_m and round(threat.depth_m, 3),
+            "ttc_s": threat.ttc_s and round(threat.ttc_s, 3),
+            "escape": threat.escape and [round(part, 6) for part in threat.escape],
+            "latency_ms": round(latency_ms, 3),
+        }
+        if with_reaction:
+            line.update(action=reaction.action, acted=reaction.acted, standing_down=reaction.standing_down)
+        emit_json(line)
+
+
+def print_summary(outcomes: Iterable[Outcome], frame_count: Optional[int]) -> None:
+    """A line for each alarm as it begins, and then the totals."""
+    frames = alarms = 0
+    alarming, busy_ms = False, 0.0
+    progress = tqdm(_timed(outcomes), total=frame_count, unit=" frames", leave=False, disable=None, delay=0.5)
+    for time_s, outcome in progress:
+        threat = outcome.threat or _NOTHING
+        frames, busy_ms = frames + 1, busy_ms + outcome.latency_ms
+        if threat.escape and not alarming:
+            alarms += 1
+            tqdm.write(
+                f"{time_s:8.3f} s  frame {outcome.number}: ALARM at {threat.depth_m:.1f} m, "
+                f"{threat.ttc_s:.2f} s to contact; {'brake' if threat.fixed else _in_words(threat.escape)}"
+            )
+        alarming = threat.alarm
+    click.echo(f"frames: {frames}, alarms: {alarms}, mean latency: {busy_ms / max(frames, 1):.2f} ms")
+    click.echo("Add --json for every frame's box, depth, time to contact and escape.")
+
+
+def _in_words(escape: Vector) -> str:
+    names = (("back", "forward"), ("left", "right"), ("up", "down"))
+    parts = sorted(zip(escape, names), key=lambda pair: -abs(pair[0]))
+    return "escape " + " and ".join(name[part > 0] for part, name in parts if abs(part) > 0.4)
