@@ -29,7 +29,8 @@ DANGER = np.dtype(
 
 _FEWEST_FIXES = 5
 _SHORTEST_S = 0.099
-_FASTEST_MPS = 35.0
+_BRISK_MPS = 11.0
+SLOWEST_MPS = 0.3  # the aircraft hovers below this
 _MARGIN_M = 0.08  # for an outline that is smaller than its object
 _CLEAR_MISS_M = 0.8  # an alarm must rule out a pass this much wider than a hit
 _RELEASE_M = 0.35  # and ends when the pass is this much wider
@@ -69,6 +70,25 @@ def _escape(miss: tuple, sigma: tuple, side: Vector, up: Vector) -> Vector:
 
 
 @helper
+def _is_credible(path: Record, odds: float, fixed: bool, ground_speed_mps: float, ttc_error: float) -> bool:
+    """Whether the path is known well enough to act on. `ttc_error` is a share of the time to contact."""
+    # A match that slides off its background looks like a very fast approach, but not for long.
+    if ground_speed_mps > _BRISK_MPS and path.span_s < _SHORTEST_S * (ground_speed_mps / _BRISK_MPS) ** 2:
+        return False
+    if odds > 2:
+        return not fixed
+    # A ball that will pass below points straight at the aircraft for a moment, so level flight needs proof.
+    return odds < -6 and path.span_s > 0.2 and ttc_error < 0.15
+
+
+@helper
+def _will_hit(miss: tuple, sigma: tuple, reach_m: float) -> bool:
+    nearest_m = math.hypot(max(abs(miss[0]) - sigma[0], 0.0), max(abs(miss[1]) - sigma[1], 0.0))
+    widest_m = math.hypot(abs(miss[0]) + 3 * sigma[0], abs(miss[1]) + 3 * sigma[1])
+    return nearest_m < reach_m + _MARGIN_M and widest_m < reach_m + _CLEAR_MISS_M
+
+
+@helper
 def judge(
     limits: Record,
     own: Record,
@@ -78,64 +98,52 @@ def judge(
     guesses: np.ndarray,
     danger: Record,
 ) -> None:
-    """Fills in `danger`, and the track's `urgency` and `alarming`."""
+    """Fills in `danger`, and what the track keeps of it. `guesses` is room for two paths."""
     down, age_s, was_alarming = vector(own.down), time_s - path.time_s, track.alarming
     odds = _odds_of_falling(path, own, track.radius_m, guesses[0], guesses[1])
     best = guesses[0] if odds > 0 else guesses[1]
     state, covariance = best.state, best.covariance
-    after_s = closest_approach(state, down)
-    danger.ttc_s, danger.radius_m = after_s - age_s, track.radius_m
-    store(danger.position_m, 0, position_at(state, down, age_s))
-    danger.known = _is_an_object(track, path)
+    position, after_s = position_at(state, down, age_s), closest_approach(state, down)
+    store(danger.position_m, 0, position)
+    danger.known, danger.radius_m, danger.ttc_s = _is_an_object(track, path), track.radius_m, math.inf
     danger.alarm = danger.fixed = track.alarming = track.approaching = False
     # A new track is worth a few looks, the nearer the more, before its course is known.
-    track.urgency = curiosity = 0.2 + 0.5 / (1 + length(vector(state))) if track.count < 8 else 0.0
-    if not 0 < danger.ttc_s < math.inf:
-        danger.ttc_s = math.inf
+    track.urgency = 0.2 + 0.5 / (1 + length(position)) if track.count < 8 else 0.0
+    if not age_s < after_s < math.inf:
         return
 
-    velocity = plus(vector(state, 3), down, state[6] * after_s)
-    heading, passing = unit(velocity), position_at(state, down, after_s)
+    passing, velocity = position_at(state, down, after_s), plus(vector(state, 3), down, state[6] * after_s)
+    heading, speed_mps = unit(velocity), length(velocity)
+    track.urgency = max(1 / (after_s - age_s + 0.5 * length(passing)), track.urgency)
+    ttc_error = math.sqrt(variance_along(covariance, heading, down, after_s)) / (speed_mps * after_s)
+    if not ttc_error < 0.3:
+        return
+    danger.ttc_s = after_s - age_s
+    store(danger.miss_m, 0, passing)
+    store(danger.velocity_mps, 0, velocity)
+
     side, up = square_to(heading, down)
-    ttc_sigma_s = math.sqrt(variance_along(covariance, heading, down, after_s)) / length(velocity)
     # An error of half a degree a second in the camera's own turning moves the pass too.
     drift_m = 0.01 * length(vector(state)) * after_s
-    miss = (dot(passing, side), dot(passing, up))
+    miss = dot(passing, side), dot(passing, up)
     sigma = (
         math.sqrt(variance_along(covariance, side, down, after_s) + drift_m**2),
         math.sqrt(variance_along(covariance, up, down, after_s) + drift_m**2),
     )
-    reach_m, miss_m = limits.radius_m + track.radius_m, length(passing)
-    track.urgency = max(1 / (danger.ttc_s + 0.5 * miss_m), curiosity)
-    if ttc_sigma_s > 0.3 * after_s:
-        danger.ttc_s = math.inf
-        return
-
-    own_velocity = vector(own.velocity_mps)
-    ground_speed_mps = length(plus(vector(state, 3), own_velocity, 1.0))
-    speed_sigma_mps = length(velocity) * ttc_sigma_s / after_s
+    own_speed_mps = length(vector(own.velocity_mps))
+    ground_speed_mps = length(plus(vector(state, 3), vector(own.velocity_mps), 1.0))
     danger.fixed = (
-        ground_speed_mps < 0.5 * length(own_velocity) + speed_sigma_mps and length(own_velocity) > 0.3
+        own_speed_mps > SLOWEST_MPS and ground_speed_mps < 0.5 * own_speed_mps + ttc_error * speed_mps
     )
     track.approaching = danger.known and not danger.fixed and ground_speed_mps > 2.5
     if danger.fixed:
-        due = length(vector(danger.position_m)) - track.radius_m < stopping_distance_m(
-            limits, length(velocity)
-        )
+        due = length(position) - track.radius_m < stopping_distance_m(limits, speed_mps)
         store(danger.escape, 0, heading)
     else:
         due = danger.ttc_s <= limits.horizon_s
         store(danger.escape, 0, _escape(miss, sigma, side, up))
-    store(danger.miss_m, 0, passing)
-    store(danger.velocity_mps, 0, velocity)
 
-    nearest_m = math.hypot(max(abs(miss[0]) - sigma[0], 0.0), max(abs(miss[1]) - sigma[1], 0.0))
-    widest_m = math.hypot(abs(miss[0]) + 3 * sigma[0], abs(miss[1]) + 3 * sigma[1])
-    settled = (odds > 2 and not danger.fixed) or (
-        odds < -6 and path.span_s > 0.2 and ttc_sigma_s < 0.15 * after_s
-    )
-    hits = nearest_m < reach_m + _MARGIN_M and widest_m < reach_m + _CLEAR_MISS_M
-    held = was_alarming and miss_m < reach_m + _RELEASE_M
-    danger.alarm = track.alarming = held or (
-        danger.known and ground_speed_mps < _FASTEST_MPS and settled and hits and due
-    )
+    reach_m = limits.radius_m + track.radius_m
+    credible = danger.known and _is_credible(path, odds, danger.fixed, ground_speed_mps, ttc_error)
+    held = was_alarming and length(passing) < reach_m + _RELEASE_M
+    danger.alarm = track.alarming = held or (due and credible and _will_hit(miss, sigma, reach_m))

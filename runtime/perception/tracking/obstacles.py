@@ -7,7 +7,7 @@ import numpy as np
 from ....kernels.records import CELL
 from ....kernels.team import helper, kernel
 from ..threat import Vector
-from .danger import stopping_distance_m
+from .danger import SLOWEST_MPS, stopping_distance_m
 from .vectors import Record, dot, length, scaled, store, turned_back, unit, vector
 
 MOST_SURFACES = 3
@@ -18,7 +18,6 @@ SWEEP = np.dtype(
     align=True,
 )
 
-_SLOWEST_MPS = 0.3
 _PROOF_S, _PROOF_M = 0.25, 0.3  # a surface must be watched for this long and this far
 
 
@@ -101,7 +100,7 @@ def watch_path(
     velocity, was_alarming = vector(own.velocity_mps), danger.alarm
     speed_mps, heading = length(velocity), unit(velocity)
     danger.known = danger.alarm = False
-    if speed_mps < _SLOWEST_MPS:
+    if speed_mps < SLOWEST_MPS:
         own.sweeps = 0
         return
     sweep = sweeps[own.sweeps % MOST_SWEEPS]

@@ -40,6 +40,8 @@ def forecast_motion(
 ) -> None:
     """`attitude` turns body axes into the world's. Fills in the motion fields of `expected`."""
     turn, turn_sigma = scaled(vector(own.turn_rps), elapsed_s), 0.01 + elapsed_s
+    volume = dot(cross(vector(attitude[0]), vector(attitude[1])), vector(attitude[2]))
+    has_attitude = has_attitude and abs(volume - 1) < 0.01  # one NaN would stay in the state for good
     own.felt_turn = has_attitude and own.has_attitude
     if has_attitude:
         change = (0.0, 0.0, 0.0)

@@ -22,6 +22,7 @@ from .vectors import Record, store, turned, turned_back, vector
 
 MOST_SIGHTINGS = 64
 LONGEST_GAP_S = 0.35  # past this, two frames are not compared
+_SHORTEST_GAP_S = 1e-6  # nor under this, where a rate would overflow
 
 # The report: these, then the escape, the miss and the velocity in body axes.
 _MOUNTING, _ALARM, _FIXED, _DEPTH, _TTC, _BOX, _VECTORS = 0, 1, 2, 3, 4, 5, 9
@@ -172,7 +173,7 @@ class Tracker:
         """`attitude` is the autopilot's 3 x 3 rotation from body axes to north, east, down."""
         self._elapsed_s = time_s - self._time_s
         self._time_s = time_s
-        if not 0 < self._elapsed_s <= LONGEST_GAP_S:
+        if not _SHORTEST_GAP_S < self._elapsed_s <= LONGEST_GAP_S:
             self._start_afresh()
         known = attitude is not None
         turn = np.ascontiguousarray(attitude, np.float64) if known else _NO_ATTITUDE
@@ -221,4 +222,4 @@ class Tracker:
         self._elapsed_s = 0.0
         for state in (self._own, self._tracks, self._dangers):
             state.fill(0)
-        self._own["to_steady"], self._own["to_body"] = np.eye(3), self._camera_to_body
+        self._own["to_steady"], self._own["to_body"] = _NO_ATTITUDE, self._camera_to_body
