@@ -93,7 +93,7 @@ def _start(
     across = width // CELL
     if job < MOST_HINTS:
         x, y, radius, likely = _hint(expected, job, motion, optics)
-        if radius > f32(0) and f32(0) <= x < f32(width) and f32(0) <= y < f32(height):
+        if f32(0) < radius < f32(width) and f32(0) <= x < f32(width) and f32(0) <= y < f32(height):
             cell = floor(y) // CELL * across + floor(x) // CELL
             return (
                 x,
