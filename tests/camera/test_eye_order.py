@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from jink.runtime.camera import eye_order
+from jink.runtime.camera.eye_order import EyeOrder
+from jink.runtime.camera.frame import Frame
+from jink.runtime.errors import InputError
+from jink.runtime.sim.footage import centred_rig
+from jink.runtime.sim.scenes import make_scene
+from reference import drawn
+from reference.lenses import Lenses
+
+RIG = centred_rig(640, 480, 420, 0.12)
+WALL = drawn.wall(480, 640, 2)
+
+
+def swapped(frame):
+    return Frame(frame.time_s, frame.right, frame.left)
+
+
+def noisy(pair, seed=0):
+    levels = np.random.default_rng(seed).normal(pair, 3)
+    return Frame(0.0, *np.clip(levels, 0, 255).astype(np.uint8))
+
+
+def pattern(period_px, disparity, brick):
+    y, x = np.mgrid[:480, :640]
+    x = x + np.reshape([0, disparity], (2, 1, 1)) + brick * (y // 16 % 2) * period_px / 2
+    phase = np.cos(2 * np.pi * x / period_px)
+    light = np.maximum(np.clip(4 * phase - 3, 0, 1), y % 16 < 3) if brick else (phase + 1) / 2
+    return np.repeat(70 + 110 * light[..., None], 3, axis=3)
+
+
+@pytest.mark.parametrize("rectified", [True, False], ids=["rectified", "unrectified"])
+@pytest.mark.parametrize("seed", range(50000, 50004))
+def test_only_swapped_cameras_are_reported(seed, rectified):
+    rig, frame = RIG, make_scene("hover", seed).render(0.0)
+    if not rectified:
+        lenses = Lenses(rig)
+        rig, frame = lenses.rig, lenses.capture(frame)
+    EyeOrder(rig).check(frame)
+    with pytest.raises(InputError, match=r"cameras look swapped.*give the left one first"):
+        EyeOrder(rig).check(swapped(frame))
+
+
+@pytest.mark.parametrize("brick", [False, True], ids=["stripes", "brick"])
+@pytest.mark.parametrize(("period_px", "disparity"), [(12, 8), (24, 17), (40, 31.5), (70, 44), (110, 25)])
+def test_a_repeating_pattern_is_not_taken_for_a_swap(period_px, disparity, brick):
+    EyeOrder(RIG).check(noisy(pattern(period_px, disparity, brick)))
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [np.full((2, 480, 640, 3), 128), drawn.pair(WALL, 0.5), drawn.pair(WALL, -1)],
+    ids=["blank", "far", "far and miscalibrated"],
+)
+def test_a_view_that_tells_nothing_is_looked_at_again_a_second_later(pair):
+    order, near = EyeOrder(RIG), swapped(noisy(drawn.pair(WALL, 12)))
+    order.check(noisy(pair))
+    order.check(near._replace(time_s=0.9))
+    with pytest.raises(InputError, match="swapped"):
+        order.check(near._replace(time_s=1.1))
+
+
+def test_once_the_order_is_known_it_costs_nothing(monkeypatch):
+    order, frame = EyeOrder(RIG), noisy(drawn.pair(WALL, 12))
+    order.check(frame)
+    monkeypatch.setattr(eye_order, "count_disparities", lambda *_: pytest.fail("looked again"))
+    order.check(frame._replace(time_s=60.0))
+
+
+@pytest.mark.parametrize(("width", "height"), [(64, 48), (161, 119), (1242, 375), (2000, 48)])
+def test_any_size_will_do(width, height):
+    frame = noisy(drawn.pair(drawn.wall(height, width, max(width / 400, 1)), max(width / 50, 4)))
+    rig = centred_rig(width, height, width, 0.12)
+    EyeOrder(rig).check(frame)
+    with pytest.raises(InputError, match="swapped"):
+        EyeOrder(rig).check(swapped(frame))
