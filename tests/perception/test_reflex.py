@@ -1,0 +1,86 @@
+"""The default detector from pictures to threats, on seeds that nothing was tuned on."""
+
+import numpy as np
+import pytest
+from jink.runtime.bench.judge import judge
+from jink.runtime.camera.frame import Frame
+from jink.runtime.errors import InputError
+from jink.runtime.perception.reflex import Reflex
+from jink.runtime.settings import load_settings
+from jink.runtime.sim.options import STIMULI
+from jink.runtime.sim.scenes import HARMLESS, KINDS, SimOptions, make_scene
+from jink.runtime.sim.stimuli import Stimulus
+from perception import hostile
+from reference.lenses import Lenses
+
+SETTINGS = load_settings(flags={"detector.backend": "cpu"})
+SEED = 50000
+
+
+def alarms_in(frames, rig, mask=None, attitude=lambda _: None):
+    reflex = Reflex(rig, SETTINGS, mask)
+    threats = [(frame.time_s, reflex.step(frame, attitude(frame.time_s))) for frame in frames]
+    for _, threat in threats:
+        if threat:
+            hostile.assert_sound(threat, rig)
+    assert reflex.doubt is None
+    return [(time_s, threat) for time_s, threat in threats if threat and threat.alarm]
+
+
+def assert_right(scene, alarms):
+    outcome = judge(scene, alarms)
+    assert outcome.false_alarms == 0, outcome
+    if scene.kind not in HARMLESS:
+        assert outcome.in_time, outcome
+        assert outcome.depth_error < 0.1, outcome
+        assert scene.wall or (outcome.escape_off_deg < 20 and outcome.escape_away is not False), outcome
+
+
+@pytest.mark.parametrize("seed", [SEED, SEED + 1])
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_of_scene(kind, seed):
+    """Odd seeds have the autopilot's attitude too."""
+    scene = make_scene(kind, seed)
+    attitude = (lambda time_s: scene.pose(time_s).rotation) if seed % 2 else (lambda _: None)
+    assert_right(scene, alarms_in(scene.frames(), scene.rig, attitude=attitude))
+
+
+OTHER_CAMERAS = {
+    "small": SimOptions(427, 321, 50, 280, 0.18),
+    "large and slow": SimOptions(960, 601, 30, 630),
+    "propellers": SimOptions(propellers=True),
+}
+
+
+@pytest.mark.parametrize("kind", ["throw", "miss"])
+@pytest.mark.parametrize("camera", OTHER_CAMERAS)
+def test_other_cameras(camera, kind):
+    scene = make_scene(kind, SEED + 2, OTHER_CAMERAS[camera])
+    assert_right(scene, alarms_in(scene.frames(), scene.rig, scene.mask))
+
+
+@pytest.mark.parametrize("kind", ["throw", "miss"])
+def test_an_unrectified_rig(kind):
+    scene = make_scene(kind, SEED + 3)
+    lenses = Lenses(scene.rig)
+    assert_right(scene, alarms_in(map(lenses.capture, scene.frames()), lenses.rig))
+
+
+@pytest.mark.parametrize("kind", STIMULI)
+def test_of_the_papers_stimuli_only_approach_alarms(kind, request):
+    if kind == "paper-approach-2":
+        request.applymarker(pytest.mark.xfail(reason="the large plain square is seldom outlined"))
+    stimulus = Stimulus(kind)
+    alarms = alarms_in(stimulus.frames(), stimulus.rig)
+    assert bool(alarms) == ("approach" in kind)
+    for time_s, threat in alarms[:1]:
+        assert threat.depth_m == pytest.approx(stimulus.depth_m(time_s), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "image", [None, np.zeros((48, 65, 3), np.uint8), np.zeros((48, 64), np.uint8), np.zeros((48, 64, 3))]
+)
+def test_a_frame_that_does_not_fit_the_rig_is_refused(image):
+    reflex = Reflex(hostile.Rig(64, 48, 42.0, 31.5, 23.5, 0.12), SETTINGS)
+    with pytest.raises(InputError, match=r"uint8 BGR image of shape \(48, 64, 3\)"):
+        reflex.step(Frame(0.0, np.zeros((48, 64, 3), np.uint8), image))
