@@ -4,8 +4,9 @@ from functools import lru_cache
 from types import FunctionType
 from typing import Any, Callable
 
-from numba import config, cuda, int64
+from numba import config, cuda
 from numba.extending import is_jitted
+from numpy import int64
 
 from . import team
 from .team import WARP
@@ -53,8 +54,8 @@ def _over_warp(value: Any, adding: bool) -> Any:
 
 
 @_on_device
-def _over_team(value: Any, adding: bool) -> Any:
-    value = _over_warp(value, adding)
+def _over_warps(value: Any, adding: Any) -> Any:
+    """Call it with int64s alone: numba-cuda cannot link two forms of a function that has shared memory."""
     if cuda.blockDim.x > WARP:
         warps = cuda.shared.array(_MOST_WARPS, int64)
         warps[cuda.threadIdx.x // WARP] = value
@@ -67,11 +68,11 @@ def _over_team(value: Any, adding: bool) -> Any:
 
 
 def total(value: Any) -> Any:
-    return _over_team(value, True)
+    return _over_warps(int64(_over_warp(value, True)), int64(1))
 
 
 def greatest(value: Any) -> Any:
-    return _over_team(value, False)
+    return _over_warps(int64(_over_warp(value, False)), int64(0))
 
 
 def float_total(value: Any) -> Any:
