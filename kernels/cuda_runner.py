@@ -6,7 +6,7 @@ import numpy as np
 from numba import cuda
 
 from .cuda_driver import Graph, Upload
-from .cuda_team import for_cuda
+from .cuda_team import SHARED_BYTES, for_cuda
 from .program import Program
 
 
@@ -39,6 +39,6 @@ class CudaRunner:
             warnings.filterwarnings("ignore", message=".*Grid size")  # some steps are small by nature
             for step in self._program.steps:
                 arguments = [self._on_device.get(id(each), each) for each in step.arguments]
-                for_cuda(step.kernel)[step.teams, step.lanes, self._stream](*arguments)
+                for_cuda(step.kernel)[step.teams, step.lanes, self._stream, SHARED_BYTES](*arguments)
         for output, pinned in self._outputs:
             self._on_device[id(output)].copy_to_host(pinned, stream=self._stream)

@@ -12,7 +12,7 @@ from . import team
 from .team import WARP
 
 _WHOLE_WARP = 0xFFFFFFFF
-_MOST_WARPS = 32
+SHARED_BYTES = 8 * 32  # for every launch: an int64 for each warp of the widest team
 
 
 def jobs(count: int) -> range:
@@ -54,10 +54,11 @@ def _over_warp(value: Any, adding: bool) -> Any:
 
 
 @_on_device
-def _over_warps(value: Any, adding: Any) -> Any:
-    """Call it with int64s alone: numba-cuda cannot link two forms of a function that has shared memory."""
+def _over_team(value: Any, adding: bool) -> Any:
+    value = _over_warp(value, adding)
     if cuda.blockDim.x > WARP:
-        warps = cuda.shared.array(_MOST_WARPS, int64)
+        # Sized at launch: Numba cannot link a fixed shared array that is reached by two routes.
+        warps = cuda.shared.array(0, int64)
         warps[cuda.threadIdx.x // WARP] = value
         cuda.syncthreads()
         value = warps[0]
@@ -68,11 +69,11 @@ def _over_warps(value: Any, adding: Any) -> Any:
 
 
 def total(value: Any) -> Any:
-    return _over_warps(int64(_over_warp(value, True)), int64(1))
+    return _over_team(value, True)
 
 
 def greatest(value: Any) -> Any:
-    return _over_warps(int64(_over_warp(value, False)), int64(0))
+    return _over_team(value, False)
 
 
 def float_total(value: Any) -> Any:

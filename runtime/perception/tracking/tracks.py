@@ -38,7 +38,7 @@ TRACK = np.dtype(
         ("swerve", "f8", 3),  # a fading sum of how far its fixes lay off its path, in standard errors
         ("overdue_s", "f8"),  # for how long it has been in view and not seen
         ("missed", "i8"),  # and in how many frames
-        ("unbroken", "i8"),  # fixes since it was last lost for more than a few frames
+        ("unbroken", "i8"),  # fixes since it was last lost for more than two frames
         ("urgency", "f8"),  # one over the time to contact
         ("approaching", "?"),  # surely, and under its own steam
         ("alarming", "?"),
@@ -143,7 +143,7 @@ def _add_fix(
     share = max(1 / track.count, 0.2)
     track.radius_m += share * (radius_m - track.radius_m)
     store(track.colour, 0, plus(scaled(vector(track.colour), 1 - share), vector(sightings[row], BLUE), share))
-    track.unbroken = track.unbroken + 1 if track.count > 1 and track.missed < 4 else 1
+    track.unbroken = track.unbroken + 1 if track.count > 1 and track.missed < 3 else 1
     track.sighting, track.overdue_s, track.missed = row, 0.0, 0
 
 
