@@ -9,18 +9,17 @@ all float64, which is 32 times slower on a Jetson: wrap such operands in `float3
 """
 
 import zlib
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Callable, Iterable
 
 import numpy as np
 from numba import njit
 from numba.core.compiler import Compiler
-from numba.extending import is_jitted
 
 from .counting import count_to
 
 WARP = 32
-_VOCABULARY = {str(Path(__file__).with_name(name)) for name in ("team.py", "cuda_team.py", "counting.py")}
 
 
 class _SeparateArrays(Compiler):
@@ -40,12 +39,16 @@ _OPTIONS: Any = {
 }
 
 
+@lru_cache(maxsize=None)
+def _stamp(folder: Path) -> int:
+    return zlib.crc32(b"".join(file.read_bytes() for file in sorted(folder.glob("*.py"))))
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compiles a function that Python calls, cached on disk. An array that it writes is passed only once."""
-    # Numba watches only the kernel's own file, so the cache's name must follow its helpers' files.
-    files = {each.py_func.__code__.co_filename for each in function.__globals__.values() if is_jitted(each)}
-    stamp = zlib.crc32(b"".join(Path(file).read_bytes() for file in sorted(files | _VOCABULARY)))
-    function.__qualname__ += f"_{stamp:08x}"
+    # Numba watches only the kernel's own file, and its helpers lie beside it or beside this one.
+    folders = {Path(function.__code__.co_filename).parent, Path(__file__).parent}
+    function.__qualname__ += f"_{sum(map(_stamp, folders)):x}"
     return njit(cache=True, pipeline_class=_SeparateArrays, **_OPTIONS)(function)
 
 

@@ -30,6 +30,21 @@ def count_disparities(left: np.ndarray, right: np.ndarray) -> Tuple[float, float
     )
 
 
+def _misfit(left: np.ndarray, right: np.ndarray, sign: int) -> np.ndarray:
+    """How far each block lies from its best match on one side, allowing for any fraction of a pixel."""
+    low, high = (spread(right, np.ones((1, 2), np.uint8)) for spread in (cv2.erode, cv2.dilate))
+    best = np.full_like(left, 255)
+    for shift in range(0, sign * left.shape[1] // 4, sign):
+        apart = cv2.subtract(left, np.roll(high, shift, 1)) + cv2.subtract(np.roll(low, shift, 1), left)
+        best = np.minimum(best, cv2.blur(apart, (11, 11)))
+    return best[:, left.shape[1] // 4 : -left.shape[1] // 4].astype(int)
+
+
+def _fits_only_in_order(left: np.ndarray, right: np.ndarray) -> bool:
+    """Slow, and sure: brick can fool the matcher, but fits about as well at either sign."""
+    return bool(np.mean(_misfit(left, right, -1) > 2 * _misfit(left, right, 1) + 1) > 0.01)
+
+
 class EyeOrder:
     """Looks at the first frame, and then at one a second for as long as all is blank or far away."""
 
@@ -47,7 +62,7 @@ class EyeOrder:
         # Swapped pictures went through each other's rectification, and may match at neither sign.
         if self._source_px is not None:
             behind = max(behind, count_disparities(self._ideal(right, 0), self._ideal(left, 1))[0])
-        if behind > 0.02 + 3 * ahead:
+        if behind > 0.02 + 3 * ahead and _fits_only_in_order(self._ideal(right, 0), self._ideal(left, 1)):
             raise InputError(
                 "the cameras look swapped, as near things lie further right in the right image; "
                 "give the left one first, or swap the cables"

@@ -43,9 +43,9 @@ def test_only_swapped_cameras_are_reported(seed, rectified):
 
 
 @pytest.mark.parametrize("brick", [False, True], ids=["stripes", "brick"])
-@pytest.mark.parametrize(("period_px", "disparity"), [(12, 8), (24, 17), (40, 31.5), (70, 44), (110, 25)])
-def test_a_repeating_pattern_is_not_taken_for_a_swap(period_px, disparity, brick):
-    EyeOrder(RIG).check(noisy(pattern(period_px, disparity, brick)))
+def test_a_repeating_pattern_is_not_taken_for_a_swap(brick):
+    for period_px, disparity in np.random.default_rng(0).uniform((8, 1), (120, 100), (30, 2)):
+        EyeOrder(RIG).check(noisy(pattern(period_px, disparity, brick)))
 
 
 @pytest.mark.parametrize(

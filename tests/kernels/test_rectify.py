@@ -1,6 +1,5 @@
 import cv2
 import numpy as np
-
 from jink.kernels.program import Program, Step
 from jink.kernels.rectify import fixed_point_map, rectify
 

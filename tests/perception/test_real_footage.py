@@ -117,5 +117,5 @@ def test_disparity_beside_sgbms(data, folder, index, truth, per_px, focal_px):
         f"over 3 px {np.mean(our_errors > 3):.1%} against {np.mean(their_errors > 3):.1%}"
     )
     assert np.isfinite(ours).mean() > 0.4
-    # The aim is no worse than SGBM. On KITTI's slanted roads it is not met, and this keeps the gap from growing.
+    # The aim is to be no worse. On KITTI's slanted roads it is not met; this keeps the gap from growing.
     assert np.median(our_errors) <= np.median(their_errors) + (0.1 if folder == "kitti_lidar" else 0)

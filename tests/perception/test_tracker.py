@@ -205,11 +205,10 @@ def test_a_mount_that_the_settings_do_not_tell_of_is_doubted(mount, told):
     ids=["aircraft still", "pictures still", "both rocking", "pictures turning"],
 )
 def test_an_attitude_unrelated_to_the_pictures_is_not_doubted(seen, felt):
-    """Within their first second, any two turns may look like one turn seen from another angle."""
     stage = Stage(turn=seen)
     for time_s in np.arange(0, 8, 1 / 30):
         stage.play(0, lambda t: turned(felt(t)), [time_s])
-        assert time_s < 1 or stage.reflex.doubt is None, time_s
+        assert stage.reflex.doubt is None, time_s
 
 
 @pytest.mark.parametrize("speed_mps", [1, 2, 4])

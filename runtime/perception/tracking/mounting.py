@@ -15,12 +15,14 @@ MOUNTING = np.dtype(
         ("together", "f8", (3, 3)),  # sums of their products
         ("felt_square", "f8"),
         ("seen_square", "f8"),
+        ("compared_s", "f8"),
     ]
 )
 
 _RECENT_S = 0.4  # long enough to drown the attitude's jitter and lateness
 _MEMORY_S = 60.0
 _ENOUGH = math.radians(5) ** 2  # times a second
+_SHORTEST_S = 2.0  # any two turns look in step for a moment
 
 
 @helper
@@ -37,6 +39,7 @@ def compare_turns(mounting: Record, elapsed_s: float, expected: np.ndarray, moti
             0,
             plus(scaled(vector(mounting.together[row]), kept), seen, felt[row] * elapsed_s),
         )
+    mounting.compared_s += elapsed_s
     mounting.felt_square = kept * mounting.felt_square + dot(felt, felt) * elapsed_s
     mounting.seen_square = kept * mounting.seen_square + dot(seen, seen) * elapsed_s
 
@@ -48,7 +51,11 @@ def mounting_error_deg(mounting: Record) -> float:
     shared = (
         dot(vector(m[0]), vector(m[0])) + dot(vector(m[1]), vector(m[1])) + dot(vector(m[2]), vector(m[2]))
     )
-    if min(felt, seen) < max(_ENOUGH, 0.5 * max(felt, seen)) or shared < 0.25 * felt * seen:
+    if (
+        min(felt, seen) < max(_ENOUGH, 0.5 * max(felt, seen))
+        or shared < 0.25 * felt * seen
+        or mounting.compared_s < _SHORTEST_S
+    ):
         return 0.0
     twist = length((m[1, 2] - m[2, 1], m[2, 0] - m[0, 2], m[0, 1] - m[1, 0]))
     return math.degrees(math.atan2(twist, m[0, 0] + m[1, 1] + m[2, 2]))
