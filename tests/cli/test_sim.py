@@ -5,20 +5,9 @@ import json
 import cv2
 import numpy as np
 import pytest
-from jink.runtime.cli.main import main
 from jink.runtime.sim.scenes import SimOptions, make_scene
 
 SMALL = ("--size", "128x96", "--fps", "20")
-
-
-@pytest.fixture
-def jink(capsys):
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main([str(argument) for argument in arguments])
-        return (stop.value.code, *capsys.readouterr())
-
-    return run
 
 
 def test_a_folder_holds_the_scene_exactly(jink, tmp_path):
