@@ -31,57 +31,45 @@ def _balanced(level: int, gain: int) -> uint8:
 
 
 @helper
-def _store(
-    colour: np.ndarray, grey: np.ndarray, x: int, blue: int, green: int, red: int, gains: tuple
-) -> None:
-    b, g, r = _balanced(blue, gains[0]), _balanced(green, gains[1]), _balanced(red, gains[2])
-    level = uint8(uint16(uint16(b) + uint16(g) + uint16(g) + uint16(r) + 2) >> 2)
-    put(colour, 4 * x, b)
-    put(colour, 4 * x + 1, g)
-    put(colour, 4 * x + 2, r)
-    put(colour, 4 * x + 3, level)
-    put(grey, x, level)
-
-
-@helper
-def _halve(
-    image: np.ndarray, y: int, gains: tuple, means: np.ndarray, colour: np.ndarray, grey: np.ndarray
-) -> None:
-    upper, lower = image[2 * y], image[2 * y + 1]
-    for i in lanes(6 * grey.size - 3):
-        put(means, i, uint16(at(upper, i) + at(lower, i) + at(upper, i + 3) + at(lower, i + 3) + 2) >> 2)
+def _paint(source: np.ndarray, stride: int, gains: tuple, colour: np.ndarray, grey: np.ndarray) -> None:
+    """Fills a row from the pixels that lie `stride` bytes apart. A constant stride is vectorised."""
     sync()
     for x in lanes(grey.size):
-        _store(colour, grey, x, at(means, 6 * x), at(means, 6 * x + 1), at(means, 6 * x + 2), gains)
+        blue = _balanced(at(source, stride * x), gains[0])
+        green = _balanced(at(source, stride * x + 1), gains[1])
+        red = _balanced(at(source, stride * x + 2), gains[2])
+        level = uint8(uint16(uint16(blue) + uint16(green) + uint16(green) + uint16(red) + 2) >> 2)
+        put(colour, 4 * x, blue)
+        put(colour, 4 * x + 1, green)
+        put(colour, 4 * x + 2, red)
+        put(colour, 4 * x + 3, level)
+        put(grey, x, level)
 
 
 @helper
-def _divide(
-    image: np.ndarray,
-    y: int,
-    scale: int,
-    gains: tuple,
-    sums: np.ndarray,
-    colour: np.ndarray,
-    grey: np.ndarray,
-) -> None:
+def _halve(image: np.ndarray, y: int, width: int, means: np.ndarray) -> None:
+    """Averages at every byte, which is cheaper than picking: the wanted pixels lie six bytes apart."""
+    upper, lower = image[2 * y], image[2 * y + 1]
+    for i in lanes(6 * width - 3):
+        put(means, i, uint16(at(upper, i) + at(lower, i) + at(upper, i + 3) + at(lower, i + 3) + 2) >> 2)
+
+
+@helper
+def _divide(image: np.ndarray, y: int, width: int, scale: int, sums: np.ndarray, means: np.ndarray) -> None:
     for step in range(scale):
         row = image[scale * y + step]
-        for i in lanes(3 * scale * grey.size):
+        for i in lanes(3 * scale * width):
             put(sums, i, at(row, i) + (at(sums, i) if step else 0))
     sync()
-    share = 65536 // (scale * scale)
-    for x in lanes(grey.size):
+    share = 65536 // (int(scale) * int(scale))
+    for x in lanes(width):
         blue = green = red = 0
         for step in range(scale):
             i = 3 * (scale * x + step)
             blue, green, red = blue + at(sums, i), green + at(sums, i + 1), red + at(sums, i + 2)
-        blue, green, red = (
-            (blue * share + 32768) >> 16,
-            (green * share + 32768) >> 16,
-            (red * share + 32768) >> 16,
-        )
-        _store(colour, grey, x, blue, green, red, gains)
+        put(means, 3 * x, (blue * share + 32768) >> 16)
+        put(means, 3 * x + 1, (green * share + 32768) >> 16)
+        put(means, 3 * x + 2, (red * share + 32768) >> 16)
 
 
 @kernel
@@ -100,11 +88,18 @@ def shrink(
     margin = (edges.shape[1] - height // CELL * width) // 2
     balance = (uint16(gains[0]), uint16(gains[1]), uint16(gains[2]))
     for y in jobs(height):
-        row = grey[y]
+        row, mine = grey[y], means[team_number()]
         if scale == 2:
-            _halve(image, y, balance, means[team_number()], colour[y], row)
+            _halve(image, y, width, mine)
+            _paint(mine, 6, balance, colour[y], row)
+        elif scale == 1:
+            _paint(image[y], 3, balance, colour[y], row)
         else:
-            _divide(image, y, scale, balance, sums[team_number()], colour[y], row)
+            if scale == 3:  # for 720p and KITTI: a constant unrolls the inner loop
+                _divide(image, y, width, 3, sums[team_number()], mine)
+            else:
+                _divide(image, y, width, scale, sums[team_number()], mine)
+            _paint(mine, 3, balance, colour[y], row)
         sync()
         slopes, start = edges[y % CELL], margin + y // CELL * width + 1
         for x in lanes(width - 2):

@@ -5,7 +5,7 @@ from typing import List, Tuple
 import numpy as np
 
 from ...kernels.program import Step
-from ...kernels.rectify import fixed_point_map, rectify
+from ...kernels.rectify import rectifying
 from ..camera.frame import Frame
 from ..camera.rig import Rig
 
@@ -22,14 +22,10 @@ class Eyes:
         self.inputs: List[np.ndarray] = [self.left, self.right]
         self.steps: List[Step] = []
         if rig.source_px is not None:
-            self.inputs = [np.zeros(self.left.size, np.uint8) for _ in range(2)]
-            for captured, source_px, ideal in zip(self.inputs, rig.source_px, (self.left, self.right)):
-                self.steps.append(
-                    Step(rectify, (captured, fixed_point_map(source_px), ideal), rig.height, 256)
-                )
+            self.inputs = [np.zeros_like(self.left) for _ in range(2)]
+            for eye in zip(self.inputs, rig.source_px, (self.left, self.right)):
+                self.steps += rectifying(*eye)
 
     def of(self, frame: Frame) -> Tuple[np.ndarray, np.ndarray]:
-        assert frame.right is not None
-        shape = self.inputs[0].shape
         left, right = np.ascontiguousarray(frame.left), np.ascontiguousarray(frame.right)
-        return left.reshape(shape), right.reshape(shape)
+        return left.reshape(self.left.shape), right.reshape(self.left.shape)
