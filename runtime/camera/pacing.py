@@ -1,5 +1,6 @@
 """Plays files as a live camera would deliver them."""
 
+import logging
 import threading
 import time
 from typing import Generator, Iterable, List, Optional, Tuple
@@ -10,19 +11,34 @@ from .frame import Frame
 
 # One frame is with the consumer, one waits for it, and one is being filled.
 SLOTS = 3
+JITTER_S = 0.05  # lateness that is made up for by the next frames
+_WORTH_TELLING_S = 1.0
+
+log = logging.getLogger(__name__)
 
 
-def paced(source: Iterable[Frame]) -> Generator[Tuple[int, Frame], None, None]:
+class Slip:
+    """A source that cannot be decoded at its own pace plays slower, and keeps its own intervals."""
+
+    late_s = 0.0  # the frame last taken became available this long after its `time_s`
+
+
+def paced(source: Iterable[Frame], slip: Optional[Slip] = None) -> Generator[Tuple[int, Frame], None, None]:
     """Each frame with its index, no sooner than it is due. A late consumer gets only the newest.
 
     Play starts when the first frame is asked for, and `time_s` is when a frame was due on the
-    monotonic clock. The last frame is always delivered.
+    monotonic clock, had there been no `slip`. The last frame is always delivered.
     """
+    slip = slip or Slip()
     player = _Player(source)
     player.start()
     try:
         while (newest := player.take()) is not None:
-            yield newest
+            index, frame, late_s = newest
+            if slip.late_s <= _WORTH_TELLING_S < late_s:
+                log.warning("the files cannot be decoded at their own pace here, and play slower")
+            slip.late_s = late_s
+            yield index, frame
     finally:
         player.stopping.set()
         player.join()
@@ -34,12 +50,12 @@ class _Player(threading.Thread):
         self.stopping = threading.Event()
         self._source = source
         self._changed = threading.Condition()
-        self._waiting: Optional[Tuple[int, Frame]] = None
+        self._waiting: Optional[Tuple[int, Frame, float]] = None
         self._waiting_slot = self._held_slot = -1
         self._ended = False
         self._failure: Optional[Exception] = None
 
-    def take(self) -> Optional[Tuple[int, Frame]]:
+    def take(self) -> Optional[Tuple[int, Frame, float]]:
         """Wait for a new frame. None at the end; the source's error, if it ended in one."""
         with self._changed:
             self._changed.wait_for(lambda: self._waiting is not None or self._ended)
@@ -60,7 +76,7 @@ class _Player(threading.Thread):
 
     def _play(self) -> None:
         slots: List[List[np.ndarray]] = []
-        start_s = 0.0
+        start_s = late_s = 0.0
         for index, frame in enumerate(self._source):
             eyes = [frame.left] if frame.right is None else [frame.left, frame.right]
             if index == 0:
@@ -72,9 +88,14 @@ class _Player(threading.Thread):
             for copy, eye in zip(copies, eyes):
                 np.copyto(copy, eye)
             due_s = start_s + frame.time_s
-            if self.stopping.wait(max(due_s - time.monotonic(), 0)):
+            if self.stopping.wait(max(due_s + late_s - time.monotonic(), 0)):
                 return
+            late_s = max(late_s, time.monotonic() - JITTER_S - due_s)
             with self._changed:
-                self._waiting = index, Frame(due_s, copies[0], None if frame.right is None else copies[1])
+                self._waiting = (
+                    index,
+                    Frame(due_s, copies[0], None if frame.right is None else copies[1]),
+                    late_s,
+                )
                 self._waiting_slot = slot
                 self._changed.notify()

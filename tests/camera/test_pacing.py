@@ -4,7 +4,7 @@ import time
 import numpy as np
 import pytest
 from jink.runtime.camera.frame import Frame
-from jink.runtime.camera.pacing import paced
+from jink.runtime.camera.pacing import JITTER_S, Slip, paced
 from jink.runtime.errors import InputError
 
 
@@ -43,6 +43,21 @@ def test_a_late_consumer_keeps_its_frame_and_then_gets_the_newest():
     assert played.wait(30)
     assert index == 0 and not held.left.any()
     assert [(index, frame.left.max()) for index, frame in player] == [(9, 9)]
+
+
+def test_a_slow_source_keeps_its_intervals_and_its_frames_are_not_old():
+    decoded_s, slip, starts_s = [], Slip(), []
+
+    def source():
+        for frame in frames(10):
+            time.sleep(0.03)
+            decoded_s.append(time.monotonic())
+            yield frame
+
+    for index, frame in paced(source(), slip):
+        assert decoded_s[index] - JITTER_S - 1e-6 <= frame.time_s + slip.late_s <= time.monotonic() + 1e-3
+        starts_s.append(frame.time_s - index * 0.002)
+    assert np.ptp(starts_s) < 1e-6 and slip.late_s > 0.2
 
 
 def test_an_error_follows_the_last_good_frame():
