@@ -5,6 +5,7 @@ from typing import Iterable, Iterator, NamedTuple, Optional, Tuple
 
 from .camera.eye_order import EyeOrder
 from .camera.frame import Frame
+from .camera.pacing import Slip
 from .flight.copilot import Copilot
 from .flight.vehicle import Reaction
 from .perception.reflex import Reflex
@@ -19,13 +20,16 @@ class Outcome(NamedTuple):
     latency_ms: float  # from decoded frames to the decision
 
 
-def watch(frames: Iterable[Tuple[int, Frame]], reflex: Reflex, copilot: Copilot) -> Iterator[Outcome]:
+def watch(
+    frames: Iterable[Tuple[int, Frame]], reflex: Reflex, copilot: Copilot, slip: Optional[Slip] = None
+) -> Iterator[Outcome]:
     """Any command that a frame calls for has been sent by the time its outcome is yielded."""
     eye_order = EyeOrder(reflex.rig)
     for number, frame in frames:
         began_s = time.perf_counter()
-        threat = reflex.step(frame, copilot.attitude(frame.time_s))
+        seen_s = frame.time_s + (slip.late_s if slip else 0.0)
+        threat = reflex.step(frame, copilot.attitude(seen_s))
         latency_ms = 1000 * (time.perf_counter() - began_s)
-        reaction = copilot.react(frame.time_s, threat, reflex.room)
+        reaction = copilot.react(seen_s, threat, reflex.room, reflex.doubt)
         eye_order.check(frame)
         yield Outcome(number, frame, threat, reaction, latency_ms)

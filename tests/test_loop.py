@@ -3,6 +3,7 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 from jink.runtime.camera.frame import Frame
+from jink.runtime.camera.pacing import Slip
 from jink.runtime.errors import InputError
 from jink.runtime.loop import watch
 from jink.runtime.sim.footage import centred_rig
@@ -32,6 +33,15 @@ def test_each_frame_is_reacted_to_before_the_next_is_taken(parts):
         assert (outcome.threat, outcome.reaction) == (reflex.step.return_value, copilot.react.return_value)
         assert np.isfinite(outcome.latency_ms) and outcome.latency_ms >= 0
     assert [number for number, _ in frames] == [4]
+
+
+def test_the_copilot_gets_the_doubt_and_the_time_of_delivery(parts):
+    slip, parts.reflex.doubt = Slip(), "askew"
+    slip.late_s = 7.0
+    next(watch([(0, Frame(1.0, *PAIR))], parts.reflex, parts.copilot, slip))
+    assert parts.reflex.step.call_args.args[0].time_s == 1.0
+    parts.copilot.attitude.assert_called_with(8.0)
+    parts.copilot.react.assert_called_with(8.0, parts.reflex.step.return_value, parts.reflex.room, "askew")
 
 
 def test_swapped_cameras_end_it_before_any_outcome(parts):

@@ -16,6 +16,7 @@ from .watching import watch_sources, watching_options
 @click.option(
     "--clear", "flight__clear_m", type=float, metavar="METRES", help="Free room in every direction."
 )
+@click.option("--plan", "flight__plan", metavar="FILE", help="Waypoints to fly when ordered. Needs --act.")
 def command(**options: Any) -> None:
     """Watch live, warn the pilot and, with --act, dodge.
 

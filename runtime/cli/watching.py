@@ -12,6 +12,8 @@ from ..errors import InputError
 from ..settings import load_settings
 from .options import config_option, json_option, set_option
 
+_AHEAD_DEG = 20
+
 # Each flag stands for a setting, which its parameter names with `__` for the dot.
 _OPTIONS = (
     click.argument("sources", nargs=-1, required=True, metavar="SOURCE [RIGHT]"),
@@ -54,7 +56,7 @@ def watch_sources(
     import cv2
 
     from ..camera.mask import load_mask
-    from ..camera.pacing import paced
+    from ..camera.pacing import Slip, paced
     from ..camera.rectify import load_rig
     from ..camera.source import open_source
     from ..flight.copilot import Copilot
@@ -64,6 +66,14 @@ def watch_sources(
     logging.basicConfig(
         stream=sys.stderr, level=logging.INFO if live else logging.ERROR, format="%(message)s"
     )
+    if (
+        live
+        and settings.flight.plan
+        and max(abs(settings.mount.yaw_deg), abs(settings.mount.pitch_deg)) > _AHEAD_DEG
+    ):
+        raise InputError(
+            f"--plan flies nose first; turn the cameras, and [mount], to within {_AHEAD_DEG} degrees of ahead"
+        )
     copilot = Copilot(settings.flight if live else FlightSettings())
     with ExitStack() as stack:
         source = stack.enter_context(open_source(sources, settings.camera, settings.detector.threads))
@@ -85,8 +95,9 @@ def watch_sources(
         if live or not as_json:
             click.echo(chosen, err=as_json)
         copilot.await_autopilot()  # a short file would be over before the autopilot was found
-        frames = stack.enter_context(closing(paced(source))) if live else enumerate(source)
-        outcomes = watch(frames, reflex, copilot)
+        slip = Slip()
+        frames = stack.enter_context(closing(paced(source, slip))) if live else enumerate(source)
+        outcomes = watch(frames, reflex, copilot, slip)
         if not as_json:
             print_summary(outcomes, None if live else source.frame_count)
             return

@@ -15,9 +15,11 @@ import numpy as np
 from ..errors import InputError
 from ..perception.threat import Threat
 from .crash_note import CrashNote
+from .plan.files import read_route
+from .proximity import Proximity
 from .settings import FlightSettings
 from .supervisor import Supervisor
-from .vehicle import Reaction, Room, Say, Sighting, Vehicle
+from .vehicle import Order, Reaction, Room, Say, Sighting, Vehicle
 
 if TYPE_CHECKING:
     from .link import Link
@@ -41,11 +43,20 @@ class Copilot:
         clock: Callable[[], float] = time.monotonic,
         lockstep: Optional[Callable[[], object]] = None,
     ) -> None:
+        if settings.plan is not None and not settings.act:
+            raise InputError("--plan flies the aircraft; add --act and --clear METRES")
+        channels = [n for n in (settings.switch_channel, settings.mark_channel) if n]
+        if settings.plan_channel in channels:
+            raise InputError(
+                "flight.plan_channel is also another of jink's switches; give it its own channel"
+            )
         if settings.act and settings.autopilot is None:
             raise InputError("--act needs an autopilot to act through; add --autopilot URL")
         if settings.act and settings.clear_m is None:
             raise InputError("--act needs the room that is free all round the aircraft; add --clear METRES")
-        self.supervisor = Supervisor(settings)
+        route = None if settings.plan is None else read_route(settings.plan, settings)
+        self.supervisor = Supervisor(settings, route)
+        self._proximity = Proximity() if settings.send_obstacles else None
         self.link: Optional[Link] = None
         self._note: Optional[CrashNote] = None
         if settings.autopilot is not None:
@@ -125,13 +136,20 @@ class Copilot:
         self._rotations[0][:] = rotation
         return self._rotations[0]
 
-    def react(self, time_s: float, threat: Optional[Threat], room: Room) -> Reaction:
+    def react(
+        self, time_s: float, threat: Optional[Threat], room: Room, doubt: Optional[str] = None
+    ) -> Reaction:
         """Call it for every frame, with its capture time. Commands are on their way when it returns."""
         with self._lock:
             now_s = self._clock()
             vehicle = self.link.vehicle(now_s) if self.link else Vehicle()
-            rotation = self.link.rotation(time_s) if self.link and threat and threat.alarm else None
-            self._step(now_s, vehicle, Sighting(time_s, threat, room, rotation or vehicle.rotation))
+            rotation = self.link.rotation(time_s) if self.link and threat else None
+            sighting = Sighting(time_s, threat, room, rotation or vehicle.rotation, doubt)
+            self._step(now_s, vehicle, sighting)
+            if self.link and self._proximity and self.supervisor.permission.switch(vehicle) != "off":
+                ring_m = self._proximity.ring_m(vehicle, sighting)
+                if ring_m:
+                    self.link.send_obstacles(ring_m, now_s)
             marks = self.link.telemetry.radio.marks if self.link and self.link.telemetry else 0
             marked, self._marks = marks > self._marks, marks
             return self.supervisor.reaction._replace(marked=True) if marked else self.supervisor.reaction
@@ -152,6 +170,8 @@ class Copilot:
             now_s = self._clock()
             vehicle = link.vehicle(now_s)
             self._step(now_s, vehicle)
+            while link.orders:
+                self._step(now_s, vehicle, order=link.orders.popleft())
             link.keep_up(now_s)
             state = (
                 True
@@ -167,7 +187,13 @@ class Copilot:
             say = self._unlogged.popleft()
             log.log(logging.WARNING if say.urgent else logging.INFO, "%s", say.text)
 
-    def _step(self, now_s: float, vehicle: Vehicle, sighting: Optional[Sighting] = None) -> None:
+    def _step(
+        self,
+        now_s: float,
+        vehicle: Vehicle,
+        sighting: Optional[Sighting] = None,
+        order: Optional[Order] = None,
+    ) -> None:
         note, link = self._note, self.link
         if note and note.found and link and link.telemetry and vehicle.heard and vehicle.fresh:
             boot_s = link.telemetry.timebase.boot_s
@@ -175,7 +201,7 @@ class Copilot:
             if vehicle.armed and (abandoned or note.found.same_boot(boot_s)):
                 self.supervisor.inherit(now_s, vehicle, abandoned)
             note.found = None
-        for command in self.supervisor.step(now_s, vehicle, sighting):
+        for command in self.supervisor.step(now_s, vehicle, sighting, order):
             if link:
                 link.send(command, now_s)
                 if isinstance(command, Say):

@@ -1,6 +1,7 @@
 """A file that exists while jink has the aircraft, by which the next run knows of a crash in a dodge."""
 
 import logging
+import math
 import os
 import time
 from pathlib import Path
@@ -40,6 +41,7 @@ class CrashNote:
     def __init__(self, folder: str, url: str) -> None:
         self._path = Path(os.path.expanduser(folder)) / f"dodge-{quote(url, safe='')}.json"
         self._state: Optional[bool] = None
+        self._at_m, self._good_for_m = g.ZERO, math.inf
         self.found: Optional[Note] = None
         try:
             self.found = msgspec.json.decode(self._path.read_bytes(), type=Note)
@@ -50,10 +52,12 @@ class CrashNote:
             log.warning("ignoring %s: %s", self._path, error)
 
     def keep(self, in_control: Optional[bool], vehicle: Vehicle, boot_s: float) -> None:
-        """None removes the note. The disk is touched only when the state changes."""
-        if in_control is self._state:
+        """None removes the note. The disk is touched when the state changes, or a plan has flown on."""
+        left_behind = in_control and math.dist(vehicle.position_m, self._at_m) > self._good_for_m
+        if in_control is self._state and not left_behind:
             return
-        self._state = in_control
+        self._state, self._at_m = in_control, vehicle.position_m
+        self._good_for_m = 1.0 + 2.0 * g.length(vehicle.velocity_mps)
         try:
             if in_control is None:
                 self._path.unlink(missing_ok=True)

@@ -67,6 +67,10 @@ def to_body(rotation: Rotation, a: Vector) -> Vector:
     return add(add(scale(rotation[0], a[0]), rotation[1], a[1]), rotation[2], a[2])
 
 
+def heading_rad(rotation: Rotation) -> float:
+    return math.atan2(rotation[1][0], rotation[0][0])
+
+
 def from_euler(roll: float, pitch: float, yaw: float) -> Quaternion:
     turned = multiply(from_turn((0.0, 0.0, yaw)), from_turn((0.0, pitch, 0.0)))
     return multiply(turned, from_turn((roll, 0.0, 0.0)))

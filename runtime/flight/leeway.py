@@ -27,7 +27,7 @@ class Leeway:
                 position_m=rest_m, velocity_mps=g.subtract(vehicle.velocity_mps, sideways_mps)
             )
             limits = limits._replace(
-                clear_m=min(limits.clear_m, MAX_REACH_M / USABLE),
+                clear_m=min(limits.clear_m, vehicle.agility.reach_m / USABLE),
                 used_m=g.add(limits.used_m, self.dodge.aside_m(rest_m)),
             )
         return plan(now_s, vehicle, sighting, threat, limits)
@@ -42,6 +42,10 @@ class Leeway:
                 used_m=g.add(self._limits.used_m, self.dodge.aside_m(position_m))
             )
             self._left_at_m, self.dodge = position_m, None
+
+    def keep_track(self, aside_m: Vector) -> None:
+        """In a plan the room is measured from the leg, to which the aircraft returns."""
+        self._limits = self._limits._replace(used_m=aside_m)
 
     def follow(self, vehicle: Vehicle) -> None:
         """While somebody else is flying."""

@@ -3,17 +3,20 @@
 import logging
 import math
 import textwrap
-from typing import Any, Optional, Tuple
+from collections import deque
+from typing import Any, Deque, List, Optional, Tuple
 
 from ..perception.threat import Vector
 from . import geometry as g
 from .dialects import BY_AUTOPILOT, COPTER
 from .dodge import MAX_CRUISE_MPS
+from .plan.orders import COMMANDS, acknowledge, take_order
+from .proximity import FARTHEST_M, NEAREST_M, SECTORS
 from .requests import Requests
 from .settings import FlightSettings
 from .telemetry import HANDLERS, Telemetry
 from .transport import Transport, parse_address
-from .vehicle import Command, GoTo, Say, SetMode, SetSpeed, Stop, Vehicle
+from .vehicle import Answer, Command, GoTo, Order, Say, SetMode, SetSpeed, Stop, Vehicle
 from .wire import Message, Wire, mav, read_key
 
 log = logging.getLogger(__name__)
@@ -22,8 +25,10 @@ COMPONENT = mav.MAV_COMP_ID_ONBOARD_COMPUTER
 MULTIROTORS = (2, 3, 13, 14, 15, 29, 35, 43)  # MAV_TYPE
 MAX_TARGET_M = 20.0  # from the aircraft
 SILENCE_S = 3.0  # after which the port is opened again
-# type_mask: all hold the heading, by a yaw rate of zero
+# type_mask: all hold the heading, by a yaw rate of zero, unless those two bits are flipped
 POSITION, POSITION_AND_VELOCITY, VELOCITY, VELOCITY_AND_HEIGHT = 1528, 1472, 1479, 1475
+_YAW_FOR_RATE = mav.POSITION_TARGET_TYPEMASK_YAW_IGNORE | mav.POSITION_TARGET_TYPEMASK_YAW_RATE_IGNORE
+_UNKNOWN_CM = 65535
 MODE_REPORTS = (mav.MAVLINK_MSG_ID_HEARTBEAT, mav.MAVLINK_MSG_ID_CURRENT_MODE)
 _STAMPED = (
     mav.MAVLINK_MSG_ID_ATTITUDE,
@@ -39,7 +44,8 @@ class Link:
         self.transport = Transport(parse_address(url))
         key = read_key(settings.signing_key_file) if settings.signing_key_file else None
         # Never a ground station's id, which would mask the autopilot's failsafe for the loss of one.
-        self.wire = Wire(self.transport, settings.system_id or 1, COMPONENT, HANDLERS, key)
+        self.wire = Wire(self.transport, settings.system_id or 1, COMPONENT, (*HANDLERS, *COMMANDS), key)
+        self.orders: Deque[Order] = deque(maxlen=8)  # for the plan, until they are taken
         self.telemetry: Optional[Telemetry] = None
         self.autopilot = (0, 0)  # system and component, once there is telemetry
         self._requests: Optional[Requests] = None
@@ -62,6 +68,10 @@ class Link:
         kind, source = message.get_msgId(), (message.get_srcSystem(), message.get_srcComponent())
         if kind == mav.MAVLINK_MSG_ID_HEARTBEAT:
             self._meet(message, source, now_s)
+        if kind in COMMANDS:
+            if self.telemetry and (order := take_order(message, self.wire)):
+                self.orders.append(order)
+            return False
         if source != self.autopilot or not self.telemetry or not self._requests:
             return False
         addressed = getattr(message, "target_component", 0) in (0, COMPONENT)
@@ -75,6 +85,9 @@ class Link:
             self.transport.peer = sender
         self.telemetry.take(message, now_s)
         self._requests.heard(message)
+        if self.telemetry.radio.order:
+            self.orders.append(self.telemetry.radio.order)
+            self.telemetry.radio.order = None
         return kind in MODE_REPORTS
 
     def _meet(self, heartbeat: Message, source: Tuple[int, int], now_s: float) -> None:
@@ -134,7 +147,9 @@ class Link:
                     self._requests.set_speed(command.speed_mps, now_s)
         elif isinstance(command, GoTo):
             mask = POSITION if command.velocity_mps == g.ZERO else POSITION_AND_VELOCITY
-            self._setpoint(self.telemetry, now_s, mask, command.position_m, command.velocity_mps)
+            self._setpoint(
+                self.telemetry, now_s, mask, command.position_m, command.velocity_mps, command.yaw_rad
+            )
         elif isinstance(command, Stop):
             # ArduCopter holds its height under a zero velocity; PX4 drifts unless it is given one.
             if copter or command.down_m is None or not self.telemetry.has_local_frame:
@@ -144,11 +159,30 @@ class Link:
                 self._setpoint(self.telemetry, now_s, VELOCITY_AND_HEIGHT, position_m, g.ZERO)
         elif isinstance(command, SetSpeed):
             self._requests.set_speed(command.speed_mps, now_s)
+        elif isinstance(command, Answer):
+            acknowledge(command, self.wire)
         else:
             self._say(command)
 
+    def send_obstacles(self, ring_m: List[float], now_s: float) -> None:
+        self.wire.codec.obstacle_distance_send(
+            int((now_s - self._start_s) * 1e6),
+            mav.MAV_DISTANCE_SENSOR_UNKNOWN,
+            [round(100 * range_m) if range_m <= FARTHEST_M else _UNKNOWN_CM for range_m in ring_m],
+            360 // SECTORS,
+            round(100 * NEAREST_M),
+            round(100 * FARTHEST_M),
+            frame=mav.MAV_FRAME_BODY_FRD,
+        )
+
     def _setpoint(
-        self, telemetry: Telemetry, now_s: float, mask: int, position_m: Vector, velocity_mps: Vector
+        self,
+        telemetry: Telemetry,
+        now_s: float,
+        mask: int,
+        position_m: Vector,
+        velocity_mps: Vector,
+        yaw_rad: Optional[float] = None,
     ) -> None:
         """The last gate: anything wild becomes a stop."""
         frame, offset_m = mav.MAV_FRAME_LOCAL_NED, g.subtract(position_m, telemetry.position.value)
@@ -158,9 +192,13 @@ class Link:
             mask, position_m, velocity_mps = VELOCITY, g.ZERO, g.ZERO
         elif not telemetry.has_local_frame:
             frame, position_m = mav.MAV_FRAME_LOCAL_OFFSET_NED, offset_m
+        if yaw_rad is not None and abs(yaw_rad) <= math.pi:
+            mask ^= _YAW_FOR_RATE
+        else:
+            yaw_rad = 0.0
         time_ms = int((now_s - self._start_s) * 1000) & 0xFFFFFFFF
         self.wire.codec.set_position_target_local_ned_send(
-            time_ms, *self.autopilot, frame, mask, *position_m, *velocity_mps, *g.ZERO, 0.0, 0.0
+            time_ms, *self.autopilot, frame, mask, *position_m, *velocity_mps, *g.ZERO, yaw_rad, 0.0
         )
 
     def _say(self, say: Say) -> None:

@@ -27,8 +27,8 @@ _FAULTS: Tuple[_Check, ...] = (
 _UNREADY: Tuple[_Check, ...] = (
     (lambda v, s: v.dialect.mode_name(v.mode) not in s.modes, "{mode} is not in flight.modes"),
     (lambda v, _: v.returning, "the mission is returning"),
-    (lambda v, s: not v.height_m >= s.min_height_m, "below {height:g} m"),
 )
+_LOW: Tuple[_Check, ...] = ((lambda v, s: not v.height_m >= s.min_height_m, "below {height:g} m"),)
 
 
 class Permission:
@@ -41,6 +41,7 @@ class Permission:
         self._deferring_until_s = -math.inf
         self._lowered = False
         self.restarted = False
+        self.doubt: Optional[str] = None  # of the last frame
 
     def update(self, now_s: float, vehicle: Vehicle, alarm: bool) -> None:
         """The pilot resets the latches by disarming, or by moving the switch back to act."""
@@ -72,7 +73,7 @@ class Permission:
     def refusal(self, now_s: float, vehicle: Vehicle, *, brake: bool, flying: bool) -> Optional[str]:
         """Why no dodge, or no `brake`, may begin. `flying` says that we already have the aircraft."""
         reason = vehicle.objection or self._first(_FAULTS, vehicle)
-        reason = reason or (None if flying else self._first(_UNREADY, vehicle))
+        reason = reason or self._first(_LOW if flying else _UNREADY + _LOW, vehicle)
         if reason:
             return reason
         if self.restarted:
@@ -81,7 +82,8 @@ class Permission:
             return "the pilot took over"
         if self._too_many and not brake:
             return f"{MAX_DODGES} dodges in {WINDOW_S:g} s; reset me"
-        return self._switched_off(vehicle)
+        # A brake follows the aircraft's own velocity, and needs no direction from the cameras.
+        return self._switched_off(vehicle) or (None if brake else self.doubt)
 
     def _switched_off(self, vehicle: Vehicle) -> Optional[str]:
         if not self._settings.act:

@@ -9,6 +9,7 @@ from typing_extensions import Annotated
 # Take-off, landing, return and the manual modes cannot be put on the allow-list.
 Mode = Literal["LOITER", "POSHOLD", "BRAKE", "AUTO", "GUIDED", "POSCTL", "HOLD", "MISSION"]
 Channel = Annotated[int, Meta(ge=5, le=18)]
+MIN_PLAN_MPS, MAX_PLAN_MPS = 0.3, 5.0
 
 
 class FlightSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -36,6 +37,19 @@ class FlightSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     mark_channel: Annotated[
         Optional[Channel], Meta(description="The transmitter channel that marks the recording")
     ] = None
+    plan: Annotated[
+        Optional[str], Meta(description="A .plan or .waypoints file, to be flown when that is ordered")
+    ] = None
+    plan_speed_mps: Annotated[
+        float,
+        Meta(ge=MIN_PLAN_MPS, le=MAX_PLAN_MPS, description="The plan's speed, until an item changes it"),
+    ] = 2.0
+    plan_channel: Annotated[
+        Optional[Channel], Meta(description="The transmitter channel that stops, pauses and runs the plan")
+    ] = None
+    send_obstacles: Annotated[
+        bool, Meta(description="Report fixed obstacles to the autopilot's own avoidance")
+    ] = False
     system_id: Annotated[
         Optional[Annotated[int, Meta(ge=1, le=254)]],
         Meta(description="The aircraft's MAVLink id, needed where the link carries several"),

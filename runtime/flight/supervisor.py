@@ -1,4 +1,7 @@
-"""The state machine that alone may move the aircraft: state, threat and time in, commands out."""
+"""The state machine that alone may move the aircraft: state, threat and time in, commands out.
+
+It is also the multiplexer. Each step asks the pilot first, then the threat, and the plan last.
+"""
 
 import math
 from enum import Enum, auto
@@ -6,29 +9,28 @@ from typing import Dict, List, Optional, Tuple
 
 from ..perception.threat import Threat
 from . import geometry as g
-from .dodge import HOVER_MPS, MAX_CRUISE_MPS, MAX_PUSH_S, MIN_PUSH_S, passed_s, pull_up
+from .brake import Brake
+from .dodge import HOVER_MPS, MAX_PUSH_S, MIN_PUSH_S, passed_s
+from .handover import HandBack, Stream
 from .leeway import Leeway
 from .loan import Loan
 from .permission import Permission
+from .plan.handler import PlanHandler
+from .plan.route import Route
 from .settings import FlightSettings
-from .vehicle import Action, Command, Reaction, Say, SetMode, SetSpeed, Sighting, Stop, Vehicle
+from .vehicle import Action, Answer, Command, Order, Reaction, Say, Sighting, Stop, Vehicle
 from .voice import Voice
 
 STALE_THREAT_S = 0.5
-STOPPED_MPS = 0.3
-SETPOINT_PERIOD_S = 0.05
 ENTER_S = 1.3  # how long the guided mode is asked for; PX4's manual allows it a second of setpoints
-MIN_BRAKE_S, MAX_BRAKE_S = 0.3, 3.0  # the longer, plus the time to lose the speed at 2 m/s2
 FAILSAFE_S = 1.0  # left to the autopilot to act in, since a mode change would suspend its failsafe
-RELEASE_S = 1.0  # for each of the two modes tried
 LONG_SILENCE_S = 10.0  # after which a mission is not resumed
-_ASK_PERIOD_S = 0.2
-_STREAM_ASK_PERIOD_S = 0.03  # PX4 refuses until it has counted a setpoint, so it is asked again soon
 _LATE_ENTRY_S, _LATE_RELEASE_S = 1.5, 0.5  # how long a request of ours is watched for
 
 
 class Phase(Enum):
     IDLE = auto()
+    PLAN = auto()
     DODGE = auto()
     BRAKE = auto()
     RELEASE = auto()  # asking for the mode that ends our control
@@ -37,8 +39,9 @@ class Phase(Enum):
     LOST = auto()  # the link went silent while we had the aircraft
 
 
-_FLYING = (Phase.DODGE, Phase.BRAKE)
+_FLYING = (Phase.PLAN, Phase.DODGE, Phase.BRAKE)
 _ACTIONS: Dict[Phase, Action] = {
+    Phase.PLAN: "plan",
     Phase.DODGE: "dodge",
     Phase.BRAKE: "brake",
     Phase.RELEASE: "hand back",
@@ -47,20 +50,20 @@ _ACTIONS: Dict[Phase, Action] = {
 
 
 class Supervisor:
-    """It reads no clock and does no I/O. `step` is called for each frame, mode report and tick."""
+    """It reads no clock and does no I/O. `step` is called for each frame, mode report, order and tick."""
 
-    def __init__(self, settings: FlightSettings) -> None:
+    def __init__(self, settings: FlightSettings, route: Optional[Route] = None) -> None:
         self.permission, self.leeway = Permission(settings), Leeway(settings)
+        self.plan = PlanHandler(route)
         self.phase = Phase.IDLE
         self.reaction = Reaction()  # to the last frame
         self._settings, self._voice = settings, Voice()
         self._now_s = self._since_s = self._until_s = 0.0
-        self._sent_s = self._asked_s = self._untroubled_s = -math.inf
+        self._untroubled_s = -math.inf
         self._vehicle = Vehicle()
         self._loan = Loan(0.0, self._vehicle, None)
-        self._stop, self._braking_from = Stop(None), self._vehicle
-        self._wanted = 0  # the mode to leave the aircraft in
-        self._ours: Tuple[int, ...] = ()  # the modes that are our doing, and to be left
+        self._stream, self._braking = Stream(), Brake(0.0, self._vehicle)
+        self._leaving = HandBack(0.0, 0, (), Stop(None))
         self._alarm_broke = self._closing = False
         self._out: List[Command] = []
 
@@ -79,11 +82,20 @@ class Supervisor:
             self._now_s, self._vehicle, self._loan = now_s, vehicle, Loan(now_s, vehicle, None)
             self._brake()
 
-    def step(self, now_s: float, vehicle: Vehicle, sighting: Optional[Sighting] = None) -> List[Command]:
+    def step(
+        self,
+        now_s: float,
+        vehicle: Vehicle,
+        sighting: Optional[Sighting] = None,
+        order: Optional[Order] = None,
+    ) -> List[Command]:
         self._now_s, self._vehicle, self._out = now_s, vehicle, []
         threat = sighting.threat if sighting and sighting.threat and sighting.threat.alarm else None
         self._alarm_broke |= sighting is not None and threat is None
         self.permission.update(now_s, vehicle, threat is not None)
+        if sighting:
+            self.permission.doubt = sighting.doubt
+            self.plan.saw(sighting)
         if not self.in_control:
             self.leeway.follow(vehicle)
         if self.phase is not Phase.IDLE:
@@ -91,6 +103,12 @@ class Supervisor:
         would = None
         if sighting and threat and not self._absorb(sighting, threat):
             would = self._begin(sighting, threat)
+        if self.plan.state != "stopped":
+            self._check_plan()
+        if order:
+            self._obey(order)
+        if self.phase is Phase.PLAN:
+            self._follow_plan(sighting)
         if self.phase in _FLYING:
             self._fly(sighting)
         if self.phase is Phase.RELEASE:
@@ -100,8 +118,8 @@ class Supervisor:
 
     def _go(self, phase: Phase, for_s: float = math.inf) -> None:
         self.phase, self._since_s, self._until_s = phase, self._now_s, self._now_s + for_s
-        self._sent_s = -math.inf
-        if phase in (Phase.IDLE, Phase.PARKED):
+        self._stream.hurry()
+        if phase in (Phase.IDLE, Phase.PARKED, Phase.PLAN):
             self.leeway.end(self._vehicle.position_m)
 
     def _follow_vehicle(self) -> None:
@@ -113,12 +131,12 @@ class Supervisor:
         elif not vehicle.armed:
             self._go(Phase.IDLE)
         elif phase is Phase.WATCH:
-            if vehicle.mode in self._ours:
-                self._hand_back(self._wanted, self._ours, Stop(None))
+            if vehicle.mode in self._leaving.ours:
+                self._hand_back(self._leaving.wanted, self._leaving.ours, Stop(None))
             elif self._now_s > self._until_s:
                 self._go(Phase.IDLE)
             else:
-                self._wanted = vehicle.mode
+                self._leaving.wanted = vehicle.mode
         elif phase is Phase.PARKED:
             if vehicle.mode != vehicle.dialect.park or self.permission.fault(vehicle) or self._closing:
                 self._go(Phase.IDLE)
@@ -127,8 +145,9 @@ class Supervisor:
         elif phase is Phase.RELEASE:
             return
         elif loan.recalled(vehicle):
-            self.permission.defer_to_pilot(self._now_s)
-            self._let_go(f"dodge ended by {vehicle.dialect.mode_name(vehicle.mode)}")
+            doing = "plan" if phase is Phase.PLAN else "dodge"
+            self._defer_to_pilot()
+            self._let_go(f"{doing} ended by {vehicle.dialect.mode_name(vehicle.mode)}")
         elif loan.stick_moved(vehicle):
             self._yield_to_sticks(vehicle.dialect.guided)
         elif phase is Phase.LOST:
@@ -143,24 +162,28 @@ class Supervisor:
             return self.phase is Phase.PARKED and threat.fixed
         if threat.fixed:
             self._loan.blocked = True
-            if self.phase is Phase.DODGE:
+            if self.phase in (Phase.PLAN, Phase.DODGE):
                 self._brake()
-            elif self.phase is Phase.RELEASE and self._wanted == dialect.mission and self._loan.entered:
-                self._hand_back(dialect.park, (dialect.guided, dialect.mission), self._stop)
+            elif (
+                self.phase is Phase.RELEASE and self._leaving.wanted == dialect.mission and self._loan.entered
+            ):
+                self._hand_back(dialect.park, (dialect.guided, dialect.mission), self._leaving.stop)
             return True
         if self.phase is Phase.DODGE:
             wanted_s = max(self._until_s, passed_s(sighting.time_s, threat))
             self._until_s = min(wanted_s, self._since_s + MAX_PUSH_S)
-        return not (
-            self.phase is Phase.BRAKE and self._alarm_broke and self.leeway.dodge and not self._loan.blocked
+        another = self._alarm_broke or not self.leeway.dodge
+        return self.phase is not Phase.PLAN and not (
+            self.phase is Phase.BRAKE and another and not self._loan.blocked
         )
 
     def _begin(self, sighting: Sighting, threat: Threat) -> Optional[Reaction]:
         """Starts a dodge or a brake, or else returns what would have been done."""
         vehicle, now_s, flying = self._vehicle, self._now_s, self.phase in _FLYING
-        dodge = None if threat.fixed else self.leeway.plan(now_s, vehicle, sighting, threat)
+        dodge = None if threat.fixed or sighting.doubt else self.leeway.plan(now_s, vehicle, sighting, threat)
         # With no way out, an aircraft under way can at least stop.
-        brake = threat.fixed or (dodge is None and not flying and g.length(vehicle.velocity_mps) > HOVER_MPS)
+        cornered = not (dodge or sighting.doubt or self.phase is Phase.BRAKE)
+        brake = threat.fixed or (cornered and g.length(vehicle.velocity_mps) > HOVER_MPS)
         refusal = self.permission.refusal(now_s, vehicle, brake=brake, flying=flying)
         gone_by = not threat.fixed and now_s > passed_s(sighting.time_s, threat)
         if gone_by or not abs(now_s - sighting.time_s) <= STALE_THREAT_S:
@@ -172,9 +195,9 @@ class Supervisor:
 
         if not flying:
             parked = self._loan if self.phase is Phase.PARKED else None
-            self._loan = Loan(now_s, vehicle, parked.earlier if parked else vehicle.mode)
-            self._loan.blocked = brake or (parked is not None and parked.blocked)
-            self._asked_s = -math.inf
+            self._borrow(parked.earlier if parked else vehicle.mode)
+            self._loan.blocked = parked is not None and parked.blocked
+        self._loan.blocked |= brake
         if dodge:
             self.leeway.begin(dodge)
             self.permission.count_dodge(now_s)
@@ -186,11 +209,54 @@ class Supervisor:
         self._out.append(Say("dodging" if dodge else "braking"))
         return None
 
+    def _obey(self, order: Order) -> None:
+        vehicle = self._vehicle
+        hindrance = "busy with a dodge or a brake" if self.in_control else self._plan_hindrance()
+        refusal = self.plan.obey(self._now_s, vehicle, order, hindrance)
+        if self.plan.leg and not self.in_control:
+            # A mission that the plan interrupts is not taken up again, from wherever the plan ends.
+            self._borrow(vehicle.mode if vehicle.mode in vehicle.dialect.stick_modes else None)
+            self._go(Phase.PLAN)
+        if order.asker:
+            self._out.append(Answer(order.asker, refusal is None))
+        if refusal and (order.asker or order.verb == "run"):
+            self._out.append(Say(f"cannot {order.verb} the plan: {refusal}"))
+
+    def _plan_hindrance(self) -> Optional[str]:
+        refusal = self.permission.refusal(self._now_s, self._vehicle, brake=False, flying=self.in_control)
+        return "closing" if self._closing else refusal
+
+    def _check_plan(self) -> None:
+        """Whatever would forbid a dodge pauses the plan, and only an order continues it."""
+        plan, vehicle = self.plan, self._vehicle
+        if vehicle.heard and not vehicle.armed:
+            plan.stop("disarmed")
+        if plan.leg:
+            why = (
+                "obstacle ahead"
+                if self._loan.blocked
+                else self._plan_hindrance() or plan.blindness(self._now_s)
+            )
+            if why or self.phase not in _FLYING:
+                plan.pause(why or "no longer in control")
+
+    def _follow_plan(self, sighting: Optional[Sighting]) -> None:
+        plan, vehicle, dialect = self.plan, self._vehicle, self._vehicle.dialect
+        if self._loan.entered:
+            plan.fly(self._now_s, vehicle, sighting)
+        if plan.leg:
+            self.leeway.keep_track(plan.leg.aside_m(vehicle))
+        elif plan.finished and plan.route.last_mode:
+            self._hand_back(dialect.mode_number(plan.route.last_mode), (dialect.guided,), Stop(None))
+        else:
+            self._brake()
+
+    def _borrow(self, earlier: Optional[int]) -> None:
+        self._loan, self._stream = Loan(self._now_s, self._vehicle, earlier), Stream()
+
     def _brake(self) -> None:
-        self._braking_from = vehicle = self._vehicle
-        down_m = vehicle.position_m[2] + 0.25 * min(vehicle.velocity_mps[2], 0.0)
-        self._stop = Stop(down_m if vehicle.fresh else None)
-        self._go(Phase.BRAKE, MAX_BRAKE_S + min(g.length(vehicle.velocity_mps), MAX_CRUISE_MPS) / 2)
+        self._braking = Brake(self._now_s, self._vehicle)
+        self._go(Phase.BRAKE)
 
     def _fly(self, sighting: Optional[Sighting]) -> None:
         vehicle, loan, now_s, dodge = self._vehicle, self._loan, self._now_s, self.leeway.dodge
@@ -200,113 +266,77 @@ class Supervisor:
             self._let_go(f"could not enter {dialect.mode_name(dialect.guided)}")
             return
         pushing = dodge if self.phase is Phase.DODGE else None
-        if pushing and (ending or now_s >= self._until_s or pushing.must_end(now_s, vehicle, sighting)):
+        if pushing and (
+            ending
+            or self.permission.doubt
+            or now_s >= self._until_s
+            or pushing.must_end(now_s, vehicle, sighting)
+        ):
             pushing = None
             self._brake()
         troubled = vehicle.failsafe or vehicle.fence_breached
         if not troubled:
             self._untroubled_s = now_s
         waiting = troubled and now_s < self._untroubled_s + FAILSAFE_S
-        if not pushing and granted and not waiting and self._braked():
-            mode = loan.mode_after(vehicle, troubled or not vehicle.position_valid)
-            self._hand_back(mode, (dialect.guided,), self._stop)
-            return
-
-        setpoint = pushing.push(now_s, vehicle) if pushing else self._brake_setpoint(troubled)
-        if not granted and now_s >= self._asked_s + (
-            _STREAM_ASK_PERIOD_S if dialect.needs_stream else _ASK_PERIOD_S
+        if (
+            self.phase is Phase.BRAKE
+            and granted
+            and not waiting
+            and self._braking.over(now_s, vehicle, self._closing)
         ):
-            # ArduCopter drops a setpoint that comes before the mode; PX4 refuses a mode that does.
-            self._asked_s = self._sent_s = now_s
-            mode_change = SetMode(dialect.guided)
-            self._out += (setpoint, mode_change) if dialect.needs_stream else (mode_change, setpoint)
-        elif now_s >= self._sent_s + SETPOINT_PERIOD_S:
-            self._sent_s = now_s
-            self._out.append(setpoint)
+            if not self.plan.leg:
+                mode = loan.mode_after(vehicle, troubled or not vehicle.position_valid)
+                self._hand_back(mode, (dialect.guided,), self._braking.stop)
+                return
+            self.plan.resume(now_s, vehicle)
+            self._go(Phase.PLAN)
 
-    def _brake_setpoint(self, troubled: bool) -> Command:
-        vehicle, dodge, began = self._vehicle, self.leeway.dodge, self._braking_from
-        if troubled or not (vehicle.fresh and vehicle.position_valid and began.fresh):
-            return self._stop
-        if self._loan.blocked:
-            return pull_up(began, vehicle) or self._stop
-        if dodge and dodge.under_way(vehicle):
-            self._stop = Stop(vehicle.position_m[2])
-            return dodge.slow_beside(g.limited(dodge.aside_m(began.position_m), dodge.reach_m), vehicle)
-        return self._stop
+        setpoint: Command
+        if pushing:
+            setpoint = pushing.push(now_s, vehicle)
+        elif self.phase is Phase.PLAN and self.plan.leg:
+            setpoint = self.plan.leg.target
+        else:
+            setpoint = self._braking.setpoint(vehicle, dodge, loan.blocked, troubled)
+        self._out += self._stream.send(now_s, vehicle, granted, setpoint)
 
-    def _braked(self) -> bool:
-        braking_s = self._now_s - self._since_s
-        stopped = self._vehicle.fresh and g.length(self._vehicle.velocity_mps) < STOPPED_MPS
-        overdue = self._now_s >= self._until_s or (self._closing and braking_s >= MAX_BRAKE_S)
-        return overdue or (stopped and braking_s >= MIN_BRAKE_S)
+    def _defer_to_pilot(self) -> None:
+        self.permission.defer_to_pilot(self._now_s)
+        self.plan.stop("the pilot took over")
 
     def _let_go(self, why: str) -> None:
         dialect = self._vehicle.dialect
         self._out.append(Say(why))
-        self._wanted, self._ours = self._vehicle.mode, (dialect.guided,)
-        may_return = dialect.needs_stream or not self._loan.entered
-        self._go(Phase.WATCH if may_return else Phase.IDLE, _LATE_ENTRY_S)
+        self.plan.pause(why)
+        self._watch(dialect.guided, _LATE_ENTRY_S)
+        if self._loan.entered and not dialect.needs_stream:
+            self._go(Phase.IDLE)
+
+    def _watch(self, asked: int, for_s: float) -> None:
+        self._leaving = HandBack(self._now_s, self._vehicle.mode, (asked,), Stop(None))
+        self._go(Phase.WATCH, for_s)
 
     def _yield_to_sticks(self, leaving: int) -> None:
-        self.permission.defer_to_pilot(self._now_s)
+        self._defer_to_pilot()
         self._out.append(Say("stick moved: handing back"))
         self._hand_back(self._loan.mode_for_pilot(self._vehicle), (leaving,), Stop(None))
 
     def _hand_back(self, mode: int, leaving: Tuple[int, ...], stop: Stop) -> None:
-        self._wanted, self._ours, self._stop, self._asked_s = mode, leaving, stop, -math.inf
-        self._go(Phase.RELEASE, RELEASE_S)
+        self._leaving = HandBack(self._now_s, mode, leaving, stop)
+        self._go(Phase.RELEASE)
 
     def _release(self) -> None:
-        vehicle, now_s, loan, dialect = self._vehicle, self._now_s, self._loan, self._vehicle.dialect
-        if not vehicle.heard:
-            self._until_s = now_s + RELEASE_S
-            return
-        loan.entered |= vehicle.mode == dialect.guided
-        # Until the guided mode has been reported, the mode that we found may be old news.
-        news = loan.entered or vehicle.mode_s > self._since_s or vehicle.mode != loan.found_mode
-        if news and vehicle.mode == self._wanted:
-            self._released()
-            return
-        if news and vehicle.mode not in self._ours and (loan.entered or vehicle.mode != loan.found_mode):
-            self.permission.defer_to_pilot(now_s)
-            self._wanted, self._ours = vehicle.mode, (self._wanted,)
-            self._go(Phase.WATCH, _LATE_RELEASE_S)
-            return
-        awaited = vehicle.accepted_s > self._since_s and not vehicle.reported_since_accepted
-        if now_s > self._until_s and not awaited:
-            self._out.append(Say(f"{dialect.mode_name(self._wanted)} refused: change the mode"))
-            if vehicle.mode != dialect.guided or self._wanted == dialect.park:
-                self._go(Phase.IDLE)
-                return
-            self._hand_back(dialect.park, self._ours, self._stop)
-        if dialect.guided in self._ours and now_s >= self._sent_s + SETPOINT_PERIOD_S:
-            self._sent_s = now_s
-            self._out.append(self._stop)
-        if now_s >= self._asked_s + _ASK_PERIOD_S and not awaited:
-            self._asked_s = now_s
-            speed_mps = loan.mission_speed_mps if self._wanted == dialect.mission else None
-            self._out.append(SetMode(self._wanted, speed_mps))
-
-    def _released(self) -> None:
-        vehicle, loan, dialect = self._vehicle, self._loan, self._vehicle.dialect
-        name = dialect.mode_name(vehicle.mode)
-        self._go(Phase.IDLE)
-        if vehicle.mode == dialect.park and (loan.blocked or loan.earlier != dialect.park):
-            self._go(Phase.PARKED)
-            sinking = vehicle.sticks is not None and vehicle.sticks.sinking
-            why = "obstacle ahead" if loan.blocked else "throttle is low" if sinking else "take over"
-            self._out.append(Say(f"holding in {name}: {why}"))
-        elif vehicle.mode != dialect.mission:
-            self._out.append(Say(f"back in {name}", urgent=False))
-        elif loan.mission_speed_mps:
-            self._out.append(SetSpeed(loan.mission_speed_mps))
-            self._out.append(Say(f"back in {name} at {loan.mission_speed_mps:.1f} m/s", urgent=False))
-        else:
-            self._out.append(Say(f"back in {name}: check its speed"))
+        outcome = self._leaving.step(self._now_s, self._vehicle, self._loan, self._out)
+        if outcome == "overruled":
+            self._defer_to_pilot()
+            self._watch(self._leaving.wanted, _LATE_RELEASE_S)
+        elif outcome != "asking":
+            self._go(Phase.PARKED if outcome == "parked" else Phase.IDLE)
 
     def _report(self, sighting: Optional[Sighting], would: Optional[Reaction]) -> None:
         vehicle, refusal = self._vehicle, None
+        self._out += self.plan.news
+        self.plan.news.clear()
         if not self.in_control:
             refusal = self.permission.refusal(self._now_s, vehicle, brake=False, flying=False)
             urgent = self._settings.act and (vehicle.armed or vehicle.objection is not None)

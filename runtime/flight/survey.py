@@ -1,9 +1,9 @@
 """Reads the autopilot's fence, and places it in the local frame."""
 
 import math
-from typing import List, NamedTuple, Optional, Tuple
+from typing import List, Optional, Tuple
 
-from ..perception.threat import Vector
+from .datum import Datum
 from .dialects import COPTER, Dialect
 from .fence import Circle, Fence, Point, Polygon, Zone
 from .parameters import Parameters
@@ -11,26 +11,9 @@ from .wire import Message, mav
 
 MAX_ITEMS = 1000
 FENCE_PARAMETERS = ("FENCE_", "GF_")
-METRES_PER_UNIT = 0.011131884  # a unit is 1e-7 degrees of latitude
 _POLYGONS = (mav.MAV_CMD_NAV_FENCE_POLYGON_VERTEX_INCLUSION, mav.MAV_CMD_NAV_FENCE_POLYGON_VERTEX_EXCLUSION)
 _CIRCLES = (mav.MAV_CMD_NAV_FENCE_CIRCLE_INCLUSION, mav.MAV_CMD_NAV_FENCE_CIRCLE_EXCLUSION)
 _CEILING, _CIRCLE, _ZONES, _FLOOR = 1, 2, 4, 8  # the bits of FENCE_TYPE
-
-
-class Datum(NamedTuple):
-    """One place, in both frames."""
-
-    latitude: int
-    longitude: int
-    position_m: Vector
-    above_home_m: float
-
-    def local(self, latitude: int, longitude: int) -> Point:
-        east = (longitude - self.longitude + 1_800_000_000) % 3_600_000_000 - 1_800_000_000
-        return (
-            self.position_m[0] + (latitude - self.latitude) * METRES_PER_UNIT,
-            self.position_m[1] + east * METRES_PER_UNIT * math.cos(math.radians(self.latitude * 1e-7)),
-        )
 
 
 class Survey:
@@ -102,7 +85,7 @@ class Survey:
                 if len(corners) >= item.param1:
                     zones[_POLYGONS.index(item.command)].append(Polygon(tuple(corners)))
                     corners = []
-        home_m = datum.position_m[2] + datum.above_home_m
+        home_m = datum.home_down_m
         top_m = home_m - ceiling_m if kinds & _CEILING else -math.inf
         return Fence(
             tuple(zones[0]), tuple(zones[1]), top_m, home_m - floor_m if kinds & _FLOOR else math.inf

@@ -6,12 +6,13 @@ from typing import Callable, Dict, Generic, Optional, TypeVar
 from ..perception.threat import Vector
 from . import geometry as g
 from .attitude import AttitudeHistory
+from .datum import Datum
 from .dialects import Dialect
 from .fence import Fence
 from .parameters import Parameters
 from .radio import Radio
 from .settings import FlightSettings
-from .survey import FENCE_PARAMETERS, Datum, Survey
+from .survey import FENCE_PARAMETERS, Survey
 from .timebase import Timebase
 from .vehicle import Vehicle
 from .wire import Message, mav
@@ -123,6 +124,8 @@ class Telemetry:
             sticks=sticks,
             switch=self.radio.switch(now_s),
             fence=self.fence or Fence(),
+            datum=self.datum,
+            agility=self.parameters.agility,
             mission_speed_mps=self._cruise.speed_mps,
             mission_resumes=self.dialect.needs_stream or not self.parameters["MIS_RESTART"],
             objection=self.parameters.objection(sticks) or (None if surveyed else "still reading the fence"),

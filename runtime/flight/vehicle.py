@@ -1,14 +1,16 @@
 """What goes into the supervisor and what comes out. World vectors are north, east, down."""
 
-from typing import Callable, Literal, NamedTuple, Optional, Union
+from typing import Callable, Literal, NamedTuple, Optional, Tuple, Union
 
 from ..perception.threat import Threat, Vector
+from .agility import STOCK, Agility
+from .datum import Datum
 from .dialects import COPTER, Dialect
 from .fence import Fence
 from .geometry import LEVEL, ZERO, Rotation
 
 Switch = Literal["off", "warn", "act"]
-Action = Literal["none", "dodge", "brake", "hand back", "hold"]
+Action = Literal["none", "dodge", "brake", "hand back", "hold", "plan"]
 Room = Callable[[Vector], float]  # the free metres that the cameras see along a body direction
 
 
@@ -52,6 +54,8 @@ class Vehicle(NamedTuple):
     mission_speed_mps: Optional[float] = None
     mission_resumes: bool = True  # rather than starting again
     objection: Optional[str] = None  # what in the autopilot's set-up forbids acting
+    datum: Optional[Datum] = None
+    agility: Agility = STOCK
 
     @property
     def reported_since_accepted(self) -> bool:
@@ -66,6 +70,18 @@ class Sighting(NamedTuple):
     threat: Optional[Threat]
     room: Room
     rotation: Rotation  # the attitude when the frame was captured
+    doubt: Optional[str] = None  # why its directions cannot be trusted
+
+
+Asker = Tuple[int, int, int]  # a MAVLink command, and the system and component that sent it
+
+
+class Order(NamedTuple):
+    """For the plan. "run" continues a paused one, and otherwise starts it."""
+
+    verb: Literal["start", "run", "continue", "pause", "stop"]
+    first_item: int = 0
+    asker: Optional[Asker] = None  # None for the transmitter
 
 
 class SetMode(NamedTuple):
@@ -78,6 +94,7 @@ class GoTo(NamedTuple):
 
     position_m: Vector
     velocity_mps: Vector = ZERO
+    yaw_rad: Optional[float] = None  # None keeps the heading
 
 
 class Stop(NamedTuple):
@@ -97,7 +114,12 @@ class Say(NamedTuple):
     urgent: bool = True
 
 
-Command = Union[SetMode, GoTo, Stop, SetSpeed, Say]
+class Answer(NamedTuple):
+    asker: Asker
+    accepted: bool
+
+
+Command = Union[Answer, SetMode, GoTo, Stop, SetSpeed, Say]
 
 
 class Reaction(NamedTuple):

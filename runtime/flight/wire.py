@@ -4,6 +4,7 @@ import hashlib
 import io
 import re
 import time
+import unicodedata
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Collection, Iterator, Optional, Tuple
@@ -11,6 +12,7 @@ from typing import Any, Collection, Iterator, Optional, Tuple
 from pymavlink.dialects.v20 import all as mav
 
 from ..errors import InputError
+from ..files import read_text
 from .transport import Transport
 
 Message = Any  # one of pymavlink's generated classes
@@ -23,12 +25,15 @@ _MAX_READS = 2000  # at one time, so that a flood cannot starve the supervisor
 def read_key(path: str) -> bytes:
     """The key is 64 hexadecimal digits or, as in ground stations, the SHA-256 of a passphrase."""
     try:
-        text = Path(path).expanduser().read_text(encoding="utf-8-sig").strip()
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", "not UTF-8 text")
+        text = read_text(Path(path).expanduser()).strip()
+    except InputError as error:
+        raise InputError(f"flight.signing_key_file {error}") from None
+    # A passphrase that only looks like the ground station's would give another key.
+    if not (text.isprintable() and unicodedata.is_normalized("NFC", text)):
         raise InputError(
-            f"flight.signing_key_file {path}: {reason}; name a file with the passphrase"
-        ) from None
+            f"flight.signing_key_file {path} has several lines, or unseen or combining characters; "
+            "retype the passphrase, or give the key in hexadecimal"
+        )
     if not text:
         raise InputError(f"flight.signing_key_file {path} is empty; put the passphrase in it")
     return (

@@ -12,6 +12,7 @@ from .motion import GROUND_M
 
 _STICK_MPS = 5.0
 _SINK_MPS = 1.5
+_YAW_GAIN = 3.0  # rad/s for each radian
 _DRIFT_MPS = 0.05  # PX4's height under a bare velocity setpoint
 _COPTER_PARAMETERS = {
     "GUID_TIMEOUT": 3.0,
@@ -39,6 +40,7 @@ class Autopilot:
         self.copter = copter
         self.dialect = dialect = copter.airframe.dialect
         self.parameters: Dict[str, float] = dict(_COPTER_PARAMETERS if dialect is COPTER else _PX4_PARAMETERS)
+        self.parameters.update(copter.airframe.parameters)
         for channel, name in enumerate(dialect.stick_maps, 1):
             self.parameters.update({name: channel, f"RC{channel}_MIN": 1000.0, f"RC{channel}_MAX": 2000.0})
             self.parameters[f"RC{channel}_{dialect.reversed_suffix}"] = 0 if dialect is COPTER else 1.0
@@ -58,6 +60,7 @@ class Autopilot:
         self.modes: List[Tuple[float, str]] = []  # each change
         self._intended = self.mode
         self._setpoint = Target()
+        self._yaw_rad: Optional[float] = None
         self._setpoint_s = self._stream_s = -math.inf
 
     @property
@@ -84,19 +87,25 @@ class Autopilot:
         if mode != self.mode and mode == dialect.mission:
             self.mission_speed_mps = self.default_speed_mps
         if mode != self.mode and mode == dialect.guided:
-            self._setpoint = Target()
+            self._setpoint, self._yaw_rad = Target(), None
         self._intended = mode
         self._enter(mode)
         return True
 
     def take_setpoint(
-        self, mask: int, position_m: Vector, velocity_mps: Vector, acceleration_mps2: Vector
+        self,
+        mask: int,
+        position_m: Vector,
+        velocity_mps: Vector,
+        acceleration_mps2: Vector,
+        yaw_rad: float = 0.0,
     ) -> None:
         if self.time_s > self._setpoint_s + self.parameters.get("COM_OF_LOSS_T", 1.0):
             self._stream_s = self.time_s
         self._setpoint_s = self.time_s
         if self.mode != self.dialect.guided:
             return
+        self._yaw_rad = None if mask & 1024 else yaw_rad
         ignored = mask & 7 if self.dialect is COPTER else mask & 4  # ArduCopter takes whole vectors only
         self._setpoint = Target(
             None if ignored else position_m,
@@ -113,7 +122,11 @@ class Autopilot:
             action = _LOSS_MODES.get(int(self.parameters.get("COM_OBL_RC_ACT", 0)), "LAND")
             fallback = "RTL" if action == "POSCTL" and self.sticks is None else action
             self._enter(self._intended if self._streaming() else self.dialect.mode_number(fallback))
-        self.copter.steer(self._target() if self.armed else Target())
+        if self.mode == self.dialect.guided and self._yaw_rad is not None:
+            turn_rad = math.remainder(self._yaw_rad - self.copter.yaw_rad, math.tau)
+            self.copter.yaw_rad += _YAW_GAIN * turn_rad * STEP_S
+        target = self._target() if self.armed else Target()
+        self.copter.steer(target._replace(gentle=True) if self._intended != self.mode else target)
         self.copter.step()
 
     def _streaming(self) -> bool:

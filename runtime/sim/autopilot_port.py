@@ -6,8 +6,8 @@ from collections import deque
 from typing import Any, Callable, Deque, Dict, List, Optional, Set, Tuple
 
 from ..flight import geometry as g
+from ..flight.datum import METRES_PER_UNIT
 from ..flight.dialects import COPTER
-from ..flight.survey import METRES_PER_UNIT
 from ..flight.transport import Transport, parse_address
 from ..flight.wire import Message, Wire, mav
 from .autopilot import Autopilot
@@ -73,9 +73,10 @@ class AutopilotPort:
         for message, sender in self.wire.receive():
             if self.transport.address.kind == "udpin":
                 self.transport.peer = sender
-            if self.connected and getattr(message, "target_system", 0) in (0, self.wire.codec.srcSystem):
+            if self.connected:
                 self.received.append((self.autopilot.time_s, message))
-                self._answer(message)
+                if getattr(message, "target_system", 0) in (0, self.wire.codec.srcSystem):
+                    self._answer(message)
         while self.autopilot.time_s + STEP_S <= time_s + 1e-9:
             self.autopilot.step()
             self.stream()
@@ -116,7 +117,11 @@ class AutopilotPort:
                 return
             velocity_mps = (message.vx, message.vy, message.vz)
             autopilot.take_setpoint(
-                message.type_mask, position_m, velocity_mps, (message.afx, message.afy, message.afz)
+                message.type_mask,
+                position_m,
+                velocity_mps,
+                (message.afx, message.afy, message.afz),
+                message.yaw,
             )
         elif kind == "TIMESYNC" and not message.tc1:
             self._send("TIMESYNC", int((autopilot.time_s - self._booted_s) * 1e9), message.ts1)

@@ -12,7 +12,9 @@ from contextlib import closing, contextmanager
 
 import numpy as np
 import pytest
+from flight.plans import waypoint_file
 from flying import aircraft
+from jink.runtime.flight.wire import mav
 from jink.runtime.sim.autopilot_port import AutopilotPort
 from jink.runtime.sim.export import write_scene
 from jink.runtime.sim.lockstep import free_port
@@ -103,6 +105,22 @@ def test_files_play_at_their_own_pace_and_end_the_run(folder):
 
 
 @pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ((), "add --act"),
+        (ACT, "absent.plan: no such file"),
+        ((*ACT, "--set", "mount.yaw_deg=90"), "nose first"),
+    ],
+)
+def test_a_plan_that_cannot_be_flown_is_refused_at_once(folder, flags, cause):
+    plan = "--plan", str(folder / "absent.plan"), "--autopilot", f"udpin:127.0.0.1:{free_port()}"
+    run = subprocess.run(
+        [*command(folder, folder / "calib.yml"), *plan, *flags], capture_output=True, text=True
+    )
+    assert run.returncode == 2 and cause in run.stderr and run.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize(
     ("airframe", "modes"), [("copter-tuned", ["GUIDED", "LOITER"]), ("px4", ["OFFBOARD", "POSCTL"])]
 )
 def test_with_act_it_dodges_and_hands_back(running, airframe, modes):
@@ -116,6 +134,22 @@ def test_with_act_it_dodges_and_hands_back(running, airframe, modes):
     assert np.linalg.norm(np.subtract(autopilot.copter.state.position_m, start_m)) < 3
     assert any(line["alarm"] and line["acted"] and line["action"] == "dodge" for line in run.lines)
     assert run.moves
+
+
+def test_a_plan_sets_off_when_ordered(running, tmp_path):
+    autopilot, path = aircraft("copter-tuned"), tmp_path / "back.waypoints"
+    path.write_text(waypoint_file([(16, -30, 0, 5)]))
+    with running(autopilot, *ACT, "--plan", str(path), "--set", "alarm.horizon_s=0.1") as run:
+        station = mav.MAVLink(run.port.transport, 255, 190)
+
+        def flying():
+            station.command_long_send(1, 191, mav.MAV_CMD_MISSION_START, *(0,) * 8)
+            return any(line["action"] == "plan" for line in run.lines)
+
+        run.until(flying)
+        run.until(lambda: autopilot.modes)
+        run.stop()
+    assert autopilot.modes[0][1] == "GUIDED" != autopilot.mode_name
 
 
 @pytest.mark.parametrize(

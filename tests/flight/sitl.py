@@ -106,6 +106,7 @@ class Station:
         self.sticks = {"roll": 0.0, "throttle": -1.0}
         self.link_cut = False
         self.latest, self.track, self.modes, self.parameters = {}, [], [], {}
+        self.answers = []  # jink's, to commands
         self._mission = []
         self._transport = Transport(parse_address(f"udpin:127.0.0.1:{STATION_PORT}"))
         self._transport.open(first_time=True)
@@ -131,6 +132,14 @@ class Station:
     def command(self, command, *values):
         self.send("command_long", 1, 1, command, 0, *values, *(0,) * (7 - len(values)))
 
+    def order(self, command, *values):
+        """To jink, through the autopilot. Returns the result that comes back."""
+        self.answers.clear()
+        fields = (1, mav.MAV_COMP_ID_ONBOARD_COMPUTER, command, 0, *values, *(0,) * (7 - len(values)))
+        self.until(lambda: self.answers, lambda: self.send("command_long", *fields), 0.3, patience_s=10)
+        assert self.answers[0][0] == command
+        return self.answers[0][1]
+
     def _serve(self):
         sent_s = 0
         while not self._closed.is_set():
@@ -140,6 +149,8 @@ class Station:
                 self._transport.peer = sender
                 if message.get_srcComponent() == 1:
                     self._take(message)
+                elif message.get_type() == "COMMAND_ACK":
+                    self.answers.append((message.command, message.result))
             if time.monotonic() > sent_s + 0.04:
                 sent_s = time.monotonic()
                 self._send_sticks(**self.sticks)
@@ -270,6 +281,7 @@ class Station:
             for name, rate_hz in (
                 ("LOCAL_POSITION_NED", 100),
                 ("GLOBAL_POSITION_INT", 5),
+                ("ATTITUDE", 10),
                 ("HEARTBEAT" if self.dialect is COPTER else "CURRENT_MODE", 20),
             ):
                 self.command(

@@ -319,11 +319,11 @@ def test_a_key_file_holds_a_passphrase_or_the_key(tmp_path):
     assert key.hex().startswith("ba7816bf")
     path.write_text(key.hex().upper())
     assert read_key(str(path)) == key
-    for content in (b"", b"\xff\xfe\x00"):
+    for content in (b"", b"\xff\xfe\x00", b"my key\nabc\n", "a\xa0b".encode(), "e\u0301".encode()):
         path.write_bytes(content)
         with pytest.raises(InputError, match="signing_key_file"):
             read_key(str(path))
-    with pytest.raises(InputError, match="No such file"):
+    with pytest.raises(InputError, match="no such file"):
         read_key(str(tmp_path / "absent"))
 
 

@@ -5,12 +5,25 @@ import random
 from collections import Counter
 
 from flying import WALL, throw
+from jink.runtime.flight.datum import Datum
 from jink.runtime.flight.dialects import COPTER, PX4
 from jink.runtime.flight.fence import Circle, Fence
 from jink.runtime.flight.geometry import LEVEL, across, subtract
+from jink.runtime.flight.plan.route import Route, Waypoint
 from jink.runtime.flight.settings import FlightSettings
 from jink.runtime.flight.supervisor import Phase, Supervisor
-from jink.runtime.flight.vehicle import GoTo, Say, SetMode, SetSpeed, Sighting, Sticks, Stop, Vehicle
+from jink.runtime.flight.vehicle import (
+    Answer,
+    GoTo,
+    Order,
+    Say,
+    SetMode,
+    SetSpeed,
+    Sighting,
+    Sticks,
+    Stop,
+    Vehicle,
+)
 
 SEQUENCES = 100_000
 ALLOWED = {"LOITER", "POSHOLD", "BRAKE", "AUTO", "POSCTL", "HOLD", "MISSION"}
@@ -32,6 +45,15 @@ THREATS = [
 ]
 ROOMS = [lambda way: math.inf] * 6 + [lambda way: 1.5 if way[1] > 0.3 else 9.0, lambda way: math.nan]
 FENCES = [Fence()] * 3 + [Fence(stay_in=(Circle((0, -9), 10.5),), top_m=-12.0)]
+ROUTES = [
+    None,
+    None,
+    Route((Waypoint(1, (2000, 0), 10.0, 2.0),)),
+    Route((Waypoint(1, (0, 0), 10.0, 2.0), Waypoint(2, (0, -900), 8.0, 5.0))),
+    Route((Waypoint(1, (0, 0), 10.0, 2.0),), "RTL"),
+]
+ORDERS = [Order(verb, asker=(0, 255, 190)) for verb in ("start",) * 4 + ("run", "continue", "pause", "stop")]
+MINE = (Phase.PLAN, Phase.DODGE, Phase.BRAKE)
 HEALTHY = {
     "heard": True,
     "armed": True,
@@ -59,6 +81,7 @@ CHANGES = [
     *({"sticks": sticks} for sticks in (None, Sticks(0, 0, 0, 0), Sticks(0.5, 0, 0, 0), Sticks(0, 0, -1, 0))),
     *({"rangefinder": valid} for valid in (True, False)),
     {"height_m": 2.5},
+    {"datum": None},
 ]
 
 
@@ -68,7 +91,8 @@ class Sequence:
     def __init__(self, rng, seen):
         self.rng, self.seen = rng, seen
         self.settings, dialect = rng.choice(SETTINGS), rng.choice((COPTER, PX4))
-        self.supervisor = Supervisor(self.settings)
+        self.route = rng.choice(ROUTES)
+        self.supervisor = Supervisor(self.settings, self.route)
         self.vehicle = Vehicle(
             dialect,
             mode=rng.choice((*dialect.stick_modes, dialect.mission)),
@@ -76,12 +100,15 @@ class Sequence:
             sticks=Sticks(0, 0, rng.choice((0, 0, -1)), 0),
             fence=rng.choice(FENCES),
             mission_speed_mps=4.0,
+            datum=Datum(0, 0, (0.0, 0.0, -10.0), 10.0),
             **HEALTHY,
         )
         self.now_s, self.asked = 0.0, None
         self.dodges_s, self.dodge, self.lowered = [], None, False
         self.borrowed = None  # the vehicle as it was when jink last took it
         self.taken_s, self.pilots_mode, self.walled = -math.inf, None, False
+        self.ordered = self.may_continue = False
+        self.seen_s, self.doubt, self.order = -math.inf, None, None
 
     def happen(self):
         rng, vehicle = self.rng, self.vehicle
@@ -103,15 +130,25 @@ class Sequence:
         if not changes.get("heard", vehicle.heard):
             changes = {"heard": False}
         self.vehicle = vehicle._replace(**changes)
+        self.order = (
+            rng.choice(ORDERS) if rng.random() < (0.4 if self.route and not self.ordered else 0.03) else None
+        )
         if rng.random() < 0.3:
             return None
-        threat = rng.choice(THREATS) if rng.random() < 0.6 else None
-        return Sighting(self.now_s - (1.0 if rng.random() < 0.05 else 0.02), threat, rng.choice(ROOMS), LEVEL)
+        threat = rng.choice(THREATS) if rng.random() < (0.15 if self.route else 0.6) else None
+        doubt = "askew" if rng.random() < 0.03 else None
+        return Sighting(
+            self.now_s - (1.0 if rng.random() < 0.05 else 0.02), threat, rng.choice(ROOMS), LEVEL, doubt
+        )
 
     def step(self, sighting):
         supervisor, vehicle, dialect = self.supervisor, self.vehicle, self.vehicle.dialect
         before = supervisor.phase
-        commands = [c for c in supervisor.step(self.now_s, vehicle, sighting) if not isinstance(c, Say)]
+        order, self.order = self.order, None
+        sent = supervisor.step(self.now_s, vehicle, sighting, order)
+        commands = [command for command in sent if not isinstance(command, (Say, Answer))]
+        if sighting:
+            self.seen_s, self.doubt = sighting.time_s, sighting.doubt
         self.seen[before, supervisor.phase] += 1
         modes = [command.mode for command in commands if isinstance(command, SetMode)]
         self.asked = modes[-1] if modes else self.asked
@@ -121,37 +158,65 @@ class Sequence:
         if (self.lowered and vehicle.switch == "act") or (vehicle.heard and not vehicle.armed):
             self.dodges_s, self.taken_s = [], -math.inf
         self.lowered = self.lowered if vehicle.switch is None else vehicle.switch != "act"
-        was_flying = before in (Phase.DODGE, Phase.BRAKE)
+        was_flying = before in MINE
         if was_flying and vehicle.heard and vehicle.armed:
             self.check_pilot_wins(commands, modes)
-        began = supervisor.phase in (Phase.DODGE, Phase.BRAKE) and not was_flying and before is not Phase.LOST
+        ordered = self.check_order(
+            order, [command.accepted for command in sent if isinstance(command, Answer)]
+        )
+        began = supervisor.phase in MINE and not was_flying and before is not Phase.LOST
         if began:
             assert dialect.mode_name(vehicle.mode) in ALLOWED
             assert vehicle.height_m >= 1.5 and not vehicle.returning
-            self.walled &= before is Phase.PARKED and vehicle.mode == dialect.park
+            self.walled &= not ordered and before is Phase.PARKED and vehicle.mode == dialect.park
             self.borrowed, self.entered = vehicle, False
-        if began or (supervisor.leeway.dodge and supervisor.leeway.dodge is not self.dodge):
+        if (began and not ordered) or (supervisor.leeway.dodge and supervisor.leeway.dodge is not self.dodge):
             self.check_start(sighting)
-        if supervisor.phase in (Phase.DODGE, Phase.BRAKE) and sighting and sighting.threat is WALL:
+        if supervisor.phase in MINE and sighting and sighting.threat is WALL:
             self.walled = True
             assert supervisor.phase is Phase.BRAKE
         if supervisor.phase is Phase.RELEASE and was_flying:
             assert not (self.walled and dialect.mission in modes)
             if vehicle.sticks and vehicle.sticks.sinking and set(modes) & set(dialect.stick_modes):
                 assert self.borrowed.sticks is None or not self.borrowed.sticks.sinking
+        self.check_plan(modes, before)
         for command in commands:
             self.check_command(command)
+
+    def check_order(self, order, answers):
+        """Each is answered once. True if this one has set the plan going."""
+        assert len(answers) == (order is not None)
+        if not any(answers):
+            return False
+        assert self.route and (order.verb != "continue" or self.may_continue)
+        was, self.ordered = self.ordered, order.verb not in ("pause", "stop")
+        self.may_continue = order.verb != "stop"
+        return self.ordered and not was
+
+    def check_plan(self, modes, before):
+        """An order lapses at the first thing that goes wrong, and without one no plan is flown."""
+        vehicle, phase = self.vehicle, self.supervisor.phase
+        too_many = any(late - early <= 30 for early, late in zip(self.dodges_s, self.dodges_s[2:]))
+        well = vehicle.heard and vehicle.armed and self.fit() and vehicle.height_m >= 1.5
+        sighted = not self.doubt and self.now_s - self.seen_s <= 1.0
+        self.ordered &= well and sighted and not (vehicle.objection or self.walled or too_many)
+        self.ordered &= self.now_s >= self.taken_s + 10
+        if phase is Phase.RELEASE and before is Phase.PLAN and vehicle.dialect.mode_number("RTL") in modes:
+            assert self.ordered and self.route.last_mode == "RTL"
+            self.seen["returned"] += 1
+        assert self.ordered or (phase is not Phase.PLAN and self.supervisor.plan.state != "running")
+        self.ordered &= self.supervisor.plan.state == "running"
 
     def check_pilot_wins(self, commands, modes):
         vehicle, borrowed, guided = self.vehicle, self.borrowed, self.vehicle.dialect.guided
         self.entered |= vehicle.mode == guided
         if vehicle.mode != guided and (self.entered or vehicle.mode != borrowed.mode):
-            self.taken_s = self.now_s
+            self.taken_s, self.may_continue = self.now_s, False
             assert not commands
         elif borrowed.sticks and vehicle.sticks and borrowed.sticks != vehicle.sticks:
-            self.taken_s = self.now_s
+            self.taken_s, self.may_continue = self.now_s, False
             assert guided not in modes and not any(isinstance(command, GoTo) for command in commands)
-            assert self.supervisor.phase not in (Phase.DODGE, Phase.BRAKE)
+            assert self.supervisor.phase not in MINE
 
     def check_start(self, sighting):
         vehicle = self.vehicle
@@ -160,6 +225,7 @@ class Sequence:
         assert vehicle.objection is None and self.fit()
         self.dodge = dodge = self.supervisor.leeway.dodge
         if dodge:
+            assert not sighting.doubt
             assert not any(late - early <= 30 for early, late in zip(self.dodges_s, self.dodges_s[2:]))
             self.dodges_s.append(self.now_s)
             assert sighting.room(dodge.direction) > dodge.reach_m + 0.35
@@ -172,7 +238,12 @@ class Sequence:
 
     def check_command(self, command):
         vehicle, dodge = self.vehicle, self.dodge
-        if isinstance(command, GoTo):
+        if isinstance(command, GoTo) and self.supervisor.phase is Phase.PLAN:
+            leash_m = 1 + 0.4 * max(waypoint.speed_mps for waypoint in self.route.waypoints) ** 2
+            assert command.velocity_mps == (0, 0, 0) and abs(command.yaw_rad) <= math.pi
+            assert math.dist(command.position_m, vehicle.position_m) <= leash_m + 1e-6
+            assert vehicle.fence.depth_m(command.position_m) > 0 and command.position_m[2] <= -8
+        elif isinstance(command, GoTo):
             if self.supervisor.phase is Phase.BRAKE:
                 assert vehicle.fresh and math.hypot(*command.velocity_mps) < math.hypot(*vehicle.velocity_mps)
                 return
@@ -212,6 +283,11 @@ def test_no_sequence_of_events_breaks_a_rule():
             sequence.finish()
         except AssertionError as error:
             raise AssertionError(f"seed {seed}") from error
+    assert (
+        seen.pop("returned") > 100
+        and seen[Phase.PLAN, Phase.DODGE] > 500
+        and seen[Phase.BRAKE, Phase.PLAN] > 50
+    )
     for phase in Phase:
         assert sum(count for (before, after), count in seen.items() if before is not phase is after) > 500, (
             phase

@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from flying import WALL, aircraft, throw
+from flying import WALL, aircraft, open_air, throw
 from jink.runtime.flight.dodge import stopping_m
 from jink.runtime.flight.supervisor import Phase
 from jink.runtime.flight.vehicle import Sticks
@@ -293,3 +293,41 @@ def test_killed_in_a_dodge_the_aircraft_stops_within_3_m(take_off, airframe, aft
     flight.coast(6)
     assert flight.farthest_m < 3
     assert flight.speed_mps < 0.1
+
+
+def test_px4_gets_a_setpoint_as_soon_as_it_has_granted_the_mode(take_off):
+    flight = take_off(aircraft("px4"))
+    flight.see(throw())
+    flight.coast(0.1)
+    granted_s = flight.autopilot.modes[0][0]
+    assert (
+        min(t for t, sent in flight.port.received if t > granted_s and hasattr(sent, "vx")) < granted_s + 0.02
+    )
+
+
+def doubting(flight, span_s, threat):
+    for _ in range(round(span_s / 0.02)):
+        reaction = flight.copilot.react(flight.time_s, threat, open_air, "camera is askew")
+        flight.coast(0.02)
+    return reaction
+
+
+def test_a_doubted_camera_starts_no_dodge_but_still_brakes(cruise, caplog):
+    reaction = doubting(cruise, 1, throw())
+    assert (reaction.acted, reaction.standing_down) == (False, "camera is askew")
+    assert "not acting: camera is askew" in cruise.said and "not acting: camera is askew" in caplog.text
+    assert not cruise.moves()
+    doubting(cruise, 5, WALL)
+    assert cruise.modes == [cruise.guided, cruise.park]
+
+
+def test_doubt_ends_a_dodge(hover):
+    hover.see(throw())
+    assert doubting(hover, 0.1, throw()).action == "brake"
+
+
+def test_a_fixed_obstacle_in_a_hover_is_held_before_and_moves_nothing(hover):
+    hover.fly(3, WALL)
+    assert hover.modes == [hover.guided, hover.park] and hover.farthest_m < 0.02
+    assert "obstacle ahead" in hover.said
+    assert hover.see(throw()).action == "dodge"

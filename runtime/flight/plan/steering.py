@@ -1,0 +1,92 @@
+"""The velocity controller, which flies one straight leg.
+
+The velocity is not sent. It moves a position target along the leg, on a leash, so that an autopilot
+that stops hearing from us ends at that target.
+"""
+
+import math
+
+from ...perception.threat import Vector
+from .. import geometry as g
+from ..vehicle import GoTo, Vehicle
+
+SLOWING_M, SMOOTH_FACTOR = 4.0, 2  # the published controller's
+CREEP_MPS = 0.5  # without a least speed, that controller never arrives
+CLIMB_MPS, DESCENT_MPS = 1.5, 1.0
+OVERRUN_M = 2.0  # beyond the leash, for PX4, which gives up the target and brakes gently
+_ACCELERATION_MPS2 = 1.5
+_TURN_RADPS = math.radians(45)
+_FACING_RAD = math.radians(15)
+_ON_TRACK_M = 1.0
+_UPRIGHT_M = 1.0  # a leg that is shorter than this on the map has no bearing
+
+
+def leash_m(cruise_mps: float) -> float:
+    """A little more than the lead at which a stock ArduCopter, the slowest measured, keeps that speed."""
+    return 1.0 + 0.4 * cruise_mps**2
+
+
+def wanted_speed_mps(distance_m: float, cruise_mps: float) -> float:
+    share = min(distance_m / max(SLOWING_M, leash_m(cruise_mps)), 1.0) ** SMOOTH_FACTOR
+    return max(cruise_mps * share, min(CREEP_MPS, cruise_mps))
+
+
+def _turn_rad(from_rad: float, to_rad: float) -> float:
+    return math.remainder(to_rad - from_rad, math.tau)
+
+
+class Leg:
+    """The target waits, turning the aircraft to face the way, until `cleared` is set."""
+
+    def __init__(self, start_m: Vector, goal_m: Vector, cruise_mps: float, vehicle: Vehicle) -> None:
+        self.start_m, self.leash_m, self._cruise_mps = start_m, leash_m(cruise_mps), cruise_mps
+        self.aim(goal_m)
+        self.rejoin(vehicle)
+
+    def aim(self, goal_m: Vector) -> None:
+        """A goal on the globe moves a little in the local frame."""
+        self.goal_m, self._length_m = goal_m, math.dist(goal_m, self.start_m)
+        self.direction = g.unit(g.subtract(goal_m, self.start_m)) or g.ZERO
+
+    def rejoin(self, vehicle: Vehicle) -> None:
+        """From rest, at the nearest point of the leg."""
+        self.cleared, self._speed_mps, self._yaw_rad = False, 0.0, g.heading_rad(vehicle.rotation)
+        self._along_m = self._gone_m(vehicle)
+
+    @property
+    def target(self) -> GoTo:
+        return GoTo(g.add(self.start_m, self.direction, self._along_m), yaw_rad=self._yaw_rad)
+
+    def aside_m(self, vehicle: Vehicle) -> Vector:
+        return g.across(g.subtract(vehicle.position_m, self.start_m), self.direction)
+
+    def left_m(self, vehicle: Vehicle) -> float:
+        return math.dist(self.goal_m, vehicle.position_m)
+
+    def lined_up(self, vehicle: Vehicle) -> bool:
+        off_rad = self._off_rad(g.heading_rad(vehicle.rotation))
+        return abs(off_rad) < _FACING_RAD and g.length(self.aside_m(vehicle)) < _ON_TRACK_M
+
+    def advance(self, elapsed_s: float, vehicle: Vehicle) -> None:
+        most_rad = _TURN_RADPS * elapsed_s
+        turn_rad = min(max(self._off_rad(self._yaw_rad), -most_rad), most_rad)
+        self._yaw_rad = math.remainder(self._yaw_rad + turn_rad, math.tau)
+        if not self.cleared:
+            return
+        down = self.direction[2]
+        self._speed_mps = min(
+            wanted_speed_mps(self.left_m(vehicle), self._cruise_mps),
+            (DESCENT_MPS if down > 0 else CLIMB_MPS) / max(abs(down), 1e-6),
+            self._speed_mps + _ACCELERATION_MPS2 * elapsed_s,
+        )
+        self._along_m = min(
+            self._along_m + self._speed_mps * elapsed_s, self._gone_m(vehicle) + self.leash_m, self._length_m
+        )
+
+    def _gone_m(self, vehicle: Vehicle) -> float:
+        gone_m = g.dot(g.subtract(vehicle.position_m, self.start_m), self.direction)
+        return min(max(gone_m, 0.0), self._length_m)
+
+    def _off_rad(self, yaw_rad: float) -> float:
+        north, east, _ = g.subtract(self.goal_m, self.start_m)
+        return _turn_rad(yaw_rad, math.atan2(east, north)) if math.hypot(north, east) > _UPRIGHT_M else 0.0
