@@ -1,18 +1,19 @@
 """Which way to dodge, how far, and the setpoints that fly it.
 
-A dodge is a position target, not a velocity. An autopilot that stops hearing from us then ends at
-that target, however long its time-out: the dodge is bounded by what was sent, not by our survival.
+A dodge is a position target, not a velocity or a feed-forward. It is then bounded by what was sent, not
+by our survival: ArduCopter ends at that target, and PX4 near it (see `agility`).
 """
 
 import math
-from typing import Iterator, NamedTuple, Optional, Tuple
+from typing import NamedTuple, Optional, Tuple
 
 from ..perception.threat import Threat, Vector
 from . import geometry as g
+from .agility import MAX_REACH_M
+from .aim import directions, foresee
 from .dialects import PX4
 from .vehicle import GoTo, Sighting, Vehicle
 
-MAX_REACH_M = 2.4  # with its overshoot, inside the 3 m in which an abandoned dodge must stop
 MIN_REACH_M = 0.4
 ENOUGH_M = 1.0  # clears any object that raises an alarm
 USABLE = 0.85  # the share of any room that the target may take; the rest is for overshoot
@@ -124,24 +125,18 @@ def plan(
         if free_m >= longest_m and _cruising(vehicle):
             cruise, run_m = velocity, longest_m
 
-    escape = g.to_world(sighting.rotation, g.unit(threat.escape) or g.UP)
-    miss = g.scale(escape, -0.1)
-    if threat.miss_m is not None and g.finite(threat.miss_m):
-        miss = g.to_world(sighting.rotation, threat.miss_m)
-    path = g.to_world(sighting.rotation, g.unit(threat.velocity_mps) or g.FORWARD)
-
-    def gap_m(direction: Vector, step_m: float) -> float:
-        return g.length(g.across(g.add(miss, direction, -min(step_m, ENOUGH_M)), path))
-
+    passing = foresee(threat, sighting.rotation)
+    enough_m = max(min(ENOUGH_M, USABLE * limits.clear_m, vehicle.agility.reach_m) - 1e-6, MIN_REACH_M)
     best: Optional[Tuple[Vector, float]] = None
-    best_gap_m = gap_m(escape, 0.0) + 0.1
-    for direction in _directions(escape, miss, path, vehicle.rangefinder):
+    best_gap_m = 0.0
+    for direction in directions(passing, vehicle, hovering=track == g.ZERO):
         reach_m = _reach_m(direction, vehicle, sighting, limits, g.scale(track, run_m))
-        if reach_m >= min(ENOUGH_M, USABLE * limits.clear_m - 1e-6):
+        if reach_m >= enough_m:
             best = direction, reach_m
             break
-        if reach_m >= MIN_REACH_M and gap_m(direction, reach_m) > best_gap_m:
-            best, best_gap_m = (direction, reach_m), gap_m(direction, reach_m)
+        gap_m = passing.gap_m(g.scale(direction, reach_m))
+        if reach_m >= MIN_REACH_M and gap_m > max(best_gap_m, passing.gap_m(g.ZERO) + 0.1):
+            best, best_gap_m = (direction, reach_m), gap_m
     return Dodge(now_s, vehicle.position_m, *best, track, cruise, limits.min_height_m) if best else None
 
 
@@ -153,33 +148,12 @@ def _cruising(vehicle: Vehicle) -> bool:
     return steering and vehicle.mode in vehicle.dialect.stick_modes
 
 
-def _directions(escape: Vector, miss: Vector, path: Vector, may_descend: bool) -> Iterator[Vector]:
-    """The ways out, best first: the one asked for, then a ring round the object's path."""
-    if escape[2] <= 0 or may_descend:
-        yield escape
-    level = g.unit((escape[0], escape[1], 0.0))
-    if level and 0 < escape[2] < 0.7:
-        yield level
-    side = g.unit(g.cross(path, g.UP)) or g.FORWARD
-    over = g.cross(side, path)
-    ring = []
-    for step in range(12):
-        north, east, down = g.add(
-            g.scale(over, math.cos(step * math.pi / 6)), side, math.sin(step * math.pi / 6)
-        )
-        direction = g.unit((north, east, down if may_descend else min(down, 0.0)))
-        # Crossing the path of an object that would pass clearly to that side is no way out.
-        if direction and abs(g.dot(direction, path)) < 0.7 and g.dot(direction, miss) < 0.15:
-            ring.append(direction)
-    yield from sorted(ring, key=lambda way: g.dot(way, miss) + 0.02 * way[2])  # upward in doubt
-
-
 def _reach_m(direction: Vector, vehicle: Vehicle, sighting: Sighting, limits: Limits, run_m: Vector) -> float:
     along_m = g.dot(limits.used_m, direction)
     square_m2 = along_m**2 + (USABLE * limits.clear_m) ** 2 - g.dot(limits.used_m, limits.used_m)
     if square_m2 <= 0:
         return 0.0
-    room_m = min(MAX_REACH_M, math.sqrt(square_m2) - along_m) / USABLE
+    room_m = min(vehicle.agility.reach_m, math.sqrt(square_m2) - along_m) / USABLE
     if direction[2] > 0:
         room_m = min(room_m, (vehicle.height_m - limits.min_height_m) / direction[2])
     room_m = min(room_m, _seen_m(sighting, direction))

@@ -1,11 +1,15 @@
 """The autopilot's parameters that matter to a dodge. They are read, and never written."""
 
+import logging
 import math
 import struct
 from typing import Dict, List, Optional
 
+from .agility import MAX_REACH_M, Agility, Figure, agility, figures
 from .dialects import COPTER, Dialect
 from .vehicle import Sticks
+
+log = logging.getLogger(__name__)
 
 MAX_LOSS_S = 3.0  # for this long an abandoned dodge in cruise carries on along its track
 LOSS_ACTION = "COM_OBL_RC_ACT"
@@ -33,6 +37,10 @@ class Parameters:
         for channel in range(1, 19):
             self._stock.update({f"RC{channel}_MIN": 1000, f"RC{channel}_MAX": 2000})
             self._stock[f"RC{channel}_{dialect.reversed_suffix}"] = 0
+        self._figures = figures(dialect)
+        self._figure_names = {name for figure in self._figures for name in figure.names}
+        self._reported_m = MAX_REACH_M
+        self.agility = self._work_out_agility()
 
     def __getitem__(self, name: str) -> float:
         return self._values.get(name, self._stock[name])
@@ -41,8 +49,36 @@ class Parameters:
         # PX4 sends an integer's bytes in the float field, where a small one reads as a denormal or NaN.
         if kind not in _FLOAT_TYPES and not abs(value) > 1e-30:
             (value,) = struct.unpack("<i", struct.pack("<f", value))
-        if name in self.vital or (name in self._stock and math.isfinite(value)):
+        if name in self.vital or (
+            (name in self._stock or name in self._figure_names) and math.isfinite(value)
+        ):
             self._values[name] = value
+        if name in self._figure_names or name == self._dialect.loss_time:
+            self.agility = self._work_out_agility()
+            self._report_reach()
+
+    def _known_as(self, figure: Figure) -> List[str]:
+        """The name that this autopilot has answered to, if any."""
+        return [name for name in figure.names if name in self._values]
+
+    def _work_out_agility(self) -> Agility:
+        values = []
+        for figure in self._figures:
+            value = figure.stock
+            for name in self._known_as(figure):
+                value = self._values[name] * (figure.first_unit if name == figure.names[0] else 1.0)
+            values.append(round(min(max(value, 0.05), 100.0), 4))
+        loss_s = self._values.get(self._dialect.loss_time, 1.0)
+        return agility(self._dialect is COPTER, tuple(values), min(loss_s, MAX_LOSS_S) if loss_s > 0 else 0.0)
+
+    def _report_reach(self) -> None:
+        if self.agility.reach_m != self._reported_m and all(map(self._known_as, self._figures)):
+            self._reported_m = self.agility.reach_m
+            log.warning(
+                "dodges reach %.1f m of %.1f, so that the aircraft stops in time if jink dies; that follows "
+                "from %s, which is best at %g, and from the position gains",
+                *(self._reported_m, MAX_REACH_M, self._dialect.loss_time, MAX_LOSS_S),
+            )
 
     def stick_channels(self) -> List[int]:
         """Roll, pitch, throttle and yaw. An unassigned stick is taken to be on its usual channel."""
@@ -56,6 +92,7 @@ class Parameters:
             *self.vital,
             *general,
             *(f"RC{n}_{suffix}" for n in self.stick_channels() for suffix in suffixes),
+            *(name for figure in self._figures for name in self._known_as(figure) or figure.names),
         ]
 
     def missing(self) -> List[str]:

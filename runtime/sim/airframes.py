@@ -1,8 +1,9 @@
 """How quickly each kind of aircraft answers, fitted to the autopilots' own simulators (docs/flight.md)."""
 
 import math
-from typing import Dict, NamedTuple
+from typing import Dict, Mapping, NamedTuple
 
+from ..flight.agility import figures
 from ..flight.dialects import COPTER, PX4, Dialect
 
 
@@ -23,6 +24,12 @@ class Airframe(NamedTuple):
     dialect: Dialect
     level: Response
     vertical: Response
+    tuning: Mapping[str, float] = {}  # the parameters that differ from stock, as deploy/ has them
+
+    @property
+    def parameters(self) -> Dict[str, float]:
+        stock = {figure.names[0]: figure.stock / figure.first_unit for figure in figures(self.dialect)}
+        return {**stock, **self.tuning}
 
 
 AIRFRAMES: Dict[str, Airframe] = {
@@ -35,10 +42,24 @@ AIRFRAMES: Dict[str, Airframe] = {
         COPTER,
         level=Response(0.09, 13, 5.6, 10, 1.5, 4.4, 2.0, 4),
         vertical=Response(0.03, 21, 4.5, 5, 2.5, 5.0, 2.5, 5),
+        tuning={
+            "ANGLE_MAX": 4500,
+            "PSC_JERK_XY": 20.0,
+            "PSC_JERK_Z": 30.0,
+            "WPNAV_ACCEL": 600.0,
+            "WPNAV_ACCEL_Z": 500.0,
+            "WPNAV_SPEED_UP": 500.0,
+        },
     ),
     "px4": Airframe(
         PX4,
         level=Response(0.16, 40, 4.3, 12, 0.97, 1.38, math.inf, 5.5),
         vertical=Response(0.02, 60, 10, 3, 1.13, 4.0, math.inf, 2.4),
+    ),
+    "px4-tuned": Airframe(
+        PX4,
+        level=Response(0.16, 40, 6.7, 12, 1.45, 2.2, math.inf, 3.1),
+        vertical=Response(0.02, 60, 10, 3, 1.13, 4.0, math.inf, 2.4),
+        tuning={"COM_OBL_RC_ACT": 5, "COM_OF_LOSS_T": 2.5, "MPC_XY_P": 1.4, "MPC_XY_VEL_P_ACC": 2.8},
     ),
 }

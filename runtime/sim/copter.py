@@ -24,6 +24,7 @@ class Target(NamedTuple):
     velocity_mps: Vector = g.ZERO
     acceleration_mps2: Vector = g.ZERO
     level_position: bool = True  # false where only the position's height counts
+    gentle: bool = False  # as PX4 stops when its setpoints have ceased
 
 
 class State(NamedTuple):
@@ -44,6 +45,8 @@ class _Loop:
 
     def __init__(self, response: Response, axes: Vector, target: Target) -> None:
         self._response, self._axes, self._target = response, axes, target
+        gain = response.speed_gain if axes[2] else min(response.speed_gain, 1.4)
+        self._gentle = response._replace(jerk_mps3=4.0, acceleration_mps2=3.0, speed_gain=gain)
         self._coming: Deque[Tuple[float, Target]] = deque()
 
     def steer(self, time_s: float, target: Target) -> None:
@@ -55,7 +58,8 @@ class _Loop:
     def acceleration(self, state: State) -> Vector:
         while self._coming and self._coming[0][0] <= state.time_s + 1e-9:
             self._target = self._coming.popleft()[1]
-        response, target = self._response, self._target
+        target = self._target
+        response = self._gentle if target.gentle else self._response
         velocity = self._part(target.velocity_mps)
         if target.position_m is not None and (target.level_position or self._axes[2]):
             # It sees where it was going when the target was sent, so a cruise has no standing error.

@@ -18,8 +18,8 @@ def planned(threat, room=open_air, rotation=g.LEVEL, **vehicle):
 
 
 def test_it_descends_only_with_a_rangefinder_and_height_to_spare():
-    assert planned(OVERHEAD, rangefinder=True).direction == (0, 0, 1)
-    assert planned(OVERHEAD).direction == pytest.approx((0, 1, 0))
+    assert planned(OVERHEAD, rangefinder=True).direction[2] > 0.4
+    assert planned(OVERHEAD).direction[2] <= 0
     low = planned(OVERHEAD, rangefinder=True, height_m=2.0)
     assert low.direction[1] > 0.8
     assert low.reach_m * low.direction[2] <= 0.5
@@ -118,7 +118,7 @@ def test_a_rangefinder_that_leaves_its_range_ends_a_descent(take_off, airframe):
     autopilot = aircraft(airframe)
     autopilot.rangefinder, autopilot.ground_m = True, 8.0
     flight = take_off(autopilot)
-    assert flight.see(OVERHEAD).direction == (0, 0, 1)
+    assert flight.see(OVERHEAD).direction[2] > 0.4
     autopilot.ground_m = 50.0
     flight.coast(0.3)
     assert flight.see(None).action == "brake"

@@ -11,6 +11,7 @@ MEASURED = {
     "copter-stock": [(0.99, 1.33), (0.97, 1.23), (0.95, 1.17), (1.17, 1.58), (1.17, 1.56), (0.93, 1.14)],
     "copter-tuned": [(0.71, 0.94), (0.71, 0.92), (0.68, 0.84), (0.61, 0.81), (0.62, 0.82), (0.55, 0.70)],
     "px4": [(0.86, 1.22), (0.77, 1.04), (0.64, 0.84), (0.47, 0.75), (0.44, 0.64), (0.41, 0.57)],
+    "px4-tuned": [(0.68, 0.92), (0.66, 0.90), (0.63, 0.82), (0.46, 0.75), (0.43, 0.64), (0.40, 0.57)],
 }
 # And for a step sideways that asks for all the acceleration there is.
 SATURATED = {"copter-stock": (0.96, 1.21), "copter-tuned": (0.70, 0.88), "px4": (0.68, 0.89)}
@@ -20,6 +21,10 @@ SATURATED = {"copter-stock": (0.96, 1.21), "copter-tuned": (0.70, 0.88), "px4": 
 def test_it_answers_as_the_real_autopilot_did(airframe):
     for step, times_s in zip(STEPS.values(), MEASURED[airframe]):
         assert step_times_s(airframe, step) == pytest.approx(times_s, abs=0.06), step
+
+
+@pytest.mark.parametrize("airframe", SATURATED)
+def test_it_is_as_quick_as_the_real_autopilot_flat_out(airframe):
     full_step = (1479, (0, 0, 0), (0, 5, 0), (0, 0, 0))
     assert step_times_s(airframe, full_step) == pytest.approx(SATURATED[airframe], abs=0.03)
 

@@ -1,0 +1,1 @@
+"""Files for setting up an aircraft."""
