@@ -140,11 +140,14 @@ class Link:
         copter = self.telemetry.dialect is COPTER
         if isinstance(command, SetMode):
             mode = (command.mode,) if copter else (command.mode >> 16 & 255, command.mode >> 24)
-            with self.wire.one_write():
-                self._requests.command(mav.MAV_CMD_DO_SET_MODE, mav.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED, *mode)
+            change = (mav.MAV_CMD_DO_SET_MODE, mav.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED, *mode)
+            if copter and command.speed_mps:
                 # One control cycle later ArduCopter has planned the leg, and overshoots a lower speed.
-                if copter and command.speed_mps:
+                with self.wire.one_write():
+                    self._requests.command(*change)
                     self._requests.set_speed(command.speed_mps, now_s)
+            else:  # a dodge does not wait for the gathering
+                self._requests.command(*change)
         elif isinstance(command, GoTo):
             mask = POSITION if command.velocity_mps == g.ZERO else POSITION_AND_VELOCITY
             self._setpoint(
