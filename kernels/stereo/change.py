@@ -20,7 +20,7 @@ _TILE_BYTES = 32  # two cells share one flow, which makes a row of the tile one 
 
 
 @helper
-def _excitation(now: int, upper: np.ndarray, lower: np.ndarray, i: int, weights: tuple) -> int16:
+def _excitation(now: int, upper: np.ndarray, lower: np.ndarray, i: int, weights: tuple, most: int) -> int16:
     a, b, c, d = uint8(at(upper, i)), uint8(at(upper, i + 4)), uint8(at(lower, i)), uint8(at(lower, i + 4))
     mixed = uint16(
         weights[0] * uint16(a) + weights[1] * uint16(b) + weights[2] * uint16(c) + weights[3] * uint16(d)
@@ -28,7 +28,7 @@ def _excitation(now: int, upper: np.ndarray, lower: np.ndarray, i: int, weights:
     then = min(uint16(mixed >> 7), uint16(255))
     inhibition = uint8(max(max(a, b), max(c, d)) - min(min(a, b), min(c, d))) >> 2
     excess = int16(int16(abs(int16(now - int16(then)))) - int16(inhibition) - _NOISE)
-    return max(excess, int16(0))
+    return min(max(excess, int16(0)), int16(most))
 
 
 @helper
@@ -37,27 +37,24 @@ def _compare_tile(
 ) -> tuple:
     """Holds the tile at (x, y) against `other` at `place`. Fills in `change`, and returns each cell's sum."""
     half, zero = f32(0.5), f32(0)
-    seen = zero <= place[0] < f32(colour.shape[1] // 4 - 2 * CELL) and zero <= place[1] < f32(
-        colour.shape[0] - CELL
-    )
+    last_x, last_y = f32(colour.shape[1] // 4 - 2 * CELL), f32(colour.shape[0] - CELL)
+    seen = zero <= place[0] < last_x and zero <= place[1] < last_y
     from_x, from_y = place if seen else (zero, zero)
     left, top = int32(from_x), int32(from_y)
-    across, down, whole_weight = from_x - f32(left), from_y - f32(top), min(light, f32(1.95)) * f32(128)
-    both = int32(across * down * whole_weight + half)
-    top_right, bottom_left = (
-        int32(across * whole_weight + half) - both,
-        int32(down * whole_weight + half) - both,
-    )
-    top_left = max(int32(whole_weight + half) - both - top_right - bottom_left, 0)
+    across, down = from_x - f32(left), from_y - f32(top)
+    gain = min(light, f32(1.95)) * f32(128)  # what the four weights add up to
+    both = int(across * down * gain + half)
+    top_right, bottom_left = int(across * gain + half) - both, int(down * gain + half) - both
+    top_left = max(int(gain + half) - both - top_right - bottom_left, 0)
     weights = uint16(top_left), uint16(top_right), uint16(bottom_left), uint16(both)
-    most = int(int16(_MOST if seen else 0))
+    most = _MOST if seen else 0
     tile_change, first, whole = change[np.uintp(y >> 2), np.uintp(x >> 3)], uint16(0), uint16(0)
     for i in lanes(_TILE_BYTES):
         column = uint8(0)
         for row in range(CELL):
             upper, lower = other[np.uintp(top + row)], other[np.uintp(top + row + 1)]
             now = int16(at(colour[np.uintp(y + row)], 4 * x + i))
-            excited = uint8(min(_excitation(now, upper, lower, 4 * left + i, weights), most))
+            excited = uint8(_excitation(now, upper, lower, 4 * left + i, weights, most))
             put(tile_change, row * _TILE_BYTES + i, excited)
             column = uint8(column + excited)
         whole = uint16(whole + column)

@@ -29,11 +29,9 @@ def match_cells(
     left_edges: np.ndarray, right_edges: np.ndarray, cells: int, columns: np.ndarray, costs: np.ndarray
 ) -> None:
     """Each cell's sum of absolute differences between the eyes' edges, at each disparity."""
-    slots, margin, cost_margin = (
-        costs.shape[0],
-        (left_edges.shape[1] - CELL * cells) // 2,
-        (costs.shape[1] - cells) // 2,
-    )
+    slots = costs.shape[0]
+    margin = (left_edges.shape[1] - CELL * cells) // 2
+    cost_margin = (costs.shape[1] - cells) // 2
     column = columns[team_number()]
     for job in jobs((cells + CHUNK - 1) // CHUNK * slots):
         first, slot = job // slots * CHUNK, job % slots
@@ -131,10 +129,8 @@ def choose_depths(
                 _save(state, i, search)
         for i in lanes(count):
             (_, _, summed), (best, found, tilt, rise) = _load(state, i)
-            clear, last = (
-                np.int32(f32(summed) * per_sum) - 2 * np.int32(best) - _NOISE,
-                at(nearest_slot, first + i),
-            )
+            clear = np.int32(f32(summed) * per_sum) - 2 * np.int32(best) - _NOISE
+            last = at(nearest_slot, first + i)
             known = (clear > 0) & (found <= last)
             disparity = max(f32(found - 1) + f32(tilt) / f32(2 * rise + 1), f32(0))
             put(nearness, first + i, disparity * per_pixel if known else f32(-1))

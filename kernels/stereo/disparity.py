@@ -38,19 +38,14 @@ def _sum_phases(left: np.ndarray, right: np.ndarray, centre: int, step: int, spa
         p1 = int32(p1 + slope * (r4 - r2) - next_slope * (r3 - r1))
         p2 = int32(p2 + slope * (r5 - r3) - next_slope * (r4 - r2))
         p3 = int32(p3 + slope * (r6 - r4) - next_slope * (r5 - r3))
-        perfect = int32(
-            perfect
-            + next_slope * (next_slope - (at(here, i) - at(here, i - 2 * h)))
-            + (r5 - r3) * (r5 - r3 - r3 + r1)
-        )
+        own = next_slope * (next_slope - (at(here, i) - at(here, i - 2 * h)))
+        perfect = int32(perfect + own + (r5 - r3) * ((r5 - r3) - (r3 - r1)))
         p4 = int32(p4 + slope * (r7 - r5) - next_slope * (r6 - r4))
-    span[_PHASES], span[_PHASES + 1], span[_PHASES + 2], span[_PHASES + 3], span[_PHASES + 4] = (
-        p0,
-        p1,
-        p2,
-        p3,
-        p4,
-    )
+    span[_PHASES] = p0
+    span[_PHASES + 1] = p1
+    span[_PHASES + 2] = p2
+    span[_PHASES + 3] = p3
+    span[_PHASES + 4] = p4
     return int(perfect)
 
 

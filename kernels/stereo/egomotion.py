@@ -79,14 +79,12 @@ def _improved(system: tuple, expected: np.ndarray, motion: tuple) -> tuple:
     e, f = _with_prior(system[4], 4, expected, motion[4]), _with_prior(system[5], 5, expected, motion[5])
     for _ in range(6):  # Gauss-Jordan, rolling rows up and columns left so that the pivot is always first
         p = _times(_shifted(a), _ONE / max(a[0], f32(1e-3)))
-        a, b, c, d, e, f = (
-            _eliminated(b, p),
-            _eliminated(c, p),
-            _eliminated(d, p),
-            _eliminated(e, p),
-            _eliminated(f, p),
-            p,
-        )
+        a = _eliminated(b, p)
+        b = _eliminated(c, p)
+        c = _eliminated(d, p)
+        d = _eliminated(e, p)
+        e = _eliminated(f, p)
+        f = p
     return _plus(motion, (a[0], b[0], c[0], d[0], e[0], f[0], _ZERO), _ONE)
 
 

@@ -74,11 +74,9 @@ def _compare(
     top_left = 4096 - top_right - bottom_left - both
     earlier = 0
     for i in lanes(_AREA):
-        column, upper, lower = (
-            left + (i & 7),
-            before[np.uintp(top + (i >> 3))],
-            before[np.uintp(top + (i >> 3) + 1)],
-        )
+        column = left + (i & 7)
+        upper = before[np.uintp(top + (i >> 3))]
+        lower = before[np.uintp(top + (i >> 3) + 1)]
         mixed = top_left * at(upper, column) + top_right * at(upper, column + 1)
         mixed += bottom_left * at(lower, column) + both * at(lower, column + 1)
         put(sample, i, mixed)

@@ -17,9 +17,8 @@ def ring_cell(x: int, y: int, reach_x: int, reach_y: int, spoke: int, across: in
     """One of the eight cells around (x, y), kept inside the map."""
     place = spoke + (spoke >= 4)  # in a 3 x 3 block, skipping its centre
     step_x, step_y = place % 3 - 1, place // 3 - 1
-    return min(max(y + step_y * reach_y, 0), down - 1) * across + min(
-        max(x + step_x * reach_x, 0), across - 1
-    )
+    row = min(max(y + step_y * reach_y, 0), down - 1)
+    return row * across + min(max(x + step_x * reach_x, 0), across - 1)
 
 
 @helper
@@ -85,11 +84,8 @@ def list_seeds(
         for i in lanes(across - 2):
             cell = first + i
             moving = (at(stir, cell) >= _LEAST_STIR) & _is_peak(stir, cell, across)
-            found = (
-                moving
-                | ((at(speck, cell) >= _LEAST_STIR) & _is_peak(speck, cell, across)) << SPECK
-                | _is_peak(clarity, cell, across) << BULK
-            )
+            specked = (at(speck, cell) >= _LEAST_STIR) & _is_peak(speck, cell, across)
+            found = moving << MOVING | specked << SPECK | _is_peak(clarity, cell, across) << BULK
             put(flags, cell, found if at(nearest_slot, cell) > 1 else 0)
         for i in lanes(across - 2):
             x, cell = i + 1, first + i

@@ -95,13 +95,8 @@ def _start(
         x, y, radius, likely = _hint(expected, job, motion, optics)
         if f32(0) < radius < f32(width) and f32(0) <= x < f32(width) and f32(0) <= y < f32(height):
             cell = floor(y) // CELL * across + floor(x) // CELL
-            return (
-                x,
-                y,
-                radius,
-                likely,
-                max(at(nearest_slot, cell) - 1, min(floor(f32(1.2) * likely), MOST_DISPARITY)),
-            )
+            nearest = min(floor(f32(1.2) * likely), MOST_DISPARITY)  # it may come nearer than the map reaches
+            return x, y, radius, likely, max(at(nearest_slot, cell) - 1, nearest)
         return x, y, radius, likely, 0
     cell = _seed_cell(job, counts, seeds)
     x, y = f32(cell % across * CELL) + f32(1.5), f32(cell // across * CELL) + f32(1.5)

@@ -25,10 +25,8 @@ def _window(x: f32, y: f32, reach_x: f32, reach_y: f32, colour: np.ndarray) -> t
     left, right = max(floor(x - reach_x + half), 1), min(floor(x + reach_x + half), colour.shape[1] // 4 - 2)
     top, bottom = max(floor(y - reach_y + half), 0), min(floor(y + reach_y + half), colour.shape[0] - 1)
     stride = np.uint32(max(max(right - left, bottom - top), 0) // GRID + 1)
-    columns, rows = (
-        np.uint32(max(right - left, 0)) // stride + 1,
-        np.uint32(max(bottom - top, 0)) // stride + 1,
-    )
+    columns = np.uint32(max(right - left, 0)) // stride + 1
+    rows = np.uint32(max(bottom - top, 0)) // stride + 1
     return min(left, right), min(top, bottom), int32(columns), int32(rows), int32(stride)
 
 
@@ -75,11 +73,9 @@ def shape_of(window: tuple, weights: np.ndarray) -> tuple:
         line = line_x = line_xx = int32(0)
         for column in range(window[2]):
             weight = at(weights, row * window[2] + column)
-            line, line_x, line_xx = (
-                line + weight,
-                line_x + weight * column,
-                line_xx + weight * column * column,
-            )
+            line += weight
+            line_x += weight * column
+            line_xx += weight * column * column
         mass, sum_x, sum_xx = mass + line, sum_x + line_x, sum_xx + line_xx
         sum_y, sum_yy = sum_y + line * row, sum_yy + line * row * row
     mass = total(mass)

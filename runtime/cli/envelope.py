@@ -11,6 +11,7 @@ from ..pictures import PictureFile
 from ..settings import load_settings
 from .options import config_option, emit_json, json_option, set_option
 from .picture_option import picture_option
+from .scene_options import held_out_seed_option
 
 MAX_SEEDS = 10_000
 _LEGEND = """\
@@ -23,13 +24,7 @@ late    the oracle, told only at jink's alarm: what is lost by seeing late
 @click.command("envelope")
 @click.option("--airframe", "airframes", multiple=True, metavar="NAME", help="Repeatable.  [default: all]")
 @click.option("--seeds", default=100, show_default=True, type=click.IntRange(1, MAX_SEEDS), help="How many.")
-@click.option(
-    "--first-seed",
-    default=100_000,
-    show_default=True,
-    type=click.IntRange(0, 10**12),
-    help="Seeds below the default are for tuning.",
-)
+@held_out_seed_option
 @click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="Processes.  [default: every core]")
 @picture_option("jink-envelope.png")
 @config_option

@@ -45,6 +45,14 @@ _FIELDS = {
     "clean": "clean",
 }
 
+held_out_seed_option = click.option(
+    "--first-seed",
+    default=100_000,
+    show_default=True,
+    type=click.IntRange(0, 10**12),
+    help="Seeds below the default are for tuning.",
+)
+
 
 def scene_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_OPTIONS):

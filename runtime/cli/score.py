@@ -10,7 +10,7 @@ import click
 from ..settings import load_settings
 from ..sim.options import KINDS, deal
 from .options import config_option, emit_json, json_option, set_option
-from .scene_options import MAX_SEEDS, read_backdrop, scene_options, sim_options
+from .scene_options import MAX_SEEDS, held_out_seed_option, read_backdrop, scene_options, sim_options
 
 _LISTED = 12
 _LEGEND = """\
@@ -44,13 +44,7 @@ To look at a scene: jink sim --kind KIND --seed SEED, with the same options."""
 @click.option(
     "--seeds", default=300, show_default=True, type=click.IntRange(1, MAX_SEEDS), help="How many scenes."
 )
-@click.option(
-    "--first-seed",
-    default=100_000,
-    show_default=True,
-    type=click.IntRange(0, 10**12),
-    help="Seeds below the default are for tuning.",
-)
+@held_out_seed_option
 @click.option("--attitude", is_flag=True, help="Give the detectors an autopilot's noisy attitude.")
 @scene_options
 @config_option

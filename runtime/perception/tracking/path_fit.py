@@ -97,10 +97,8 @@ def fit_path(fixes: np.ndarray, first: int, count: int, down: Vector, path: Reco
                 across = along = 0.0  # the last fit is too rough to judge by
             across_weight, along_weight = 1 / (1 + across / 8), 1 / (1 + along / 4)
             used, agreeing = used + 1, agreeing + (across < 16 and along < 12)
-            across_misfit, along_misfit = (
-                across_misfit + across * across_weight,
-                along_misfit + along * along_weight,
-            )
+            across_misfit += across * across_weight
+            along_misfit += along * along_weight
             path.step_s = min(path.step_s, now_s - fix.time_s - path.span_s) if age else math.inf
             path.span_s = now_s - fix.time_s
             across_weight /= across_variance
@@ -153,10 +151,8 @@ def assume_fall(path: Record, fall_mps2: float, assumed: Record) -> float:
 def closest_approach(state: np.ndarray, down: Vector) -> float:
     """Seconds from the fit until the object is nearest, or infinity if it is not coming."""
     position, velocity = vector(state), vector(state, 3)
-    level_position, level_velocity = (
-        plus(position, down, -dot(position, down)),
-        plus(velocity, down, -dot(velocity, down)),
-    )
+    level_position = plus(position, down, -dot(position, down))
+    level_velocity = plus(velocity, down, -dot(velocity, down))
     # A lob climbs away at first, so start from when it is overhead.
     if abs(state[6]) > 0.5 * GRAVITY_MPS2 and length(level_velocity) > 0.5:
         position, velocity = level_position, level_velocity

@@ -73,12 +73,10 @@ def _report(
         half_x, half_y = sightings[row, records.HALF_WIDTH], sightings[row, records.HALF_HEIGHT]
     left, top = max(round(x + 0.5 - half_x), 0.0), max(round(y + 0.5 - half_y), 0.0)
     right, bottom = min(round(x + 0.5 + half_x), lens.width), min(round(y + 0.5 + half_y), lens.height)
-    report[_ALARM], report[_FIXED], report[_DEPTH], report[_TTC] = (
-        danger.alarm,
-        danger.fixed,
-        point[2],
-        danger.ttc_s,
-    )
+    report[_ALARM] = danger.alarm
+    report[_FIXED] = danger.fixed
+    report[_DEPTH] = point[2]
+    report[_TTC] = danger.ttc_s
     report[_BOX], report[_BOX + 1], report[_BOX + 2], report[_BOX + 3] = left, top, right - left, bottom - top
     for number, steady in enumerate(
         (vector(danger.escape), vector(danger.miss_m), vector(danger.velocity_mps))
@@ -148,8 +146,7 @@ class Tracker:
     """For each frame, call `expect`, hand its forecast to the detector, and `update` with the evidence."""
 
     def __init__(self, rig: Rig, alarm: AlarmSettings, camera_to_body: np.ndarray) -> None:
-        scale = search_scale(rig)
-        self._lens = np.array([(*rig[:6], max(scale / 2, 0.7), scale)], LENS)
+        self._lens = np.array([(*rig[:6], search_scale(rig))], LENS)
         self._limits = np.array([tuple(getattr(alarm, name) for name in LIMITS.names or ())], LIMITS)
         self._radius_m = alarm.radius_m
         self._camera_to_body = camera_to_body

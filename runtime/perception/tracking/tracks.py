@@ -13,21 +13,8 @@ from .vectors import Record, dot, length, plus, scaled, square_to, store, turned
 
 MOST_TRACKS = 40
 
-LENS = np.dtype(
-    [
-        (name, "f8")
-        for name in (
-            "width",
-            "height",
-            "focal_px",
-            "centre_x_px",
-            "centre_y_px",
-            "baseline_m",
-            "blur_px",
-            "search_scale",
-        )
-    ]
-)
+_LENS_FIELDS = "width height focal_px centre_x_px centre_y_px baseline_m search_scale"
+LENS = np.dtype([(name, "f8") for name in _LENS_FIELDS.split()])
 TRACK = np.dtype(
     [
         ("count", "i8"),  # of its fixes; zero marks a free track
@@ -58,7 +45,7 @@ def pixel_of(lens: Record, point: Vector) -> tuple:
 def in_view(lens: Record, point: Vector, radius_m: float) -> bool:
     """Whether the whole of it is where both eyes could measure it."""
     x, y, zoom = pixel_of(lens, point)
-    margin = radius_m * zoom + 6 * lens.blur_px
+    margin = radius_m * zoom + 3 * lens.search_scale
     inside_x = margin + lens.baseline_m * zoom < x < lens.width - margin
     return point[2] > 10 * lens.baseline_m and inside_x and margin < y < lens.height - margin
 
@@ -87,10 +74,8 @@ def _repeats(sightings: np.ndarray, row: int) -> bool:
     mine = sightings[row]
     for other_row in range(len(sightings)):
         other = sightings[other_row]
-        reach_x, reach_y = (
-            max(mine[HALF_WIDTH], other[HALF_WIDTH]),
-            max(mine[HALF_HEIGHT], other[HALF_HEIGHT]),
-        )
+        reach_x = max(mine[HALF_WIDTH], other[HALF_WIDTH])
+        reach_y = max(mine[HALF_HEIGHT], other[HALF_HEIGHT])
         if (
             abs(mine[DISPARITY] - other[DISPARITY]) < 0.15 * max(mine[DISPARITY], other[DISPARITY])
             and abs(mine[X] - other[X]) < reach_x
@@ -197,7 +182,7 @@ def follow_sightings(
     for row in range(len(sightings)):
         sighting = sightings[row]
         costs[row, :] = math.inf
-        if sighting[DISPARITY] < 0.5 * lens.blur_px or _repeats(sightings, row):
+        if sighting[DISPARITY] < 0.25 * lens.search_scale or _repeats(sightings, row):
             continue
         _locate(lens, own.to_steady, sighting, time_s, fixes[row])
         costs[row, spare] = radius_m = _radius_px(sighting) * lens.baseline_m / sighting[DISPARITY]
