@@ -5,7 +5,8 @@ It is worked out when a parameter changes, so that a decision only looks it up.
 
 import math
 from functools import lru_cache
-from typing import Iterator, List, NamedTuple, Tuple
+from itertools import islice
+from typing import Iterator, List, NamedTuple, Optional, Tuple
 
 from .dialects import COPTER, Dialect
 
@@ -15,6 +16,7 @@ _ABANDONED_M = 2.95  # of those 3 m, by a model that errs on the far side
 _CLEARED_M = 0.6  # directions are compared by when the quickest has gone this far, if contact is later
 _STEP_S, _SPAN_S = 0.02, 4.0
 _SINK_MPS = 1.5
+_WOUND_UP = 1.25  # after a cruise, PX4's integrator goes on pushing against the drag
 
 
 class Figure(NamedTuple):
@@ -55,9 +57,11 @@ class _Axis(NamedTuple):
     position_gain: float
     speed_gain: float
 
-    def fly(self, target_m: float, top_mps: float = math.inf) -> Iterator[Tuple[float, float, float]]:
+    def fly(
+        self, target_m: float, top_mps: float = math.inf, speed_mps: float = 0.0, rate_mps2: float = 0.0
+    ) -> Iterator[Tuple[float, float, float]]:
         """Distance, speed and acceleration at each step after the target is sent."""
-        gone_m = speed_mps = rate_mps2 = 0.0
+        gone_m = 0.0
         for step in range(round(_SPAN_S / _STEP_S)):
             yield gone_m, speed_mps, rate_mps2
             span_s = min(max((step + 1) * _STEP_S - self.delay_s, 0.0), _STEP_S)
@@ -86,11 +90,11 @@ class _Fallback(NamedTuple):
             gone_m, speed_mps, rate_mps2 = states[step]
             speed_mps = max(speed_mps + min(rate_mps2, 0.0) * axis.delay_s, 0.0)
             rests_m.append(
-                gone_m + self._stop_m(speed_mps, max(rate_mps2, states[max(step - lag, 0)][2], 0.0))
+                gone_m + self.stop_m(speed_mps, max(rate_mps2, states[max(step - lag, 0)][2], 0.0))
             )
         return max(*rests_m, *(state[0] for state in states))
 
-    def _stop_m(self, speed_mps: float, rate_mps2: float) -> float:
+    def stop_m(self, speed_mps: float, rate_mps2: float) -> float:
         """The longer of Position mode's coast and Hold's stop, which first unwinds the acceleration."""
         unwinding_s = rate_mps2 / self.jerk_mps3
         peak_mps = speed_mps + rate_mps2 * unwinding_s / 2
@@ -100,9 +104,28 @@ class _Fallback(NamedTuple):
         return max(hold_m, speed_mps * self.coasting_s)
 
 
+class Runout(NamedTuple):
+    """How far PX4 flies on when the target that it has been following stops, and is then dropped."""
+
+    axis: _Axis
+    fallback: _Fallback
+
+    def lead_m(self, speed_mps: float, rate_mps2: float) -> float:
+        """How far ahead a target is that asks for this."""
+        return (speed_mps + rate_mps2 / self.axis.speed_gain) / self.axis.position_gain
+
+    def farthest_m(self, lead_m: float, speed_mps: float, rate_mps2: float = 0.0) -> float:
+        flown = self.axis.fly(lead_m, speed_mps=speed_mps, rate_mps2=rate_mps2)
+        states = list(islice(flown, int(self.fallback.after_s / _STEP_S) + 1))
+        gone_m, speed_mps, rate_mps2 = states[-1]
+        rest_m = gone_m + self.fallback.stop_m(max(speed_mps, 0.0), max(rate_mps2, 0.0))
+        return _WOUND_UP * max(rest_m, *(state[0] for state in states))
+
+
 class Agility(NamedTuple):
     reach_m: float  # the farthest target that is safe to die with
     table: Tuple[Tuple[Tuple[float, float], ...], ...]
+    runout: Optional[Runout]  # None where the autopilot keeps the target
 
     def moves_m(self, span_s: float) -> Tuple[Tuple[float, float], ...]:
         """How far level and how far up the aircraft gets in that time, on each of `CLIMBS_RAD`."""
@@ -116,7 +139,7 @@ def _within(value: float, most: float) -> float:
 @lru_cache(maxsize=16)
 def agility(copter: bool, values: Tuple[float, ...], loss_s: float) -> Agility:
     """`values` are those of `figures`. The constants are fitted to the autopilots' own simulators."""
-    reach_m = MAX_REACH_M
+    reach_m, runout = MAX_REACH_M, None
     if copter:  # it keeps the target for good, and shapes its path so as to stop there
         level_mps2, up_mps2, level_mps3, up_mps3, tilt_deg = values
         level = _Axis(0.11, min(level_mps3, 13.0), min(level_mps2, 9.81 * _slope(tilt_deg)), 1.5, 5.0)
@@ -126,6 +149,7 @@ def agility(copter: bool, values: Tuple[float, ...], loss_s: float) -> Agility:
         level = _Axis(0.14, 40.0, 6.1 * _slope(tilt_deg), level_p, 0.73 * level_speed_p)
         vertical = _Axis(0.02, 60.0, 10.0, 1.13 * up_p, up_speed_p)
         fallback = _Fallback(loss_s, jerk_mps3, braking_mps2, 0.26 + stick_mps / (4 * braking_mps2))
+        runout = Runout(level, fallback)
         for axis, stop in (
             (level, fallback),
             (vertical, fallback._replace(braking_mps2=3.0, coasting_s=0.0)),
@@ -144,7 +168,7 @@ def agility(copter: bool, values: Tuple[float, ...], loss_s: float) -> Agility:
         table.append(moves_m)
         if max(map(max, moves_m)) > _CLEARED_M:
             break
-    return Agility(reach_m, tuple(table))
+    return Agility(reach_m, tuple(table), runout)
 
 
 def _slope(tilt_deg: float) -> float:

@@ -5,7 +5,7 @@ from typing import Iterator, NamedTuple, Optional
 
 from ..perception.threat import Threat, Vector
 from . import geometry as g
-from .agility import CLIMBS_RAD
+from .agility import CLIMBS_RAD, Agility
 from .vehicle import Vehicle
 
 _LATENCY_S = 0.03  # from the frame until the autopilot has the target
@@ -42,6 +42,15 @@ def foresee(threat: Threat, rotation: g.Rotation) -> Pass:
         return Pass(g.to_world(rotation, threat.miss_m), path, after_s, None)
     escape = g.to_world(rotation, g.unit(threat.escape) or g.UP)
     return Pass(g.scale(escape, -0.1), path, after_s, escape)
+
+
+def gap_in_time_m(passing: Pass, agility: Agility, direction: Vector, reach_m: float) -> float:
+    """The gap at contact, for a target that may be short of the full reach, and is then chased less hard."""
+    north, east, down = direction
+    climb = min(range(len(CLIMBS_RAD)), key=lambda index: abs(math.sin(CLIMBS_RAD[index]) + down))
+    run_m, rise_m = agility.moves_m(passing.after_s - _LATENCY_S)[climb]
+    move_m = g.add(g.scale(g.unit((north, east, 0.0)) or g.ZERO, run_m), g.UP, rise_m)
+    return passing.gap_m(g.scale(move_m, reach_m / agility.reach_m))
 
 
 def directions(passing: Pass, vehicle: Vehicle, hovering: bool) -> Iterator[Vector]:

@@ -23,6 +23,7 @@ from .vehicle import Order, Reaction, Room, Say, Sighting, Vehicle
 
 if TYPE_CHECKING:
     from .link import Link
+    from .rehearsal import Rehearsal
 
 log = logging.getLogger(__name__)
 
@@ -59,11 +60,13 @@ class Copilot:
         self._proximity = Proximity() if settings.send_obstacles else None
         self.link: Optional[Link] = None
         self._note: Optional[CrashNote] = None
+        self._rehearsal: Optional[Rehearsal] = None
         if settings.autopilot is not None:
-            from . import link  # pymavlink is slow to import
+            from . import link, rehearsal  # pymavlink is slow to import
 
             self.link = link.Link(settings.autopilot, settings)
             self._note = CrashNote(settings.state_folder, settings.autopilot) if settings.act else None
+            self._rehearsal = rehearsal.Rehearsal() if settings.act else None
         self._clock, self._lockstep = clock, lockstep
         self._lock = threading.Lock()
         self._stopping = threading.Event()
@@ -152,7 +155,12 @@ class Copilot:
                     self.link.send_obstacles(ring_m, now_s)
             marks = self.link.telemetry.radio.marks if self.link and self.link.telemetry else 0
             marked, self._marks = marks > self._marks, marks
-            return self.supervisor.reaction._replace(marked=True) if marked else self.supervisor.reaction
+            if marked:
+                self._unlogged.append(Say(f"mark {marks}", urgent=False))
+            reaction = self.supervisor.reaction
+        if self._rehearsal and not (threat and threat.alarm):
+            self._rehearsal.keep_warm(now_s, vehicle)
+        return reaction._replace(marked=True) if marked else reaction
 
     def pump(self) -> None:
         """Reads all that is waiting, and lets the supervisor act on it and on the time."""

@@ -18,7 +18,7 @@ class Dialect(NamedTuple):
     loss_time: str  # the parameter with how long the last setpoint is obeyed
 
     def mode_name(self, mode: int) -> str:
-        return self.modes.get(mode, f"mode {mode}")
+        return self.modes.get(mode) or f"mode {mode}"
 
     def mode_number(self, name: str) -> int:
         return next(number for number, known in self.modes.items() if known == name)

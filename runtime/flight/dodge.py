@@ -10,7 +10,7 @@ from typing import NamedTuple, Optional, Tuple
 from ..perception.threat import Threat, Vector
 from . import geometry as g
 from .agility import MAX_REACH_M
-from .aim import directions, foresee
+from .aim import directions, foresee, gap_in_time_m
 from .dialects import PX4
 from .vehicle import GoTo, Sighting, Vehicle
 
@@ -23,6 +23,7 @@ MAX_CRUISE_MPS = 15.0
 MAX_ASIDE_MPS = 4.0
 MIN_PUSH_S, MAX_PUSH_S = 0.6, 2.0
 PASSING_S = 0.3  # how long after contact an object takes to go by
+_NEARLY = 0.9  # of the full reach, which is as good
 _ASTRAY_M = 5.0
 _SLOWER_MPS = 2.0  # than the aircraft is going, which asks for about the braking that a stock one has
 
@@ -126,18 +127,29 @@ def plan(
             cruise, run_m = velocity, longest_m
 
     passing = foresee(threat, sighting.rotation)
-    enough_m = max(min(ENOUGH_M, USABLE * limits.clear_m, vehicle.agility.reach_m) - 1e-6, MIN_REACH_M)
-    best: Optional[Tuple[Vector, float]] = None
-    best_gap_m = 0.0
+    full_m = max(_NEARLY * min(USABLE * limits.clear_m, vehicle.agility.reach_m), MIN_REACH_M)
+    enough_m = min(ENOUGH_M, full_m)
+    ways = []
     for direction in directions(passing, vehicle, hovering=track == g.ZERO):
         reach_m = _reach_m(direction, vehicle, sighting, limits, g.scale(track, run_m))
-        if reach_m >= enough_m:
-            best = direction, reach_m
+        if reach_m >= enough_m or (
+            reach_m >= MIN_REACH_M
+            and passing.gap_m(g.scale(direction, reach_m)) > passing.gap_m(g.ZERO) + 0.1
+        ):
+            ways.append((direction, reach_m))
+        if reach_m >= full_m:  # those that follow are slower still
             break
-        gap_m = passing.gap_m(g.scale(direction, reach_m))
-        if reach_m >= MIN_REACH_M and gap_m > max(best_gap_m, passing.gap_m(g.ZERO) + 0.1):
-            best, best_gap_m = (direction, reach_m), gap_m
-    return Dodge(now_s, vehicle.position_m, *best, track, cruise, limits.min_height_m) if best else None
+    if not ways:
+        return None
+
+    def worth(way: Tuple[Vector, float]) -> Tuple[bool, float]:
+        """The directions were ranked for the full reach, so one that is cut short must earn its place."""
+        if way[1] < enough_m:
+            return False, passing.gap_m(g.scale(*way))
+        return True, gap_in_time_m(passing, vehicle.agility, *way)
+
+    direction, reach_m = max(ways, key=worth) if len(ways) > 1 else ways[0]
+    return Dodge(now_s, vehicle.position_m, direction, reach_m, track, cruise, limits.min_height_m)
 
 
 def _cruising(vehicle: Vehicle) -> bool:

@@ -50,12 +50,12 @@ class Fence(NamedTuple):
     def depth_m(self, point: Vector) -> float:
         """The distance to the nearest boundary; negative beyond one."""
         north, east, down = point
-        return min(
-            down - self.top_m,
-            self.bottom_m - down,
-            *(zone.depth_m(north, east) for zone in self.stay_in),
-            *(-zone.depth_m(north, east) for zone in self.stay_out),
-        )
+        depth_m = min(down - self.top_m, self.bottom_m - down)
+        for zone in self.stay_in:
+            depth_m = min(depth_m, zone.depth_m(north, east))
+        for zone in self.stay_out:
+            depth_m = min(depth_m, -zone.depth_m(north, east))
+        return depth_m
 
     def room_m(self, start: Vector, direction: Vector, wanted_m: float) -> float:
         """How much of `wanted_m` is free. From within the margin, only what gets no nearer is."""

@@ -18,7 +18,7 @@ def add(a: Vector, b: Vector, times: float = 1.0) -> Vector:
 
 
 def subtract(a: Vector, b: Vector) -> Vector:
-    return add(a, b, -1.0)
+    return (a[0] - b[0], a[1] - b[1], a[2] - b[2])
 
 
 def scale(a: Vector, times: float) -> Vector:
@@ -60,11 +60,15 @@ def across(a: Vector, axis: Vector) -> Vector:
 
 
 def to_world(rotation: Rotation, a: Vector) -> Vector:
-    return (dot(rotation[0], a), dot(rotation[1], a), dot(rotation[2], a))
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = rotation
+    x, y, z = a
+    return (xx * x + xy * y + xz * z, yx * x + yy * y + yz * z, zx * x + zy * y + zz * z)
 
 
 def to_body(rotation: Rotation, a: Vector) -> Vector:
-    return add(add(scale(rotation[0], a[0]), rotation[1], a[1]), rotation[2], a[2])
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = rotation
+    x, y, z = a
+    return (xx * x + yx * y + zx * z, xy * x + yy * y + zy * z, xz * x + yz * y + zz * z)
 
 
 def heading_rad(rotation: Rotation) -> float:

@@ -28,6 +28,7 @@ SILENCE_S = 3.0  # after which the port is opened again
 # type_mask: all hold the heading, by a yaw rate of zero, unless those two bits are flipped
 POSITION, POSITION_AND_VELOCITY, VELOCITY, VELOCITY_AND_HEIGHT = 1528, 1472, 1479, 1475
 _YAW_FOR_RATE = mav.POSITION_TARGET_TYPEMASK_YAW_IGNORE | mav.POSITION_TARGET_TYPEMASK_YAW_RATE_IGNORE
+_SETPOINT = mav.MAVLink_set_position_target_local_ned_message
 _UNKNOWN_CM = 65535
 MODE_REPORTS = (mav.MAVLINK_MSG_ID_HEARTBEAT, mav.MAVLINK_MSG_ID_CURRENT_MODE)
 _STAMPED = (
@@ -50,7 +51,8 @@ class Link:
         self.autopilot = (0, 0)  # system and component, once there is telemetry
         self._requests: Optional[Requests] = None
         self._confusion: Optional[str] = None
-        self._start_s = self._opened_s = self._heard_s = self._beat_s = self._complained_s = -math.inf
+        self._start_s = 0.0
+        self._opened_s = self._heard_s = self._beat_s = self._complained_s = -math.inf
 
     def open(self, now_s: float) -> None:
         self.transport.open(first_time=True)
@@ -79,7 +81,7 @@ class Link:
             return False
         if kind in _STAMPED and self.telemetry.timebase.rebooted(message.time_boot_ms / 1000):
             log.warning("the autopilot has rebooted")
-            self._begin(self.telemetry.dialect.autopilot, source, now_s)
+            self.begin(self.telemetry.dialect.autopilot, source, now_s)
         self._heard_s = now_s
         if self.transport.address.kind == "udpin":
             self.transport.peer = sender
@@ -97,14 +99,14 @@ class Link:
             if not self.telemetry:
                 self.transport.problem = f"system {source[0]} is there, but is no multirotor"
         elif not self.telemetry or (source == self.autopilot and now_s > self._heard_s + SILENCE_S):
-            self._begin(heartbeat.autopilot, source, now_s)
+            self.begin(heartbeat.autopilot, source, now_s)
             log.info(
                 "%s found at %s, system %d", BY_AUTOPILOT[heartbeat.autopilot].name, self._url, source[0]
             )
         elif source[0] != self.autopilot[0]:
             self._confusion = "two aircraft; set flight.system_id"
 
-    def _begin(self, autopilot: int, source: Tuple[int, int], now_s: float) -> None:
+    def begin(self, autopilot: int, source: Tuple[int, int], now_s: float) -> None:
         """Forgets everything, since after a reboot or a silence any of it may have changed."""
         self.autopilot, self.wire.codec.srcSystem = source, source[0]
         self.telemetry = Telemetry(BY_AUTOPILOT[autopilot], self._settings, now_s)
@@ -200,8 +202,17 @@ class Link:
         else:
             yaw_rad = 0.0
         time_ms = int((now_s - self._start_s) * 1000) & 0xFFFFFFFF
-        self.wire.codec.set_position_target_local_ned_send(
-            time_ms, *self.autopilot, frame, mask, *position_m, *velocity_mps, *g.ZERO, yaw_rad, 0.0
+        self.wire.send(
+            _SETPOINT,
+            time_ms,
+            *position_m,
+            *velocity_mps,
+            *g.ZERO,
+            yaw_rad,
+            0.0,
+            mask,
+            *self.autopilot,
+            frame,
         )
 
     def _say(self, say: Say) -> None:

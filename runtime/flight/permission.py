@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from typing import Callable, Deque, Optional, Tuple
+from typing import Deque, Optional
 
 from .settings import FlightSettings
 from .vehicle import Switch, Vehicle
@@ -11,24 +11,22 @@ MAX_DODGES, WINDOW_S = 3, 30.0
 DEFER_S = 10.0  # after the pilot takes over
 QUIET_S = 2.0  # and until there has been no alarm for this long
 
-_Check = Tuple[Callable[[Vehicle, FlightSettings], bool], str]
 
-# These also end a dodge that is under way.
-_FAULTS: Tuple[_Check, ...] = (
-    (lambda v, _: not v.heard, "no autopilot heard"),
-    (lambda v, _: not v.armed, "disarmed"),
-    (lambda v, _: v.failsafe, "failsafe"),
-    (lambda v, _: v.fence_breached, "fence breached"),
-    (lambda v, _: not v.fresh, "telemetry is stale"),
-    (lambda v, _: not v.position_valid, "no valid position"),
-    (lambda v, _: not v.airborne, "landed, taking off or landing"),
-)
-
-_UNREADY: Tuple[_Check, ...] = (
-    (lambda v, s: v.dialect.mode_name(v.mode) not in s.modes, "{mode} is not in flight.modes"),
-    (lambda v, _: v.returning, "the mission is returning"),
-)
-_LOW: Tuple[_Check, ...] = ((lambda v, s: not v.height_m >= s.min_height_m, "below {height:g} m"),)
+def _unfit(vehicle: Vehicle) -> Optional[str]:
+    """These also end a dodge that is under way."""
+    if not vehicle.heard:
+        return "no autopilot heard"
+    if not vehicle.armed:
+        return "disarmed"
+    if vehicle.failsafe:
+        return "failsafe"
+    if vehicle.fence_breached:
+        return "fence breached"
+    if not vehicle.fresh:
+        return "telemetry is stale"
+    if not vehicle.position_valid:
+        return "no valid position"
+    return None if vehicle.airborne else "landed, taking off or landing"
 
 
 class Permission:
@@ -68,14 +66,15 @@ class Permission:
 
     def fault(self, vehicle: Vehicle) -> Optional[str]:
         """Why even a dodge that has begun must end."""
-        return self._first(_FAULTS, vehicle) or self._switched_off(vehicle)
+        return _unfit(vehicle) or self._switched_off(vehicle)
 
     def refusal(self, now_s: float, vehicle: Vehicle, *, brake: bool, flying: bool) -> Optional[str]:
         """Why no dodge, or no `brake`, may begin. `flying` says that we already have the aircraft."""
-        reason = vehicle.objection or self._first(_FAULTS, vehicle)
-        reason = reason or self._first(_LOW if flying else _UNREADY + _LOW, vehicle)
+        reason = vehicle.objection or _unfit(vehicle) or (None if flying else self._unready(vehicle))
         if reason:
             return reason
+        if not vehicle.height_m >= self._settings.min_height_m:
+            return f"below {self._settings.min_height_m:g} m"
         if self.restarted:
             return "restarted in a dodge; reset me"
         if now_s < self._deferring_until_s:
@@ -92,9 +91,8 @@ class Permission:
             return None
         return f"switch at {vehicle.switch}" if vehicle.switch else "no signal from the switch"
 
-    def _first(self, checks: Tuple[_Check, ...], vehicle: Vehicle) -> Optional[str]:
-        for failed, reason in checks:
-            if failed(vehicle, self._settings):
-                mode = vehicle.dialect.mode_name(vehicle.mode)
-                return reason.format(mode=mode, height=self._settings.min_height_m)
-        return None
+    def _unready(self, vehicle: Vehicle) -> Optional[str]:
+        mode = vehicle.dialect.mode_name(vehicle.mode)
+        if mode not in self._settings.modes:
+            return f"{mode} is not in flight.modes"
+        return "the mission is returning" if vehicle.returning else None

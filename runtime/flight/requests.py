@@ -35,12 +35,13 @@ _ALTERNATIVES = {
     mav.MAVLINK_MSG_ID_ATTITUDE_QUATERNION: mav.MAVLINK_MSG_ID_ATTITUDE,
     mav.MAVLINK_MSG_ID_LOCAL_POSITION_NED: mav.MAVLINK_MSG_ID_GLOBAL_POSITION_INT,
 }
+_COMMAND, _UNUSED = mav.MAVLink_command_long_message, (0.0,) * 7
 _EAGER_S = 3.0  # for this long after first hearing it, what is missing is asked for more often
 
 
 class Requests:
     def __init__(self, wire: Wire, system: int, component: int, telemetry: Telemetry, now_s: float) -> None:
-        self._codec = wire.codec
+        self._wire, self._codec = wire, wire.codec
         self._target = (system, component)
         self._telemetry = telemetry
         self._start_s = now_s
@@ -53,7 +54,7 @@ class Requests:
         self._speed_mps, self._speed_tries = 0.0, 0
 
     def command(self, command: int, *values: float) -> None:
-        self._codec.command_long_send(*self._target, command, 0, *values, *(0.0,) * (7 - len(values)))
+        self._wire.send(_COMMAND, *(values + _UNUSED)[:7], command, *self._target, 0)
 
     def set_speed(self, speed_mps: float, now_s: float, tries: int = 5) -> None:
         """At once, and again until it is answered."""

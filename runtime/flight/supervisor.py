@@ -4,7 +4,7 @@ It is also the multiplexer. Each step asks the pilot first, then the threat, and
 """
 
 import math
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import Dict, List, Optional, Tuple
 
 from ..perception.threat import Threat
@@ -28,7 +28,7 @@ LONG_SILENCE_S = 10.0  # after which a mission is not resumed
 _LATE_ENTRY_S, _LATE_RELEASE_S = 1.5, 0.5  # how long a request of ours is watched for
 
 
-class Phase(Enum):
+class Phase(IntEnum):
     IDLE = auto()
     PLAN = auto()
     DODGE = auto()
@@ -65,6 +65,7 @@ class Supervisor:
         self._stream, self._braking = Stream(), Brake(0.0, self._vehicle)
         self._leaving = HandBack(0.0, 0, (), Stop(None))
         self._alarm_broke = self._closing = False
+        self._flown = False  # in this step
         self._out: List[Command] = []
 
     @property
@@ -89,7 +90,7 @@ class Supervisor:
         sighting: Optional[Sighting] = None,
         order: Optional[Order] = None,
     ) -> List[Command]:
-        self._now_s, self._vehicle, self._out = now_s, vehicle, []
+        self._now_s, self._vehicle, self._out, self._flown = now_s, vehicle, [], False
         threat = sighting.threat if sighting and sighting.threat and sighting.threat.alarm else None
         self._alarm_broke |= sighting is not None and threat is None
         self.permission.update(now_s, vehicle, threat is not None)
@@ -109,7 +110,7 @@ class Supervisor:
             self._obey(order)
         if self.phase is Phase.PLAN:
             self._follow_plan(sighting)
-        if self.phase in _FLYING:
+        if self.phase in _FLYING and not self._flown:
             self._fly(sighting)
         if self.phase is Phase.RELEASE:
             self._release()
@@ -206,6 +207,7 @@ class Supervisor:
         else:
             self._brake()
         self._fly(None)  # the text waits behind the command
+        self._flown = True
         self._out.append(Say("dodging" if dodge else "braking"))
         return None
 

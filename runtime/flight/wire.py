@@ -3,6 +3,7 @@
 import hashlib
 import io
 import re
+import struct
 import time
 import unicodedata
 from contextlib import contextmanager
@@ -18,6 +19,8 @@ from .transport import Transport
 Message = Any  # one of pymavlink's generated classes
 
 _MARKER = re.compile(b"[\xfd\xfe]")
+_HEADER = struct.Struct("<BxxBBBHx")  # after the marker: no flags, and a message id under 65,536
+_CRC = struct.Struct("<H")
 _SIGNING_EPOCH_S = 1420070400  # the start of 2015
 _MAX_READS = 2000  # at one time, so that a flood cannot starve the supervisor
 
@@ -43,6 +46,23 @@ def read_key(path: str) -> bytes:
     )
 
 
+class _Bare:
+    """A message that is packed as pymavlink would, without the objects that take most of its time."""
+
+    __slots__ = ("_kind", "_payload")
+
+    def __init__(self, kind: Any, payload: bytes) -> None:
+        self._kind, self._payload = kind, payload
+
+    def get_type(self) -> str:
+        return self._kind.msgname  # type: ignore[no-any-return]
+
+    def pack(self, codec: Any, force_mavlink1: bool) -> bytes:
+        kind, payload = self._kind, self._payload.rstrip(b"\0") or b"\0"
+        body = _HEADER.pack(len(payload), codec.seq, codec.srcSystem, codec.srcComponent, kind.id) + payload
+        return b"\xfd%b%b" % (body, _CRC.pack(mav.x25crc(b"%b%c" % (body, kind.crc_extra)).crc))
+
+
 class Wire:
     def __init__(
         self,
@@ -61,6 +81,13 @@ class Wire:
             signing = self.codec.signing
             signing.secret_key, signing.sign_outgoing = key, True
             signing.timestamp = max(0, int((time.time() - _SIGNING_EPOCH_S) * 1e5))
+
+    def send(self, kind: Any, *fields: float) -> None:
+        """The quick way, for what a dodge waits on. `fields` are as in `kind.ordered_fieldnames`."""
+        if self.codec.signing.sign_outgoing:
+            self.codec.send(kind(**dict(zip(kind.ordered_fieldnames, fields))))
+        else:
+            self.codec.send(_Bare(kind, kind.unpacker.pack(*fields)))
 
     @contextmanager
     def one_write(self) -> Iterator[None]:

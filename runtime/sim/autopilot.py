@@ -126,7 +126,10 @@ class Autopilot:
             turn_rad = math.remainder(self._yaw_rad - self.copter.yaw_rad, math.tau)
             self.copter.yaw_rad += _YAW_GAIN * turn_rad * STEP_S
         target = self._target() if self.armed else Target()
-        self.copter.steer(target._replace(gentle=True) if self._intended != self.mode else target)
+        if self._intended != self.mode:
+            limits = self.parameters.get("MPC_JERK_AUTO", 4.0), self.parameters.get("MPC_ACC_HOR", 3.0)
+            target = target._replace(gentle=limits)
+        self.copter.steer(target)
         self.copter.step()
 
     def _streaming(self) -> bool:

@@ -24,7 +24,7 @@ class Target(NamedTuple):
     velocity_mps: Vector = g.ZERO
     acceleration_mps2: Vector = g.ZERO
     level_position: bool = True  # false where only the position's height counts
-    gentle: bool = False  # as PX4 stops when its setpoints have ceased
+    gentle: Optional[Tuple[float, float]] = None  # the jerk and the braking of a PX4 without setpoints
 
 
 class State(NamedTuple):
@@ -45,8 +45,6 @@ class _Loop:
 
     def __init__(self, response: Response, axes: Vector, target: Target) -> None:
         self._response, self._axes, self._target = response, axes, target
-        gain = response.speed_gain if axes[2] else min(response.speed_gain, 1.4)
-        self._gentle = response._replace(jerk_mps3=4.0, acceleration_mps2=3.0, speed_gain=gain)
         self._coming: Deque[Tuple[float, Target]] = deque()
 
     def steer(self, time_s: float, target: Target) -> None:
@@ -55,11 +53,17 @@ class _Loop:
     def _part(self, a: Vector) -> Vector:
         return (a[0] * self._axes[0], a[1] * self._axes[1], a[2] * self._axes[2])
 
+    def _gentle(self, jerk_mps3: float, braking_mps2: float) -> Response:
+        response = self._response._replace(jerk_mps3=jerk_mps3, acceleration_mps2=3.0)
+        if self._axes[2]:
+            return response
+        return response._replace(acceleration_mps2=braking_mps2, speed_gain=min(response.speed_gain, 1.4))
+
     def acceleration(self, state: State) -> Vector:
         while self._coming and self._coming[0][0] <= state.time_s + 1e-9:
             self._target = self._coming.popleft()[1]
         target = self._target
-        response = self._gentle if target.gentle else self._response
+        response = self._gentle(*target.gentle) if target.gentle else self._response
         velocity = self._part(target.velocity_mps)
         if target.position_m is not None and (target.level_position or self._axes[2]):
             # It sees where it was going when the target was sent, so a cruise has no standing error.

@@ -4,9 +4,10 @@ import random
 import pytest
 from flying import Flight, aircraft, open_air, throw
 from jink.runtime.flight import geometry as g
-from jink.runtime.flight.dialects import COPTER
+from jink.runtime.flight.dialects import COPTER, PX4
 from jink.runtime.flight.dodge import Limits, plan
 from jink.runtime.flight.fence import Circle, Fence, Polygon
+from jink.runtime.flight.parameters import Parameters
 from jink.runtime.flight.vehicle import Sighting, Vehicle
 
 OVERHEAD = throw((0, 0, 1), miss_m=(0, -0.02, -0.25), velocity_mps=(-8, 0, 0))
@@ -34,6 +35,21 @@ def test_it_goes_round_what_the_cameras_see():
     dodge = planned(throw((0, 1, 0)), room=lambda way: 1.0 if way[1] > 0.1 else math.inf)
     assert dodge.direction == pytest.approx((0, 0, -1))
     assert planned(throw(), room=lambda way: 0.8) is None
+
+
+@pytest.mark.parametrize("fence_m", [0.9, 1.0])
+def test_a_way_that_is_cut_short_gives_place_to_a_whole_one(fence_m):
+    beside = Fence((Circle((0, fence_m - 500), 500),))
+    for threat in (throw((0, 1, 0)), throw(miss_m=(0, -0.05, 0), velocity_mps=(-8, 0, 0))):
+        assert planned(threat, fence=beside).reach_m > 2.1
+
+
+def test_a_quick_way_that_is_a_little_short_is_kept():
+    beside = Fence((Circle((0, -498.7), 500),))  # and a stock ArduCopter climbs slowly
+    assert 1.5 < planned(throw((0, 1, 0)), fence=beside).reach_m < 2.1
+    threat = throw(ttc_s=0.6, miss_m=g.ZERO, velocity_mps=(-8, 0, 0))
+    dodge = planned(threat, agility=Parameters(PX4).agility, fence=Fence(top_m=-2.5))
+    assert dodge.direction[2] < -0.8 and dodge.reach_m < 2.1
 
 
 def test_it_never_crosses_the_objects_path():

@@ -97,7 +97,7 @@ def test_it_is_ready_a_moment_after_the_first_heartbeat(airframe):
             "MISSION_COUNT",
         },
     ],
-    ids="+".join,
+    ids=lambda names: "+".join(sorted(names)),
 )
 def test_it_manages_with_the_usual_alternatives(airframe, silent):
     with Flight(aircraft(airframe)) as flight:

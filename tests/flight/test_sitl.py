@@ -229,6 +229,7 @@ def test_a_dodge_turns_away_from_the_fence(station, start_jink):
         station.wait(5)
     finally:
         station.upload([], mav.MAV_MISSION_TYPE_FENCE)
+    print(f"measured: {station.farthest_m(start_s, origin_m):.2f} m")
     assert station.modes_since(start_s) == mode_names(station.dialect)[:2]
     assert station.position_m[1] - origin_m[1] < 0.7
     assert station.farthest_m(start_s, origin_m) > 1
@@ -327,6 +328,39 @@ def test_killed_in_a_plan_it_stops_within_the_stated_distance(
     assert farthest_m < leash_m(speed_mps) + OVERRUN_M + carried_m and station.speed_mps < 0.3
     start_jink(until="not acting")
     station.until(lambda: station.mode == mode_names(station.dialect)[1], patience_s=10)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "speed_mps"),
+    [
+        ("px4-tuned", {}, 2.0),
+        ("px4-tuned", {"COM_OF_LOSS_T": 0.2}, 2.0),
+        ("px4-tuned", {"COM_OF_LOSS_T": 0.2}, 5.0),
+        ("px4", {"COM_OF_LOSS_T": 0.2}, 2.0),
+        ("px4", {"COM_OF_LOSS_T": 3.0}, 2.0),
+        ("px4", {"MPC_ACC_HOR": 2.0, "MPC_JERK_AUTO": 1.0, "COM_OBL_RC_ACT": 5}, 2.0),
+        ("px4", {"MPC_ACC_HOR": 2.0, "MPC_VEL_MANUAL": 20.0}, 2.0),
+    ],
+)
+def test_killed_in_a_plan_under_other_parameters_it_stops_as_soon(
+    station, begin_plan, name, changes, speed_mps
+):
+    if station.dialect is not PX4:
+        pytest.skip("ArduCopter keeps the target")
+    changes = {**AIRFRAMES[name].tuning, **changes}
+    earlier = {key: station.set_parameter(key, value) for key, value in changes.items()}
+    jink, _ = begin_plan([(200, 0, 0)], speed_mps)
+    station.until(lambda: station.speed_mps > 0.3)
+    station.wait(2 + speed_mps)
+    start_s, origin_m, flown_mps = station.time_s, station.position_m, station.speed_mps
+    jink.kill()
+    station.wait(4)
+    station.settle()
+    farthest_m = station.farthest_m(start_s, origin_m)
+    for key, value in earlier.items():
+        station.set_parameter(key, value)
+    print(f"measured: {name}, {changes}: {farthest_m:.2f} m from {flown_mps:.2f} m/s")
+    assert farthest_m < leash_m(speed_mps) + OVERRUN_M
 
 
 def test_a_plan_may_end_in_a_return(station, begin_plan):

@@ -92,13 +92,17 @@ class PlanHandler:
         if leg is None or now_s < self._stepped_s + _PERIOD_S:
             return
         leg.aim(_goal_m(self._waypoint, leg.start_m, vehicle))
-        leg.advance(min(now_s - self._stepped_s, _LONGEST_STEP_S), vehicle)
-        self._stepped_s, left_m = now_s, leg.left_m(vehicle)
+        ahead_m, left_m = leg.leash_m + OVERRUN_M, leg.left_m(vehicle)
+        room_m = vehicle.fence.room_m(vehicle.position_m, leg.direction, ahead_m)
+        # An abandoned PX4 may run past the waypoint, so before a fence the target waits for it to slow.
+        waiting = leg.cleared and room_m < ahead_m and room_m < leg.runout_m(vehicle)
+        leg.advance(0.0 if waiting else min(now_s - self._stepped_s, _LONGEST_STEP_S), vehicle)
+        self._stepped_s = now_s
         if left_m < ARRIVED_M and g.length(vehicle.velocity_mps) < ARRIVED_MPS:
             self._arrived_s = min(self._arrived_s, now_s)
         if left_m < self._nearest_m - _PROGRESS_M or self._arrived_s <= now_s:
             self._nearest_m, self._progress_s = left_m, now_s
-        trouble = self._trouble(now_s, vehicle, leg)
+        trouble = self._trouble(now_s, vehicle, leg, fenced=room_m < min(left_m, ahead_m))
         if trouble:
             self.pause(trouble)
         elif now_s >= self._arrived_s + self._waypoint.hold_s:
@@ -111,6 +115,9 @@ class PlanHandler:
     def _set_off(self, now_s: float, vehicle: Vehicle, start_m: Vector) -> None:
         self.leg = Leg(start_m, _goal_m(self._waypoint, start_m, vehicle), self._waypoint.speed_mps, vehicle)
         self.resume(now_s, vehicle)
+        top_mps = self.leg.top_mps(vehicle)
+        if top_mps < self._waypoint.speed_mps:
+            self.news.append(Say(f"plan: only {top_mps:.1f} m/s, since PX4 is set to stop gently"))
 
     def _go_on(self, now_s: float, vehicle: Vehicle, leg: Leg) -> None:
         self.news.append(Say(f"plan: reached item {self._waypoint.number}", urgent=False))
@@ -121,14 +128,14 @@ class PlanHandler:
             self.state, self.leg, self.finished = "stopped", None, True
             self.news.append(Say("plan finished", urgent=False))
 
-    def _trouble(self, now_s: float, vehicle: Vehicle, leg: Leg) -> Optional[str]:
-        ahead_m = min(leg.left_m(vehicle), leg.leash_m + OVERRUN_M)
+    def _trouble(self, now_s: float, vehicle: Vehicle, leg: Leg, fenced: bool) -> Optional[str]:
         target_m = leg.target.position_m
         if not math.dist(target_m, vehicle.position_m) <= leg.leash_m + _ASTRAY_M:
             return "off its track"
-        fence = vehicle.fence
-        if fence.room_m(vehicle.position_m, leg.direction, ahead_m) < ahead_m or fence.depth_m(target_m) <= 0:
+        if fenced or vehicle.fence.depth_m(target_m) <= 0:
             return "fence ahead"
+        if not leg.top_mps(vehicle):
+            return "PX4 would not stop; raise MPC_XY_VEL_P_ACC"
         if now_s > self._blocked_s + _BLOCKED_S:
             return "obstacle ahead"
         return "getting no nearer" if now_s > self._progress_s + _STUCK_S else None

@@ -5,9 +5,12 @@ that stops hearing from us ends at that target.
 """
 
 import math
+from functools import lru_cache
+from typing import Optional
 
 from ...perception.threat import Vector
 from .. import geometry as g
+from ..agility import Runout
 from ..vehicle import GoTo, Vehicle
 
 SLOWING_M, SMOOTH_FACTOR = 4.0, 2  # the published controller's
@@ -15,6 +18,7 @@ CREEP_MPS = 0.5  # without a least speed, that controller never arrives
 CLIMB_MPS, DESCENT_MPS = 1.5, 1.0
 OVERRUN_M = 2.0  # beyond the leash, for PX4, which gives up the target and brakes gently
 _ACCELERATION_MPS2 = 1.5
+_OVERSHOOT = 1.1  # of the cruise speed, as it is reached
 _TURN_RADPS = math.radians(45)
 _FACING_RAD = math.radians(15)
 _ON_TRACK_M = 1.0
@@ -24,6 +28,25 @@ _UPRIGHT_M = 1.0  # a leg that is shorter than this on the map has no bearing
 def leash_m(cruise_mps: float) -> float:
     """A little more than the lead at which a stock ArduCopter, the slowest measured, keeps that speed."""
     return 1.0 + 0.4 * cruise_mps**2
+
+
+@lru_cache(maxsize=64)
+def safe_speed_mps(cruise_mps: float, runout: Optional[Runout]) -> float:
+    """As much of the cruise speed as stops within its leash and overrun, should jink die."""
+    if runout is None:
+        return cruise_mps
+    longest_m = leash_m(cruise_mps)
+
+    def overruns(speed_mps: float) -> bool:
+        # At the peak of its speed, and on the way there.
+        moments = ((_OVERSHOOT * speed_mps, 0.0), (0.75 * speed_mps, min(_ACCELERATION_MPS2, speed_mps / 2)))
+        return any(
+            runout.farthest_m(min(runout.lead_m(*moment), longest_m), *moment) > longest_m + OVERRUN_M
+            for moment in moments
+        )
+
+    speeds_mps = (cruise_mps * share / 20 for share in range(20, 0, -1))
+    return next((speed_mps for speed_mps in speeds_mps if not overruns(speed_mps)), 0.0)
 
 
 def wanted_speed_mps(distance_m: float, cruise_mps: float) -> float:
@@ -63,6 +86,14 @@ class Leg:
     def left_m(self, vehicle: Vehicle) -> float:
         return math.dist(self.goal_m, vehicle.position_m)
 
+    def top_mps(self, vehicle: Vehicle) -> float:
+        return safe_speed_mps(self._cruise_mps, vehicle.agility.runout)
+
+    def runout_m(self, vehicle: Vehicle) -> float:
+        """How far the aircraft would fly on, if jink died now."""
+        lead_m, runout = self._along_m - self._gone_m(vehicle), vehicle.agility.runout
+        return runout.farthest_m(lead_m, g.dot(vehicle.velocity_mps, self.direction)) if runout else lead_m
+
     def lined_up(self, vehicle: Vehicle) -> bool:
         off_rad = self._off_rad(g.heading_rad(vehicle.rotation))
         return abs(off_rad) < _FACING_RAD and g.length(self.aside_m(vehicle)) < _ON_TRACK_M
@@ -76,6 +107,7 @@ class Leg:
         down = self.direction[2]
         self._speed_mps = min(
             wanted_speed_mps(self.left_m(vehicle), self._cruise_mps),
+            self.top_mps(vehicle),
             (DESCENT_MPS if down > 0 else CLIMB_MPS) / max(abs(down), 1e-6),
             self._speed_mps + _ACCELERATION_MPS2 * elapsed_s,
         )

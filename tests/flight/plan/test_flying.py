@@ -263,6 +263,48 @@ def test_killed_it_stops_within_the_stated_distance_and_is_released(ready, speed
     assert order(flight, START) == REJECTED
 
 
+GENTLE = {"COM_OF_LOSS_T": 0.2, "MPC_JERK_AUTO": 1.0, "MPC_ACC_HOR": 2.0}
+
+
+@pytest.mark.parametrize("airframe", ["px4", "px4-tuned"])
+@pytest.mark.parametrize("changes", [{"COM_OF_LOSS_T": 0.2}, {"COM_OF_LOSS_T": 3.0}, GENTLE])
+@pytest.mark.parametrize(("speed_mps", "after_s"), [(2.0, 2.0), (2.0, 6.0), (5.0, 3.5), (5.0, 8.0)])
+def test_killed_it_stops_as_soon_under_other_parameters(ready, changes, speed_mps, after_s):
+    flight = ready(
+        [(16, 200, 0, 10)], prepare=lambda real: real.parameters.update(changes), plan_speed_mps=speed_mps
+    )
+    order(flight, START)
+    flight.fly(after_s)
+    assert flight.speed_mps > 0.4 * speed_mps
+    assert ("set to stop gently" in flight.said) == (changes is GENTLE)
+    flight.kill_jink()
+    killed_m = flight.track[-1][0]
+    flight.coast(10)
+    assert flight.farthest_m - killed_m < leash_m(speed_mps) + OVERRUN_M
+
+
+@pytest.mark.parametrize("airframe", ["px4-tuned"])
+@pytest.mark.parametrize("killed_m", [5.5, 6.5, 7.5, 8.5, 9.4])
+def test_killed_before_a_waypoint_at_the_fence_it_stays_inside(ready, killed_m):
+    flight = ready([(16, 10, 0, 10)], prepare=lambda real: real.parameters.update(GENTLE))
+    fence_off(flight, 13.7)
+    assert order(flight, START) == ACCEPTED
+    while flight.farthest_m < killed_m:
+        assert "paused" not in flight.said
+        flight.fly(0.1)
+    flight.kill_jink()
+    flight.coast(10)
+    assert 5 < flight.farthest_m < 10.7
+
+
+def test_a_waypoint_at_the_fence_is_reached(ready):
+    flight = ready([(16, 10, 0, 10)])
+    fence_off(flight, 13.7)
+    order(flight, START)
+    flight.fly(20)
+    assert "plan finished" in flight.said
+
+
 def test_leaving_brakes_and_hands_back(under_way):
     under_way.stop_jink()
     assert under_way.modes == [under_way.guided, under_way.loiter] and under_way.speed_mps < 0.3
