@@ -159,9 +159,8 @@ def test_switching_to_warn_brakes_and_hands_back(take_off, airframe):
 def test_the_mark_switch_marks_one_frame(take_off, airframe, caplog):
     flight = take_off(aircraft(airframe), mark_channel=MARK)
     flight.autopilot.switches_us[MARK] = 2000
+    caplog.set_level("INFO")
     assert sum(flight.see(None).marked for _ in range(50)) == 1
-    with caplog.at_level("INFO"):
-        flight.coast(0.1)
     assert caplog.messages.count("mark 1") == 1
 
 

@@ -135,7 +135,7 @@ class PlanHandler:
         if fenced or vehicle.fence.depth_m(target_m) <= 0:
             return "fence ahead"
         if not leg.top_mps(vehicle):
-            return "PX4 would not stop; raise MPC_XY_VEL_P_ACC"
+            return "PX4 stops too gently; raise MPC_ACC_HOR and MPC_JERK_AUTO"
         if now_s > self._blocked_s + _BLOCKED_S:
             return "obstacle ahead"
         return "getting no nearer" if now_s > self._progress_s + _STUCK_S else None
