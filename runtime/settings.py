@@ -87,7 +87,7 @@ def allowed(kind: inspect.Type) -> str:
             noun = "a number" if isinstance(part, inspect.FloatType) else "a whole number"
             words.append(" ".join([noun, *(f"{w} {b:g}" for w, b in bounds.items() if b is not None)]))
         elif isinstance(part, inspect.LiteralType):
-            words.append(", ".join(json.dumps(value) for value in part.values))
+            words.append(" or ".join(json.dumps(value) for value in part.values))
         elif isinstance(part, inspect.EnumType):
             words.append(", ".join(json.dumps(member.value) for member in part.cls))
         elif isinstance(part, inspect.BoolType):

@@ -11,7 +11,9 @@ from ..team import at, floor, greatest, helper, lanes, put, rounded_total, sync,
 from .change import changed
 from .window import NOISE, SURE, colour_at, from_colour, holds, mismatch, sample, shape_of, window_beyond
 
+PLAIN_RADIUS = f32(9)  # search pixels; anything smaller is outlined well by its change
 _GROWTHS = 5
+_NONE = f32(0), f32(0), f32(0), f32(0), f32(0)
 
 
 @helper
@@ -47,7 +49,7 @@ def find_hull(view: tuple, window: tuple, behind: f32, disparity: int, weights: 
                 weight = _in_front(left[y], x, right[y], floor(behind), disparity)
             put(weights, i, weight)
             peak = max(peak, weight)
-        faint = greatest(peak) // 5
+        faint = greatest(peak) // 3
         for i in lanes(window[2] * window[3]):
             put(weights, i, min(max(at(weights, i) - faint, 0) * 2, SURE))
         area, x_centre, y_centre, half_x, half_y = hull = shape_of(window, weights)
@@ -57,6 +59,29 @@ def find_hull(view: tuple, window: tuple, behind: f32, disparity: int, weights: 
             return hull
         window = window_beyond(hull, left)
     return f32(0), x_centre, y_centre, half_x, half_y
+
+
+@helper
+def find_plain(left: np.ndarray, x: f32, y: f32, window: tuple, weights: np.ndarray) -> tuple:
+    """The shape of the large patch of one colour at (x, y), or no area.
+
+    Such an object changes only along its rim, of which a small window would hold just one piece.
+    """
+    colour = colour_at(left[floor(y)], floor(x))
+    for _ in range(_GROWTHS + 2):
+        sync()
+        for i in lanes(window[2] * window[3]):
+            column, row = sample(window, i)
+            put(weights, i, SURE if from_colour(left[row], column, colour) < 3 * NOISE else 0)
+        area, x, y, half_x, half_y = shape = shape_of(window, weights)
+        if area < f32(2) * half_x * half_y:
+            break
+        if holds(window, shape, left):
+            return (
+                shape if area > f32(2.6) * half_x * half_y and min(half_x, half_y) > PLAIN_RADIUS else _NONE
+            )
+        window = window_beyond(shape, left)
+    return _NONE
 
 
 @helper

@@ -77,11 +77,18 @@ def find_disparity(
         put(listed, SAMPLES + 1 + disparity, score)
         best = max(best, score << 8 | MOST_DISPARITY - int(disparity))
     best = greatest(best)
-    found, rival = MOST_DISPARITY - (best & 255), 0
-    for disparity in lanes(highest + 1):
-        # The background is no rival: it shows wherever the object has just been.
-        if abs(disparity - found) > 2 and abs(f32(disparity) - behind) > f32(1.5):
-            rival = max(rival, int(at(listed, SAMPLES + 1 + disparity)))
-    clear = 8 * greatest(rival) < 7 * (best >> 8)
     sync()
-    return found if clear and best >> 8 >= 2 * SURE * _ALIKE else -1
+    scores, found, most = listed[SAMPLES + 1 :], MOST_DISPARITY - (best & 255), best >> 8
+    # A large plain object matches at its own disparity and at many above it.
+    while found > 0 and 32 * int(at(scores, found - 1)) >= 31 * most:
+        found -= 1
+    rival = 0
+    for disparity in lanes(highest + 1):
+        score = int(at(scores, disparity))
+        apart = 8 * int(at(scores, (disparity + found) // 2)) < 7 * score
+        # The background is no rival: it shows wherever the object has just been.
+        if apart and abs(disparity - found) > 2 and abs(f32(disparity) - behind) > f32(1.5):
+            rival = max(rival, score)
+    clear = 8 * greatest(rival) < 7 * most
+    sync()
+    return found if clear and most >= 2 * SURE * _ALIKE else -1

@@ -19,14 +19,15 @@ from ..records import (
 )
 from ..team import at, floor, helper, jobs, kernel, lanes, leads, sync, team_number
 from .disparity import FIRST, LAST, MOST_SPANS, ROW, refine_disparity
-from .outline import find_hull, is_seen_twice, weigh_by_colour
+from .outline import PLAIN_RADIUS, find_hull, find_plain, is_seen_twice, weigh_by_colour
 from .search import MOST_DISPARITY, disparity_behind, find_disparity
 from .seeds import BULK, MOVING, SPECK, ranked_seed
 from .window import SURE, shape_of, window_around, window_over
 
 _FIRST_SPECK = MOST_HINTS + 8
 _FIRST_BULK = _FIRST_SPECK + 4
-MOST_SIGHTINGS = _FIRST_BULK + 3
+_FIRST_PLAIN = _FIRST_BULK + 3  # a second look at the strongest motion, for a large plain object
+MOST_SIGHTINGS = _FIRST_PLAIN + 2
 
 _LEAST_AREA = f32(2)  # search pixels
 _LARGEST_M = f32(1.2)  # in radius; more is scenery, which the depth map covers
@@ -52,7 +53,9 @@ def _hint(expected: np.ndarray, number: int, motion: np.ndarray, optics: np.ndar
 @helper
 def _seed_cell(job: int, counts: np.ndarray, seeds: np.ndarray) -> int:
     cue, first = MOVING, MOST_HINTS
-    if job >= _FIRST_BULK:
+    if job >= _FIRST_PLAIN:
+        first = _FIRST_PLAIN
+    elif job >= _FIRST_BULK:
         cue, first = BULK, _FIRST_BULK
     elif job >= _FIRST_SPECK:
         cue, first = SPECK, _FIRST_SPECK
@@ -124,6 +127,19 @@ def _position_sigma(shape: tuple, disparity: int, colour: np.ndarray, nearest_sl
     return f32(0.2) + (f32(0.03) if whole else f32(0.3)) * (half_x + half_y)
 
 
+@helper
+def _outline(job: int, view: tuple, x: f32, y: f32, radius: f32, start: tuple, weights: np.ndarray) -> tuple:
+    """The object's hull by plain colour or by change, and whether there is one."""
+    if job >= _FIRST_PLAIN or radius > PLAIN_RADIUS:
+        hull = find_plain(view[0], x, y, start, weights)
+        found = hull[0] > f32(0) and (radius == f32(0) or hull[3] + hull[4] < f32(3) * radius)
+        if found or job >= _FIRST_PLAIN:
+            return hull, found
+    hull = find_hull(view, start, f32(0), -1, weights)
+    solid = hull[0] > max(_LEAST_AREA, f32(0.5) * hull[3] * hull[4])
+    return hull, solid and max(hull[3], hull[4]) > f32(0.7) * radius
+
+
 @kernel
 def sight_objects(
     full_left: np.ndarray,
@@ -157,19 +173,15 @@ def sight_objects(
             continue
         start = window_around(x, y, f32(1.3) * radius + f32(3) if radius > f32(0) else f32(6), left)
 
-        # Motion outlines an object far better than depth does, but one that flies straight at us has none.
-        hull = find_hull(view, start, f32(0), -1, weights)
-        moving = (
-            hull[0] > max(_LEAST_AREA, half * hull[3] * hull[4]) and max(hull[3], hull[4]) > f32(0.7) * radius
-        )
-        if not moving and MOST_HINTS <= job < _FIRST_SPECK:
+        hull, outlined = _outline(job, view, x, y, radius, start, weights)
+        if not outlined and (MOST_HINTS <= job < _FIRST_SPECK or job >= _FIRST_PLAIN):
             continue
-        window = window_over(hull, left) if moving else start
+        window = window_over(hull, left) if outlined else start
         behind = disparity_behind(view, window)
         disparity = find_disparity(view, window, behind, likely, highest, weights)
         if disparity < 1:
             continue
-        if not moving:
+        if not outlined:  # it may be flying straight at us, and only its depth can outline it
             hull = find_hull(view, start, behind, disparity, weights)
             window = window_over(hull, left)
         too_large = max(hull[3], hull[4]) * optics[BASELINE] > _LARGEST_M * f32(disparity)

@@ -1,5 +1,6 @@
 """Notices swapped cameras from the pictures: every disparity then has the wrong sign."""
 
+import logging
 import math
 from typing import Tuple
 
@@ -9,6 +10,8 @@ import numpy as np
 from ..errors import InputError
 from .frame import Frame
 from .rig import Rig
+
+log = logging.getLogger(__name__)
 
 _WIDTH_PX = 320
 _REACH_PX = 48
@@ -52,12 +55,17 @@ class EyeOrder:
         self._source_px = rig.source_px
         width = min(_WIDTH_PX, rig.width)
         self._size = width, max(round(rig.height * width / rig.width), 16)
-        self._next_s = -math.inf
+        self._next_s, self._told_of_twins = -math.inf, False
 
     def check(self, frame: Frame) -> None:
         if frame.time_s < self._next_s or frame.right is None:
             return
         left, right = frame.left, frame.right
+        if not self._told_of_twins and np.array_equal(left, right) and left.std() > 10:
+            self._told_of_twins = True  # no refusal, as a rendered view of distant things is like this
+            log.error(
+                "both eyes show the very same picture, so nothing can be seen coming; check the sources"
+            )
         ahead, behind = count_disparities(self._ideal(left, 0), self._ideal(right, 1))
         # Swapped pictures went through each other's rectification, and may match at neither sign.
         if self._source_px is not None:

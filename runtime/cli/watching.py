@@ -53,6 +53,10 @@ def watch_sources(
     settings = load_settings(
         config, assignments, {key.replace("__", "."): flag for key, flag in flags.items()}
     )
+    if live and settings.flight.act and settings.detector.name == "bilgmd":
+        raise InputError(
+            "bilgmd alarms falsely whenever the camera moves, so it may not fly; drop --act or --detector"
+        )
     import cv2
 
     from ..camera.mask import load_mask

@@ -166,3 +166,9 @@ def test_without_act_or_disarmed_nothing_is_commanded(running, flags, armed, rea
     assert run.port.received
     assert not run.moves and not autopilot.modes
     assert not any(line["acted"] for line in run.lines)
+
+
+def test_the_published_model_may_not_fly(jink):
+    status, _, error = jink("run", "left", "right", "--detector", "bilgmd", "--act", "--clear", 3)
+    assert status == 2
+    assert "may not fly" in error

@@ -67,9 +67,7 @@ def test_an_unrectified_rig(kind):
 
 
 @pytest.mark.parametrize("kind", STIMULI)
-def test_of_the_papers_stimuli_only_approach_alarms(kind, request):
-    if kind == "paper-approach-2":
-        request.applymarker(pytest.mark.xfail(reason="the large plain square is seldom outlined"))
+def test_of_the_papers_stimuli_only_approach_alarms(kind):
     stimulus = Stimulus(kind)
     alarms = alarms_in(stimulus.frames(), stimulus.rig)
     assert bool(alarms) == ("approach" in kind)

@@ -64,7 +64,9 @@ def _locate(lens: Record, to_steady: np.ndarray, sighting: np.ndarray, time_s: f
     fix.time_s = time_s
     store(fix.position_m, 0, turned(to_steady, point))
     fix.across_sigma_m = sighting[records.POSITION_SIGMA] * metres_per_px
-    sigma_px = math.hypot(1.7 * sighting[records.DISPARITY_SIGMA], 0.03 + 0.003 * sighting[DISPARITY])
+    # A poor match errs by more than its rows' scatter shows, and the same way for several frames.
+    claimed_px = sighting[records.DISPARITY_SIGMA]
+    sigma_px = math.hypot(claimed_px * (1.4 + 7 * claimed_px), 0.03 + 0.003 * sighting[DISPARITY])
     fix.along_sigma_m = length(point) * sigma_px / sighting[DISPARITY]
 
 
