@@ -80,14 +80,15 @@ def find_disparity(
     sync()
     scores, found, most = listed[SAMPLES + 1 :], MOST_DISPARITY - (best & 255), best >> 8
     # A large plain object matches at its own disparity and at many above it.
-    while found > 0 and 32 * int(at(scores, found - 1)) >= 31 * most:
+    large = window[4] > 1
+    while large and found > 0 and 32 * int(at(scores, found - 1)) >= 31 * most:
         found -= 1
     rival = 0
     for disparity in lanes(highest + 1):
         score = int(at(scores, disparity))
-        apart = 8 * int(at(scores, (disparity + found) // 2)) < 7 * score
+        separate = not large or 8 * int(at(scores, (disparity + found) // 2)) < 7 * score
         # The background is no rival: it shows wherever the object has just been.
-        if apart and abs(disparity - found) > 2 and abs(f32(disparity) - behind) > f32(1.5):
+        if separate and abs(disparity - found) > 2 and abs(f32(disparity) - behind) > f32(1.5):
             rival = max(rival, score)
     clear = 8 * greatest(rival) < 7 * most
     sync()
