@@ -54,7 +54,7 @@ def print_json(outcomes: Iterable[Outcome], rig: Rig, with_reaction: bool) -> No
             "latency_ms": round(latency_ms, 3),
         }
         if with_reaction:
-            line.update(action=reaction.action, acted=reaction.acted, standing_down=reaction.standing_down)
+            line.update(reaction._asdict())
         emit_json(line)
 
 

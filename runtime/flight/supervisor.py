@@ -191,7 +191,7 @@ class Supervisor:
             refusal = refusal or "the frame is too old"
         if refusal or self._closing or not (dodge or brake):
             direction = g.to_body(sighting.rotation, dodge.direction) if dodge else None
-            refusal = refusal or ("closing" if self._closing else "no room to dodge")
+            refusal = refusal or ("shutting down" if self._closing else "no room to dodge")
             return Reaction("dodge" if dodge else "brake" if brake else "none", False, direction, refusal)
 
         if not flying:
@@ -226,7 +226,7 @@ class Supervisor:
 
     def _plan_hindrance(self) -> Optional[str]:
         refusal = self.permission.refusal(self._now_s, self._vehicle, brake=False, flying=self.in_control)
-        return "closing" if self._closing else refusal
+        return "shutting down" if self._closing else refusal
 
     def _check_plan(self) -> None:
         """Whatever would forbid a dodge pauses the plan, and only an order continues it."""
