@@ -13,6 +13,7 @@ from ..threat import Vector
 from .vectors import Record, dot, length, plus, scaled, square_to, unit, vector
 
 GRAVITY_MPS2 = 9.81
+UPTHRUST_MPS2 = 1.0  # the most upward acceleration that a fit allows
 MOST_FIXES = 48
 _MEMORY_S = 0.6
 
@@ -122,7 +123,7 @@ def fit_path(fixes: np.ndarray, first: int, count: int, down: Vector, path: Reco
             for column in range(7):
                 state[row] += matrix[row, column] * pull[column]
         # Nothing falls faster than a stone or keeps rising ever faster.
-        excess = (state[6] - min(max(state[6], -1.0), GRAVITY_MPS2 + 1.0)) / matrix[6, 6]
+        excess = (state[6] - min(max(state[6], -UPTHRUST_MPS2), GRAVITY_MPS2 + 1.0)) / matrix[6, 6]
         for row in range(7):
             state[row] -= excess * matrix[row, 6]
         path.time_s, path.agreeing = now_s, agreeing

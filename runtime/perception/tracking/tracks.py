@@ -8,7 +8,7 @@ from ....kernels import records
 from ....kernels.records import BLUE, DISPARITY, HALF_HEIGHT, HALF_WIDTH, X, Y
 from ....kernels.team import helper
 from ..threat import Vector
-from .path_fit import MOST_FIXES, fit_path, position_at, variance_along
+from .path_fit import MOST_FIXES, UPTHRUST_MPS2, fit_path, position_at, variance_along
 from .vectors import Record, dot, length, plus, scaled, square_to, store, turned, turned_back, unit, vector
 
 MOST_TRACKS = 40
@@ -146,9 +146,13 @@ def _forget_if_swerving(track: Record, ring: np.ndarray, path: Record, down: Vec
     ):
         error = min(max(dot(off, axis) / sigma_m, -3.5), 3.5)
         track.swerve[number] = 0.7 * track.swerve[number] + error if track.count - track.first > 4 else 0.0
+    rising_faster = path.state[6] < 0.01 - UPTHRUST_MPS2 and dot(vector(path.state, 3), down) < -0.8
     if length(vector(track.swerve)) > 5.5 and not track.approaching:
         track.first = track.count - 2
         path.across_scatter = path.along_scatter = 1.0
+    elif rising_faster and track.count - track.first > 5 and path.span_s < 0.3:
+        # Rough fixes hide the swerve, and then a ball that lay still seems to gather speed upward.
+        track.first += 2
 
 
 @helper
