@@ -82,3 +82,8 @@ def test_a_frame_that_does_not_fit_the_rig_is_refused(image):
     reflex = Reflex(hostile.Rig(64, 48, 42.0, 31.5, 23.5, 0.12), SETTINGS)
     with pytest.raises(InputError, match=r"uint8 BGR image of shape \(48, 64, 3\)"):
         reflex.step(Frame(0.0, np.zeros((48, 64, 3), np.uint8), image))
+
+
+def test_a_faint_ball_that_lay_still_is_not_taken_for_a_hit_as_it_is_thrown_wide():
+    scene = make_scene("miss", 10381)  # with its resting fixes kept, the first 0.1 s of its flight fit a hit
+    assert not alarms_in(scene.frames(), scene.rig)
