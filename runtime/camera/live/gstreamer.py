@@ -19,12 +19,14 @@ from ..address import Address, shown
 from ..settings import CameraSettings
 from .device import STALL_S, START_S, Granted, Kind, StampClock
 from .faults import SILENT, CameraFault, Fault
+from .mjpeg import Drops, GreyFill
 
 PACKAGES = "gstreamer1.0-tools gstreamer1.0-plugins-base gstreamer1.0-plugins-good"
 STOP_S = 3.0
 _POLL_S = 0.1
 _LONGEST_LINE = 1 << 16
 _DROP_OLD = "queue leaky=downstream max-size-buffers=1 max-size-bytes=0 max-size-time=0"
+_ANNOUNCE = "identity name=jink silent=false drop-buffer-flags=corrupted"
 _TO_BGRX = "videoconvert ! video/x-raw,format=BGRx"  # whose rows are never padded
 # With -v, an element named jink tells of its format, and of each frame before that frame is written.
 # The pads' own `caps =` lines will not do: GLib loses those that two threads tell at once.
@@ -44,13 +46,14 @@ class GStreamer:
         self._source, self._fix, self._stopping = source, fix, stopping
         self.granted = self._fixed_mode = mode
         self._clock, self._patience_s = StampClock(), START_S
+        self._is_jpeg, self._grey_fill, self._drops = False, GreyFill(), Drops(source)
         self._picture = np.empty((0, 0, 4), np.uint8)
         self._lines: Deque[bytes] = deque()
         self._partial, self._error = b"", ""
         # Frames have a channel of their own, as drivers print. A socket gives a whole one in one call.
         self._frames, theirs = socket.socketpair()
         self._frames.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", int(STALL_S), 0))
-        tail = f"identity name=jink silent=false ! fdsink fd={theirs.fileno()} sync=false"
+        tail = f"{_ANNOUNCE} ! fdsink fd={theirs.fileno()} sync=false"
         words = shlex.split(" ! ".join([head, _DROP_OLD, _TO_BGRX, tail]))
         environment = {**os.environ, "LANGUAGE": "en"}
         environment.pop("DISPLAY", None)  # Argus fails on a forwarded display, and needs none
@@ -75,6 +78,15 @@ class GStreamer:
         self._said = self._child.stdout
 
     def read(self) -> Tuple[float, np.ndarray]:
+        asked_s = time.monotonic()
+        while True:
+            time_s = self._receive()
+            if not (self._is_jpeg and self._grey_fill.shows_in(self._picture)):
+                return time_s, self._picture
+            self._drops.add(time.monotonic() - asked_s)
+
+    def _receive(self) -> float:
+        """Reads the next frame into the picture's buffer, and returns its time."""
         size, stamp_s = self._announced()
         if size != self._picture.size:
             raise self._failure("failed", f"a frame of {size} bytes does not fit its format")
@@ -87,7 +99,7 @@ class GStreamer:
         if view:
             raise self._failure("failed", "a frame was cut off")
         now_s, self._patience_s = time.monotonic(), STALL_S
-        return now_s if stamp_s is None else self._clock.taken_s(stamp_s, now_s), self._picture
+        return now_s if stamp_s is None else self._clock.taken_s(stamp_s, now_s)
 
     def close(self) -> None:
         """Gently: a CSI camera whose client was killed stays taken until its daemon is restarted."""
@@ -110,6 +122,8 @@ class GStreamer:
                 return int(size), 3600 * int(hours) + 60 * int(minutes) + float(seconds) if hours else None
             if _CAPS.search(line):
                 self._take_caps(line)
+            elif "caps = image/jpeg" in line:
+                self._is_jpeg = True
             elif error := _ERROR.match(line):
                 self._error = self._error or shown(error[1]).rstrip(". ")
 

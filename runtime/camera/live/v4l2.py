@@ -14,6 +14,7 @@ from ..settings import DEFAULT_RATE_HZ, CameraSettings
 from .device import STALL_S, Granted, Kind, StampClock
 from .exposure import Controls, ExposureCap
 from .faults import SILENT, UNPLUGGED, CameraFault, Fault
+from .mjpeg import Drops, decode_whole
 
 USUAL_SIZE = (640, 480)
 # MJPG first: two uncompressed cameras overfill one USB 2 bus.
@@ -39,6 +40,8 @@ class V4l2:
             if not self._capture.isOpened():
                 raise CameraFault(_UNUSABLE)
             mode = self._negotiate(address.shown, settings)
+            # OpenCV's own decoding hands on a damaged JPEG as a good frame, so ask it for the bytes.
+            self._is_jpeg = mode.pixel_format == "MJPG" and self._capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
             self._period_s = 1 / (mode.rate_hz or DEFAULT_RATE_HZ)
             longest_ms = min(settings.max_exposure_ms, 1000 * self._period_s)
             self._exposure = ExposureCap(Controls(descriptor), longest_ms)
@@ -46,24 +49,29 @@ class V4l2:
             self.granted: Optional[Granted] = mode._replace(exposure_ms=self._exposure.cap_ms)
             self._resources = stack.pop_all()
         self._picture: Optional[np.ndarray] = None
-        self._clock = StampClock()
+        self._clock, self._drops = StampClock(), Drops(address.shown)
         self._monotonic: Optional[bool] = None  # whether the driver's timestamps are on our clock
 
     def read(self) -> Tuple[float, np.ndarray]:
         if self._picture is not None:  # not before the last frame was handed on, as a control takes a while
             self._exposure.adjust(time.monotonic(), self._picture)
-        deadline_s = time.monotonic() + STALL_S
+        asked_s = time.monotonic()
         while True:
             time_s = self._grab_newest()
-            decoded, picture = self._capture.retrieve(self._picture)
-            if decoded:
+            if (picture := self._retrieve()) is not None:
                 self._picture = picture
                 return time_s, picture
-            if time.monotonic() > deadline_s:
-                raise CameraFault(Fault("sends garbage", "check its cable, or set camera.pixel_format"))
+            self._drops.add(time.monotonic() - asked_s)
 
     def close(self) -> None:
         self._resources.close()
+
+    def _retrieve(self) -> Optional[np.ndarray]:
+        """The grabbed frame in BGR, or None if it is damaged."""
+        retrieved, content = self._capture.retrieve(None if self._is_jpeg else self._picture)
+        if not retrieved:
+            return None
+        return decode_whole(content.tobytes()) if self._is_jpeg else content
 
     def _grab_newest(self) -> float:
         """Passes over frames that were waiting in the driver's queue, without decoding them."""

@@ -11,6 +11,7 @@ import time
 from contextlib import closing, suppress
 
 import cv2
+import numpy as np
 import pytest
 from jink.runtime.camera.feed import open_feed
 from jink.runtime.camera.kinds import KINDS, addresses_of
@@ -19,7 +20,7 @@ from jink.runtime.camera.live.faults import CameraFault
 from jink.runtime.camera.probe import probe
 from jink.runtime.camera.settings import CameraSettings
 from jink.runtime.errors import InputError
-from live_cameras import needs_gstreamer, pattern, until, well
+from live_cameras import DAMAGES, decoded, jpeg, needs_gstreamer, pattern, until, well
 
 pytestmark = needs_gstreamer
 USUAL = CameraSettings()
@@ -120,6 +121,16 @@ def test_a_stream_that_ends_is_started_again():
     with open_feed([pattern(more="num-buffers=4")], USUAL) as feed:
         until(feed, lambda beat: beat.doubt == "camera failed")
         assert until(feed, lambda beat: beat.frame).number >= 4
+
+
+@pytest.mark.parametrize("damage", ["cut off", "cut off, and closed", "torn"])
+def test_a_damaged_jpeg_that_the_pipeline_decodes_is_passed_over(tmp_path, damage):
+    for index in range(4):
+        (tmp_path / f"{index}.jpg").write_bytes(DAMAGES[damage](jpeg(1)) if index else jpeg(0))
+    files = f"multifilesrc location={tmp_path}/%d.jpg loop=true caps=image/jpeg,framerate=30/1"
+    with device(f"gst:{files} ! identity sleep-time=7000 ! jpegdec") as camera:
+        for _ in range(5):
+            assert np.median(cv2.absdiff(camera.read()[1][..., :3], decoded(jpeg(0)))) < 8
 
 
 def serve_rtsp(listener):

@@ -1,6 +1,7 @@
 """A made-up driver behind OpenCV's interface, on a made-up clock."""
 
 import errno
+import itertools
 import struct
 from types import SimpleNamespace
 
@@ -12,6 +13,7 @@ from jink.runtime.camera.live import exposure, v4l2
 from jink.runtime.camera.live.exposure import AUTOMATIC, EXPOSURE, GAIN, MANUAL, MAY_SLOW_DOWN, MODE
 from jink.runtime.camera.live.faults import CameraFault
 from jink.runtime.camera.settings import CameraSettings
+from live_cameras import DAMAGES, decoded, jpeg
 
 LIMITS = {EXPOSURE: (1, 5000), GAIN: (0, 100), MODE: (0, 3), MAY_SLOW_DOWN: (0, 1)}
 
@@ -22,6 +24,7 @@ class Driver:
         self.controls = {MODE: AUTOMATIC, EXPOSURE: 330, GAIN: 0, MAY_SLOW_DOWN: 1}
         self.now_s, self.epoch_s, self.light, self.works = 100.0, 0.0, 1.5, True
         self._asked, self._queue, self._next_s = {}, [], 100.0
+        self.jpegs, self._frame = iter(()), None
 
     def isOpened(self):
         return True
@@ -31,6 +34,7 @@ class Driver:
 
     def set(self, key, value):
         self._asked[key] = value
+        return True
 
     def get(self, key):
         name = self._asked[cv2.CAP_PROP_FOURCC].to_bytes(4, "little").decode()
@@ -54,7 +58,15 @@ class Driver:
         self.stamp_s = self._queue.pop(0)
         return self.works
 
-    def retrieve(self, _):
+    def retrieve(self, _=None):
+        """As in OpenCV's cap_v4l.cpp, which never asks whether a JPEG was decoded whole, or at all."""
+        if self.get(cv2.CAP_PROP_FOURCC) == int.from_bytes(b"MJPG", "little"):
+            data = np.frombuffer(next(self.jpegs), np.uint8)
+            if not self._asked.get(cv2.CAP_PROP_CONVERT_RGB, True):
+                return (True, data[None].copy()) if data.size else (False, None)
+            decoded = cv2.imdecode(data, cv2.IMREAD_COLOR)
+            self._frame = self._frame if decoded is None else decoded
+            return True, self._frame
         level = self.light * self.controls.get(EXPOSURE, 80) * (1 + self.controls.get(GAIN, 0) / 20)
         return True, np.full((4, 4, 3), min(level, 255), np.uint8)
 
@@ -110,6 +122,26 @@ def test_a_slow_reader_gets_a_new_frame_with_its_true_time(driver, epoch_s):
         time_s, _ = camera.read()
         assert driver.now_s - time_s < 2 / 30
         assert time_s == pytest.approx(driver.stamp_s, abs=0.013 if epoch_s else 1e-6)
+
+
+@pytest.mark.parametrize("restart_blocks", [0, 3, 20])
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_a_damaged_jpeg_is_passed_over(driver, damage, restart_blocks):
+    first, second, third = (jpeg(seed, restart_blocks) for seed in range(3))
+    camera, driver.jpegs = driver.open(side_by_side=True), iter([first, DAMAGES[damage](second), third])
+    for whole in (first, third):
+        time_s, picture = camera.read()
+        assert np.array_equal(picture, decoded(whole)) and time_s == pytest.approx(driver.stamp_s)
+
+
+def test_damaged_jpegs_are_told_of_once_and_nothing_else_is_a_fault(driver, caplog):
+    camera, torn = driver.open(side_by_side=True), DAMAGES["torn"](jpeg(0))
+    driver.jpegs = itertools.chain([torn, jpeg(1)] * 30, itertools.repeat(b""))
+    for _ in range(30):
+        camera.read()
+    assert caplog.text.count("usb: damaged frames") == 1
+    with pytest.raises(CameraFault, match="sends garbage"):
+        camera.read()
 
 
 def test_an_unplugged_camera_is_told_from_a_silent_one(driver):
