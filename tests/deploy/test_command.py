@@ -142,3 +142,11 @@ def test_apt_sources_that_are_not_utf8_are_refused_in_a_line(tmp_path, capsys):
     arguments = ["--jetpack=6", f"--apt-sources={tmp_path}/sources", f"--output={tmp_path}"]
     assert main(["bundle", *arguments]) == 2
     assert "not UTF-8" in capsys.readouterr().err
+
+
+def test_modem_manager_1_10_leaves_our_ports_alone():
+    """Its strict policy reads only ID_MM_CANDIDATE, which its own rules set for every port."""
+    for path in (REPOSITORY / "systemd").glob("*.rules"):
+        rules = [line for line in path.read_text().splitlines() if "{ID_MM_DEVICE_IGNORE}" in line]
+        assert rules and all('ENV{ID_MM_CANDIDATE}="0"' in rule for rule in rules)
+        assert path.name > "80-mm-candidate.rules"
