@@ -7,7 +7,8 @@ from typing import Dict, Optional
 from .machine import Machine
 from .places import UNIT, USER, Places
 
-_GROUPS = ("dialout", "video", "render", "plugdev")  # serial ports; cameras and the GPU; an Orin's GPU; USB
+# Serial ports; cameras and the GPU; an Orin's GPU; USB; BlueZ's list of paired devices.
+_GROUPS = ("dialout", "video", "render", "plugdev", "bluetooth")
 _GETTY_NOTE = "nvgetty-was-enabled"
 
 

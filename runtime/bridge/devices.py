@@ -6,9 +6,12 @@ from typing import List, NamedTuple, Optional, Tuple
 from .myo import protocol
 from .myo.dongle import Dongle
 from .nxt import telegrams
-from .nxt.link import Link, paired_ports
+from .nxt.bluetooth import paired_bricks
+from .nxt.link import Link
 from .port import DeviceError
-from .settings import BridgeSettings
+from .settings import BridgeSettings, NxtSettings, tidy_address
+
+BLUETOOTH = "bluetooth"  # the port of a brick that is reached by its address
 
 
 class Device(NamedTuple):
@@ -24,22 +27,36 @@ def find_devices(settings: BridgeSettings) -> Tuple[List[Device], List[DeviceErr
     try:
         with contextlib.closing(Dongle(settings.myo.port)) as dongle:
             for address, signal_dbm in dongle.scan().items():
-                devices.append(Device("myo", address, dongle.port.path, f"signal {signal_dbm} dBm"))
+                devices.append(Device("myo", address, dongle.port.name, f"signal {signal_dbm} dBm"))
         if not devices:
             raise DeviceError("absent", "no bracelet is in range; move yours to wake it, and charge it")
     except DeviceError as error:
         problems.append(error)
-    ports = [settings.nxt.port] if settings.nxt.port else paired_ports()
-    if not ports:
-        problems.append(
-            DeviceError("absent", "no brick has a port; pair it, and run `sudo rfcomm bind 0 ADDRESS`")
-        )
-    for port in ports:
+    for port, brick in _bricks_to_try(settings.nxt, problems):
         try:
-            devices.append(describe_brick(port, None)[0])
+            devices.append(describe_brick(port, brick)[0])
         except DeviceError as error:
             problems.append(error)
     return devices, problems
+
+
+def _bricks_to_try(
+    settings: NxtSettings, problems: List[DeviceError]
+) -> List[Tuple[Optional[str], Optional[str]]]:
+    """Lists ports and addresses: the port in the settings, or else their address and each paired brick's."""
+    if settings.port:
+        return [(settings.port, None)]
+    addresses = [tidy_address(settings.address)] if settings.address else []
+    try:
+        addresses += [address for address in paired_bricks() if address not in addresses]
+        if not addresses:
+            raise DeviceError(
+                "absent", "no brick is paired; switch yours on, and pair it with `bluetoothctl`"
+            )
+    except DeviceError as error:
+        if not addresses:
+            problems.append(error)
+    return [(None, address) for address in addresses]
 
 
 def describe_brick(port: Optional[str], address: Optional[str]) -> Tuple[Device, float]:
@@ -48,7 +65,7 @@ def describe_brick(port: Optional[str], address: Optional[str]) -> Tuple[Device,
     with contextlib.closing(link.port):
         _, (millivolts,) = link.ask(telegrams.BATTERY)
     volts = millivolts / 1000
-    return Device("nxt", link.address, link.port.path, f"{link.name}, {volts:.1f} V"), volts
+    return Device("nxt", link.address, port or BLUETOOTH, f"{link.name}, {volts:.1f} V"), volts
 
 
 def identify(device: Device) -> None:
@@ -58,6 +75,6 @@ def identify(device: Device) -> None:
             dongle.connect(device.address)
             dongle.write(protocol.COMMAND, protocol.BUZZ)
     else:
-        link = Link(device.port, device.address)
+        link = Link(None if device.port == BLUETOOTH else device.port, device.address)
         with contextlib.closing(link.port):
             link.ask(telegrams.PLAY_TONE, telegrams.BEEP)

@@ -1,9 +1,10 @@
-"""A serial port on which every wait ends, and whose failures name their cause."""
+"""A serial port or socket on which every wait ends, and whose failures name their cause."""
 
 import errno
 import os
 import select
 import termios
+from typing import Any
 
 import serial
 
@@ -22,17 +23,12 @@ class DeviceError(InputError):
 
 
 class Port:
-    """Held exclusively. `if_absent` tells the user what to do when the device is not there."""
+    """Reads and writes an open, non-blocking `channel`. `if_absent` says what to do if it is lost."""
 
-    def __init__(self, path: str, if_absent: str) -> None:
-        self.path = path
-        self._if_absent = if_absent
-        try:
-            self._serial = serial.Serial(path, _BAUD, timeout=0, exclusive=True)
-        except (OSError, ValueError, termios.error) as error:
-            raise self._explained(getattr(error, "errno", None)) from None
+    def __init__(self, channel: Any, name: str, if_absent: str) -> None:
+        self.name, self._channel, self._if_absent = name, channel, if_absent
         # pyserial's own read and write cost ten times as much, and its write spins on a full buffer.
-        self._descriptor = self._serial.fileno()
+        self._descriptor = channel.fileno()
         self._poll = select.poll()
         self._poll.register(self._descriptor, select.POLLIN)
 
@@ -46,7 +42,7 @@ class Port:
             return b""
         except OSError:
             data = b""
-        if not data:  # readable yet empty is how a terminal says that it has gone
+        if not data:  # readable yet empty is how either kind says that it has gone
             raise self._gone()
         return data
 
@@ -61,17 +57,23 @@ class Port:
 
     def close(self) -> None:
         self._descriptor = -1
-        self._serial.close()
+        self._channel.close()
 
     def _gone(self) -> DeviceError:
-        return DeviceError("absent", f"{self.path}: the connection was lost; {self._if_absent}")
+        return DeviceError("absent", f"{self.name}: the connection was lost; {self._if_absent}")
 
-    def _explained(self, number: object) -> DeviceError:
-        if number in (errno.EACCES, errno.EPERM):
-            fix = "run `sudo usermod -aG dialout $USER` and log in again"
-            return DeviceError("denied", f"{self.path}: no permission; {fix}")
-        if number in (errno.EBUSY, errno.EAGAIN):
-            fix = "stop what holds it (jink-bridge.service, Myo Connect, ModemManager)"
-            return DeviceError("busy", f"{self.path}: in use by another program; {fix}")
-        cause = "not a serial port" if number in (None, errno.EISDIR) else "not there"
-        return DeviceError("absent", f"{self.path}: {cause}; {self._if_absent}")
+
+def open_serial(path: str, if_absent: str) -> Port:
+    """Opens a serial port for this process alone."""
+    try:
+        return Port(serial.Serial(path, _BAUD, timeout=0, exclusive=True), path, if_absent)
+    except (OSError, ValueError, termios.error) as error:
+        number = getattr(error, "errno", None)
+    if number in (errno.EACCES, errno.EPERM):
+        fix = "run `sudo usermod -aG dialout $USER` and log in again"
+        raise DeviceError("denied", f"{path}: no permission; {fix}")
+    if number in (errno.EBUSY, errno.EAGAIN):
+        fix = "stop what holds it (jink-bridge.service, Myo Connect, ModemManager)"
+        raise DeviceError("busy", f"{path}: in use by another program; {fix}")
+    cause = "not a serial port" if number in (None, errno.EISDIR) else "not there"
+    raise DeviceError("absent", f"{path}: {cause}; {if_absent}")

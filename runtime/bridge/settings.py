@@ -44,7 +44,7 @@ class NxtSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         Optional[str], Meta(description="The Bluetooth address of your brick. No other is commanded.")
     ] = None
     port: Annotated[
-        Optional[str], Meta(description="The brick's serial port. Unset: the /dev/rfcomm with its address.")
+        Optional[str], Meta(description="A serial port to the brick. Unset: Bluetooth, by its address.")
     ] = None
     travel_deg: Annotated[
         int, Meta(ge=180, le=1440, description="How far a motor may turn on after the link has died.")

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from bridging import trained
 from jink.models.gestures.model import to_bytes
 from jink.runtime.bridge.doctor import check
-from jink.runtime.bridge.port import Port
+from jink.runtime.bridge.port import open_serial
 from jink.runtime.bridge.settings import BridgeSettings
 from jink.runtime.cli.emg import drive
 from jink.runtime.settings import Settings, load_settings
@@ -22,7 +22,7 @@ def levels(**bridge):
 def test_a_drone_without_the_bridge_passes_and_the_animat_needs_only_a_brick(nxt):
     assert levels() == ["skip"]
     assert levels(nxt=nxt.settings) == ["ok"]
-    with closing(Port(nxt.path, "")):
+    with closing(open_serial(nxt.path, "")):
         assert levels(nxt=nxt.settings) == ["warn"]
 
 

@@ -60,8 +60,8 @@ def edits(patches):
 def scripted(monkeypatch, module, reads):
     """A port that gives `reads` in turn, on a clock that makes every wait short."""
     reads, clock = iter(reads), iter(range(10**9))
-    port = SimpleNamespace(path="port", read=lambda *_: next(reads, b""), write=len, close=list)
-    monkeypatch.setattr(f"{module}.Port", lambda *_: port)
+    port = SimpleNamespace(name="port", read=lambda *_: next(reads, b""), write=len, close=list)
+    monkeypatch.setattr(f"{module}.open_serial", lambda *_: port)
     monkeypatch.setattr(f"{module}.time", SimpleNamespace(monotonic=lambda: next(clock) / 10))
 
 
@@ -111,7 +111,7 @@ def test_the_bricks_replies(monkeypatch, data):
 
     waiting, reports = [], []
     scripted(monkeypatch, link.__name__, iter(lambda: waiting.pop() if waiting else b"", None))
-    link.Port().write = lambda request: waiting.append(reply(request[3]))
+    link.open_serial().write = lambda request: waiting.append(reply(request[3]))
     with capped():
         brick = link.Link("port", None)
         assert brick.name.isprintable()

@@ -10,7 +10,7 @@ from jink.runtime.bridge.emg.cues import Cue
 from jink.runtime.bridge.emg.guide import guide
 from jink.runtime.bridge.myo import dongle, protocol
 from jink.runtime.bridge.myo.bracelet import Bracelet
-from jink.runtime.bridge.port import DeviceError, Port
+from jink.runtime.bridge.port import DeviceError, open_serial
 from jink.runtime.bridge.settings import MyoSettings
 from jink.runtime.bridge.signals import StopRequest
 
@@ -142,7 +142,7 @@ def test_absent_busy_and_forbidden_ports_are_told_apart(myo, tmp_path, monkeypat
     monkeypatch.setattr(dongle, "comports", list)
     assert refusal(None) == "absent"
     monkeypatch.setattr(dongle, "comports", lambda: [SimpleNamespace(vid=0x2458, pid=1, device=myo.path)])
-    holder = Port(myo.path, "")
+    holder = open_serial(myo.path, "")
     assert refusal(myo.path) == refusal(None) == "busy"
     holder.close()
     with Bracelet(MyoSettings(myo.settings.address)) as bracelet:

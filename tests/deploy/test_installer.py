@@ -19,9 +19,9 @@ def test_a_fresh_board_starts_jink_at_boot(tmp_path, versions, name):
     assert install(board, versions["1"], board.jetpack) == []
     assert board.enabled == {"jink.service"}
     assert board.places.command.read_text() == "1"
-    assert board.groups == {user: ["dialout", "video", "plugdev"] for user in ("jink", "pilot")}
+    assert board.groups == {user: ["dialout", "video", "plugdev", "bluetooth"] for user in ("jink", "pilot")}
     assert (board.places.units / "jink.service").is_file() and (
-        board.places.rules / "70-jink.rules"
+        board.places.rules / "90-jink.rules"
     ).is_file()
     assert board.did(f"pins-jetpack-{name}.txt")
     assert bool(board.did("build.sh")) == (name == "4.6")

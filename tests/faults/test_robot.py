@@ -257,7 +257,7 @@ def test_a_damaged_file_is_named_before_any_telegram(
 class OnPaper(MyoEmulator):
     """The dongle, its port and the clock in one, with no thread."""
 
-    now_s, path = 0.0, "port"
+    now_s, name = 0.0, "port"
 
     def monotonic(self):
         return self.now_s
@@ -294,7 +294,7 @@ def test_the_car_follows_a_gesture_and_then_a_failing_bracelet_within_300_ms(mon
         myo._time_s, sent = 0.0, []
         for module in ("driving", "myo.bracelet", "myo.dongle"):
             monkeypatch.setattr(f"jink.runtime.bridge.{module}.time", myo)
-        monkeypatch.setattr("jink.runtime.bridge.myo.dongle.Port", lambda *_, myo=myo: myo)
+        monkeypatch.setattr("jink.runtime.bridge.myo.dongle.open_serial", lambda *_, myo=myo: myo)
         brick = SimpleNamespace(drive=sent.append, connected=True, problem=None)
         with Bracelet(MyoSettings(myo.bands[0].address, "port")) as bracelet:
             times_s, failed_s = [], None

@@ -8,7 +8,7 @@ from typing import Deque, Dict, List, Optional
 
 from serial.tools.list_ports import comports
 
-from ..port import DeviceError, Port
+from ..port import DeviceError, Port, open_serial
 from . import protocol
 from .protocol import Frame
 
@@ -21,7 +21,7 @@ class Dongle:
     """Open and idle: whatever an earlier program left running is ended."""
 
     def __init__(self, path: Optional[str]) -> None:
-        self.port = Port(path, _IF_ABSENT) if path else _first_free_port()
+        self.port = open_serial(path, _IF_ABSENT) if path else _first_free_port()
         self.parser = protocol.Parser()
         self._connection = b""
         self._waiting: Deque[Frame] = deque(maxlen=_MOST_WAITING)  # events come between command and response
@@ -92,7 +92,7 @@ class Dongle:
             self._connection = b""
             raise DeviceError(
                 "silent",
-                f"{self.port.path}: not answering as a Myo dongle; plug it in again, or correct the port",
+                f"{self.port.name}: not answering as a Myo dongle; plug it in again, or correct the port",
             )
         return response
 
@@ -121,7 +121,7 @@ def _first_free_port() -> Port:
     for found in sorted(comports()):
         if (found.vid, found.pid) == protocol.USB_ID:
             try:
-                return Port(found.device, _IF_ABSENT)
+                return open_serial(found.device, _IF_ABSENT)
             except DeviceError as error:
                 refusal = error
     raise refusal

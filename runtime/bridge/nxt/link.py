@@ -1,28 +1,17 @@
 """One connection to one brick: finding it, checking whose it is, and one request at a time."""
 
 import time
-from pathlib import Path
-from typing import Any, Callable, List, Optional, Tuple
+from typing import Any, Callable, Optional, Tuple
 
-from ..port import DeviceError, Port
+from ..port import DeviceError, Port, open_serial
 from ..settings import tidy_address
-from . import telegrams
+from . import bluetooth, telegrams
 
 REPLY_S = 0.5  # a reply takes about 60 ms
-GREETING_S = 3.0  # the first one also waits for the radio to connect
+GREETING_S = 3.0  # on a serial port, the first one also waits for the radio to connect
 TRIES = 2
-TERMINALS = Path("/sys/class/tty")
 _GLANCE_S = 0.08  # between calls of `while_waiting`
-_IF_ABSENT = "switch the brick on, pair it, and run `sudo rfcomm bind 0 ADDRESS`"
-
-
-def paired_ports(address: Optional[str] = None) -> List[str]:
-    """The Bluetooth serial ports, or those bound to `address`. Nothing is opened to find out."""
-    return [
-        f"/dev/{entry.parent.name}"
-        for entry in sorted(TERMINALS.glob("rfcomm*/address"))
-        if address in (None, entry.read_text().strip().upper())
-    ]
+_IF_ABSENT = "switch the brick on, or set bridge.nxt.address and no port, to connect by Bluetooth directly"
 
 
 class Link:
@@ -30,7 +19,7 @@ class Link:
 
     def __init__(self, path: Optional[str], address: Optional[str]) -> None:
         address = address and tidy_address(address)
-        self.port = Port(path or _port_of(address), _IF_ABSENT)
+        self.port = _open(path, address)
         self.while_waiting: Callable[[], None] = lambda: None
         try:
             _, (name, found, _, _) = self.ask(telegrams.DEVICE_INFO, timeout_s=GREETING_S)
@@ -40,7 +29,7 @@ class Link:
             if address not in (None, self.address):
                 raise DeviceError(
                     "stranger",
-                    f"{self.port.path}: this is brick {self.address}, not your {address}; "
+                    f"{self.port.name}: this is brick {self.address}, not your {address}; "
                     "correct bridge.nxt.port, or run `jink emg bind`",
                 )
         except BaseException:
@@ -59,7 +48,7 @@ class Link:
                 return reply
         raise DeviceError(
             "silent",
-            f"{self.port.path}: not answering as an NXT; check that the brick is on, near, and not an EV3",
+            f"{self.port.name}: not answering as an NXT; check that the brick is on, near, and not an EV3",
         )
 
     def _await(self, opcode: int, deadline_s: float) -> Optional[Tuple[int, Tuple[Any, ...]]]:
@@ -79,10 +68,9 @@ class Link:
             self.while_waiting()
 
 
-def _port_of(address: Optional[str]) -> str:
-    if address is None:
-        raise DeviceError("unbound", "no brick is bound; run `jink emg bind`, or set bridge.nxt.address")
-    ports = paired_ports(address)
-    if not ports:
-        raise DeviceError("absent", f"brick {address} has no port; {_IF_ABSENT.replace('ADDRESS', address)}")
-    return ports[0]
+def _open(path: Optional[str], address: Optional[str]) -> Port:
+    if path:
+        return open_serial(path, _IF_ABSENT)
+    if address:
+        return bluetooth.connect(address)
+    raise DeviceError("unbound", "no brick is bound; run `jink emg bind`, or set bridge.nxt.address")
