@@ -81,6 +81,8 @@ def test_the_pins_hold_all_that_jink_needs(jetpack):
             assert pins.get(canonicalize_name(needed.name), "0") in needed.specifier, (
                 f"{needed}: run `make pins`"
             )
+    # The `arm` check runs the Nano's with cores offline, on which later versions abort.
+    assert pins["onnxruntime"] == pinned(JETPACKS["4.6"])["onnxruntime"]
 
 
 @pytest.mark.parametrize("name", JETPACKS)
