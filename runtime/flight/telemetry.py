@@ -51,6 +51,7 @@ class Telemetry:
         self._estimate_valid = Reading(False, STATUS_STALE_S)
         self._breached = self._breach_reported = False
         self._cruise = CruiseSpeed()
+        self._mission_stopped = False  # finished or paused, so that entering it again would set it going
         self._quaternion_s, self._first_global_s = -math.inf, math.inf
 
     def vehicle(self, now_s: float) -> Vehicle:
@@ -89,7 +90,7 @@ class Telemetry:
             datum=self.datum,
             agility=parameters.agility,
             mission_speed_mps=self._cruise.speed_mps,
-            mission_resumes=parameters.mission_resumes,
+            mission_resumes=parameters.mission_resumes and not self._mission_stopped,
             objection=parameters.objection(sticks) or (None if surveyed else "still reading the fence"),
         )
 
@@ -208,6 +209,10 @@ class Telemetry:
             self.mission_command = message.command
 
     def _on_progress(self, message: Message, now_s: float) -> None:
+        if message.mission_state:
+            self._mission_stopped = message.mission_state >= mav.MISSION_STATE_PAUSED
+        elif self._mode == self.dialect.mission:
+            self._mission_stopped = g.length(self._velocity_mps) < 0.5
         if message.seq != self.mission_item or self._mode != self.dialect.mission:
             self.mission_item, self.mission_command = message.seq, None
 

@@ -7,10 +7,12 @@ from ..flight import geometry as g
 from ..flight.vehicle import Sticks
 from ..perception.threat import Vector
 from .copter import STEP_S, Copter, Target
+from .mission import Item, Mission, speed_item
 from .motion import GROUND_M
 
 _STICK_MPS = 5.0
 _SINK_MPS = 1.5
+_FAR_M = 100_000.0
 _YAW_GAIN = 3.0  # rad/s for each radian
 _DRIFT_MPS = 0.05  # PX4's height under a bare velocity setpoint
 _COPTER_PARAMETERS = {
@@ -53,11 +55,11 @@ class Autopilot:
         self.switches_us: Dict[int, int] = {}
         self.stream_needed_s = 0.0  # before OFFBOARD; one setpoint is enough for the PX4 measured
         self.refused_modes: List[str] = []
-        self.mission_track = g.unit(copter.state.velocity_mps) or g.FORWARD
-        self.mission_speed_mps = g.length(copter.state.velocity_mps)
-        self.default_speed_mps = 5.0 if self.like_px4 else 10.0
-        self.mission_command = 16  # of the current item; a waypoint
+        self.version = (1, 18) if self.like_px4 else (4, 6)
         self.mode = dialect.mode_number(mode) if mode else dialect.stick_modes[0]
+        _, position_m, velocity_mps, _ = copter.state
+        far = Item(position_m=g.add(position_m, g.unit(velocity_mps) or g.FORWARD, _FAR_M))
+        self.load_mission(*[speed_item(g.length(velocity_mps))] * any(velocity_mps), far)
         self.modes: List[Tuple[float, str]] = []  # each change
         self._intended = self.mode
         self._setpoint = Target()
@@ -76,6 +78,11 @@ class Autopilot:
     def in_failsafe(self) -> bool:
         return self.failsafe or self._intended != self.mode
 
+    def load_mission(self, *items: Item) -> None:
+        self.mission = Mission(list(items), 5.0 if self.like_px4 else 10.0, commits=not self.like_px4)
+        if self.mode == self.dialect.mission:
+            self.mission.enter(restart=True)
+
     def request_mode(self, mode: int) -> bool:
         """Like the real ones, it asks no questions: not in a landing, a failsafe or after a takeover."""
         dialect = self.dialect
@@ -86,7 +93,7 @@ class Autopilot:
         if self.like_px4 and mode in dialect.stick_modes and self.sticks is None:
             return False
         if mode != self.mode and mode == dialect.mission:
-            self.mission_speed_mps = self.default_speed_mps
+            self.mission.enter(bool(self.parameters.get("MIS_RESTART")))
         if mode != self.mode and mode == dialect.guided:
             self._setpoint, self._yaw_rad = Target(), None
         self._intended = mode
@@ -123,6 +130,8 @@ class Autopilot:
             action = _LOSS_MODES.get(int(self.parameters.get("COM_OBL_RC_ACT", 0)), "LAND")
             fallback = "RTL" if action == "POSCTL" and self.sticks is None else action
             self._enter(self._intended if self._streaming() else self.dialect.mode_number(fallback))
+        if self.like_px4 and self.mode == self.dialect.mission and self.mission.complete:
+            self.request_mode(self.dialect.park)
         if self.mode == self.dialect.guided and self._yaw_rad is not None:
             turn_rad = math.remainder(self._yaw_rad - self.copter.yaw_rad, math.tau)
             self.copter.yaw_rad += _YAW_GAIN * turn_rad * STEP_S
@@ -146,7 +155,8 @@ class Autopilot:
         if self.mode == self.dialect.guided:
             return self._guided_target()
         if self.mode == self.dialect.mission:
-            return Target(velocity_mps=g.scale(self.mission_track, self.mission_speed_mps))
+            _, position_m, velocity_mps, _ = self.copter.state
+            return Target(velocity_mps=self.mission.velocity_mps(position_m, g.length(velocity_mps), STEP_S))
         if self.mode in self.dialect.stick_modes and self.sticks:
             roll, pitch, throttle, _ = self.sticks
             heading = g.to_rotation(g.from_euler(0, 0, self.copter.yaw_rad))

@@ -11,6 +11,7 @@ from ..flight.transport import Transport, parse_address
 from ..flight.wire import Message, Wire, mav
 from .autopilot import Autopilot
 from .copter import STEP_S
+from .mission import Item
 
 HOME = (473977420, 85455940)  # in 1e-7 degrees, at the local origin
 _PX4_RATES_HZ = {"ATTITUDE": 15, "LOCAL_POSITION_NED": 1, "GLOBAL_POSITION_INT": 5, "SYS_STATUS": 1}
@@ -46,7 +47,7 @@ class AutopilotPort:
             "RC_CHANNELS": self._channels,
             "DISTANCE_SENSOR": self._distance,
             "HOME_POSITION": lambda: (*HOME, 0, 0, 0, 0, (1, 0, 0, 0), 0, 0, 0),
-            "MISSION_CURRENT": lambda: (autopilot.mission_command,),  # one item of each kind
+            "MISSION_CURRENT": self._mission_current,
         }
         if self._copter:
             self._reports["EKF_STATUS_REPORT"] = lambda: (self._estimator_flags(), *(0,) * 5)
@@ -132,23 +133,37 @@ class AutopilotPort:
             self._send(
                 "PARAM_VALUE", message.param_id.encode(), value, number, len(autopilot.parameters), 65535
             )
-        elif kind == "MISSION_REQUEST_LIST" and message.mission_type == mav.MAV_MISSION_TYPE_FENCE:
-            self._send("MISSION_COUNT", *asker, len(self.fence_items), message.mission_type)
+        elif kind == "MISSION_REQUEST_LIST":
+            self._send("MISSION_COUNT", *asker, len(self._items(message.mission_type)), message.mission_type)
         elif kind == "MISSION_REQUEST_INT":
-            fence = message.mission_type == mav.MAV_MISSION_TYPE_FENCE
-            known = fence and message.seq < len(self.fence_items)
-            command, first, north_m, east_m = (
-                self.fence_items[message.seq] if known else (message.seq, 0, 0, 0)
-            )
-            fields = (message.seq, 0, command, 0, 1, first, 0, 0, 0, *on_globe(north_m, east_m), 0)
-            self._send("MISSION_ITEM_INT", *asker, *fields, message.mission_type)
+            for command, values, at_m in self._items(message.mission_type)[message.seq : message.seq + 1]:
+                place = (*on_globe(*at_m[:2]), autopilot.ground_m - at_m[2])
+                fields = (
+                    message.seq,
+                    mav.MAV_FRAME_GLOBAL_RELATIVE_ALT,
+                    command,
+                    0,
+                    1,
+                    *values,
+                    0,
+                    0,
+                    *place,
+                )
+                self._send("MISSION_ITEM_INT", *asker, *fields, message.mission_type)
+
+    def _items(self, mission_type: int) -> List[Item]:
+        if mission_type == mav.MAV_MISSION_TYPE_MISSION:
+            return self.autopilot.mission.items
+        return [
+            Item(command, (first, 0), (north, east, 0)) for command, first, north, east in self.fence_items
+        ]
 
     def _obey(self, message: Message) -> bool:
         if message.command == mav.MAV_CMD_DO_SET_MODE:
             main, sub = int(message.param2), int(message.param3)
             return self.autopilot.request_mode(main if self._copter else main << 16 | sub << 24)
         if message.command == mav.MAV_CMD_DO_CHANGE_SPEED:
-            self.autopilot.mission_speed_mps = message.param2
+            self.autopilot.mission.obey(Item(message.command, (message.param1, message.param2)))
             return True
         name = getattr(mav.mavlink_map.get(int(message.param1)), "msgname", None)
         if name not in self._reports or name in self.silent:
@@ -172,6 +187,16 @@ class AutopilotPort:
         status = mav.MAV_STATE_ACTIVE if autopilot.armed else mav.MAV_STATE_STANDBY
         status = mav.MAV_STATE_CRITICAL if autopilot.in_failsafe else status
         return mav.MAV_TYPE_QUADROTOR, autopilot.dialect.autopilot, flags, autopilot.mode, status
+
+    def _mission_current(self) -> Tuple[int, ...]:
+        """The state is reported from ArduCopter 4.5 and PX4 1.16."""
+        autopilot, mission = self.autopilot, self.autopilot.mission
+        if autopilot.version < ((4, 5) if self._copter else (1, 16)):
+            return (mission.current,)
+        flying = autopilot.mode == autopilot.dialect.mission
+        state = mav.MISSION_STATE_ACTIVE if flying else mav.MISSION_STATE_NOT_STARTED
+        state = mav.MISSION_STATE_COMPLETE if mission.complete else state
+        return mission.current, len(mission.items) - 1, mav.MISSION_STATE_PAUSED if mission.paused else state
 
     def _attitude(self, ago_s: float = 0.0) -> g.Quaternion:
         return self.autopilot.copter.attitude(self.autopilot.time_s - ago_s)

@@ -6,6 +6,7 @@ import pytest
 from flying import WALL, aircraft, open_air, throw
 from jink.runtime.flight.dialects.arducopter import COPTER
 from jink.runtime.flight.dialects.px4 import PX4
+from jink.runtime.sim.mission import Item
 
 SWITCH, MARK = 7, 8
 OFF, WARN, ACT = 1000, 1500, 2000
@@ -55,7 +56,7 @@ def test_it_stands_down_and_says_why(hover, caplog, attribute, value, reason, th
 )
 def test_only_holding_and_mission_modes_are_dodged_in(take_off, airframe, mode):
     flight = take_off(aircraft(airframe))
-    flight.autopilot.default_speed_mps = 0
+    flight.autopilot.mission.default_mps = 0
     flight.pilot_selects(mode)
     flight.coast(0.04)
     flight.see(throw())
@@ -78,7 +79,8 @@ def test_guided_may_be_allowed_and_is_then_kept(take_off):
 
 def test_a_mission_that_is_returning_is_left_alone(take_off):
     flight = take_off(aircraft("copter-stock", cruise_mps=3))
-    flight.autopilot.mission_command = 20
+    flight.autopilot.mission.items.append(Item(20, position_m=(900, 0, 0)))
+    flight.autopilot.mission.go_to(3)
     flight.coast(1)
     assert flight.see(throw()).standing_down == "the mission is returning"
 
