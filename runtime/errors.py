@@ -1,5 +1,13 @@
 """The error that a user can fix."""
 
+from .common.redaction import redact
+
 
 class InputError(Exception):
-    """Bad input or settings. The message is one line: the file or key, the cause and the fix."""
+    """Bad input or settings. The message is one line: the file or key, the cause and the fix.
+
+    It often repeats what the user gave, so the secrets of any URL or pipeline in it are hidden.
+    """
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redact(message))

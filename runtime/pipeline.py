@@ -18,6 +18,7 @@ from .camera.mask import load_mask
 from .camera.rectify import load_rig
 from .camera.rig import Rig
 from .camera.source import open_source
+from .common.redaction import redact
 from .flight.copilot import Copilot
 from .flight.settings import FlightSettings
 from .flight.transport import require_device
@@ -114,7 +115,7 @@ def _failure_told(copilot: Copilot) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        copilot.tell(f"{STOPPED}{error}")
+        copilot.tell(STOPPED + redact(str(error)))
         raise
 
 

@@ -15,6 +15,7 @@ from .animat.settings import AnimatSettings
 from .bridge.settings import BridgeSettings
 from .camera.settings import ADDRESS, CameraSettings
 from .common.files import read_text
+from .common.redaction import HIDDEN, redact_source
 from .errors import InputError
 from .flight.settings import FlightSettings
 from .perception.detectors import DETECTORS, kind_of
@@ -24,6 +25,7 @@ from .record.settings import RecordSettings, ViewSettings
 from .uav.settings import UavSettings
 
 FILE_VERSION = 1
+SIGNING_KEY_FILE = "flight.signing_key_file"  # where people also put the key itself, by mistake
 _AHEAD_DEG = 20
 
 
@@ -101,6 +103,15 @@ def check_flyable(settings: Settings) -> None:
         raise InputError(
             f"--plan flies nose first; turn the cameras, and [mount], to within {_AHEAD_DEG} degrees of ahead"
         )
+
+
+def redacted_settings(values: Mapping[str, Any]) -> Dict[str, Any]:
+    """Returns a run's settings, keyed "section.key", as they may be shown or recorded."""
+    shown = {key: _redacted_value(value) for key, value in values.items()}
+    # Only a run with an autopilot has read the file, which proves that this is a file's name.
+    if shown.get(SIGNING_KEY_FILE) and not shown.get("flight.autopilot"):
+        shown[SIGNING_KEY_FILE] = HIDDEN
+    return shown
 
 
 def declarations(section: type = Settings, prefix: str = "") -> Dict[str, Declared]:
@@ -214,10 +225,26 @@ def _checked(
     try:
         if not isinstance(value, float) or math.isfinite(value):
             converted = msgspec.convert(_spelt_as_declared(value, setting.kind), setting.annotation)
-            return _located(converted, folder) if setting.is_path else converted
+            if not setting.is_path:
+                return converted
+            if key != "camera.sources" and any(map(ADDRESS.match, _each(converted))):
+                raise InputError(f"{origin}{key} cannot be a URL; give a path on this computer")
+            return _located(converted, folder)
     except msgspec.ValidationError:
         pass
-    raise InputError(f"{origin}{key} cannot be {value!r}; give {allowed(setting.kind)}")
+    shown = HIDDEN if key == SIGNING_KEY_FILE else repr(_redacted_value(value))
+    raise InputError(f"{origin}{key} cannot be {shown}; give {allowed(setting.kind)}")
+
+
+def _redacted_value(value: Any) -> Any:
+    """Returns a setting's value as it may be shown or recorded."""
+    if isinstance(value, (list, tuple)):
+        return type(value)(map(_redacted_value, value))
+    return redact_source(value) if isinstance(value, str) else value
+
+
+def _each(names: Union[str, Sequence[str]]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
 
 
 def _spelt_as_declared(value: Any, kind: inspect.Type) -> Any:

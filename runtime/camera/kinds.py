@@ -4,8 +4,9 @@ import os
 import re
 from typing import Dict, List, Sequence
 
+from ..common.redaction import redact_source
 from ..errors import InputError
-from .address import FILE, Address, shown
+from .address import FILE, Address
 from .live import csi, gstreamer, rtsp, v4l2
 from .live.device import Kind
 from .settings import ADDRESS, CameraSettings
@@ -46,11 +47,11 @@ def _address_of(text: str) -> Address:
         text = re.sub(r"[\t\r\n]", " ", text).strip()
     if not 0 < len(text) <= LONGEST_ADDRESS:
         raise InputError(f"a source's name has {len(text)} characters; write {_spellings()}")
-    name = shown(text)
+    name = redact_source(text)
     if _UNPRINTABLE.search(text):
         raise InputError(f"{name!a}: holds a control character; correct the name, or rename the file")
     if os.path.isfile(text) or os.path.isdir(text):
-        return Address(FILE, text, name)
+        return Address(FILE, text, text)
     if text.startswith("/dev/") and not text.startswith("/dev/shm/"):
         text = f"v4l2://{text}"
     if ADDRESS.match(text):
@@ -58,6 +59,7 @@ def _address_of(text: str) -> Address:
     if text.isdecimal():
         raise InputError(f"{text}: no such file; for a camera write /dev/video{text} or csi://{text}")
     if " ! " in text:
+        name = redact_source(f"gst:{text}")[4:]
         raise InputError(f"{name}: no such file; for a GStreamer pipeline put gst: before it")
     return Address(FILE, text, name)
 

@@ -9,6 +9,7 @@ from typing import Optional, Tuple
 import click
 
 from ..common.outputs import check_output
+from ..common.redaction import redact
 from ..errors import InputError
 from ..settings import load_settings
 from .options import config_option, emit_json, json_option, set_option
@@ -52,7 +53,7 @@ def make(
 
     import numpy as np
 
-    from ..camera.address import FILE, shown
+    from ..camera.address import FILE
     from ..camera.calibration.read import blamed_on
     from ..camera.chessboard import collect, saving
     from ..camera.chessboard.board import Board
@@ -109,7 +110,7 @@ def make(
     else:
         words = [address.shown for address in addresses] if sources else []
     words += ["--side-by-side"] * bool(side_by_side) + ["--config", str(config)] * bool(config)
-    words += [word for assignment in assignments for word in ("--set", shown(assignment))]
+    words += [word for assignment in assignments for word in ("--set", redact(assignment))]
     click.echo(f"\nSaved. Next: {shlex.join(['jink', 'run', *words, '--calib', str(output)])}")
 
 

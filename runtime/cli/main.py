@@ -13,6 +13,7 @@ from typing import Any, Iterator, List, NoReturn, Optional, Sequence
 import click
 
 from ..common.ending import unwinding_when_killed
+from ..common.redaction import redact
 from ..errors import InputError
 
 # Each is a module of this package that has a `command`. They are summed up here, so that --help imports none.
@@ -118,7 +119,7 @@ def _load_openmp_first() -> None:
 
 
 def _complain(message: str, status: int) -> int:
-    click.echo("jink: " + " ".join(line.strip() for line in message.splitlines()), err=True)
+    click.echo("jink: " + " ".join(line.strip() for line in redact(message).splitlines()), err=True)
     return status
 
 

@@ -32,6 +32,6 @@ def command(
     if is_recording(sources[0]):
         replay_recording(sources, config, assignments, dotted(flags), as_json, detect, record)
     elif detect:
-        raise InputError(f"--detect is for a recording, and {sources[0]} is none; drop it")
+        raise InputError(f"{sources[0]}: not a recording, which --detect is for; drop it")
     else:
         watch_sources(False, sources, config, assignments, as_json, record, **flags)

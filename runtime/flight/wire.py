@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import os
 import re
 import struct
 import unicodedata
@@ -27,6 +28,10 @@ _MAX_READS = 2000  # at one time, so that a flood cannot starve the supervisor
 
 def read_key(path: str) -> bytes:
     """The key is 64 hexadecimal digits or, as in ground stations, the SHA-256 of a passphrase."""
+    if not os.path.lexists(os.path.expanduser(path)):  # the name is not repeated, as it may be the key itself
+        raise InputError(
+            "flight.signing_key_file: no such file, or its folder is closed; give the name of the key's file"
+        )
     try:
         text = read_text(Path(path).expanduser()).strip()
     except InputError as error:

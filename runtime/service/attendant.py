@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from numba.core import event
 
 from ..camera.frame import Beat
+from ..common.redaction import redact
 from ..errors import InputError
 from ..flight.copilot import Copilot
 from ..flight.listening import listen, listening
@@ -59,7 +60,7 @@ class Service:
     def __exit__(self, _: object, error: Optional[BaseException], __: object) -> None:
         with self._exits:
             if isinstance(error, (InputError, OSError)):
-                self._starting(f"{NOT_READY}: {error}")
+                self._starting(f"{NOT_READY}: {redact(str(error))}")
                 self._tell_pilot(self._status.text)
 
     def adopt(self, settings: Settings) -> Settings:

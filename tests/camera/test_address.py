@@ -1,7 +1,6 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from jink.runtime.camera.address import shown
 from jink.runtime.camera.kinds import KINDS, addresses_of
 from jink.runtime.camera.settings import CameraSettings
 from jink.runtime.camera.source import open_source
@@ -58,13 +57,6 @@ def test_a_mistake_is_named(sources, message):
 def test_a_replay_refuses_a_camera():
     with pytest.raises(InputError, match="jink run"):
         open_source(["csi://0"], USUAL)
-
-
-def test_passwords_are_hidden():
-    assert shown("rtsp://admin:p@ss@127.0.0.1/main") == "rtsp://admin:***@127.0.0.1/main"
-    assert shown("gst:rtspsrc user-pw=secret ! decodebin") == "gst:rtspsrc user-pw=*** ! decodebin"
-    assert shown('gst:rtspsrc user-pw="a b" ! decodebin') == "gst:rtspsrc user-pw=*** ! decodebin"
-    assert shown("rtsp://127.0.0.1/user=a&Password=b&channel=1").endswith("user=a&Password=***&channel=1")
 
 
 def test_only_files_are_relative_to_the_settings(tmp_path):

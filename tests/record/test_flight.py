@@ -138,7 +138,10 @@ def test_each_part_replays_alone_in_the_middle_of_a_plan_and_a_dodge(tmp_path, s
 def test_what_is_lost_is_named_and_the_replay_is_exact_again_after_a_checkpoint(tmp_path, monkeypatch):
     ball = Ball((8, 0.5, 0.3), flight_s=1.0, launch_s=START_S + 0.5)
     with recorded(
-        tmp_path / "a.mcap", "record.lossless=never", "camera.mask=rtsp://me:secret@cam/1", balls=[ball]
+        tmp_path / "a.mcap",
+        "record.lossless=never",
+        "camera.sources=rtsp://me:secret@127.0.0.1/1",
+        balls=[ball],
     ) as sortie:
         sortie.paced = True
         sortie.fly(0.7)

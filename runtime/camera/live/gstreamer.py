@@ -11,11 +11,12 @@ import subprocess
 import threading
 import time
 from collections import deque
-from typing import Deque, Optional, Tuple
+from typing import Deque, List, Match, Optional, Tuple
 
 import numpy as np
 
-from ..address import Address, shown
+from ...common.redaction import redact_gstreamer_error
+from ..address import Address
 from ..settings import CameraSettings
 from .device import STALL_S, START_S, Granted, Kind, StampClock
 from .faults import SILENT, CameraFault, Fault
@@ -36,6 +37,9 @@ _FRAME = re.compile(
 )
 _ERROR = re.compile(r"(?:ERROR: |WARNING: erroneous pipeline: |Error generated\. )(?:from element \S+ )?(.+)")
 
+# Outside quotes: spaces round an equals sign, and a backslash that has nothing to escape, as in a password.
+_UNQUOTED_QUIRKS = re.compile(r"""(?P<quoted>'[^']*'|"(?:\\.|[^"\\])*"|\\\W)|\s*=\s*|\\""")
+
 
 class GStreamer:
     """`head` runs from the source up to raw video, and may fix the `mode`. `fix` is told when it fails."""
@@ -43,7 +47,7 @@ class GStreamer:
     def __init__(
         self, head: str, source: str, fix: str, stopping: threading.Event, mode: Optional[Granted] = None
     ) -> None:
-        self._source, self._fix, self._stopping = source, fix, stopping
+        self._head, self._source, self._fix, self._stopping = head, source, fix, stopping
         self.granted = self._fixed_mode = mode
         self._clock, self._patience_s = StampClock(), START_S
         self._is_jpeg, self._grey_fill, self._drops = False, GreyFill(), Drops(source)
@@ -54,7 +58,7 @@ class GStreamer:
         self._frames, theirs = socket.socketpair()
         self._frames.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", int(STALL_S), 0))
         tail = f"{_ANNOUNCE} ! fdsink fd={theirs.fileno()} sync=false"
-        words = shlex.split(" ! ".join([head, _DROP_OLD, _TO_BGRX, tail]))
+        words = _arguments(" ! ".join([head, _DROP_OLD, _TO_BGRX, tail]))
         environment = {**os.environ, "LANGUAGE": "en"}
         environment.pop("DISPLAY", None)  # Argus fails on a forwarded display, and needs none
         try:
@@ -125,7 +129,7 @@ class GStreamer:
             elif "caps = image/jpeg" in line:
                 self._is_jpeg = True
             elif error := _ERROR.match(line):
-                self._error = self._error or shown(error[1]).rstrip(". ")
+                self._error = self._error or redact_gstreamer_error(error[1], self._head).rstrip(". ")
 
     def _take_caps(self, line: str) -> None:
         fields = dict(re.findall(r"([\w-]+)=\(\w+\)([\w/]+)", line.replace("\\", "")))
@@ -155,6 +159,25 @@ class GStreamer:
         elif re.search("no element|plug-in", self._error):
             fix = f"check the spelling, or install its plugin (the usual ones are in {PACKAGES})"
         return CameraFault(Fault(text, f"{self._error or cause}; {fix}"))
+
+
+def _arguments(pipeline: str) -> List[str]:
+    """Splits a pipeline as a shell would, into arguments that give each property exactly its value."""
+
+    def plain(found: Match[str]) -> str:
+        return found["quoted"] or ("=" if "=" in found[0] else r"\\")
+
+    arguments, in_caps = [], False
+    for word in shlex.split(_UNQUOTED_QUIRKS.sub(plain, pipeline)):
+        in_caps = bool(re.match(r"\w+/", word)) or (in_caps and word != "!")
+        name, equals, value = word.partition("=")
+        # Caps, and a value that still has its own double quotes, are in GStreamer's spelling already.
+        spelt = in_caps or name == "caps" or re.fullmatch('".*"', value)
+        if equals and not spelt and re.search(r"""^$|[\\'"]""", value):
+            escaped = re.sub(r"""[\\'" ]""", r"\\\g<0>", value)  # gst-launch takes one level of these away
+            word = f'{name}="{escaped}"'
+        arguments.append(word)
+    return arguments
 
 
 def _head_in(text: str) -> Optional[str]:

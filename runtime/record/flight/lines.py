@@ -1,10 +1,10 @@
-"""jink's log and settings, as a recording may hold them: with no password."""
+"""jink's log and settings, as a recording can hold them."""
 
 import logging
 from collections import deque
 from typing import Any, Deque, Dict, Tuple
 
-from ...camera.address import shown
+from ...common.redaction import redact
 
 
 class LogLines(logging.Handler):
@@ -16,7 +16,7 @@ class LogLines(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if not hasattr(record, "said"):
-            self.lines.append((_printable(record.getMessage()), record.levelno >= logging.WARNING))
+            self.lines.append((_printable(redact(record.getMessage())), record.levelno >= logging.WARNING))
 
 
 def flattened(table: Dict[str, Any], prefix: str = "") -> Dict[str, Any]:
@@ -33,5 +33,5 @@ def flattened(table: Dict[str, Any], prefix: str = "") -> Dict[str, Any]:
 
 
 def _printable(text: str) -> str:
-    """Without what UTF-8 cannot hold either, such as an undecodable file name."""
-    return shown(text).encode(errors="replace").decode()
+    """Without what UTF-8 cannot hold, such as an undecodable file name."""
+    return text.encode(errors="replace").decode()

@@ -10,11 +10,12 @@ import msgspec
 import numpy as np
 
 from ...camera import rig
+from ...common.redaction import redact
 from ...errors import InputError
 from ...flight import agility, copilot, datum, dialects, dodge, fence, vehicle
 from ...flight.plan import route
 from ...perception import threat
-from ...settings import declarations
+from ...settings import declarations, redacted_settings
 from ..chunks import DAMAGE
 from ..plain import maker
 from ..reading import Entry, Index, Recording
@@ -87,6 +88,15 @@ class RecordedFlight(Recording):
     @cached_property
     def pictures(self) -> Index:
         return Index(self, [topic.name for topic in (*m.EYES, m.PREVIEW)])
+
+    def decode(self, entry: Entry) -> Any:
+        """Decodes a message. Secrets are hidden again, since release 0.1.0 recorded some."""
+        message = super().decode(entry)
+        if entry.topic == m.SETUP.name:
+            return message._replace(settings=redacted_settings(message.settings))
+        if entry.topic == m.LOG.name:
+            return {**message, "message": redact(message["message"])}
+        return message
 
     def messages(self, *topics: str) -> Iterator[Tuple[Entry, Any]]:
         return ((entry, self.decode(entry)) for entry in self.entries(frozenset(topics)))

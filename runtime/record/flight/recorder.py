@@ -14,7 +14,7 @@ from ...common.overhearing import overhearing
 from ...errors import InputError
 from ...flight.copilot import Copilot, Step
 from ...flight.vehicle import Command, Vehicle
-from ...settings import Settings
+from ...settings import Settings, redacted_settings
 from ..recorder import claim_journal
 from ..sidecar import Sidecar
 from ..topics import Topic
@@ -138,7 +138,7 @@ class FlightRecorder:
         if not (self._live or self._copilot.link):  # a replay of videos leaves [flight] aside
             settings = msgspec.structs.replace(settings, flight=Settings().flight)
         started = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime())
-        flat = flattened(msgspec.to_builtins(settings))
+        flat = redacted_settings(flattened(msgspec.to_builtins(settings)))
         return m.Setup(flat, route if route.waypoints else None, self._live, started)
 
     def _introduce(self, sidecar: Sidecar, reflex: "Reflex", mask: Optional[np.ndarray]) -> None:

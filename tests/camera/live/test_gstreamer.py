@@ -1,13 +1,16 @@
 """With real GStreamer. Only NVIDIA's two elements are stood in for."""
 
+import base64
 import json
 import os
+import shlex
 import shutil
 import socket
 import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 import cv2
@@ -156,9 +159,73 @@ def serve_rtsp(listener):
                 connection.sendall(b"$\0" + length + camera.stdout.read(int.from_bytes(length, "big")))
 
 
-def test_rtsp(monkeypatch):
+@pytest.fixture
+def no_proxy(monkeypatch):
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
+
+
+def credentials_given(listener):
+    """A camera that asks for a password, and hangs up once it has one."""
+    listener.settimeout(60)
+    connection = listener.accept()[0]
+    with connection, connection.makefile("r") as requests:
+        while requests.readline():
+            asked = dict(line.strip().split(": ", 1) for line in iter(requests.readline, "\n"))
+            if "Authorization" in asked:
+                return base64.b64decode(asked["Authorization"].split()[1]).decode()
+            challenge = f'CSeq: {asked["CSeq"]}\r\nWWW-Authenticate: Basic realm="camera"'
+            connection.sendall(f"RTSP/1.0 401 Unauthorized\r\n{challenge}\r\n\r\n".encode())
+
+
+AWKWARD = "a \\\"b' c\\\\$!=,é\\"
+PIPELINE = "gst:rtspsrc location=rtsp://HOST/main user-id=me %s ! decodebin"
+
+
+@pytest.mark.parametrize(
+    ("source", "sent"),
+    [
+        (r"rtsp://me:pa\ss@HOST/main", r"me:pa\ss"),
+        ("rtsp://me@work:p@ss:100%@HOST/main?to=a@b", "me@work:p@ss:100%"),
+        ("rtsp://me:pa/s?s#%40@HOST/main", "me:pa/s?s#@"),
+        ("rtsp://me:@HOST/main", "me:"),
+        (f"rtsp://me:{AWKWARD}@HOST/main", f"me:{AWKWARD}"),
+        (PIPELINE % r"user-pw=pa\ss", r"me:pa\ss"),
+        (PIPELINE % r'user-pw = "pa\ss"', r"me:pa\ss"),
+        (PIPELINE % """user-pw='"a b"'""", "me:a b"),
+        (PIPELINE % f"user-pw={shlex.quote(AWKWARD)}", f"me:{AWKWARD}"),
+    ],
+)
+def test_a_password_reaches_the_camera_unchanged(no_proxy, source, sent):
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
+        given = pool.submit(credentials_given, listener)
+        with device(source.replace("HOST", f"127.0.0.1:{listener.getsockname()[1]}")):
+            assert given.result() == sent
+
+
+def test_caps_keep_gstreamers_own_escapes():
+    caps = r"""capsfilter caps='video/x-raw\,\ width=128' ! video/x-raw, height = 96, format='"I420"'"""
+    with device(f"gst:videotestsrc is-live=true ! {caps}") as camera:
+        assert camera.read()[1].shape[:2] == (96, 128)
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "named"),
+    [
+        ("videotestsrc key=open sesame", "key"),
+        ("videotestsrc name=open sesame", "no element"),
+        ("""videotestsrc horizontal-speed='open"sesame'""", 'could not set property "horizontal-speed"'),
+        ("uridecodebin uri=none://127.0.0.1/sesame?a=sesame", "none"),
+        ("filesrc location=sesame", "not found"),
+    ],
+)
+def test_gstreamers_complaint_repeats_no_secret(pipeline, named):
+    with device(f"gst:{pipeline}") as camera, pytest.raises(CameraFault) as error:
+        camera.read()
+    assert "sesame" not in error.value.fault.fix and named in error.value.fault.fix
+
+
+def test_rtsp(no_proxy):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=serve_rtsp, args=(listener,), daemon=True).start()
         with open_feed([f"rtsp://me:secret@127.0.0.1:{listener.getsockname()[1]}/main"], USUAL) as feed:
