@@ -42,7 +42,7 @@ board() {
     rm -rf "$env"
     micromamba create --quiet --yes --no-pyc --prefix "$env" --override-channels --channel conda-forge \
         "python=$2" "cudatoolkit=$3" pip
-    install "$env" test "${@:4}"
+    install "$env" test nvidia-cuda-nvcc-cu11==11.8.89 "${@:4}" # for its ptxas
     touch "$env/.ready"
 }
 

@@ -1,11 +1,12 @@
 """A stand-in for the CUDA driver, and for what `CudaRunner` uses of Numba. The CPU does the arithmetic.
 
 It keeps the driver's rules: work waits on its stream until that is synchronised, a graph reads its memory
-when it runs, a captured copy needs pinned memory, and a copy stays inside one device buffer.
+when it runs, a captured copy needs pinned memory, and a copy stays inside one device buffer. After a
+`fork`, as on Linux 5.10, the process gets copies of its registered pages and the GPU keeps the old ones.
 """
 
 import ctypes
-from collections import Counter, OrderedDict, defaultdict
+from collections import Counter, defaultdict
 from types import SimpleNamespace
 
 import numpy as np
@@ -29,21 +30,23 @@ def _holds(arrays, address, size):
 class Gpu:
     """`calls` lists the driver's. `moved` counts the bytes copied each way, and `copies` how often."""
 
-    def __init__(self, monkeypatch, can_pin=True):
+    def __init__(self, monkeypatch):
         self.calls, self.moved, self.copies, self.status = [], Counter(), Counter(), 0
-        self.registered, self._can_pin, self._buffers, self._pinned = set(), can_pin, [], []
+        self._registered, self._old_pages, self._buffers, self._pinned = {}, {}, [], []
         self._work, self._graphs, self._captured = defaultdict(list), [], None
         numba = SimpleNamespace(
             stream=self._stream, to_device=self._to_device, pinned_array=self._pinned_array
         )
         monkeypatch.setattr(cuda_runner, "cuda", numba)
-        monkeypatch.setattr(cuda_runner, "for_cuda", lambda kernel: _Launcher(kernel, self._put))
+        monkeypatch.setattr(cuda_runner, "for_cuda", lambda kernel, _: _Launcher(kernel, self._put))
         monkeypatch.setattr(cuda_driver, "_driver", lambda: self)
-        monkeypatch.setattr(cuda_driver.Transfer, "_pinned", OrderedDict())
 
     def clear(self):
         for each in (self.calls, self.moved, self.copies):
             each.clear()
+
+    def fork(self):
+        self._old_pages = {at: ctypes.string_at(at, size) for at, size in self._registered.items()}
 
     def __getattr__(self, name):
         def call(*arguments):
@@ -76,7 +79,8 @@ class Gpu:
             assert side == "D" or self._captured is None or _holds(self._pinned, address, size)
 
         def copy():
-            ctypes.memmove(target, source, size)
+            if target not in self._old_pages:
+                ctypes.memmove(target, self._old_pages.get(source, source), size)
             self.moved[way] += size
             self.copies[way] += 1
 
@@ -106,15 +110,8 @@ class Gpu:
 
     _cuGraphExecDestroy = _cuGraphDestroy
 
-    def _cuMemHostRegister_v2(self, address, *_):
-        if not self._can_pin or address in self.registered:
-            return 801
-        self.registered.add(address)
-        return 0
-
-    def _cuMemHostUnregister(self, address):
-        assert not any(self._work.values())
-        self.registered.remove(address)
+    def _cuMemHostRegister_v2(self, address, size, _):
+        self._registered[address] = size
 
 
 class _Launcher:

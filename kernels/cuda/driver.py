@@ -3,14 +3,12 @@
 import ctypes
 import threading
 import weakref
-from collections import OrderedDict, deque
 from functools import lru_cache
-from typing import Any, Callable, Deque, Dict, Optional, Tuple
+from typing import Any, Callable, Dict, Optional, Tuple
 
 import numpy as np
 
 _CAPTURE_THIS_THREAD = 1
-_MOST_PINNED, _LARGEST_PINNED_BYTES = 8, 128 << 20
 
 
 class GpuError(OSError):
@@ -85,17 +83,13 @@ class Transfer:
     """Moves arrays to or from one device buffer where they lie, with no copy of our own.
 
     Each is contiguous, of the buffer's size, and left alone until the stream has been waited for.
-    One that keeps coming back is pinned, which makes its transfer three times faster. A Nano cannot pin,
-    and there the driver stages the copy.
-    """
 
-    # For the whole process, as pinning is. Holding an array keeps it from being freed while it is pinned.
-    _pinned: "OrderedDict[int, np.ndarray]" = OrderedDict()  # noqa: RUF012
+    The driver stages the copy. Pinning these arrays (cuMemHostRegister) would be quicker, but once any child
+    process has been forked, Linux 5.10 may move ours to new pages and leave the GPU reading the old frame.
+    """
 
     def __init__(self, on_device: Any, stream: Stream) -> None:
         self._address, self._size, self._stream = address_of(on_device), on_device.nbytes, stream
-        self._recent: Deque[weakref.ref] = deque(maxlen=_MOST_PINNED // 2)
-        self._can_pin = True
 
     def upload(self, array: np.ndarray) -> None:
         source, uploaded = array.ctypes.data, one_frame.uploaded
@@ -106,26 +100,7 @@ class Transfer:
                     self._stream.copy("DtoD", self._address, place, self._size)
                     return
             uploaded[self._address] = source, array
-        self._pin_if_reused(array)
         self._stream.copy("HtoD", self._address, source, self._size)
 
     def download(self, array: np.ndarray) -> None:
-        self._pin_if_reused(array)
         self._stream.copy("DtoH", array.ctypes.data, self._address, self._size)
-
-    def _pin_if_reused(self, array: np.ndarray) -> None:
-        owner = array.base if isinstance(array.base, np.ndarray) else array
-        if not self._can_pin or id(owner) in self._pinned:
-            return
-        if not any(seen() is owner for seen in self._recent):
-            self._recent.append(weakref.ref(owner))
-        elif owner.flags.owndata and owner.nbytes <= _LARGEST_PINNED_BYTES:
-            if len(self._pinned) == _MOST_PINNED:
-                oldest = next(iter(self._pinned))
-                self._stream.wait()  # the other eye may be on its way from there
-                _call("cuMemHostUnregister", ctypes.c_void_p(self._pinned[oldest].ctypes.data))
-                del self._pinned[oldest]
-            address, size = ctypes.c_void_p(owner.ctypes.data), ctypes.c_size_t(owner.nbytes)
-            self._can_pin = _driver().cuMemHostRegister_v2(address, size, 0) == 0
-            if self._can_pin:
-                self._pinned[id(owner)] = owner

@@ -78,10 +78,12 @@ class CudaRunner:
         parcel.reset()
         self._enqueue()
         stream.wait()
+        self._graph = Graph(stream, self._enqueue)
+        self._graph.launch()  # so that a GPU which cannot run it fails here, and not at the first frame
+        stream.wait()
         parcel.reset()
         for key, array in apart.items():
             self._on_device[key].copy_to_device(array)
-        self._graph = Graph(stream, self._enqueue)
 
     def __call__(self, *inputs: np.ndarray) -> None:
         for upload, given in zip(self._uploads, inputs):
@@ -103,7 +105,8 @@ class CudaRunner:
             warnings.filterwarnings("ignore", message=".*Grid size")  # some steps are small by nature
             for step in self.program.steps:
                 arguments = [self._on_device.get(id(each), each) for each in step.arguments]
-                for_cuda(step.kernel)[step.teams, step.lanes, self._numba_stream, SHARED_BYTES](*arguments)
+                kernel = for_cuda(step.kernel, step.lanes)
+                kernel[step.teams, step.lanes, self._numba_stream, SHARED_BYTES](*arguments)
         self._parcel.fetch()
 
 

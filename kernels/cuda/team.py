@@ -3,7 +3,7 @@
 from functools import lru_cache
 from pathlib import Path
 from types import FunctionType
-from typing import Any, Callable
+from typing import Any, Callable, Optional
 
 from numba import config, cuda
 from numba.extending import is_jitted
@@ -15,6 +15,9 @@ from ..team import WARP
 
 _WHOLE_WARP = 0xFFFFFFFF
 SHARED_BYTES = 8 * 32  # for every launch: an int64 for each warp of the widest team
+_BLOCK_REGISTERS = 32 << 10  # sm_53's limit, which is half of most other chips'
+_THREAD_REGISTERS = 255  # no chip's compiler uses more
+_THREAD_GRANULARITY = 4 * WARP  # in a block's use of registers
 
 
 def jobs(count: int) -> range:
@@ -111,7 +114,15 @@ def with_device_helpers(compiled: Any) -> Callable[..., Any]:
     return twin
 
 
+def for_cuda(kernel: Any, block_threads: int) -> Any:
+    """Returns a kernel's CUDA form, with few enough registers for blocks of this size on any chip."""
+    threads = -(-block_threads // _THREAD_GRANULARITY) * _THREAD_GRANULARITY
+    registers = _BLOCK_REGISTERS // threads // 8 * 8  # they are given out in eights
+    return _cuda_kernel(kernel, registers if registers < _THREAD_REGISTERS else None)
+
+
 @lru_cache(maxsize=None)
-def for_cuda(kernel: Any) -> Any:
-    """A kernel as CUDA runs it, cached on disk."""
-    return cached(cuda.jit(fastmath=True)(with_device_helpers(kernel)), Path(__file__))
+def _cuda_kernel(kernel: Any, max_registers: Optional[int]) -> Any:
+    function = with_device_helpers(kernel)
+    function.__qualname__ += f"_{max_registers}"  # Numba's disk cache goes by the name, and not the options
+    return cached(cuda.jit(fastmath=True, max_registers=max_registers)(function), Path(__file__))

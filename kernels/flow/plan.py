@@ -77,7 +77,7 @@ class FlowPlan(Buffers):
         """All but `last_step`."""
         height, step = len(self.colour), self.step
         steps = [
-            step(retina.shrink, height, 512),
+            step(retina.shrink, height, 256),
             step(retina.build_pyramid, height // retina.BAND, 256),
             step(matching.stack_rows, 2 * height, 256),
         ]

@@ -28,7 +28,7 @@ def lifting_veil(
     wanted, stretch = (np.zeros(grid, float32) for _ in range(2))
     wide, airlight = np.zeros((down, width), float32), np.full(3, 255, float32)
     return [
-        Step(survey, (hazy[0], offs, ons, cells), down, 512),
+        Step(survey, (hazy[0], offs, ons, cells), down, 256),
         Step(weigh, (cells, votes, summary), 1, 256),
         blurring(votes, DOWN, ACROSS, pooled),
         Step(settle, (pooled, summary, limits, int32(by_rows), wanted, stretch, airlight), 1, 256),

@@ -24,6 +24,7 @@ _NOISE, _DETAIL = 4.0, 68.0  # contrasts: of no account, and of half account
 _BLACK = 6
 _SKY_BAND = 20  # levels below the haziest cell that are sky too
 _TINT = 0.7  # of the sky's colour, which is partly its own
+_UNTINTED = 1 - _TINT  # in a kernel, an Orin would subtract these in float64
 _GREY_COLOUR = 20.0  # a grey camera shows none, so it is taken to see this much
 _BY_SKY, _BY_WHITEST, _BY_RANGE = 0.27, 0.43, 0.265  # the shares of three guesses at the airlight
 _DULLEST = 0.97  # of the sky: the least that the airlight can be
@@ -105,9 +106,9 @@ def _find_airlight(cells: np.ndarray, floor: Any, depth: Any, summary: np.ndarra
     level += depth * _ramp(f32(1.5) - floor / f32(50)) * (f32(_DULLEST) * grey - level)
     level = min(max(level, f32(_DULLEST) * grey), f32(255))
     if leads():
-        summary[AIRLIGHT] = level * (f32(1 - _TINT) + f32(_TINT) * sky[0] / grey)
-        summary[AIRLIGHT + 1] = level * (f32(1 - _TINT) + f32(_TINT) * sky[1] / grey)
-        summary[AIRLIGHT + 2] = level * (f32(1 - _TINT) + f32(_TINT) * sky[2] / grey)
+        summary[AIRLIGHT] = level * (f32(_UNTINTED) + f32(_TINT) * sky[0] / grey)
+        summary[AIRLIGHT + 1] = level * (f32(_UNTINTED) + f32(_TINT) * sky[1] / grey)
+        summary[AIRLIGHT + 2] = level * (f32(_UNTINTED) + f32(_TINT) * sky[2] / grey)
     return _ramp((_least(sky) / _most(sky) - f32(0.55)) / f32(0.15))
 
 

@@ -82,8 +82,8 @@ class Plan(Buffers):
         left = {"image": "left_image", "colour": "left", "edges": "left_edges", "gains": "left_gains"}
         right = {"image": "right_image", "colour": "right", "edges": "right_edges", "grey": "right_grey"}
         return [
-            step(retina.shrink, height, 512, **left),
-            step(retina.shrink, height, 512, **right),
+            step(retina.shrink, height, 256, **left),
+            step(retina.shrink, height, 256, **right),
             step(retina.build_pyramid, height // retina.BAND, 256),
             step(depth.match_cells, len(self.columns), 512),
             step(depth.choose_depths, len(self.states), depth.GPU_CHUNK),

@@ -21,7 +21,7 @@ def test_a_stereo_frame_keeps_to_its_budget_of_calls(throw):
 
 def test_on_a_gpu_it_takes_four_driver_calls_and_moves_little_but_the_pictures(monkeypatch, throw):
     monkeypatch.setattr("jink.kernels.cuda.gpu.find_gpu", lambda: ("NVIDIA Tegra X1", ""))
-    Gpu(monkeypatch, can_pin=False)
+    Gpu(monkeypatch)
     cost = flights.fly("stereo", "cuda", throw, 2)
     assert (cost["name"], cost["driver_calls"]) == ("stereo-cuda", 4)
     assert 460 < cost["uploaded_kb"] < 465 and 19 < cost["downloaded_kb"] < 25

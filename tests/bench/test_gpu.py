@@ -77,7 +77,7 @@ def test_the_peer_never_waits_for_its_data(torch):
 
 
 def test_ours_takes_one_upload_of_each_picture_one_graph_and_one_sync(monkeypatch, frames):
-    gpu = Gpu(monkeypatch, can_pin=False)
+    gpu = Gpu(monkeypatch)
     ours = AllOn(RIG, CudaRunner)
     for frame in frames:
         gpu.clear()

@@ -17,10 +17,10 @@ from reference import drawn
 SMALL, LARGE = (49, 65, 3), (150, 160, 3)
 
 
-@pytest.fixture(params=["pretend", "pretend Nano", "real"])
+@pytest.fixture(params=["pretend", "real"])
 def any_gpu(request, monkeypatch):
     if request.param != "real":
-        Gpu(monkeypatch, can_pin=request.param == "pretend")
+        Gpu(monkeypatch)
     elif not find_gpu()[0]:
         pytest.skip("no GPU")
 
@@ -54,8 +54,6 @@ BUFFERS = {
     "upside down": lambda shape: [np.zeros((2, *shape), np.uint8)[:, ::-1]] * 8,
     "not NumPy's": lambda shape: [np.ndarray((2, *shape), np.uint8, bytearray(2 * np.prod(shape)))] * 8,
     "a ring of 3": lambda shape: pairs(shape, 3) * 5,
-    "a ring of 12": lambda shape: pairs(shape, 12) * 3,
-    "more than can be pinned": lambda shape: [pair for pair in pairs(shape, 12) for _ in range(3)] * 2,
 }
 
 
@@ -70,6 +68,15 @@ def test_frames_reach_two_programs_from_any_buffers(any_gpu, shape):
             with one_frame:
                 assert np.array_equal(both(left, right), wanted), name
                 assert np.array_equal(one(left), wanted[:1]), name
+
+
+def test_frames_and_results_still_arrive_after_a_child_process_is_started(monkeypatch):
+    gpu, add, image = Gpu(monkeypatch), summing(LARGE, eyes=1), np.ones(LARGE, np.uint8)
+    for _ in range(4):
+        add(image)
+    gpu.fork()
+    image[:] = 10
+    assert (add(image) == 15).all()
 
 
 def test_a_frame_is_uploaded_once_and_only_while_it_stands(monkeypatch):
@@ -87,7 +94,7 @@ def test_a_frame_is_uploaded_once_and_only_while_it_stands(monkeypatch):
 
 def test_a_stereo_frame_takes_four_driver_calls_and_gives_the_cpus_evidence(monkeypatch):
     gpu, rig, wall = (
-        Gpu(monkeypatch, can_pin=False),
+        Gpu(monkeypatch),
         centred_rig(200, 120, 130, 0.12),
         drawn.wall(120, 200, 1),
     )

@@ -51,7 +51,7 @@ def test_a_frame_takes_one_graph_launch_and_one_sync(monkeypatch):
 
     scene = make_scene("throw", 50000)
     reflex, calls, call = reflex_on("cuda", scene.rig), [], cuda_driver._call
-    for time_s in scene.times_s[:4]:  # until its buffers are pinned
+    for time_s in scene.times_s[:4]:
         reflex.step(scene.render(time_s))
     monkeypatch.setattr(cuda_driver, "_call", lambda name, *rest: (calls.append(name), call(name, *rest)))
     monkeypatch.setattr(cuda_runner, "for_cuda", None)  # nothing is launched through Numba
