@@ -56,15 +56,19 @@ def command(
     with tempfile.TemporaryDirectory() as scratch:
         recording = Path(scratch, "demo.mcap")
         picture.save(picture_dodge(shown.scene(), TUNED, settings, recording))
-        write_report(Story(RecordedFlight(recording)), f"simulated throw, seed {shown.seed}", page)
+        story = Story(RecordedFlight(recording))
+        write_report(story, f"simulated throw, seed {shown.seed}", page)
     if as_json:
         for trial in trials:
             emit_json(_record(trial))
         emit_json({**summary, "picture": output, "report": page})
     else:
         _show(trials, summary)
-        click.echo(f"Seed {shown.seed} is pictured in {output}, and its flight is reported in {page}.\n")
-        click.echo("Next: `jink envelope` finds which throws each airframe escapes;")
+        click.echo(f"Seed {shown.seed} is pictured in {output}, and its flight is reported in {page}.")
+        for event in story.events:
+            if event.alarm:
+                click.echo(event.alarm.line)
+        click.echo("\nNext: `jink envelope` finds which throws each airframe escapes;")
         click.echo("      `jink replay LEFT RIGHT --calib FILE` runs on your own videos.")
 
 

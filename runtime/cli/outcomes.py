@@ -7,9 +7,9 @@ from tqdm import tqdm
 
 from ..camera.rectify import captured_box
 from ..camera.rig import Rig
-from ..flight.geometry import in_words
 from ..loop import Outcome
 from ..perception.threat import Threat
+from ..record.flight.account import Account
 from .options import emit_json
 
 _NOTHING = Threat(False, None, None, None)
@@ -45,25 +45,25 @@ def print_json(
 
 
 def print_summary(outcomes: Iterable[Outcome], frame_count: Optional[int]) -> None:
-    """A line for each alarm as it begins, and then the totals."""
-    frames = alarms = 0
-    alarming, busy_ms = False, 0.0
-    progress = tqdm(_timed(outcomes), total=frame_count, unit=" frames", leave=False, disable=None, delay=0.5)
+    """A line for each alarm as it begins and for each further thing done about it, and then the totals."""
+    account, frames, busy_ms, start_s = Account(), 0, 0.0, None
+    progress = tqdm(total=frame_count, unit=" frames", leave=False, disable=None, delay=0.5)
 
     def totals() -> str:
-        return f"frames: {frames}, alarms: {alarms}, mean latency: {busy_ms / max(frames, 1):.2f} ms"
+        return f"frames: {frames}, {account.totals}, mean latency: {busy_ms / max(frames, 1):.2f} ms"
 
     try:
-        for time_s, outcome in progress:
-            threat = outcome.threat or _NOTHING
-            frames, busy_ms = frames + 1, busy_ms + outcome.latency_ms
-            if threat.escape and not alarming:
-                alarms += 1
-                where = "" if threat.depth_m is None else f" at {threat.depth_m:.1f} m"
-                when = "" if threat.ttc_s is None else f", {threat.ttc_s:.2f} s to contact"
-                escape = "brake" if threat.fixed else f"escape {in_words(threat.escape)}"
-                tqdm.write(f"{time_s:8.3f} s  frame {outcome.number}: ALARM{where}{when}; {escape}")
-            alarming = threat.alarm
+        with progress:
+            for beat, threat, reaction, latency_ms, attitude in outcomes:
+                if beat.frame is not None:
+                    start_s = beat.time_s if start_s is None else start_s
+                    frames, busy_ms = frames + 1, busy_ms + latency_ms
+                    progress.update()
+                time_s = 0.0 if start_s is None else beat.time_s - start_s
+                if response := account.follow(time_s, beat.number, threat, reaction, attitude):
+                    assert account.alarm
+                    further = f"{time_s:8.3f} s  frame {beat.number}: then {response.text}"
+                    tqdm.write(further if len(account.alarm.responses) > 1 else account.alarm.line)
     except KeyboardInterrupt:  # which is how a run on cameras ends
         click.echo(totals())
         raise

@@ -21,9 +21,16 @@ from .recorded import what_was_read
     metavar="FILE.html",
     help="The page to write; by default the recording's name, in this folder.",
 )
+@click.option(
+    "--around",
+    "around_s",
+    type=float,
+    metavar="SECONDS",
+    help="Show every picture kept near this time, in place of some from the whole flight.",
+)
 @json_option
-def command(recording: Path, output: Optional[Path], as_json: bool) -> None:
-    """Write one self-contained page: timeline, plots, and the frames around each alarm.
+def command(recording: Path, output: Optional[Path], around_s: Optional[float], as_json: bool) -> None:
+    """Write one self-contained page: timeline, plots, and pictures of each alarm and of the whole flight.
 
     RECORDING is a .mcap file, the folder of one run, or the folder of all runs, for the newest.
     """
@@ -35,7 +42,7 @@ def command(recording: Path, output: Optional[Path], as_json: bool) -> None:
     name = full_name(flight.path)
     output = output or Path(f"{Path(name).stem}.html")
     check_page(output)
-    story = Story(flight, partial(with_bar, total=None, unit=" messages", quiet=as_json))
+    story = Story(flight, partial(with_bar, total=None, unit=" messages", quiet=as_json), around_s)
     write_report(story, name, output)
     for line in what_was_read(flight, recording):
         click.echo(line, err=as_json)
@@ -50,9 +57,7 @@ def command(recording: Path, output: Optional[Path], as_json: bool) -> None:
         )
         return
     click.echo(
-        "frames: {frames} in {duration_s:.1f} s, alarms: {alarms}, acted on: {acted}, marks: {marks}".format(
-            **facts
-        )
+        f"frames: {story.frames} in {facts['duration_s']:.1f} s, {story.account.totals}, marks: {story.marks}"
     )
     for fault, span_s in story.camera_faults_s.items():  # or "alarms: 0" would read as a quiet flight
         click.echo(f"{fault}: {span_s:.1f} s")

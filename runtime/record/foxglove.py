@@ -20,6 +20,7 @@ _LINES = {
     "thickness": float,
 }
 _RED, _AMBER, _GREEN, _CLEAR = (1, 0.3, 0.3, 1), (1, 0.75, 0.2, 1), (0.3, 0.9, 0.55, 1), (0, 0, 0, 0)
+_GREY = 0.8, 0.8, 0.8, 1
 
 
 def picture_topic(name: str) -> Topic:
@@ -36,16 +37,21 @@ def marks_topic(name: str) -> Topic:
 
 
 def marks(
-    time_s: float, box: Optional[Sequence[float]], alarm: bool, arrow: Optional[Sequence[float]]
+    time_s: float,
+    box: Optional[Sequence[float]],
+    alarm: bool,
+    measured: bool,
+    arrow: Optional[Sequence[float]],
+    flown: bool,
 ) -> bytes:
-    """`box` is x, y, width and height, and `arrow` the x and y of its two ends."""
+    """`box` is x, y, width and height, and `arrow` the x and y of its two ends. A predicted box is grey."""
     lines = []
     if box:
         x, y, width, height = box
         corners = (x, y), (x + width, y), (x + width, y + height), (x, y + height)
-        lines.append(_lines(time_s, _LINE_LOOP, corners, _RED if alarm else _AMBER))
+        lines.append(_lines(time_s, _LINE_LOOP, corners, (_RED if alarm else _AMBER) if measured else _GREY))
     if arrow:
-        lines.append(_lines(time_s, _LINE_STRIP, (arrow[:2], arrow[2:]), _GREEN))
+        lines.append(_lines(time_s, _LINE_STRIP, (arrow[:2], arrow[2:]), _GREEN if flown else _GREY))
     return encode({"circles": [], "points": lines, "texts": []})
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 
 import cv2
 import pytest
@@ -33,10 +34,12 @@ def test_the_demo_dodges_and_writes_only_its_picture_and_report(jink, tmp_path):
     assert "Dodged " in (tmp_path / "jink-demo.html").read_text()
 
 
-def test_an_alarm_that_comes_too_late_is_shown_as_a_hit(jink):
+def test_an_alarm_that_comes_too_late_is_shown_as_a_hit(jink, tmp_path):
     status, out, _ = jink("demo", "--throws", "1", "--seed", "4", "--set", "alarm.horizon_s=0.1")
     assert status == 0
     assert "HIT" in out and "Dodged: 0 of 1 on the copter-tuned" in out and "outrun most airframes" in out
+    done = re.search(r"frame \d+: ALARM, .*\. (Dodged .*)", out)[1]
+    assert f">{done}</p>" in (tmp_path / "jink-demo.html").read_text()
 
 
 def test_the_envelope_has_its_table_and_its_plot(jink, tmp_path, monkeypatch):

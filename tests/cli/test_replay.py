@@ -78,7 +78,7 @@ def test_a_person_is_told_of_each_alarm_and_the_totals(jink, replay):
     status, out, _ = jink(*replay, "--backend", "cpu")
     assert status == 0
     assert "detector stereo on cpu\n" in out
-    assert re.search(rf"frame {first['frame']}: ALARM at [\d.]+ m, [\d.]+ s to contact; escape [a-z]+", out)
+    assert re.search(rf"frame {first['frame']}: ALARM, [\d.]+ m away, [\d.]+ s to contact, .* go \w+", out)
     assert f"frames: {len(lines)}, alarms: 1," in out
 
 

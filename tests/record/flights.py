@@ -3,6 +3,7 @@
 import json
 import time
 from contextlib import ExitStack, contextmanager
+from copy import copy
 from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -38,9 +39,9 @@ class Sortie:
 
     def fly(self, span_s, doubt=None, eyes=(0, 1)):
         beats = self._beats(round(span_s * FPS), doubt, eyes)
-        self.outcomes += self.recorder.keep(
-            watch(beats, self.stage.reflex, self.world.copilot), self.stage.reflex, None
-        )
+        reflex = self.stage.reflex
+        for outcome in self.recorder.keep(watch(beats, reflex, self.world.copilot), reflex, None):
+            self.outcomes.append(outcome._replace(attitude=copy(outcome.attitude)))  # its array is reused
 
     def _beats(self, count, doubt, eyes):
         for _ in range(count):

@@ -63,8 +63,8 @@ def test_a_camera_that_never_starts_leaves_a_view_and_a_recording_that_says_why(
     runs = tmp_path / "runs"
     with recorded(None, f"record.folder={runs}", "view.on=true", "view.port=0", live=True) as sortie:
         wait_for_cameras(sortie, 1.1)
-        state = state_at(sortie.recorder.view_url, lambda state: "camera_doubt" in state)
-        assert state["camera_doubt"] == "camera unplugged" and "eyes" not in state
+        state = state_at(sortie.recorder.view_url, lambda state: "banner" in state)
+        assert state["banner"][1:] == ["Not watching yet", "camera unplugged"] and "eyes" not in state
     status, out, _ = jink("report", runs, "-o", tmp_path / "a.html", "--json")
     assert (status, json.loads(out)["frames"]) == (0, 0)
     assert json.loads(out)["camera_faults_s"] == {"camera unplugged": pytest.approx(1)}

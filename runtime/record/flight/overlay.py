@@ -1,50 +1,131 @@
-"""Where a decision's box and escape arrow lie in a picture as captured."""
+"""What is drawn on a frame: the object's box, the side on which it will pass, and the dodge."""
 
 import math
-from typing import Dict, NamedTuple, Optional, Sequence, Tuple
+from typing import Any, Dict, Mapping, NamedTuple, Optional, Sequence, Tuple
+
+import numpy as np
 
 from ...camera.rectify import captured_box
 from ...camera.rig import Rig
-from ...flight.geometry import in_words
-from ...perception.threat import Vector
+from ...flight import geometry as g
+from ...perception.threat import Threat, Vector
+from .account import Arrow, pass_offset
 from .messages import Decision
 
-_LEAST_ACROSS = 0.25  # of an escape; one that is mostly along the view has no arrow
+_MIN_ACROSS = 0.25  # of a dodge's direction; one that is mostly along the view has no arrow
+_HALFWAY_M = 0.25  # a pass this far off is drawn halfway to the inset's edge
+_SAME_BOX_PX = 1.5
 
 
 class Overlay(NamedTuple):
+    """`passing` and `dodge` are right + down * 1j as the camera faces, and no longer than 1."""
+
     alarm: bool
-    box: Optional[Tuple[int, int, int, int]]
-    arrow: Optional[Tuple[float, float, float, float]]  # from x, y to x, y
-    escape: str  # in words, or empty
+    box: Optional[Tuple[int, int, int, int]]  # in the left picture as captured
+    measured: bool  # the box is of something detected in this frame, and not predicted from its track
+    passing: Optional[complex]
+    dodge: Optional[complex]
+    flown: bool
 
 
-def overlay_of(decision: Decision, rig: Rig, camera_to_body: Sequence[Vector]) -> Overlay:
-    """The arrow is the dodge that was flown or would have been, and failing that the tracker's escape."""
-    threat, direction = decision.threat, decision.reaction.direction
-    box = captured_box(rig, threat.box) if threat and threat.box else None
-    alarm = bool(threat and threat.alarm)
-    if threat and alarm and threat.fixed:
-        return Overlay(alarm, box, None, "brake")
-    direction = direction or (threat.escape if threat else None)
-    if not direction:
-        return Overlay(alarm, box, None, "")
-    right, down = (sum(part * row[axis] for part, row in zip(direction, camera_to_body)) for axis in (0, 1))
-    x, y, length = rig.width / 2, rig.height / 2, 0.3 * min(rig.width, rig.height)
-    arrow = (x, y, x + length * right, y + length * down) if math.hypot(right, down) > _LEAST_ACROSS else None
-    return Overlay(alarm, box, arrow, in_words(direction))
+def overlay_of(
+    decision: Decision,
+    arrow: Optional[Arrow],
+    evidence: Mapping[str, Any],
+    rig: Rig,
+    camera_to_body: Sequence[Vector],
+) -> Overlay:
+    """`arrow` is the account's for this frame, and `evidence` holds the frame's `Evidence` by field."""
+
+    def across(vector: Vector) -> complex:
+        return complex(
+            *(sum(part * row[axis] for part, row in zip(vector, camera_to_body)) for axis in (0, 1))
+        )
+
+    threat, box, measured, passing, dodge = decision.threat, None, False, None, None
+    if threat and threat.box and decision.eyes[0]:
+        box, measured = captured_box(rig, threat.box), is_measured(threat, evidence, rig)
+    if threat and (offset := pass_offset(threat)):
+        passing = across(offset) / (g.length(offset) + _HALFWAY_M)
+    if arrow and abs(across(arrow.direction)) > _MIN_ACROSS:
+        dodge = across(arrow.direction)
+    return Overlay(bool(threat and threat.alarm), box, measured, passing, dodge, bool(arrow and arrow.flown))
+
+
+def is_measured(threat: Threat, evidence: Mapping[str, Any], rig: Rig) -> bool:
+    """Whether the threat's box is that of a detection in its own frame's evidence.
+
+    Asking the evidence, and not the tracker, makes this work on every release's recordings.
+    """
+    if threat.box is None:
+        return False
+    if threat.fixed or threat == evidence.get("verdict"):  # from the depth map, or from a published model
+        return True
+    corners = np.cumsum(np.reshape(threat.box, (2, 2)), axis=0)
+    for name in ("sightings", "outlines", "spotted", "looms"):
+        if (rows := evidence.get(name)) is None:
+            continue
+        rows = rows[rows[:, 2] > 0]
+        # The rows of all begin with a place and a size.
+        centres, halves = rows[:, :2] + 0.5, rows[:, 2:4]
+        if name == "spotted":
+            centres, halves = rows[:, :2] + halves / 2, halves / 2
+        if name == "looms":  # several patches make one box
+            found = (centres >= corners[0]) & (centres <= corners[1])
+        else:
+            boxes = np.clip(np.hstack([centres - halves, centres + halves]), 0, (rig.width, rig.height) * 2)
+            found = np.abs(boxes - corners.ravel()) <= _SAME_BOX_PX
+        if found.all(axis=1).any():
+            return True
+    return False
+
+
+def arrow_ends(overlay: Overlay, rig: Rig) -> Optional[Tuple[float, float, float, float]]:
+    """The x and y of the arrow's tail, which is the middle of the inset, and of its tip."""
+    if overlay.dodge is None:
+        return None
+    middle, radius = _inset(rig)
+    tip = middle + 0.9 * radius * overlay.dodge / abs(overlay.dodge)
+    return middle.real, middle.imag, tip.real, tip.imag
 
 
 def svg_paths(overlay: Overlay, rig: Rig) -> Dict[str, str]:
-    """For the pages. The box stands a little off, so that it does not hide a small object."""
-    box_path = arrow_path = ""
-    if overlay.box:
+    """Each path by its CSS class, from the bottom layer up.
+
+    The pass and the dodge are directions from the aircraft, not places in the picture, so they stand in an
+    inset round a sign of the aircraft.
+    """
+    paths, (middle, radius) = {}, _inset(rig)
+    if overlay.box:  # it stands a little off, so that it does not hide a small object
         (x, y, width, height), gap = overlay.box, rig.width / 128
-        box_path = f"M{x - gap:.0f} {y - gap:.0f}h{width + 2 * gap:.0f}v{height + 2 * gap:.0f}H{x - gap:.0f}z"
-    if overlay.arrow:
-        tail, tip = complex(*overlay.arrow[:2]), complex(*overlay.arrow[2:])
-        barbs = (tip + (tail - tip) * complex(0.25, side) for side in (0.17, -0.17))
-        arrow_path = "".join(
-            f"M{end.real:.0f} {end.imag:.0f}L{tip.real:.0f} {tip.imag:.0f}" for end in (tail, *barbs)
-        )
-    return {"box_path": box_path, "arrow_path": arrow_path}
+        path = f"M{x - gap:.0f} {y - gap:.0f}h{width + 2 * gap:.0f}v{height + 2 * gap:.0f}H{x - gap:.0f}z"
+        paths["box" if overlay.measured else "box predicted"] = path
+    if overlay.passing is None and overlay.dodge is None:
+        return paths
+    left, right = _point(middle - radius), _point(middle + radius)
+    paths["inset"] = f"M{left}A1 1 0 0 0 {right}A1 1 0 0 0 {left}"
+    rotors = (-1 - 0.4j, -0.35 - 0.4j), (0.35 - 0.4j, 1 - 0.4j)
+    arms = (-0.68 - 0.4j, -0.68, 0.68, 0.68 - 0.4j)
+    paths["aircraft"] = _strokes(middle, 0.3 * radius, *rotors, arms)
+    if ends := arrow_ends(overlay, rig):
+        head = 0.7 + 0.2j, 1, 0.7 - 0.2j
+        shape = _strokes(middle, complex(*ends[2:]) - middle, (0, 1), head)
+        paths["arrow" if overlay.flown else "arrow proposed"] = shape
+    if overlay.passing is not None and math.isfinite(abs(overlay.passing)):
+        place = middle + 0.9 * radius * overlay.passing
+        paths["pass"] = _strokes(place, 0.11 * radius, (-1 - 1j, 1 + 1j), (-1 + 1j, 1 - 1j))
+    return paths
+
+
+def _inset(rig: Rig) -> Tuple[complex, float]:
+    """Its middle and its radius, in the picture's bottom left corner."""
+    radius = 0.17 * min(rig.width, rig.height)
+    return complex(1.1 * radius, rig.height - 1.1 * radius), radius
+
+
+def _strokes(origin: complex, scale: complex, *lines: Sequence[complex]) -> str:
+    return "".join("M" + "L".join(_point(origin + scale * point) for point in line) for line in lines)
+
+
+def _point(point: complex) -> str:
+    return f"{point.real:.1f} {point.imag:.1f}"

@@ -10,8 +10,9 @@ from ..journal import Journal
 from ..plain import encode
 from ..topics import Topic
 from . import messages as m
+from .account import Account
 from .handover import STATE_FIELDS, Brief, Cameras, Decided, Handover
-from .overlay import overlay_of
+from .overlay import arrow_ends, overlay_of
 from .pictures import Pictures
 from .slots import Loan, Slots
 
@@ -22,11 +23,11 @@ class Scribe:
     def __init__(self, brief: Brief) -> None:
         self._brief = brief
         self._journal = brief.open_journal() if brief.open_journal else None
-        self._view = None
+        self._view, self._account = None, Account()
         if brief.view_socket is not None:
             from ..pages.view import View
 
-            self._view = View(brief.view_socket, self._journal)
+            self._view = View(brief.view_socket, self._journal, self._account)
         self._pictures: Optional[Pictures] = None
         # These wait for the next handover, which tells the time.
         self._opening: List[Tuple[Topic, Any]] = [(m.SETUP, brief.setup), (m.CHECKPOINT, brief.start)]
@@ -46,6 +47,9 @@ class Scribe:
         decision = Decided(*handover.decided).message() if handover.decided else None
         loans = [Loan(*loan) for loan in handover.loans]
         try:
+            if decision:
+                time_s, threat, reaction = decision.time_s, decision.threat, decision.reaction
+                self._account.follow(time_s, decision.frame, threat, reaction, decision.attitude)
             self._write(handover, decision)
             if self._view and decision:
                 self._show(handover, decision, loans)
@@ -122,8 +126,8 @@ class Scribe:
 
     def _decide(self, journal: Journal, decision: m.Decision, handover: Handover) -> None:
         self._broken |= decision.beat != self._beats + 1
-        if handover.evidence and handover.tables:
-            evidence = dict(zip(self._cameras.evidence_fields, handover.evidence))
+        evidence = self._evidence(handover)
+        if evidence and handover.tables:
             self._add(self._cameras.evidence, evidence, sequence=decision.beat)
             tracks = self._cameras.layouts.tracks_in(*handover.tables)
             if tracks or self._had_tracks:
@@ -132,19 +136,27 @@ class Scribe:
         self._add(m.DECISION, decision, sequence=decision.frame)
         self._beats = decision.beat
         if self._pictures and (decision.threat or decision.reaction.direction or self._had_marks):
-            alarm, box, arrow, _ = overlay_of(decision, self._cameras.rig, self._to_body)
+            rig = self._cameras.rig
+            overlay = overlay_of(decision, self._account.arrow, evidence, rig, self._to_body)
+            box, arrow = overlay.box, arrow_ends(overlay, rig)
             if box or arrow or self._had_marks:
-                self._add(m.MARKS, foxglove.marks(self._time_s, box, alarm, arrow), sequence=decision.frame)
+                marks = foxglove.marks(
+                    self._time_s, box, overlay.alarm, overlay.measured, arrow, overlay.flown
+                )
+                self._add(m.MARKS, marks, sequence=decision.frame)
             self._had_marks = bool(box or arrow)
         if (decision.threat and decision.threat.alarm) or decision.reaction.marked:
             journal.keep()
+
+    def _evidence(self, handover: Handover) -> Dict[str, Any]:
+        return dict(zip(self._cameras.evidence_fields, handover.evidence)) if handover.evidence else {}
 
     def _show(self, handover: Handover, decision: m.Decision, loans: List[Loan]) -> None:
         assert self._view
         for loan in loans:
             if loan.use == "view" and self._pictures and handover.evidence:
-                nearness = dict(zip(self._cameras.evidence_fields, handover.evidence)).get("nearness")
-                self._view.show(self._pictures.slots.images[loan.slot], loan.eyes, decision, nearness)
+                images = self._pictures.slots.images[loan.slot]
+                self._view.show(images, loan.eyes, decision, self._evidence(handover))
         self._view.follow(decision, Vehicle(**self._vehicle))
 
     def _keep_replayable(self, journal: Journal, checkpoint: Optional[m.Checkpoint]) -> bool:

@@ -1,152 +1,156 @@
-"""A report's section for one alarm or mark: what was seen and done, and the frames around it."""
+"""A report's pictures: a section for each alarm, mark and near pass, and one for the whole flight."""
 
 import math
+import re
 from html import escape
 from typing import List, Sequence
 
-import numpy as np
-
-from ...flight.geometry import in_words
-from ..flight.messages import EYES, PREVIEW, Decision
+from ...flight import geometry as g
+from ..flight.account import describe
+from ..flight.messages import EYES, PREVIEW
 from ..flight.overlay import overlay_of, svg_paths
 from .charts import Chart
-from .images import address_of, shrunk
-from .story import AFTER_S, BEFORE_S, Event, Line, Story, Timed
+from .images import KEY, address_of, shrunk
+from .story import AFTER_S, BEFORE_S, Event, Instant, Line, Story, spread
 
 FARTHEST_M, LONGEST_S = 30.0, 3.0  # the tops of the plots of depth and of time to contact
-_MOST_SHOTS, _MOST_IN_PAGE = 12, 150  # the second keeps the page under 10 MB
+_MAX_SHOTS, _MIN_OVERVIEW_SHOTS = 12, 24
+_MAX_PAGE_SHOTS = 175  # for a page of about 10 MB
 _TOPICS = PREVIEW, EYES[0]  # the first is the quicker to read
-_MOST_LINES = 12
+_MAX_LINES = 12
+_QUANTITY = re.compile(r"(?<![\w#])[-+]?\d[\d.,]* (?:ms|m/s|min|m|s|fps|skipped)\b")
 
 
-def anchor(number: int) -> str:
-    return f"event-{number}"
-
-
-def seen(decision: Decision) -> str:
-    threat = decision.threat
-    if threat is None:
-        return "nothing tracked"
-    depth = "" if threat.depth_m is None else f"{threat.depth_m:.1f} m away"
-    contact = "" if threat.ttc_s is None else f"{threat.ttc_s:.2f} s to contact"
-    return ", ".join(filter(None, [depth, contact])) or "at an unknown distance"
-
-
-def done(event: Event) -> str:
-    """What jink did, or why it did not."""
-    reaction = event.reaction
-    if event.kind == "Mark":
-        return "Marked by the pilot"
-    way = f" {in_words(reaction.direction)}" if reaction.direction else ""
-    if reaction.acted:
-        return {"dodge": f"Dodged{way}", "brake": "Braked"}.get(
-            reaction.action, f"Already in control ({reaction.action})"
-        )
-    would = "Warned" if reaction.action == "none" else f"Would {reaction.action}{way}"
-    return f"{would}, but did not act: {reaction.standing_down}" if reaction.standing_down else would
+def text_html(text: str) -> str:
+    """Escapes a text, and keeps each number in it on one line with its unit."""
+    return _QUANTITY.sub(r'<span class="whole">\g<0></span>', escape(text))
 
 
 def lines_table(lines: Sequence[Line]) -> str:
     rows = (
         f'<tr class="{"urgent" * line.urgent}"><td>{line.time_s:.2f} s</td>'
-        f"<td>{'To the pilot: ' * line.to_pilot}{escape(line.text)}</td></tr>"
+        f"<td>{'To the pilot: ' * line.to_pilot}{text_html(line.text)}</td></tr>"
         for line in lines
     )
     return f"<table>{''.join(rows)}</table>"
 
 
-def event_section(story: Story, number: int) -> str:
-    event = story.events[number - 1]
-    start_s, end_s = max(event.start_s - BEFORE_S, story.start_s), event.frames[-1][0]
-    chart = Chart(start_s, end_s, 560, 40)
+def outcome_html(event: Event) -> str:
+    """What was done about an event, coloured by whether the aircraft moved."""
+    if not event.alarm:
+        return f'<p class="outcome">{"Marked by the pilot" if event.kind == "Mark" else "No alarm"}</p>'
+    colour = "amber" if event.alarm.warned_only else "green"
+    return f'<p class="outcome {colour}">{text_html(event.alarm.outcome)}</p>'
+
+
+def event_section(story: Story, event: Event) -> str:
+    start_s, end_s = max(event.start_s - BEFORE_S, story.start_s), event.frames[-1].time_s
+    chart = Chart(start_s, end_s)
     if story.flight.cameras.rig.baseline_m:
-        chart.plot("Depth, m", [("", "blue", *story.between("depth", start_s, end_s))], 130, FARTHEST_M)
-    chart.plot(
-        "Time to contact, s", [("", "amber", *story.between("contact", start_s, end_s))], 130, LONGEST_S
-    )
-    lines = [line for line in story.lines if start_s <= line.time_s <= end_s + 4 * AFTER_S][:_MOST_LINES]
-    alarms = [(event.start_s, event.end_s)]
+        chart.plot("Depth, m", [("", "blue", *story.between("depth", start_s, end_s))], 110, FARTHEST_M)
+    contact = "", "amber", *story.between("contact", start_s, end_s)
+    chart.plot("Time to contact, s", [contact], 110, LONGEST_S)
+    lines = [line for line in story.lines if start_s <= line.time_s <= end_s + 4 * AFTER_S][:_MAX_LINES]
+    threat = event.first.threat
+    seen = describe(threat)
+    if threat and threat.velocity_mps and not threat.fixed:
+        seen += f", at {g.length(threat.velocity_mps):.1f} m/s"
+    shaded = [(event.start_s, event.end_s)] * bool(event.alarm)
+    shots = _chosen(story, event, _shots_for_each(story))
     return (
-        f'<section class="card" id="{anchor(number)}">'
-        f"<h2>{number}. {event.kind} <span>at {event.start_s:.2f} s, frame {event.first.frame}</span></h2>"
-        f"<p>{escape(done(event))}. At that frame: {_detail(event.first)}.</p>"
-        f'<div class="event">{_film(story, event, number)}'
-        f"<div>{chart.svg('Depth and time to contact', alarms)}{lines_table(lines)}</div></div></section>"
+        f'<section class="card" id="{event.anchor}">'
+        f"<h2>{event.name} <span>{text_html(f'at {event.start_s:.2f} s')}</span></h2>"
+        f"{outcome_html(event)}<p>Frame {event.first.frame}: {text_html(seen)}.</p>"
+        f'<div class="event">{_film(story, event.anchor, shots, event.start_s, True)}'
+        f"<div>{KEY}{chart.html(shaded)}{lines_table(lines)}</div>"
+        "</div></section>\n"
     )
 
 
-def _detail(decision: Decision) -> str:
-    threat, words = decision.threat, seen(decision)
-    if threat and threat.fixed:
-        return f"a fixed obstacle, {words}"
-    if threat and threat.miss_m and threat.velocity_mps and threat.depth_m is not None:
-        speed_mps, miss_m = np.linalg.norm([threat.velocity_mps, threat.miss_m], axis=1)
-        return f"{words}, to pass {miss_m:.2f} m from the centre at {speed_mps:.1f} m/s"
-    return words
+def overview_section(story: Story) -> str:
+    """Pictures from the whole flight, or from around the time asked for, whether or not anything was seen."""
+    shots, around_s = story.overview, story.around_s
+    if around_s is None:
+        used = _shots_for_each(story) * len(story.pictured)
+        shots = spread(shots, max(_MAX_PAGE_SHOTS - used, _MIN_OVERVIEW_SHOTS))
+    if not shots:
+        note = "The recording holds no pictures; record.preview_hz sets how many it keeps."
+        return f'<section class="card" id="pictures"><h2>Pictures</h2><p>{note}</p></section>\n'
+    note = f"All {len(shots)} pictures that were kept."
+    if len(shots) < story.picture_count:
+        note = f"{len(shots)} of the {story.picture_count:,} pictures that were kept."
+        if around_s is None:
+            note += " For every picture near one time, run <code>jink report --around SECONDS</code>."
+    title = "of the whole flight" if around_s is None else f"around {around_s:g} s"
+    return (
+        f'<section class="card overview" id="pictures"><h2>Pictures <span>{text_html(title)}</span></h2>'
+        f"<p>{note}</p>{KEY}{_film(story, 'pictures', shots, around_s or 0.0, False)}</section>\n"
+    )
 
 
-def _film(story: Story, event: Event, number: int) -> str:
+def _shots_for_each(story: Story) -> int:
+    return min(_MAX_SHOTS, (_MAX_PAGE_SHOTS - _MIN_OVERVIEW_SHOTS) // max(len(story.pictured), 1))
+
+
+def _film(story: Story, name: str, instants: Sequence[Instant], first_s: float, relative: bool) -> str:
+    """Thumbnails, of which one is enlarged: at first the one at `first_s`. `relative` times count from it."""
     flight, (rig, _, camera_to_body) = story.flight, story.flight.cameras
-    count = min(_MOST_SHOTS, _MOST_IN_PAGE // sum(bool(each.frames) for each in story.events))
     shots = [
-        (time_s, decision, image)
-        for time_s, decision in _chosen(story, event, count)
-        if (image := flight.picture(_TOPICS, time_s + story.origin_s, decision.frame)) is not None
+        (each, address_of(shrunk(image)))
+        for each in instants
+        if (image := flight.picture(_TOPICS, each.time_s + story.origin_s, each.decision.frame)) is not None
     ]
     if not shots:
         return '<p class="note">No pictures were recorded here.</p>'
-    size = f'width="{rig.width}" height="{rig.height}"'
-    view = f"0 0 {rig.width} {rig.height}"
-    first = next((decision for time_s, decision, _ in shots if time_s >= event.start_s), shots[-1][1])
+    chosen = min(sum(instant.time_s < first_s for instant, _ in shots), len(shots) - 1)
     parts = []
-    for time_s, decision, image in shots:
-        name, overlay = (
-            f"shot-{number}-{decision.frame}",
-            overlay_of(decision, rig, camera_to_body),
+    for index, (instant, address) in enumerate(shots):
+        (time_s, decision, arrow), shot = instant, f"{name}-shot-{index}"
+        overlay = overlay_of(decision, arrow, story.evidence_of(instant), rig, camera_to_body)
+        opening = f'<svg class="shot{" alarm" * overlay.alarm}" viewBox="0 0 {rig.width} {rig.height}">'
+        marks = "".join(f'<path class="{key}" d="{path}"/>' for key, path in svg_paths(overlay, rig).items())
+        caption = describe(decision.threat)
+        if decision.threat and not decision.threat.box:
+            caption = f"out of view: {caption}"
+        elif overlay.box and not overlay.measured:
+            caption = f"predicted: {caption}"
+        steps = (
+            f'<label class="{side}" for="{name}-shot-{other}" title="{side.title()} picture"></label>'
+            for side, other in (("previous", index - 1), ("next", index + 1))
+            if 0 <= other < len(shots)
         )
-        address = address_of(shrunk(image))
-        opening = f'<svg class="shot{" alarm" * overlay.alarm}" viewBox="{view}">'
-        marks = "".join(
-            f'<path class="{key.partition("_")[0]}" d="{path}"/>'
-            for key, path in svg_paths(overlay, rig).items()
-            if path
-        )
-        way = overlay.escape and (overlay.escape if overlay.escape == "brake" else f"escape {overlay.escape}")
         parts.append(
-            f'<input type="radio" name="film-{number}" id="{name}"{" checked" * (decision is first)}>'
-            f'<label for="{name}">{opening}<image id="{name}-image" {size} href="{address}"/>{marks}</svg>'
-            f"{time_s - event.start_s:+.2f} s</label>"
-            f'<figure>{opening}<use href="#{name}-image"/>{marks}</svg>'
-            f"<figcaption><b>Frame {decision.frame}</b>"
-            f"<span>{'; '.join(filter(None, [seen(decision), way]))}</span></figcaption></figure>"
+            f'<input type="radio" name="{name}" id="{shot}"{" checked" * (index == chosen)}>'
+            f'<label for="{shot}">{opening}<image id="{shot}-image" width="{rig.width}" '
+            f'height="{rig.height}" href="{address}"/>{marks}</svg>'
+            f"{f'{time_s - first_s:+.2f}' if relative else f'{time_s:.1f}'} s</label>"
+            f'<figure><div>{opening}<use href="#{shot}-image"/>{marks}</svg>{"".join(steps)}</div>'
+            f"<figcaption><b>Frame {decision.frame}, {time_s:.2f} s</b>"
+            f"<span>{text_html(caption)}</span></figcaption></figure>"
         )
     return f'<div class="film">{"".join(parts)}</div>'
 
 
-def _chosen(story: Story, event: Event, count: int) -> List[Timed]:
-    """A few from before it, most from while its object is in view, and a few from afterwards."""
+def _chosen(story: Story, event: Event, count: int) -> List[Instant]:
+    """A few frames from before an event, most from while its object is in view, and a few from afterwards."""
     holds = story.flight.pictures.holds
     kept = [
-        (time_s, decision)
-        for time_s, decision in event.frames
-        if decision.eyes[0] and any(holds(topic.name, time_s + story.origin_s) for topic in _TOPICS)
+        each
+        for each in event.frames
+        if any(holds(topic.name, each.time_s + story.origin_s) for topic in _TOPICS)
     ]
-    boxed_s = [time_s for time_s, each in kept if each.threat and each.threat.alarm and each.threat.box]
-    until_s = max([event.start_s, *boxed_s]) if boxed_s else math.inf
-    before = [each for each in kept if each[0] < event.start_s]
-    during = [each for each in kept if event.start_s <= each[0] <= until_s]
-    after = [each for each in kept if each[0] > until_s]
-    lead = min(len(before), count // (4 if event.kind == "Alarm" else 2))
+    boxed_s = [
+        time_s
+        for time_s, decision, _ in kept
+        if decision.threat and decision.threat.box and event.start_s <= time_s <= event.end_s
+    ]
+    until_s = boxed_s[-1] if boxed_s and event.kind != "Mark" else math.inf
+    before = [each for each in kept if each.time_s < event.start_s]
+    during = [each for each in kept if event.start_s <= each.time_s <= until_s]
+    after = [each for each in kept if each.time_s > until_s]
+    lead = min(len(before), count // (2 if event.kind == "Mark" else 4))
     middle = min(len(during), count - lead - min(len(after), (count + 1) // 6))
-    return (
-        _spread(before, lead)
-        + _spread(during, middle)
-        + _spread(after[::-1], count - lead - middle, False)[::-1]
-    )
-
-
-def _spread(frames: List[Timed], count: int, to_last: bool = True) -> List[Timed]:
-    return [
-        frames[int(index)]
-        for index in np.linspace(0, len(frames) - to_last, min(count, len(frames)), to_last)
-    ]
+    tail = min(len(after), count - lead - middle)
+    # The frame just after the last of `during` would show nothing new.
+    last = spread(after[::-1], tail + 1)[:tail][::-1]
+    return spread(before, count - middle - tail) + spread(during, middle) + last

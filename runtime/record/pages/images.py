@@ -1,10 +1,12 @@
 """Pictures as the pages hold them."""
 
 import base64
+from pathlib import Path
 
 import cv2
 import numpy as np
 
+KEY = Path(__file__).with_name("key.html").read_text("utf-8")  # to the marks on a picture
 MOST_WIDTH_PX = 640
 NEAREST_M, FARTHEST_M = 1.0, 20.0  # the ends of the depth map's colours
 _UNKNOWN_BGR = (34, 27, 22)

@@ -1,9 +1,10 @@
 """`jink report`'s page. It holds all that it shows, and has no script."""
 
+import math
 from contextlib import suppress
 from html import escape
 from pathlib import Path
-from typing import Any, Dict, Iterator, List, Sequence
+from typing import Any, Dict, Iterator, List, Sequence, Tuple
 
 import msgspec
 import numpy as np
@@ -11,14 +12,23 @@ import numpy as np
 from ...common.outputs import check_output, drafting
 from ...errors import InputError
 from ...settings import declarations
+from ..flight.account import describe
 from .charts import Chart, Curve
-from .events import FARTHEST_M, LONGEST_S, anchor, done, event_section, lines_table, seen
-from .story import FIRST_PICTURED, LANES, LAST_PICTURED, Story
+from .events import (
+    FARTHEST_M,
+    LONGEST_S,
+    event_section,
+    lines_table,
+    outcome_html,
+    overview_section,
+    text_html,
+)
+from .story import FIRST_PICTURED, LANES, LAST_PICTURED, Event, Span, Story
 
 _OPENING = '<!doctype html>\n<html lang="en">\n<meta charset="utf-8" data-generator="jink report">\n'
 _STYLE = Path(__file__).with_name("style.css")
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_LANE_COLOURS = ("red", "violet", "green", "grey", "amber", "blue")
+_LANE_COLOURS = ("green", "grey", "amber", "blue")
 _TIMINGS = (
     ("latency", "green", "frame to decision"),
     ("detect", "blue", "detect"),
@@ -46,14 +56,12 @@ def write_report(story: Story, title: str, path: Path) -> None:
 
 
 def summary(story: Story) -> Dict[str, Any]:
-    alarms = [event for event in story.events if event.kind == "Alarm"]
     p50_ms, p99_ms = _percentiles(story, "latency")[:2]
     return {
         "frames": story.frames,
         "duration_s": round(story.end_s - story.start_s, 3),
-        "alarms": len(alarms),
-        "acted": sum(event.reaction.acted for event in alarms),
-        "marks": len(story.events) - len(alarms),
+        **story.account.counts,
+        "marks": story.marks,
         "latency_ms": round(p50_ms, 3),
         "p99_latency_ms": round(p99_ms, 3),
     }
@@ -73,13 +81,12 @@ def _page(story: Story, title: str) -> Iterator[str]:
         lost = f"{story.lost} frames are missing from it, deleted or never written." * bool(story.lost)
         yield f'<p class="status warn">{torn}{lost}</p>\n'
     yield _tiles(story)
-    yield _card("Timeline", f'<div class="scroll">{_timeline(story)}</div>')
-    yield _card("Alarms and marks", _events_table(story))
-    for number, event in enumerate(story.events, 1):
-        if event.frames:
-            yield event_section(story, number) + "\n"
+    yield _card("Timeline", _timeline(story))
+    yield _card("Alarms and marks", _events_list(story))
+    yield from (event_section(story, event) for event in story.pictured)
     if story.frames:
-        yield _card("Latency", _latency_table(story))
+        yield overview_section(story)
+        yield _card("Latency", _latency_chart(story) + _latency_table(story))
     if story.lines:
         yield _card("Messages", lines_table(story.lines[-_MOST_ROWS:]) + _more(len(story.lines)))
     yield _settings(story) + "</main>\n</html>\n"
@@ -102,7 +109,7 @@ def _cameras(story: Story) -> str:
     if not story.frames:
         return "the cameras gave no frames"
     rig = story.flight.cameras.rig
-    kind = f"stereo, {100 * rig.baseline_m:.1f} cm apart" if rig.baseline_m else "one camera"
+    kind = f"stereo, {100 * rig.baseline_m:.1f}&nbsp;cm apart" if rig.baseline_m else "one camera"
     return f"{rig.width}&times;{rig.height} {kind}"
 
 
@@ -117,16 +124,19 @@ def _tiles(story: Story) -> str:
     filmed_s = story.end_s - max(story.start_s, 0.0)  # not the wait for the cameras
     length = f"{span_s:.1f} s" if span_s < 120 else f"{span_s / 60:.1f} min"
     rate = f"{(story.frames - 1) / filmed_s:.1f} fps" if filmed_s and story.frames and not story.lost else ""
+    skipped = f"{story.skipped:,} skipped"
+    brakes = f"and {facts['brakes']} brake{'s' * (facts['brakes'] != 1)}"
     tiles = (
-        ("Length", length, escape(story.flight.setup.started)),
-        ("Frames", f"{story.frames:,}", ", ".join(filter(None, [rate, f"{story.skipped:,} skipped"]))),
-        ("Alarms", facts["alarms"], f"{facts['acted']} acted on"),
+        ("Alarms", facts["alarms"], f"{facts['warned_only']} warning only"),
+        ("Dodges flown", facts["dodges"], brakes),
         ("Marks", facts["marks"], "by the pilot"),
-        ("Latency", f"{facts['latency_ms']:.2f} ms", f"p99 {facts['p99_latency_ms']:.2f} ms"),
+        ("Length", length, text_html(story.flight.setup.started)),
+        ("Frames", f"{story.frames:,}", text_html(", ".join(filter(None, [rate, skipped])))),
+        ("Latency", f"{facts['latency_ms']:.2f} ms", text_html(f"p99 {facts['p99_latency_ms']:.2f} ms")),
     )
     cells = (
         f"<div><span>{name}</span><b>{value}</b><small>{note}</small></div>"
-        for name, value, note in tiles[: None if story.frames else 2]
+        for name, value, note in (tiles if story.frames else tiles[3:5])
     )
     return f'<section class="tiles">{"".join(cells)}</section>\n'
 
@@ -135,50 +145,79 @@ def _has(story: Story, name: str) -> bool:
     return bool(np.isfinite(story.series[name]).any())
 
 
-def _timeline(story: Story) -> str:
-    def curve(name: str, colour: str, words: str = "") -> Curve:
-        return words, colour, story.times_s, story.series[name]
+def _curve(story: Story, name: str, colour: str, words: str = "") -> Curve:
+    return words, colour, story.times_s, story.series[name]
 
-    chart = Chart(story.start_s, story.end_s, 1116, 84)
-    links = {event.start_s: anchor(number) for number, event in enumerate(story.events, 1) if event.frames}
-    for name, colour in zip(LANES, _LANE_COLOURS):
-        if name == "Alarm" or story.lanes[name]:
-            chart.lane(name, colour, story.lanes[name], links if name in ("Alarm", "Mark") else {})
-    if story.frames:
-        if story.flight.cameras.rig.baseline_m:
-            chart.plot("Depth of the most urgent object, m", [curve("depth", "blue")], 84, FARTHEST_M)
-        chart.plot("Time to contact, s", [curve("contact", "amber")], 84, LONGEST_S)
-        chart.plot("Latency, ms", [curve(*each) for each in _TIMINGS if _has(story, each[0])], 72)
-    for name, words, colour in (
-        ("age", "Frame age, ms", "grey"),
-        ("speed", "Speed, m/s", "violet"),
-        ("height", "Height, m", "grey"),
+
+def _spans(events: Sequence[Event], kind: str) -> List[Span]:
+    return [Span(each.start_s, each.end_s, each.name, each.anchor) for each in events if each.kind == kind]
+
+
+def _shaded(story: Story) -> List[Tuple[float, float]]:
+    return [(event.start_s, event.end_s) for event in story.events if event.alarm]
+
+
+def _timeline(story: Story) -> str:
+    chart = Chart(story.start_s, story.end_s)
+    lanes = [
+        ("Alarm", "red", _spans(story.events, "Alarm")),
+        ("Mark", "violet", _spans(story.events, "Mark")),
+        ("Near pass", "amber", _spans(story.near_passes, "Near pass")),
+        *((name, colour, story.lanes[name]) for name, colour in zip(LANES, _LANE_COLOURS)),
+    ]
+    for name, colour, spans in lanes:
+        if name == "Alarm" or spans:
+            chart.lane(name, colour, spans)
+    for name, words, colour, height_px, most in (
+        ("depth", "Depth of the object, m", "blue", 72, FARTHEST_M),
+        ("contact", "Time to contact, s", "amber", 72, LONGEST_S),
+        ("speed", "Speed, m/s", "violet", 48, math.inf),
+        ("height", "Height, m", "grey", 48, math.inf),
     ):
         if _has(story, name):
-            chart.plot(words, [curve(name, colour)], 48)
-    return chart.svg("Timeline", [(span.start_s, span.end_s) for span in story.lanes["Alarm"]])
+            chart.plot(words, [_curve(story, name, colour)], height_px, most)
+    return f'<div class="timeline">{chart.html(_shaded(story))}</div>'
 
 
-def _events_table(story: Story) -> str:
-    rows = []
-    for number, event in list(enumerate(story.events, 1))[-_MOST_ROWS:]:
-        name = f"{number}. {event.kind}"
-        link = f'<a href="#{anchor(number)}">{name}</a>' if event.frames else name
-        rows.append((link, f"{event.start_s:.2f} s", seen(event.first), escape(done(event))))
-    if not rows:
-        return "<p>There were none.</p>"
-    note = f'<p class="note">The first {FIRST_PICTURED} and the last {LAST_PICTURED} are pictured.</p>'
-    notes = _more(len(story.events)) + note * (len(story.events) > FIRST_PICTURED + LAST_PICTURED)
-    return _table(("", "Time", "Seen", "Done"), rows) + notes
+def _events_list(story: Story) -> str:
+    def rows(events: Sequence[Event]) -> str:
+        items = []
+        for event in events:
+            name = f'<a href="#{event.anchor}">{event.name}</a>' if event.frames else f"<b>{event.name}</b>"
+            items.append(
+                f'<li>{name}<span class="whole">{event.start_s:.2f} s</span>{outcome_html(event)}'
+                f"<p>{text_html(describe(event.first.threat))}</p></li>"
+            )
+        return f'<ol class="events">{"".join(items)}</ol>'
+
+    body = rows(story.events[-_MOST_ROWS:]) + _more(len(story.events))
+    if not story.events:
+        missed = ' To look for a missed throw, see <a href="#pictures">the pictures</a>.' * bool(
+            story.overview
+        )
+        body = f"<p>There were none.{missed}</p>"
+    elif len(story.events) > FIRST_PICTURED + LAST_PICTURED:
+        body += f'<p class="note">The first {FIRST_PICTURED} and the last {LAST_PICTURED} are pictured.</p>'
+    if story.near_passes:
+        body += f"<h3>The nearest passes that raised no alarm</h3>{rows(story.near_passes)}"
+    return body
+
+
+def _latency_chart(story: Story) -> str:
+    chart = Chart(story.start_s, story.end_s)
+    chart.plot("Latency, ms", [_curve(story, *each) for each in _TIMINGS if _has(story, each[0])], 72)
+    if _has(story, "age"):
+        chart.plot("Frame age, ms", [_curve(story, "age", "grey")], 48)
+    return chart.html(_shaded(story))
 
 
 def _latency_table(story: Story) -> str:
     rows = [
-        (words, *(f"{ms:.2f} ms" for ms in _percentiles(story, name)))
+        (words, *(f"{ms:.2f}" for ms in _percentiles(story, name)))
         for name, _, words in (*_TIMINGS, ("age", "", "capture to loop"))
         if _has(story, name)
     ]
-    return _table(("", "Median", "p99", "Worst"), rows)
+    return f'<div class="figures">{_table(("ms", "Median", "p99", "Worst"), rows)}</div>'
 
 
 def _settings(story: Story) -> str:

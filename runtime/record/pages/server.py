@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 from ...errors import InputError
 from ..settings import ViewSettings
+from .images import KEY
 
 _FILES = {
     "/": ("view.html", "text/html"),
@@ -73,7 +74,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(self.server.state(), "application/json")
         elif path in _FILES:
             name, kind = _FILES[path]
-            self._send(Path(__file__).with_name(name).read_bytes(), f"{kind}; charset=utf-8")
+            text = Path(__file__).with_name(name).read_text("utf-8").replace("<!-- key -->", KEY)
+            self._send(text.encode(), f"{kind}; charset=utf-8")
         else:
             self.send_error(HTTPStatus.NOT_FOUND)
 

@@ -3,25 +3,33 @@
 import math
 from array import array
 from collections import defaultdict, deque
-from typing import Callable, Deque, Dict, Iterable, List, NamedTuple, Optional, Tuple
+from functools import cached_property
+from typing import Any, Callable, Deque, Dict, Iterable, List, NamedTuple, Optional, Sequence, Tuple, TypeVar
 
 import msgspec
 import numpy as np
 
+from ...errors import InputError
+from ...flight import geometry as g
 from ..flight import messages as m
+from ..flight.account import SAME_ALARM_S, Account, Alarm, Arrow
 from ..flight.reading import RecordedFlight
 from ..foxglove import WARNING
-from ..reading import Entry
+from ..reading import Entry, Index
 
 BEFORE_S, AFTER_S = 1.0, 0.5  # shown around an event
 FIRST_PICTURED, LAST_PICTURED = 10, 20  # of the events; a flight that ends badly ends with one
-LANES = ("Alarm", "Mark", "jink", "Not acting", "Cameras", "Autopilot")
+LANES = ("jink", "Not acting", "Cameras", "Autopilot")
 _SERIES = ("depth", "contact", "latency", "age", "speed", "height", "detect", "track")
-_ONE_ALARM_S = 0.5  # an alarm that returns within this is the same one
+_MAX_NEAR_PASSES = 5
+_NEAR_M, _NEAR_S = 2.0, 1.2  # a near pass is predicted to come this close, this soon
+_MAX_OVERVIEW_SHOTS = 150
+_OVERVIEW_HZ = 4.0  # at most, as the pictures around an alarm have a section of their own
+_SAME_S = 1e-6
 _LONGEST_S = 5.0  # of an event's frames
 _HOLE_S = 1.0
 _BRIEF_S = 0.005  # less than any frame
-Timed = Tuple[float, m.Decision]
+_Item = TypeVar("_Item")
 
 
 class _Aircraft(msgspec.Struct):
@@ -41,6 +49,7 @@ class Span(NamedTuple):
     start_s: float
     end_s: float
     text: str
+    link: str = ""  # the anchor of its section, if it has one
 
 
 class Line(NamedTuple):
@@ -50,39 +59,70 @@ class Line(NamedTuple):
     to_pilot: bool
 
 
-class Event:
-    """An alarm, or a mark by the pilot."""
+class Instant(NamedTuple):
+    """A frame that may be pictured."""
 
-    def __init__(self, kind: str, time_s: float, decision: m.Decision, frames: List[Timed]) -> None:
-        self.kind, self.start_s, self.end_s, self.first = kind, time_s, time_s, decision
-        self.reaction = decision.reaction  # the first that moved the aircraft, if any did
-        self.frames = frames  # empty unless it is pictured
+    time_s: float
+    decision: m.Decision
+    arrow: Optional[Arrow]
+
+
+class Event:
+    """An "Alarm", a "Mark" by the pilot, or a "Near pass" that raised no alarm."""
+
+    def __init__(self, kind: str, number: int, first: Instant, before: Iterable[Instant]) -> None:
+        self.kind, self.number = kind, number  # each kind is counted from 1
+        self.start_s = self.end_s = first.time_s
+        self.first = first.decision  # of a near pass, the frame that put it nearest
+        self.alarm: Optional[Alarm] = None
+        self.frames = list(before)  # empty unless it is pictured
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind} {self.number}"
+
+    @property
+    def anchor(self) -> str:
+        return self.name.lower().replace(" ", "-") if self.frames else ""
 
 
 class Story:
     """Times are seconds since the first frame, as in `jink replay`. It keeps 40 bytes of each frame."""
 
     def __init__(
-        self, flight: RecordedFlight, shown: Callable[[Iterable[Entry]], Iterable[Entry]] = iter
+        self,
+        flight: RecordedFlight,
+        shown: Callable[[Iterable[Entry]], Iterable[Entry]] = iter,
+        around_s: Optional[float] = None,
     ) -> None:
-        """`shown` may put a progress bar round the messages."""
-        self.flight = flight
+        """`shown` may put a progress bar round the messages. `around_s` narrows the `overview` to a time."""
+        self.flight, self.around_s, self.account = flight, around_s, Account()
         self.lanes: Dict[str, List[Span]] = {lane: [] for lane in LANES}
-        self.events: List[Event] = []
+        self.events: List[Event] = []  # alarms and marks
+        self.near_passes: List[Event] = []  # the nearest few
+        self.overview: List[Instant] = []
+        self.marks = 0
         self.lines: List[Line] = []
         self.frames = self.skipped = self.lost = 0
         self.start_s, self.end_s = math.inf, -math.inf
         self._times_s, self._values = array("d"), array("f")
-        self._recent: Deque[Timed] = deque()
+        self._recent: Deque[Instant] = deque()
         self._unfinished: List[Event] = []
         self._last: Optional[m.Decision] = None
         self._alarm: Optional[Event] = None
+        self._near: Optional[Event] = None  # the pass under way
         self._texts, self._since_s = ("",) * len(LANES), [0.0] * len(LANES)
         self._aircraft = math.nan, math.nan, ""  # its speed, height and mode
         first_s = next(flight.entries((m.DECISION.name,))).time_s
         self.origin_s = first_s if flight.origin_s is None else flight.origin_s
+        self.picture_count, self._overview_s = self._choose_overview()
         self._gather(shown(flight.entries({m.DECISION.name, m.VEHICLE.name, m.LOG.name})))
         self._change_lanes(self.end_s, ("",) * len(LANES))
+        self._end_near_pass()
+        for number, event in enumerate(self.near_passes, 1):
+            event.number = number
+        if around_s is not None and not self.start_s - 1 <= around_s <= self.end_s + 1:
+            raise InputError(f"--around {around_s:g}: give a time from 0 to {self.end_s:.1f} s")
         self.times_s = np.frombuffer(self._times_s)
         self.series = dict(zip(_SERIES, np.frombuffer(self._values, np.float32).reshape(-1, len(_SERIES)).T))
 
@@ -93,6 +133,35 @@ class Story:
         for span in self.lanes["Cameras"]:
             totals_s[span.text] += span.end_s - span.start_s
         return {fault: round(total_s, 3) for fault, total_s in totals_s.items() if total_s >= _BRIEF_S}
+
+    @property
+    def pictured(self) -> List[Event]:
+        return [event for event in self.events + self.near_passes if event.frames]
+
+    def evidence_of(self, instant: Instant) -> Dict[str, Any]:
+        """The evidence of a frame that has a box, or nothing."""
+        if instant.decision.threat and instant.decision.threat.box:
+            for entry in self._evidence.at(m.EVIDENCE_NAME, instant.time_s + self.origin_s):
+                return self.flight.decode(entry)
+        return {}
+
+    @cached_property
+    def _evidence(self) -> Index:
+        return Index(self.flight, (m.EVIDENCE_NAME,))
+
+    def _choose_overview(self) -> Tuple[int, Deque[float]]:
+        """How many frames have a picture, and the times of those to show."""
+        index = self.flight.pictures.times_s
+        times_s = np.union1d(index[m.PREVIEW.name], index[m.EYES[0].name]) - self.origin_s
+        if self.around_s is not None:
+            nearest = np.abs(times_s - self.around_s).argsort()[:_MAX_OVERVIEW_SHOTS]
+            return len(times_s), deque(np.sort(times_s[nearest]).tolist())
+        if not len(times_s):
+            return 0, deque()
+        # The first picture of each stretch. The allowance keeps previews at just that rate in their own.
+        step_s = max(1 / _OVERVIEW_HZ, (times_s[-1] - times_s[0]) / (_MAX_OVERVIEW_SHOTS - 1))
+        firsts = np.unique((times_s - times_s[0] + 0.01) // step_s, return_index=True)[1]
+        return len(times_s), deque(times_s[firsts].tolist())
 
     def between(self, name: str, start_s: float, end_s: float) -> Tuple[np.ndarray, np.ndarray]:
         within = slice(self.times_s.searchsorted(start_s), self.times_s.searchsorted(end_s, "right"))
@@ -114,7 +183,9 @@ class Story:
                 )
 
     def _decide(self, time_s: float, decision: m.Decision) -> None:
-        last, threat, reaction = self._last, decision.threat, decision.reaction
+        last, threat, reaction, account = self._last, decision.threat, decision.reaction, self.account
+        account.follow(time_s, decision.frame, threat, reaction, decision.attitude)
+        instant = Instant(time_s, decision, account.arrow)
         if last is None:
             self.start_s = self.end_s = time_s
         elif lost := decision.beat - last.beat - 1:
@@ -139,16 +210,19 @@ class Story:
         )
         self._times_s.append(time_s)
         self._values.extend([math.nan if value is None else value for value in values])
-        alarm = threat is not None and threat.alarm
-        doing = (reaction.action, "") if reaction.acted else ("", reaction.standing_down or "")
-        texts = ("alarm" * alarm, "mark" * reaction.marked, *doing, decision.camera_doubt or "", mode)
+        action = f"dodge {account.heading}" if account.heading else reaction.action
+        doing = (action, "") if reaction.acted else ("", reaction.standing_down or "")
+        texts = (*doing, decision.camera_doubt or "", mode)
         if texts != self._texts:
             self._change_lanes(time_s, texts)
-        while self._recent and self._recent[0][0] < time_s - BEFORE_S:
+        while self._overview_s and self._overview_s[0] < instant.time_s + _SAME_S:
+            if self._overview_s.popleft() > instant.time_s - _SAME_S:
+                self.overview.append(instant)
+        while self._recent and self._recent[0].time_s < time_s - BEFORE_S:
             self._recent.popleft()
-        if alarm or reaction.marked or self._unfinished:
-            self._follow_events(time_s, decision, alarm)
-        self._recent.append((time_s, decision))
+        if threat or reaction.marked or self._unfinished:
+            self._follow_events(instant)
+        self._recent.append(instant)
 
     def _change_lanes(self, time_s: float, texts: Tuple[str, ...]) -> None:
         for row, (lane, old, new) in enumerate(zip(LANES, self._texts, texts)):
@@ -158,31 +232,68 @@ class Story:
                 self._since_s[row] = time_s
         self._texts = texts
 
-    def _follow_events(self, time_s: float, decision: m.Decision, alarm: bool) -> None:
-        if alarm and not (self._alarm and time_s < self._alarm.end_s + _ONE_ALARM_S):
-            self._alarm = self._begin("Alarm", time_s, decision)
+    def _follow_events(self, instant: Instant) -> None:
+        time_s, decision, alarm = instant.time_s, instant.decision, self.account.alarm
+        if alarm and not (self._alarm and self._alarm.number == alarm.number):
+            self._alarm = self._begin("Alarm", alarm.number, instant)
         if alarm and self._alarm:
-            self._alarm.end_s = time_s
-            if decision.reaction.acted and not self._alarm.reaction.acted:
-                self._alarm.reaction = decision.reaction
+            self._alarm.alarm, self._alarm.end_s = alarm, alarm.end_s
         if decision.reaction.marked:
-            self._begin("Mark", time_s, decision)
+            self.marks += 1
+            self._begin("Mark", self.marks, instant)
+        self._follow_near_pass(instant)
         self._unfinished = [
             event
             for event in self._unfinished
             if time_s <= min(event.end_s + AFTER_S, event.start_s + _LONGEST_S)
         ]
         for event in self._unfinished:
-            event.frames.append((time_s, decision))
+            event.frames.append(instant)
 
-    def _begin(self, kind: str, time_s: float, decision: m.Decision) -> Event:
+    def _begin(self, kind: str, number: int, instant: Instant) -> Event:
         if len(self.events) >= FIRST_PICTURED + LAST_PICTURED:
             dropped = self.events[-LAST_PICTURED]
             dropped.frames = []
             self._unfinished = [event for event in self._unfinished if event is not dropped]
-        self.events.append(Event(kind, time_s, decision, list(self._recent)))
+        self.events.append(Event(kind, number, instant, self._recent))
         self._unfinished.append(self.events[-1])
         return self.events[-1]
+
+    def _follow_near_pass(self, instant: Instant) -> None:
+        """An approach that leads to an alarm, or follows one, is a part of that alarm."""
+        time_s, decision, alarm = instant.time_s, instant.decision, self.account.alarm
+        if self._near and time_s >= min(self._near.end_s + SAME_ALARM_S, self._near.start_s + _LONGEST_S):
+            self._end_near_pass()
+        if alarm and time_s < alarm.end_s + _NEAR_S:
+            self._near = None
+        elif _closeness(decision) < math.inf:
+            if self._near is None:
+                self._near = Event("Near pass", 0, instant, self._recent)
+                self._unfinished.append(self._near)
+            self._near.end_s = time_s
+            self._near.first = min(self._near.first, decision, key=_closeness)
+
+    def _end_near_pass(self) -> None:
+        if self._near:
+            self.near_passes.append(self._near)
+            if len(self.near_passes) > _MAX_NEAR_PASSES:
+                self.near_passes.remove(max(self.near_passes, key=lambda event: _closeness(event.first)))
+        self._near = None
+
+
+def spread(items: Sequence[_Item], count: int) -> List[_Item]:
+    """At most `count` of the items, evenly spaced from the first."""
+    return [items[round(index)] for index in np.linspace(0, len(items) - 1, min(count, len(items))).tolist()]
+
+
+def _closeness(decision: m.Decision) -> float:
+    """Ranks a frame of a near pass: by its miss, or with one camera by its time to contact."""
+    threat = decision.threat
+    if threat is None or threat.fixed or threat.ttc_s is None or not threat.ttc_s < _NEAR_S:
+        return math.inf
+    if threat.miss_m is None:
+        return _NEAR_M + threat.ttc_s
+    return miss_m if (miss_m := g.length(threat.miss_m)) < _NEAR_M else math.inf
 
 
 def _told_of(vehicle: Entry) -> Tuple[float, float, str]:

@@ -12,6 +12,7 @@ import numpy as np
 from ...camera.rig import Rig
 from ...flight.vehicle import Vehicle
 from ...perception.threat import Vector
+from ..flight.account import Account, Alarm, Arrow, describe
 from ..flight.messages import Decision
 from ..flight.overlay import overlay_of, svg_paths
 from ..journal import Journal
@@ -19,7 +20,8 @@ from .images import address_of, depth_colours, shrunk
 from .server import Server
 
 _WINDOW_S = 5.0  # of the rate and the latencies
-_HELD_S = 2.0  # an alarm may be over between two looks
+_STOPPED_S = 0.5  # without a frame, after which there is no rate
+_HELD_S = 4.0  # an alarm stays in the banner, as it may be over before the pilot looks
 _NEXT_FRAME_S = 0.04
 _OLD_S = 0.5  # of a picture, which must not pass for a live one
 _CLIPPED = 250
@@ -28,20 +30,22 @@ _CLIPPED = 250
 class _Shot(NamedTuple):
     images: Dict[int, np.ndarray]  # by eye
     decision: Decision
-    nearness: Optional[np.ndarray]
+    arrow: Optional[Arrow]
+    evidence: Dict[str, Any]
 
 
 class View:
-    def __init__(self, listener: int, journal: Optional[Journal]) -> None:
-        self._journal = journal
+    def __init__(self, listener: int, journal: Optional[Journal], account: Account) -> None:
+        """`account` has taken each decision before the view is given it."""
+        self._journal, self._account = journal, account
         self._cameras: Dict[str, int] = {}
         self._lock, self._drawing = threading.Condition(), threading.Lock()
         self._frames: Deque[Decision] = deque()
         self._lines: Deque[Tuple[float, str, bool]] = deque(maxlen=8)
         self._decision: Optional[Decision] = None
-        self._alarm: Optional[Decision] = None  # the latest
+        self._alarms: Deque[Alarm] = deque(maxlen=5)  # the latest first
         self._vehicle: Optional[Vehicle] = None
-        self._alarms, self._heard_s = 0, time.monotonic()
+        self._counts, self._heading, self._heard_s = account.counts, "", time.monotonic()
         self._shot: Optional[_Shot] = None
         self._drawn: Tuple[Optional[_Shot], Dict[str, Any]] = None, {}
         self._server = Server(listener, self._state)
@@ -57,9 +61,11 @@ class View:
                 self._frames.append(decision)
             while self._frames and self._frames[0].time_s < decision.time_s - _WINDOW_S:
                 self._frames.popleft()
-            if decision.threat and decision.threat.alarm:
-                self._alarms += not self._alarm or decision.beat > self._alarm.beat + 1
-                self._alarm = decision
+            self._counts, self._heading = self._account.counts, self._account.heading
+            if alarm := self._account.alarm:
+                if self._alarms and self._alarms[0].number == alarm.number:
+                    self._alarms.popleft()
+                self._alarms.appendleft(alarm)
             self._lock.notify_all()
 
     def show(
@@ -67,9 +73,9 @@ class View:
         images: Sequence[np.ndarray],
         eyes: List[int],
         decision: Decision,
-        nearness: Optional[np.ndarray],
+        evidence: Dict[str, Any],
     ) -> None:
-        self._shot = _Shot({eye: images[eye].copy() for eye in eyes}, decision, nearness)
+        self._shot = _Shot({eye: images[eye].copy() for eye in eyes}, decision, self._account.arrow, evidence)
 
     def tell(self, time_s: float, text: str, urgent: bool) -> None:
         with self._lock:
@@ -82,8 +88,9 @@ class View:
     def _state(self) -> bytes:
         with self._lock:
             self._lock.wait(_NEXT_FRAME_S)  # the loop has just handed one over, and rests while this is drawn
-            decision, vehicle, alarm = self._decision, self._vehicle, self._alarm
-            frames, lines = list(self._frames), list(self._lines)
+            decision, vehicle, counts, heading = self._decision, self._vehicle, self._counts, self._heading
+            frames, lines, alarms = list(self._frames), list(self._lines), list(self._alarms)
+            silent_s = time.monotonic() - self._heard_s
         state: Dict[str, Any] = {**self._cameras}
         if journal := self._journal:
             place, megabytes = str(journal.place or ""), journal.saved_bytes / 1e6
@@ -92,20 +99,20 @@ class View:
             state["autopilot"] = {
                 "name": vehicle.dialect.name,
                 "mode": vehicle.dialect.mode_name(vehicle.mode),
-                **{name: getattr(vehicle, name) for name in ("armed", "height_m", "switch")},
+                "armed": vehicle.armed,
+                "height_m": vehicle.height_m if vehicle.fresh else None,
+                "switch": vehicle.switch,
             }
         if decision:
-            state.update(_rates(frames), frame=decision.frame, alarms=self._alarms)
-            state.update({name: getattr(decision, name) for name in ("camera_doubt", "age_ms", "skew_ms")})
-            state.update(decision.reaction._asdict(), silent_s=time.monotonic() - self._heard_s)
-            state["lines"] = [(decision.time_s - time_s, *line) for time_s, *line in lines]
-            if alarm and alarm.threat and decision.time_s < alarm.time_s + _HELD_S:
-                escape = overlay_of(alarm, self._rig, self._to_body).escape
-                state["alarm"] = {
-                    "depth_m": alarm.threat.depth_m,
-                    "ttc_s": alarm.threat.ttc_s,
-                    "escape": escape,
-                }
+            now_s = decision.time_s + silent_s
+            state.update(_rates(frames, decision.time_s), frame=decision.frame, silent_s=silent_s, **counts)
+            state.update(age_ms=decision.age_ms, skew_ms=decision.skew_ms)
+            state["banner"] = _banner(decision, alarms[0] if alarms else None, heading, bool(self._cameras))
+            state["lines"] = [(now_s - time_s, *line) for time_s, *line in lines]
+            state["recent_alarms"] = [
+                (each.number, now_s - each.start_s, each.outcome, describe(each.threat), each.warned_only)
+                for each in alarms
+            ]
             if decision.captured_s is not None:
                 fresh = (shot := self._shot) and decision.time_s < shot.decision.time_s + _OLD_S
                 state.update(self._pictures() if fresh else {"paused": True})
@@ -116,13 +123,12 @@ class View:
         with self._drawing:
             if (shot := self._shot) and shot is not self._drawn[0]:
                 ideal = self._rig._replace(source_px=None)
-                overlay = overlay_of(shot.decision, ideal, self._to_body)
+                overlay = overlay_of(shot.decision, shot.arrow, shot.evidence, ideal, self._to_body)
+                nearness = shot.evidence.get("nearness")
                 drawn = {
                     "pictures": [self._eye(eye, shot.images.get(eye)) for eye in range(ideal.eyes)],
-                    "depth": None
-                    if shot.nearness is None
-                    else address_of(depth_colours(shot.nearness), "png"),
-                    "overlay": {"alarm": overlay.alarm, **svg_paths(overlay, ideal)},
+                    "depth": None if nearness is None else address_of(depth_colours(nearness), "png"),
+                    "overlay": {"alarm": overlay.alarm, "paths": svg_paths(overlay, ideal)},
                     "horizon": self._horizon(shot.decision),
                 }
                 self._drawn = shot, drawn
@@ -157,7 +163,35 @@ class View:
         ]
 
 
-def _rates(frames: Sequence[Decision]) -> Dict[str, Any]:
+def _banner(decision: Decision, alarm: Optional[Alarm], heading: str, watching: bool) -> Tuple[str, str, str]:
+    """The banner's CSS class, headline and second line. `heading` is that of the dodge being flown."""
+    reaction, doubt = decision.reaction, decision.camera_doubt
+    if not watching:
+        return "warn", "Not watching yet", doubt or ""
+    alarming = bool(decision.threat and decision.threat.alarm)
+    if alarm and (alarming or heading or (not doubt and decision.time_s < alarm.end_s + _HELD_S)):
+        detail = f"Alarm {alarm.number}: {describe(alarm.threat)}"
+        if heading:
+            return "moving", f"DODGING {heading}", detail
+        if alarm.flown:
+            verb, _, way = alarm.flown.text.partition(" ")
+            rest = f". {alarm.outcome}" * (len(alarm.responses) > 1)
+            return "moving", f"{verb.upper()} {way}".strip(), detail + rest
+        if alarm.warned_only:
+            return "warning", "ALARM: WARNING ONLY", f"{alarm.outcome}. {detail}"
+        return "moving", "ALARM", f"{alarm.outcome}. {detail}"
+    if doubt:
+        return "bad", "Standing down", doubt
+    if reaction.acted:
+        return "warn", "jink has the aircraft", reaction.action
+    if reaction.standing_down:
+        return "warn", "Watching, but will not dodge", reaction.standing_down
+    return "good", "Ready to dodge", ""
+
+
+def _rates(frames: Sequence[Decision], now_s: float) -> Dict[str, Any]:
+    if not frames or now_s > frames[-1].time_s + _STOPPED_S:
+        return {"fps": 0.0}
     if len(frames) < 2 or frames[-1].time_s <= frames[0].time_s:
         return {}
     p50_ms, p99_ms = np.percentile([each.latency_ms for each in frames], [50, 99]).tolist()
