@@ -77,9 +77,9 @@ def _change_board(options: argparse.Namespace) -> None:
     mask, first = os.umask(0o022), release_at(places.current) is None
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        missing = []
+        warnings = []
         if jetpack:
-            missing = install(machine, Source(HERE), jetpack)
+            warnings = install(machine, Source(HERE), jetpack)
         elif options.verb == "rollback":
             roll_back(machine)
         else:
@@ -89,10 +89,10 @@ def _change_board(options: argparse.Namespace) -> None:
     finally:
         os.umask(mask)
         os.close(lock)
-    for line in missing:
-        print(
-            f"jink: warning: {line}. The network cannot use the GPU until this is run again.", file=sys.stderr
-        )
+    for line in warnings:
+        print(f"jink: warning: {line}", file=sys.stderr)
+    if warnings:
+        print("jink: the reflex works without that; once it is mended, run this again.", file=sys.stderr)
     current = release_at(places.current)
     if machine.dry_run:
         print("That was a dry run, and nothing was changed.")

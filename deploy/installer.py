@@ -19,7 +19,7 @@ _ROOM_MB = 1500  # a release, and the wheels and builds on the way to it
 
 
 def install(machine: Machine, source: Source, jetpack: JetPack) -> List[str]:
-    """Returns what is still missing, which only the network needs."""
+    """Returns a warning for each failure of the GPU or the network, neither of which the reflex needs."""
     places, downloads = Places(machine.root), source.downloads(jetpack)
     release = Release(machine, source.release_name(jetpack), downloads)
     refuse_if_armed(machine, places)
@@ -33,8 +33,8 @@ def install(machine: Machine, source: Source, jetpack: JetPack) -> List[str]:
     if not release.whole:
         release.build(source, jetpack)
     missing = Bindings(machine, jetpack, release, downloads).provide()
-    release.jink("service", "warm")  # which also shows that the new release runs, and reads the settings
-    if not missing:
+    fallbacks = release.warm()  # which also shows that the new release runs, and reads the settings
+    if not (missing or fallbacks):
         try:
             release.jink("net", "build")
         except Failure as error:
@@ -55,7 +55,7 @@ def install(machine: Machine, source: Source, jetpack: JetPack) -> List[str]:
     if old != release.folder:
         _switch(machine, places, old, release.folder)
     _prune(machine, places, release.folder)
-    return missing
+    return [*(f"{line}, so the network cannot use the GPU" for line in missing), *fallbacks]
 
 
 def roll_back(machine: Machine) -> None:

@@ -2,7 +2,7 @@
 
 import tempfile
 from pathlib import Path
-from typing import Dict, Optional
+from typing import Dict, List, Optional
 
 from .boards import JetPack, pinned
 from .machine import Machine
@@ -44,6 +44,14 @@ class Release:
 
     def imports(self, module: str) -> bool:
         return self._machine.ask(self.python, "-c", f"import {module}") is not None
+
+    def warm(self) -> List[str]:
+        """Compiles the kernels, and returns a line for each fallback that the service would need."""
+        warnings = self._places.cache / "warnings.txt"
+        self.jink("service", "warm", "--warnings", str(warnings))
+        lines = warnings.read_text("utf-8").splitlines() if warnings.is_file() else []
+        self._machine.remove(warnings)
+        return lines
 
     def jink(self, *arguments: str) -> None:
         """As the service would: its user, its caches and its settings."""

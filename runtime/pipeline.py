@@ -101,7 +101,11 @@ def open_run(
             log.info("%s", recorder.announcements.pop(0))
         for beat in service.waiting(feed.waiting(), copilot) if service else feed.waiting():
             _stand_down(copilot, beat.time_s, beat.doubt)
-        reflex = stack.enter_context(closing(_reflex(feed.rig, settings, feed.mask, live=True)))
+        reflex = stack.enter_context(closing(_reflex(feed.rig, settings, feed.mask, True, bool(service))))
+        for fallback in reflex.fallbacks:
+            copilot.tell(fallback.summary)
+            if service:
+                service.note_fallback(str(fallback))
         gc.freeze()  # a full collection of what Numba has made would take the time of several frames
         stack.callback(gc.unfreeze)
         shedder = Shedder(_extras(reflex, recorder), copilot.tell)
@@ -119,11 +123,13 @@ def _failure_told(copilot: Copilot) -> Iterator[None]:
         raise
 
 
-def _reflex(rig: Rig, settings: Settings, mask: Optional[np.ndarray], live: bool) -> "Reflex":
+def _reflex(
+    rig: Rig, settings: Settings, mask: Optional[np.ndarray], live: bool, unattended: bool = False
+) -> "Reflex":
     # Numba is slow to import, and bad input should not wait for it.
     from .perception.reflex import Reflex
 
-    return Reflex(rig, settings, mask, live=live)
+    return Reflex(rig, settings, mask, live=live, unattended=unattended)
 
 
 def _extras(reflex: "Reflex", recorder: FlightRecorder) -> List[Extra]:

@@ -63,6 +63,7 @@ class Jetson(Machine):
         self.packages, self.groups = set(), {}
         self.enabled, self.active = {"nvgetty"}, set()
         self.armed = None  # what the autopilot would answer
+        self.fallbacks = ""  # what `service warm` finds
         self.failing = None  # words of the commands that fail
         self.on_command = lambda line: None
         self.steps_left = float("inf")  # until the power is cut
@@ -140,6 +141,7 @@ class Jetson(Machine):
                 put(release / "bin/jink", Source(Path(last)).version)
         elif "warm" in words:
             put(Path(next(word for word in words if "NUMBA" in word).partition("=")[2], "kernel"))
+            put(Path(words[words.index("--warnings") + 1]), self.fallbacks)
 
     @property
     def version(self):

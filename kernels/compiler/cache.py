@@ -65,8 +65,7 @@ class _CheckedFiles:
         except Exception:  # unpickling damage fails in many ways
             with suppress(OSError):
                 self.flush()
-        if sys.stderr and sys.stderr.isatty():
-            _say_once("Compiling the kernels. This takes a while, and happens only once.")
+        announce_compiling()
         return None
 
     def _checksum(self, entry: bytes) -> int:
@@ -106,6 +105,12 @@ def claim(dispatcher: Any) -> Iterator[bool]:
                 except BlockingIOError:
                     ours = False
         yield ours
+
+
+def announce_compiling() -> None:
+    """Tells a person at a terminal, once, why there is a wait."""
+    if sys.stderr and sys.stderr.isatty():
+        _say_once("Compiling the kernels. This takes a while, and happens only once.")
 
 
 @lru_cache(maxsize=None)

@@ -3,13 +3,22 @@
 import ctypes
 from typing import Optional, Tuple
 
+NO_DRIVER = "no NVIDIA driver found"
+
+
+def has_driver() -> bool:
+    """Looks for the driver's library without starting it, which is far quicker than asking Numba."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    return True
+
 
 def find_gpu() -> Tuple[Optional[str], str]:
     """Its name, or None and the reason."""
-    try:
-        ctypes.CDLL("libcuda.so.1")  # far quicker than importing Numba's CUDA target to find out
-    except OSError:
-        return None, "no NVIDIA driver found"
+    if not has_driver():
+        return None, NO_DRIVER
     try:
         from numba import cuda
 

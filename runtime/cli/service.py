@@ -37,13 +37,18 @@ def run(config: Optional[Path], assignments: Tuple[str, ...]) -> None:
 @command.command()
 @config_option
 @set_option
-def warm(config: Optional[Path], assignments: Tuple[str, ...]) -> None:
+@click.option("--warnings", type=click.Path(path_type=Path), metavar="FILE", help="List any fallbacks here.")
+def warm(config: Optional[Path], assignments: Tuple[str, ...], warnings: Optional[Path]) -> None:
     """Compile the kernels that these settings need."""
     settings = load_settings(config, assignments)
     from ..service import warm
 
-    for line in warm.warm(settings):
+    lines = {}
+    for line, fallbacks in warm.warm(settings):
         click.echo(line)
+        lines.update(dict.fromkeys(fallbacks))
+    if warnings:
+        warnings.write_text("".join(f"{line}\n" for line in lines), "utf-8")
 
 
 @command.command()

@@ -12,6 +12,7 @@ CHECKS = {
     "python": ".checks.python",
     "cuda": ".checks.cuda",
     "tensorrt": ".checks.tensorrt",
+    "network": ".checks.network",
     "power": ".checks.power",
     "heat": ".checks.heat",
     "disk": ".checks.disk",

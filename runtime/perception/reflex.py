@@ -2,11 +2,10 @@
 
 import math
 import time
-from typing import Optional, cast
+from typing import List, Optional, cast
 
 import numpy as np
 
-from ..backend import choose_backend
 from ..camera.frame import Frame
 from ..camera.rig import Rig
 from ..common.arrays import checked_bgr
@@ -17,6 +16,7 @@ from .detectors import DETECTORS, chosen_name
 from .evidence import Detector, Evidence
 from .senses import Senses
 from .settings import MountSettings
+from .startup import Fallback, start_senses
 from .threat import Threat
 from .tracking.tracker import Tracker
 
@@ -44,23 +44,28 @@ class Reflex:
         mask: Optional[np.ndarray] = None,
         detector: Optional[Detector] = None,
         live: bool = False,
+        unattended: bool = False,
     ) -> None:
         """`detector` replaces all that looks at pictures.
 
         A `live` reflex never waits: not for the network, nor to load kernels when it loses an eye.
+        `fallbacks` lists what failed at the start; if `unattended`, even a forced choice may fall back.
         """
         check_rig(rig, mask)
-        backend, self.backend = choose_backend(settings.detector.backend)
         self.rig, self.name = rig, chosen_name(settings.detector.name, rig.eyes)
         self._size, self._paired = (rig.width, rig.height), rig.eyes == 2
         self._acts_on_one_camera = settings.detector.act_on_one_camera
         self.evidence = Evidence()  # the last frame's
         self.stage_ms = {"detect": 0.0, "track": 0.0}  # likewise
         turn = camera_to_body(settings.mount)
-        self.senses = None if detector else Senses(rig, settings, mask, backend, turn, live)
+        self.senses: Optional[Senses] = None
+        self.backend = "cpu"  # the tracker's; a given detector chooses its own
+        self.fallbacks: List[Fallback] = []
+        if not detector:
+            self.senses, self.backend, self.fallbacks = start_senses(
+                rig, settings, mask, turn, live, unattended
+            )
         self.detector: Detector = detector or cast(Detector, self.senses)
-        if self.senses and self.senses.network:
-            self.backend += f", network on {self.senses.network.description}"
         self.tracker = Tracker(rig, settings.alarm, turn)
         self.room = self.tracker.room
         blank = np.zeros((rig.height, rig.width, 3), np.uint8)

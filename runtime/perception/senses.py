@@ -7,7 +7,7 @@ import numpy as np
 
 from ...kernels import records
 from ...kernels.cuda.driver import one_frame
-from ...kernels.program import Backend, CpuRunner
+from ...kernels.program import Backend
 from ..camera.frame import Frame
 from ..camera.rig import Rig
 from ..settings import Settings
@@ -52,21 +52,21 @@ class Senses:
 
         self.network: Optional[Network] = None
         self._spotter: Optional[UavStage] = None
-        if kind.network == "decides" or (kind.network == "advises" and settings.detector.network):
-            from .network import stage
-
-            hidden = None if mask is None else mask[0]
-            self.network = stage.Network(rig, settings.network, hidden, backend is not CpuRunner, live)
         if settings.uav.enabled:
             from . import uav
 
             self._spotter = uav.UavStage(rig, settings.uav, mask, backend)
-        fitted = {SPOTTER: self._spotter, DEHAZING: dehaze, NETWORK: self.network}
+        fitted = {SPOTTER: self._spotter, DEHAZING: dehaze}
         self.working: Set[str] = {name for name, part in fitted.items() if part}
-        needed = {NETWORK} if kind.network == "decides" else set()
-        self.extras: List[str] = [name for name in fitted if name in self.working - needed]
+        self.extras: List[str] = [name for name in fitted if name in self.working]
         self._attended, self._forecast = np.zeros(4, np.float32), np.zeros(records.MOTION_FIELDS, np.float32)
         self._forecast[records.LIGHT] = 1
+
+    def add_network(self, network: "Network") -> None:
+        self.network = network
+        self.working.add(NETWORK)
+        if self._kind.network != "decides":
+            self.extras.append(NETWORK)
 
     def look(self, frame: Frame, expected: np.ndarray) -> Evidence:
         with one_frame:

@@ -69,6 +69,10 @@ class Service:
             self._held_back = f"only warning; set {' and '.join(keys)}"
         return unattended(settings)
 
+    def note_fallback(self, text: str) -> None:
+        """Keeps what failed at the start in the status, for `jink doctor`."""
+        self._status = replace(self._status, fallbacks=(*self._status.fallbacks, text))
+
     def waiting(self, beats: Iterable[Beat], copilot: Copilot) -> Iterator[Beat]:
         """Until the cameras are there, however long that takes."""
         for beat in beats:

@@ -4,7 +4,7 @@ import os
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, Optional
+from typing import Literal, Optional, Tuple
 
 import msgspec
 
@@ -23,6 +23,7 @@ class Status(msgspec.Struct, frozen=True):
     autopilot: Optional[str] = None  # its name, while it is heard
     link_trouble: Optional[str] = None
     objection: Optional[str] = None  # what in the autopilot's set-up forbids acting
+    fallbacks: Tuple[str, ...] = ()  # what failed at the start, and why
 
     @property
     def fresh(self) -> bool:

@@ -232,3 +232,12 @@ def test_missing_bindings_are_named_and_made_up_by_the_next_install(tmp_path, ve
     assert re.search(said, missing) and board.version == "1"
     (tmp_path / "aside").rename(board.root / lacking)
     assert install(board, versions["1"], board.jetpack) == [] and board.did("net build")
+
+
+def test_a_gpu_that_fails_is_named_and_stops_no_install(nano, versions):
+    nano.fallbacks = "GPU failed, running on the CPU: CUDA crashed (Aborted)\n"
+    assert install(nano, versions["1"], nano.jetpack) == [nano.fallbacks.strip()]
+    assert nano.version == "1" and "jink.service" in nano.enabled
+    nano.fallbacks, nano.failing = "", "net build"
+    (warning,) = install(nano, versions["2"], nano.jetpack)
+    assert "engine was not built" in warning and nano.version == "2"

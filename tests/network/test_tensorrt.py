@@ -7,17 +7,24 @@ import pytest
 from jink.models.network.model import SHIPPED
 from jink.models.network.tensorrt import build_plan
 from jink.runtime.errors import InputError
+from jink.runtime.perception import startup
 from jink.runtime.perception.network.cache import Built, engine_path, read_engine
 from jink.runtime.perception.network.settings import NetworkSettings
-from jink.runtime.perception.network.stage import Network
 from old_tensorrt import faults_in_8_2
 from pretend_tensorrt import Board
 
 
 @pytest.fixture
-def start(tmp_path, approach):
-    def network(engine="auto", live=False, cache=tmp_path):
-        return Network(approach[0], NetworkSettings(engine=engine, cache=str(cache)), gpu=True, live=live)
+def start(tmp_path, approach, monkeypatch):
+    """Gives the network, with the cause of any fallback as its `cause`."""
+    monkeypatch.setattr(startup, "probe", lambda *_: None)  # a child would not have the stand-ins
+
+    def network(engine="auto", live=False, cache=tmp_path, on_gpu=True, unattended=False):
+        settings = NetworkSettings(engine=engine, cache=str(cache))
+        started, fallbacks = startup.start_network(approach[0], settings, None, on_gpu, live, unattended)
+        started.cause = "".join(each.cause for each in fallbacks)
+        assert (started.description == "onnxruntime") == (bool(fallbacks) or engine == "onnxruntime")
+        return started
 
     return network
 
@@ -72,7 +79,7 @@ def test_the_stored_engine_opens():
 def test_wrong_answers_are_never_cached_or_flown(monkeypatch, start, tmp_path):
     board = Board(monkeypatch, "10.3.0")
     board.wrong = {"FP16": np.nan, "FP32": 0.2}
-    assert start().description.startswith("onnxruntime (TensorRT's answers are 0.2 from")
+    assert start().cause.startswith("TensorRT's answers are 0.2 from")
     assert not list(tmp_path.iterdir())
     del board.wrong["FP32"]
     assert start().description == "tensorrt 10.3.0, FP32"
@@ -86,11 +93,20 @@ def test_a_cache_that_cannot_be_written_is_named(monkeypatch, start, tmp_path):
 
 def test_a_missing_or_old_tensorrt_is_never_silent(monkeypatch, start):
     Board(monkeypatch, "8.0.1.6")
-    assert "8.0.1.6 is too old" in start().description
+    assert "8.0.1.6 is too old" in start().cause
     monkeypatch.setitem(sys.modules, "tensorrt", None)
-    assert "tensorrt does not import in Python 3." in start().description
+    assert "tensorrt does not import in Python 3." in start().cause
     with pytest.raises(InputError, match=r"network\.engine: tensorrt does not import"):
         start("tensorrt")
+    with pytest.raises(InputError, match=r"network\.engine: tensorrt needs the cuda backend"):
+        start("tensorrt", on_gpu=False)
+    assert "does not import" in start("tensorrt", unattended=True).cause
+
+
+def test_an_engine_that_does_not_launch_leaves_onnx_runtime(monkeypatch, start):
+    Board(monkeypatch, "8.2.1.8")
+    monkeypatch.setattr("jink.models.network.tensorrt._launcher", lambda *_: lambda: False)
+    assert "did not start the network" in start().cause
 
 
 def test_the_shipped_model_keeps_to_what_8_2_has():

@@ -45,7 +45,7 @@ def _watch(
 ) -> Tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The times of the frames judged, their chances, and the times at which those landed."""
     landed: Dict[Opinion, float] = {}
-    with contextlib.closing(Network(rig, settings, mask, gpu=settings.engine == "tensorrt")) as network:
+    with contextlib.closing(Network(rig, settings, mask)) as network:
         for frame in frames:
             opinion = network.step(frame.time_s, frame.left)
             if opinion is not None:

@@ -24,7 +24,7 @@ def race(
     scene = make_scene(KINDS[0], FIRST_SEED, options)
     images = [scene.render(scene.duration_s - PERIOD_S * index).left.copy() for index in range(_ROUND, 0, -1)]
     stock, image, clock = stock_network(), images[0].copy(), itertools.count()
-    with contextlib.closing(Network(scene.rig, settings, gpu=settings.engine == "tensorrt")) as network:
+    with contextlib.closing(Network(scene.rig, settings)) as network:
         steps = {"jink": lambda: network.step(PERIOD_S * next(clock), image), "mobilenetv2": stock}
         times_ms: Dict[str, List[float]] = {name: [] for name in steps}
         for done in range(0, frame_count, _ROUND):

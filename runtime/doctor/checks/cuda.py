@@ -2,7 +2,8 @@
 
 from typing import Iterator
 
-from ....kernels.cuda.gpu import find_gpu
+from ....kernels.cuda.gpu import find_gpu, has_driver
+from ...backend import StartError, choose_backend, probe
 from ..board import Board
 from ..finding import Finding, fail, ok, skip
 
@@ -11,6 +12,12 @@ def check(board: Board) -> Iterator[Finding]:
     backend = board.settings.detector.backend
     if backend == "cpu":
         yield skip("detector.backend is cpu")
+        return
+    try:
+        if has_driver():
+            probe("CUDA", choose_backend, "auto")
+    except StartError as error:
+        yield fail(str(error), "reboot; if it happens again, install the NVIDIA driver or JetPack again")
         return
     gpu, problem = find_gpu()
     if gpu:

@@ -24,5 +24,7 @@ def check(board: Board) -> Iterator[Finding]:
         yield warn(f"{NOT_READY} yet: {board.status.text}", "wait, and run this again")
     elif board.status:
         yield ok(board.status.text)
+    for fallback in board.status.fallbacks if board.status else ():
+        yield warn(fallback, "mend that, or run `make install`; then restart the service")
     if installed:
         yield from closed_to_service(board.settings)

@@ -22,17 +22,16 @@ _SETTLING_LOOKS = 2  # with no history yet, the LSTM takes any quick change of s
 
 
 class Network:
-    """Loaded and warm once it is made. `description` names its engine, and why if it fell back."""
+    """Loaded and warm once it is made. `description` names its engine: TensorRT only if the settings do."""
 
     def __init__(
         self,
         rig: Rig,
         settings: NetworkSettings,
         mask: Optional[np.ndarray] = None,
-        gpu: bool = False,
         live: bool = False,
     ) -> None:
-        """`mask` is uint8 [y, x], rectified, and non-zero where hidden. With `gpu`, kernels run on CUDA."""
+        """`mask` is uint8 [y, x], rectified, and non-zero where hidden."""
         model = load_model(settings.model)
         self._placing = model.form.placing(rig.width, rig.height)
         captured = np.zeros((rig.height, 3 * rig.width), np.uint8)
@@ -46,7 +45,7 @@ class Network:
         )
         program = Program(steps + reading.steps, (captured, self._tick), ())
 
-        compiled, self.description = _compiled(model, settings, gpu)
+        compiled, self.description = _compiled(model, settings)
         self._prepare: Runner
         self._engine: Engine
         if compiled is None:
@@ -96,18 +95,12 @@ class Network:
         return Opinion(time_s, on_course, imminent, (left_px, top_px, side_px, side_px), ttc_s)
 
 
-def _compiled(model: Model, settings: NetworkSettings, gpu: bool) -> Tuple[Optional[Compiled], str]:
-    """TensorRT's form of the model if it is wanted and can be had, and the engine in words."""
-    if settings.engine == "onnxruntime" or (settings.engine == "auto" and not gpu):
+def _compiled(model: Model, settings: NetworkSettings) -> Tuple[Optional[Compiled], str]:
+    """TensorRT's form of the model if it is wanted, and the engine in words."""
+    if settings.engine != "tensorrt":
         return None, "onnxruntime"
-    if not gpu:
-        raise InputError(
-            "network.engine: tensorrt needs the cuda backend; use a GPU, or set network.engine=auto"
-        )
     try:
         compiled = Compiled(model, settings.cache)
     except ValueError as error:
-        if settings.engine == "tensorrt":
-            raise InputError(f"network.engine: {error}") from None
-        return None, f"onnxruntime ({error})"
+        raise InputError(str(error)) from None
     return compiled, compiled.description + (f" (not cached: {compiled.unsaved})" if compiled.unsaved else "")

@@ -1,0 +1,127 @@
+"""Starts the detectors and the network, and falls back where the GPU or an engine fails.
+
+A choice that the settings force (`cuda`, `tensorrt`, a model file) is an error if it fails, unless the start
+is `unattended`: at boot nobody reads an error, and a slower reflex is better than none.
+"""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, List, NamedTuple, Optional, Tuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from ...deploy.boards import l4t_release
+from ...kernels.cuda import gpu
+from ...kernels.program import CpuRunner
+from ..backend import StartError, choose_backend, describe, probe
+from ..camera.rig import Rig
+from ..errors import InputError
+from ..settings import Settings
+from .detectors import kind_of
+from .network.settings import NetworkSettings
+from .senses import Senses
+
+if TYPE_CHECKING:
+    from .network.stage import Network
+
+log = logging.getLogger(__name__)
+
+
+class Fallback(NamedTuple):
+    summary: str  # short enough for the ground station
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.summary}: {self.cause}"
+
+
+def start_senses(
+    rig: Rig,
+    settings: Settings,
+    mask: Optional[np.ndarray],
+    camera_to_body: np.ndarray,
+    live: bool,
+    unattended: bool,
+) -> Tuple[Senses, str, List[Fallback]]:
+    """Returns the detectors, what they run on in words, and each fallback that was needed."""
+    kind, wanted = kind_of(settings.detector.name, rig.eyes), settings.detector.backend
+    forced, arguments = wanted == "cuda" and not unattended, (rig, settings, mask, camera_to_body, live)
+    senses, where, fallbacks = None, "cpu", []
+    if wanted == "auto" and not (gpu.has_driver() or l4t_release(Path("/"))):  # a PC need have no GPU
+        where = f"cpu ({gpu.NO_DRIVER})"
+    elif wanted != "cpu":
+        try:
+            if gpu.has_driver():
+                probe("CUDA", _on_gpu, *arguments)
+            senses, where = _on_gpu(*arguments)
+        except Exception as error:  # a broken CUDA fails in many ways; bad input fails again on the CPU
+            if forced and isinstance(error, InputError):
+                raise
+            if forced:
+                raise InputError(f"backend cuda: {describe(error)}; use --backend cpu") from None
+            where = f"cpu ({describe(error)})"
+            fallbacks.append(Fallback("GPU failed, running on the CPU", describe(error)))
+    on_gpu = senses is not None
+    senses = senses or Senses(rig, settings, mask, CpuRunner, camera_to_body, live)
+
+    if kind.network == "decides" or (kind.network == "advises" and settings.detector.network):
+        hidden = None if mask is None else mask[0]
+        try:
+            network, slower = start_network(rig, settings.network, hidden, on_gpu, live, unattended)
+        except Exception as error:
+            if kind.network == "decides" or (isinstance(error, InputError) and not unattended):
+                raise
+            where += f", without the network ({describe(error)})"
+            fallbacks.append(Fallback("network failed, running without it", describe(error)))
+        else:
+            senses.add_network(network)
+            where += f", network on {network.description}" + "".join(f" ({each.cause})" for each in slower)
+            fallbacks += slower
+    for fallback in fallbacks:
+        log.warning("%s", fallback)
+    return senses, where, fallbacks
+
+
+def start_network(
+    rig: Rig,
+    settings: NetworkSettings,
+    mask: Optional[np.ndarray],
+    on_gpu: bool,
+    live: bool,
+    unattended: bool,
+) -> Tuple["Network", List[Fallback]]:
+    """Returns the network on TensorRT if that is wanted and works, and otherwise on ONNX Runtime."""
+
+    def on(engine: str, name: str) -> "Network":
+        arguments = rig, replace(settings, engine=engine), mask, live
+        probe(name, _network, *arguments)
+        return _network(*arguments)
+
+    fallbacks = []
+    if settings.engine == "tensorrt" or (settings.engine == "auto" and on_gpu):
+        try:
+            if not on_gpu:
+                raise InputError("tensorrt needs the cuda backend; use a GPU, or set network.engine=auto")
+            return on("tensorrt", "TensorRT"), []
+        except Exception as error:
+            if settings.engine == "tensorrt" and not unattended:
+                raise InputError(f"network.engine: {describe(error)}") from None
+            fallbacks.append(Fallback("TensorRT failed, network on the CPU", describe(error)))
+    return on("onnxruntime", "ONNX Runtime"), fallbacks
+
+
+def _on_gpu(
+    rig: Rig, settings: Settings, mask: Optional[np.ndarray], camera_to_body: np.ndarray, live: bool
+) -> Tuple[Senses, str]:
+    name, problem = gpu.find_gpu()
+    if not name:
+        raise StartError(problem)
+    backend, where = choose_backend("cuda")
+    return Senses(rig, settings, mask, backend, camera_to_body, live), where
+
+
+def _network(rig: Rig, settings: NetworkSettings, mask: Optional[np.ndarray], live: bool) -> "Network":
+    from .network import stage  # it brings its kernels
+
+    return stage.Network(rig, settings, mask, live)
