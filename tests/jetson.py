@@ -37,6 +37,14 @@ def flash(root, name):
     put(root / f"usr/lib/python{python}/dist-packages/tensorrt/__init__.py")
 
 
+def header_uart(root, name, dma):
+    """An Orin's, as sysfs shows it."""
+    device = root / "sys/devices/platform/bus@0/3100000.serial"
+    put(device / "of_node" / ("dmas" if dma else "status"))
+    (root / "sys/class/tty" / name).mkdir(parents=True)
+    (root / "sys/class/tty" / name / "device").symlink_to(device)
+
+
 def checkout(folder, version="1.0"):
     """A small one, with the real units and settings."""
     put(folder / "pyproject.toml", f'version = "{version}"\n"jink.systemd" = ["*.service", "*.rules"]\n')

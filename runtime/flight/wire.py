@@ -119,6 +119,7 @@ class Wire:
     def parse(self, data: bytes) -> Iterator[Message]:
         """Unlike pymavlink's parser, this decodes only what is wanted, and loses no frame to garbage."""
         self.heard.bytes += len(data)
+        self.heard.zeros += data.count(0)
         data, self._rest = self._rest + data, b""
         at = 0
         while marker := _MARKER.search(data, at):

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 from flying import aircraft
-from jetson import put
+from jetson import flash, header_uart, put
 from jink.runtime.service.status import Status
 from live_autopilot import live_autopilot
 
@@ -65,6 +65,16 @@ def test_the_cameras_are_run_or_the_service_is_asked(doctor, tmp_path):
     assert doctor("cameras", f"camera.sources={tmp_path}/absent").startswith("fail")
     status = Status(1, time.monotonic(), True, "", camera_doubt="left camera frozen")
     assert doctor("cameras", status=status).startswith("fail: left camera frozen")
+
+
+@pytest.mark.parametrize("dma", [False, True])
+def test_jetpack_6s_uart_dma_is_named_before_any_byte_is_lost(doctor, tmp_path, dma):
+    flash(tmp_path, "6")
+    header_uart(tmp_path, "ttyTHS1", dma)
+    os.mkfifo(tmp_path / "ttyTHS1")
+    (tmp_path / "jink-uart").symlink_to("ttyTHS1")
+    said = doctor("ports", f"flight.autopilot={tmp_path}/jink-uart,921600")
+    assert ("warn:" in said) == ("turn the UART's DMA off" in said) == dma
 
 
 def test_the_serial_port(doctor, tmp_path, monkeypatch):

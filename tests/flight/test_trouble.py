@@ -5,8 +5,10 @@ import random
 import select
 import tty
 from contextlib import closing
+from functools import partial
 
 import pytest
+from jetson import flash, header_uart
 from jink.runtime.cli.main import main
 from jink.runtime.errors import InputError
 from jink.runtime.flight import transport
@@ -14,6 +16,7 @@ from jink.runtime.flight.link import Link
 from jink.runtime.flight.port_users import console_on, holders_of
 from jink.runtime.flight.settings import FlightSettings
 from jink.runtime.flight.transport import require_device
+from jink.runtime.flight.trouble import diagnosis
 from jink.runtime.flight.wire import mav
 
 
@@ -86,6 +89,19 @@ def trouble_after(port, data, **settings):
 def test_each_fault_of_a_serial_line_has_its_own_words(port, data, settings, cause, fix):
     said_cause, _, said_fix = trouble_after(port, data, **settings).partition("; ")
     assert cause in said_cause and fix in said_fix
+
+
+@pytest.mark.parametrize("burst_bytes", [21, 105, 420])
+@pytest.mark.parametrize(("jetpack", "dma"), [("6", True), ("6", False), ("5", True)])
+def test_a_uart_whose_dma_zeroes_bytes_is_not_blamed_on_the_rate(
+    port, tmp_path, monkeypatch, burst_bytes, jetpack, dma
+):
+    flash(tmp_path, jetpack)
+    header_uart(tmp_path, os.path.basename(port[1]), dma)
+    monkeypatch.setattr("jink.runtime.flight.link.diagnosis", partial(diagnosis, root=tmp_path))
+    burst = heartbeats(6, 8)[:burst_bytes]  # none of the autopilot's own gets through
+    said = trouble_after(port, 5 * (bytes(len(burst[:96])) + burst[96:]))
+    assert "DMA off" in said and ("baud" not in said) == (jetpack == "6" and dma)
 
 
 @pytest.mark.parametrize("key", [None, bytes(32)], ids=["unsigned", "another key"])

@@ -6,6 +6,7 @@ from typing import Iterator
 
 from ...flight.port_users import console_on, holders_of
 from ...flight.transport import parse_address, require_device
+from ...flight.trouble import UART_DMA_FIX, has_faulty_dma
 from ..board import Board
 from ..finding import Finding, fail, ok, refused, skip, warn
 
@@ -32,5 +33,7 @@ def check(board: Board) -> Iterator[Finding]:
         yield fail(f"{device} is open in {', '.join(others)}", fix)
     else:
         yield ok(f"{device} at {baud} baud")
+    if has_faulty_dma(device, board.root):
+        yield warn(f"{device} receives by DMA, which on JetPack 6.2.2 turns bytes into zeros", UART_DMA_FIX)
     if baud < LEAST_BAUD and "ttyACM" not in os.path.realpath(device):  # USB ignores the rate
         yield warn(f"{baud} baud delays each command", "set 921600 here and on the autopilot's port")
