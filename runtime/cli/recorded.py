@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Iterator, Mapping, Optional, Sequence
 import click
 
 from ..errors import InputError
-from ..record.shelf import is_kept, parts_in, runs_in
+from ..record.shelf import is_kept, numbered_in, parts_in, runs_in
 from ..settings import load_settings
 
 if TYPE_CHECKING:
@@ -57,13 +57,14 @@ def replay_recording(
 
 def what_was_read(flight: "RecordedFlight", asked: Path) -> Iterator[str]:
     """What is missing, and which run was chosen: after a reboot the newest is the desk and not the flight."""
-    for part in sorted(flight.torn):
-        yield f"{click.format_filename(part)} is cut short or damaged; this is all that can be read of it."
+    yield from flight.gaps()
     if flight.path == asked:
         return
-    earlier, later = [], []
+    earlier, later, strays = [], [], []
     with suppress(OSError):  # the quota may delete a run at any moment
-        for run in reversed(runs_in(asked)):
+        runs = runs_in(asked)
+        strays = sorted({*numbered_in(asked)} - {*runs, flight.path})
+        for run in reversed(runs):
             if int(run.name) < int(flight.path.name) and (parts := parts_in(run)):
                 earlier.append((run, len(parts), sum(map(is_kept, parts))))
             elif int(run.name) > int(flight.path.name):
@@ -76,6 +77,9 @@ def what_was_read(flight: "RecordedFlight", asked: Path) -> Iterator[str]:
         yield f"  {click.format_filename(run)}  up to {minutes} min{', with alarms or marks' * bool(kept)}"
     if later:
         yield f"Later runs have no frames; `jink report {click.format_filename(later[0])}` tells of the last."
+    if strays:
+        names = ", ".join(run.name for run in strays[-_MOST_RUNS:])
+        yield f"Not counted, as they were renamed or copied in: {names}. Give such a folder by its name."
 
 
 def _verdict(replay: "Replay") -> Iterator[str]:

@@ -51,6 +51,7 @@ def command(recording: Path, output: Optional[Path], around_s: Optional[float], 
         emit_json(
             {
                 **facts,
+                "complete": not flight.gaps(),
                 "camera_faults_s": story.camera_faults_s,
                 "report": str(output).encode(errors="replace").decode(),
             }

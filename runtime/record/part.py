@@ -29,6 +29,7 @@ class Draft:
         self._write(MAGIC + serialised(Header("", "jink")))
         metadata = serialised(Metadata("jink", {"format": str(FORMAT_VERSION), **about, "part": str(number)}))
         self._metadata = MetadataIndex(self._write(metadata), len(metadata), "jink")
+        self.opening = bytes(self.unsaved)
         self._chunk_indexes = bytearray()
         self._totals = Statistics(
             attachment_count=0,
@@ -97,7 +98,7 @@ class PartFile:
         )
         with suppress(OSError):  # not every file system has locks
             fcntl.flock(self._file, fcntl.LOCK_SH)
-        _sync_folder(path.parent)
+        sync_folder(path.parent)
 
     def append(self, data: bytes, last: bool) -> None:
         """All of it, or an OSError that leaves the file as it was."""
@@ -117,7 +118,7 @@ class PartFile:
 
     def rename(self, name: str) -> None:
         self.path = self.path.rename(self.path.with_name(name))
-        _sync_folder(self.path.parent)
+        sync_folder(self.path.parent)
 
     def close(self) -> None:
         if self._file is not None:
@@ -125,8 +126,8 @@ class PartFile:
         self._file = None
 
 
-def _sync_folder(folder: Path) -> None:
-    """Or a power cut could take the file's name, and its folder's."""
+def sync_folder(folder: Path) -> None:
+    """Syncs a folder and its parent, or a power cut could take a new file's name."""
     for each in (folder, folder.parent):
         with suppress(OSError):
             handle = os.open(each, os.O_RDONLY)

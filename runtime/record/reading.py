@@ -1,7 +1,8 @@
 """Reading a recording: a file, or a run's folder of parts. What is torn or damaged is passed over."""
 
 from array import array
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import (
     Any,
@@ -26,8 +27,9 @@ from ..errors import InputError
 from .chunks import DAMAGE, messages_in
 from .part import FORMAT_VERSION
 from .plain import Makers, decode
-from .scanning import Chunk, chunks_in, opening, records_of
-from .shelf import parts_of
+from .scanning import Chunk, chunks_in, is_finished, opening, records_of
+from .shelf import part_number, parts_of
+from .topics import LOSS
 
 Names = Dict[int, str]  # of a part's channels
 _SAME_S = 1e-6
@@ -59,20 +61,60 @@ class Recording:
             self.path, parts = parts_of(path)
         except OSError as error:
             raise unreadable(path, error) from None
-        abouts = {}
+        self.abouts: Dict[Path, Dict[str, str]] = {}  # each part's metadata
+        self._unfinished: Set[Path] = set()
         for part in parts:
             with _opened(part) as file:
-                abouts[part] = opening(file)[0]
-        self.parts = [part for part in parts if abouts[part]]
+                self.abouts[part] = opening(file)[0]
+                if not is_finished(file):
+                    self._unfinished.add(part)
+        self.parts = [part for part in parts if self.abouts[part]]
         if not self.parts:
             raise InputError(f"{path}: not a recording of jink's, or an empty one; make one with --record")
         self.torn: Set[Path] = set(parts) - set(self.parts)  # found to be cut short or damaged, so far
-        self.about = abouts[self.parts[0]]
+        self.about = self.abouts[self.parts[0]]
         if self.about.get("format") != str(FORMAT_VERSION):
             raise InputError(
                 f"{path}: a recording of format {self.about.get('format')!r}, but this jink reads format "
                 f"{FORMAT_VERSION}; upgrade jink"
             )
+
+    def gaps(self) -> List[str]:
+        """Says in sentences what the recording lacks; none if it is complete.
+
+        Damage inside a file is found as it is read, so ask after reading.
+        """
+        gaps = []
+        for part in sorted(self.torn | self._unfinished):
+            if part in self.torn:
+                gaps.append(f"{part.name} is cut short or damaged; this is all that can be read of it.")
+            else:
+                gaps.append(
+                    f"{part.name} is cut short, and lacks what came next: the disk filled, the power went or "
+                    "the recorder died, unless it is still being recorded."
+                )
+        if self._unfinished and (later := self._continuation()):
+            gaps.append(f"The recording goes on in {later.name}.")
+        if self.path not in self.abouts:  # a folder
+            numbers = {part_number(part) for part in self.abouts}
+            if absent := max(numbers) + 1 - len(numbers):
+                gaps.append(f"Deleted, as by the quota: {absent} of its parts, of up to a minute each.")
+        gaps += [f"Some of the run is missing: {cause}." for cause in self._losses]
+        return [gap.encode(errors="replace").decode() for gap in gaps]
+
+    @cached_property
+    def _losses(self) -> List[str]:
+        return list(dict.fromkeys(self.decode(entry)["cause"] for entry in self.entries((LOSS.name,))))
+
+    def _continuation(self) -> Optional[Path]:
+        """Finds the file beside this one in which a restarted recorder went on."""
+        if self.path in self.abouts and "id" in self.about:
+            for other in sorted(self.path.parent.glob("*-[0-9]*.mcap")):
+                with suppress(InputError, KeyError, ValueError):
+                    about = Recording(other).about
+                    if about["id"] == self.about["id"] and int(about["part"]) > int(self.about["part"]):
+                        return other
+        return None
 
     def entries(self, topics: Optional[Collection[str]] = None) -> Iterator[Entry]:
         """Only the chunks that hold those topics are unpacked."""

@@ -1,10 +1,12 @@
 """The recorder, for any subject: topics in, a crash-safe MCAP recording out, within a quota."""
 
+import logging
 import os
 import threading
+import uuid
 from functools import partial
 from pathlib import Path
-from typing import Any, Callable, Optional, Sequence, Tuple
+from typing import Any, Callable, Dict, Optional, Sequence, Tuple
 
 import msgspec
 
@@ -16,17 +18,21 @@ from .sidecar import Sidecar
 from .topics import Topic
 
 SUFFIX = ".mcap"
+RESTARTED = "the recorder runs again"
+
+log = logging.getLogger(__name__)
 
 
 def claim_journal(
     subject: str, settings: RecordSettings, file: Optional[Path], patient: bool
-) -> Optional[Callable[[], Journal]]:
+) -> Optional[Callable[..., Journal]]:
     """What the child calls to open the journal, or None if there is nowhere to record. It creates `file`."""
+    run_id = uuid.uuid4().hex
     if file is None:
         if settings.folder is None:
             return None
         settings = msgspec.structs.replace(settings, folder=os.path.abspath(settings.folder))
-        return partial(Journal, subject, settings, None, patient)
+        return partial(Journal, subject, settings, None, patient, run_id)
     if file.suffix.lower() != SUFFIX:
         raise InputError(f"{file}: not the name of a recording; give a name that ends in {SUFFIX}")
     try:
@@ -37,7 +43,7 @@ def claim_journal(
         ) from None
     except OSError as error:
         raise InputError(f"{file}: {(error.strerror or 'unwritable').lower()}; record elsewhere") from None
-    return partial(Journal, subject, settings, file.absolute(), patient)
+    return partial(Journal, subject, settings, file.absolute(), patient, run_id)
 
 
 class Recorder:
@@ -55,6 +61,7 @@ class Recorder:
         self._job, self._topics = (subject, settings, file, patient), list(topics)
         self._lock = threading.Lock()
         self._sidecar: Optional[Sidecar] = None
+        self._standing: Dict[Topic, tuple] = {}  # the last of each, for a restarted recorder
 
     def __enter__(self) -> "Recorder":
         if open_journal := claim_journal(*self._job):
@@ -70,7 +77,10 @@ class Recorder:
 
     def write(self, topic: Topic, time_s: float, message: Any) -> None:
         if self._sidecar:
-            self._send((self._topics.index(topic), time_s, encode(message)))
+            item = self._topics.index(topic), time_s, encode(message)
+            self._send(item)
+            if topic.standing:
+                self._standing[topic] = item
 
     def keep(self) -> None:
         """Something has happened: the quota is to delete these seconds last."""
@@ -78,14 +88,21 @@ class Recorder:
 
     def _send(self, item: Any) -> None:
         with self._lock:
+            if self._sidecar and self._sidecar.successor:
+                self._sidecar = self._sidecar.hand_on()
+                for standing in list(self._standing.values()):
+                    self._sidecar.send(standing)
+                log.warning("%s", RESTARTED)
             if self._sidecar:
                 self._sidecar.send(item)
 
 
 class _Copyist:
-    def __init__(self, open_journal: Callable[[], Journal], topics: Sequence[Topic]) -> None:
-        self._journal, self._topics = open_journal(), topics
-        self.close = self._journal.close
+    def __init__(
+        self, open_journal: Callable[..., Journal], topics: Sequence[Topic], restarts: int = 0
+    ) -> None:
+        self._journal, self._topics = open_journal(restarts), topics
+        self.close, self.note_loss = self._journal.close, self._journal.note_loss
 
     def take(self, item: Optional[Tuple[int, float, bytes]]) -> None:
         if item is None:

@@ -42,6 +42,13 @@ def opening(file: BinaryIO) -> Tuple[Dict[str, str], int]:
     return {}, 0
 
 
+def is_finished(file: BinaryIO) -> bool:
+    """Whether the recorder closed it: only then does its footer point to a summary."""
+    file.seek(max(file.seek(0, os.SEEK_END) - len(ENDING), 0))
+    ending = file.read()
+    return ending.endswith(MAGIC) and ending != ENDING
+
+
 def chunks_in(file: BinaryIO) -> Iterator[Optional[Chunk]]:
     """In order, with None for each damaged stretch. The caller may move about in the file."""
     offset, end = opening(file)[1], os.fstat(file.fileno()).st_size

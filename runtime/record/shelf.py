@@ -1,26 +1,27 @@
-"""A folder of recordings: RUN/PART.mcap by counter, since a board has no clock, and within a quota."""
+"""A folder of recordings: RUN/PART.mcap by counter, since a board has no clock, and a ledger of them."""
 
-import fcntl
+import hashlib
 import os
 import re
 from contextlib import suppress
 from pathlib import Path
 from typing import List, NamedTuple, Tuple
 
+from .part import sync_folder
+
 _RUN, _PART = re.compile(r"[0-9]{6,}"), re.compile(r"([0-9]{4,})(-kept)?\.mcap")
-_PLAIN_SHARE = 0.25  # of the quota: a throw that raised no alarm must not be crowded out by old ones that did
-_RESERVE_BYTES, _RESERVE_SHARE = 200_000_000, 0.05  # of the disk is left to the system, whichever is less
-_RESURVEY_BYTES = 32_000_000  # others write to the disk too
-
-
-class _Stored(NamedTuple):
-    path: Path
-    size: int
-    kept: bool
+_COUNTED_RUN = re.compile(r"0[0-9]{5}")  # as against a date
+_CLAIM = re.compile(
+    rf"(?P<run>{_RUN.pattern})_(?P<part>{_PART.pattern})_(?P<size>[0-9]{{1,6}})_(?P<digest>\w+)"
+)
 
 
 def part_name(number: int, kept: bool) -> str:
     return f"{number:04d}{'-kept' * kept}.mcap"
+
+
+def part_number(part: Path) -> int:
+    return int(part.stem.partition("-")[0])
 
 
 def is_kept(part: Path) -> bool:
@@ -34,16 +35,111 @@ def full_name(path: Path) -> str:
     return f"{path.parent.name}-{path.name}" if in_a_run else path.name
 
 
-def runs_in(folder: Path) -> List[Path]:
-    """Oldest first."""
+class Claim(NamedTuple):
+    """The ledger's entry for one part: its path, and a digest of its first `size` bytes."""
+
+    entry: Path
+    part: Path
+    size: int
+    digest: str
+
+    def holds(self) -> bool:
+        """Whether the file at that path is still the one that jink wrote."""
+        try:
+            if self.part.is_symlink() or self.part.parent.is_symlink() or not self.part.is_file():
+                return False
+            with self.part.open("rb", buffering=0) as file:
+                return digest_of(file.read(self.size)) == self.digest
+        except OSError:
+            return False
+
+
+class Ledger:
+    """Lists the parts that jink wrote into a folder, and counts its runs.
+
+    Each entry is the name of an empty file in `.jink`. So it takes no block of a full disk, no power cut
+    tears it, and two recorders need no lock.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._place = folder, folder / ".jink"
+
+    def claims(self) -> List[Claim]:
+        """Oldest first."""
+        claims = [
+            Claim(self._place / name, self._folder / it["run"] / it["part"], int(it["size"]), it["digest"])
+            for name in self._names()
+            if (it := _CLAIM.fullmatch(name))
+        ]
+        return sorted(claims, key=lambda claim: (int(claim.part.parent.name), part_number(claim.part)))
+
+    def claim(self, part: Path, start: bytes) -> None:
+        """Enters a part that exists, and that begins or will begin with bytes that no other has."""
+        self._enter(f"{part.parent.name}_{part.name}_{len(start)}_{digest_of(start)}")
+
+    def last_run(self) -> int:
+        """The number that was last given to a run, or 0."""
+        return max(map(int, filter(_RUN.fullmatch, self._names())), default=0)
+
+    def count_run(self, run: Path) -> None:
+        earlier = [name for name in self._names() if _RUN.fullmatch(name) and int(name) < int(run.name)]
+        self._enter(run.name)
+        for name in earlier:
+            (self._place / name).unlink(missing_ok=True)
+
+    def _enter(self, name: str) -> None:
+        self._place.mkdir(exist_ok=True)
+        (self._place / name).touch()
+        sync_folder(self._place)
+
+    def _names(self) -> List[str]:
+        try:
+            return os.listdir(self._place)
+        except OSError:
+            return []
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def numbered_in(folder: Path) -> List[Path]:
+    """The folders that are named like runs, whoever named them, in order."""
     runs = [path for path in folder.iterdir() if _RUN.fullmatch(path.name) and path.is_dir()]
     return sorted(runs, key=lambda path: int(path.name))
 
 
+def is_counted(run: Path) -> bool:
+    """Whether its name is one that the counter could have given, where there is no ledger to ask."""
+    return bool(_COUNTED_RUN.fullmatch(run.name))
+
+
+def runs_in(folder: Path) -> List[Path]:
+    """Lists the runs, oldest first. One that was renamed or copied in does not pass for the newest."""
+    numbered, ledger = numbered_in(folder), Ledger(folder)
+    newest = next((claim.part.parent for claim in reversed(ledger.claims()) if claim.holds()), None)
+    if newest is None:
+        return list(filter(is_counted, numbered)) or numbered
+    last = ledger.last_run()
+    return [
+        run
+        for run in numbered
+        if int(run.name) <= int(newest.name) or (int(run.name) <= last and _is_empty(run))
+    ]
+
+
+def _is_empty(run: Path) -> bool:
+    """Whether nothing of it reached the disk."""
+    with suppress(OSError):
+        return not any(part.stat().st_size for part in parts_in(run))
+    return False
+
+
 def parts_in(run: Path) -> List[Path]:
     """In order."""
-    found = [(int(match[1]), path) for path in run.iterdir() if (match := _PART.fullmatch(path.name))]
-    return [path for _, path in sorted(found)]
+    return sorted(
+        (path for path in run.iterdir() if _PART.fullmatch(path.name)), key=lambda it: (part_number(it), it)
+    )
 
 
 def parts_of(path: Path) -> Tuple[Path, List[Path]]:
@@ -57,70 +153,10 @@ def parts_of(path: Path) -> Tuple[Path, List[Path]]:
     return path, []
 
 
-class Shelf:
-    def __init__(self, folder: Path, quota_bytes: int) -> None:
-        self.folder, self.quota_bytes = folder, quota_bytes
-        self.crowded = False  # the disk is nearly full, with nothing left that may be deleted for it
-        self._allowance = 0
-
-    def new_run(self) -> Path:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        number = max((int(run.name) for run in runs_in(self.folder)), default=0)
-        while True:
-            number += 1
-            with suppress(FileExistsError):
-                (self.folder / f"{number:06d}").mkdir()
-                return self.folder / f"{number:06d}"
-
-    def make_room(self, size: int) -> None:
-        """Call it before writing so many bytes."""
-        self._allowance -= size
-        if self._allowance >= 0:
-            return
-        stored, disk = self._survey(), os.statvfs(self.folder)
-        in_quota = self.quota_bytes - size - sum(part.size for part in stored)
-        on_disk = disk.f_bavail * disk.f_frsize - size
-        on_disk -= int(min(_RESERVE_BYTES, _RESERVE_SHARE * disk.f_blocks * disk.f_frsize))
-        # The oldest plain part goes first, while they have their share. Then the oldest of all.
-        plain_bytes = sum(part.size for part in stored if not part.kept)
-        for any_kind in (False, True):
-            for part in stored:
-                if part.kept:
-                    goes = any_kind and in_quota < 0  # never for want of disk, which others may have filled
-                else:
-                    spare = any_kind or plain_bytes > _PLAIN_SHARE * self.quota_bytes
-                    goes = on_disk < 0 or (in_quota < 0 and spare)
-                if goes and _delete(part.path):
-                    in_quota, on_disk = in_quota + part.size, on_disk + part.size
-                    plain_bytes -= 0 if part.kept else part.size
-        self.crowded, self._allowance = on_disk < 0, min(in_quota, on_disk, _RESURVEY_BYTES)
-
-    def _survey(self) -> List[_Stored]:
-        stored = []
-        for run in runs_in(self.folder):
-            with suppress(FileNotFoundError):  # another recorder has just deleted it
-                for path in parts_in(run):
-                    stored.append(_Stored(path, path.stat().st_size, is_kept(path)))
-        return stored
-
-
-def _delete(path: Path) -> bool:
-    """Not while a recorder holds it."""
-    try:
-        with path.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            path.unlink()
-    except OSError:
-        return False
-    with suppress(OSError):
-        path.parent.rmdir()  # once it is empty
-    return True
-
-
 def is_recording(source: str) -> bool:
     """A .mcap file, or the folder of a run or of runs."""
     path = Path(source)
     try:
-        return any(parts_in(run) for run in (path, *runs_in(path)))
+        return any(parts_in(run) for run in (path, *numbered_in(path)))
     except OSError:
         return path.suffix.lower() == ".mcap"

@@ -12,14 +12,17 @@ import sys
 import threading
 import time
 from contextlib import closing, suppress
+from functools import partial
 from typing import IO, Any, Callable, Iterator, Optional, Protocol, Sequence
 
 CATCHING_UP_S = 30.0
 CLOSING_S = 20.0  # after which the child is left to finish alone
 MOST_BACKLOG_BYTES = 16_000_000
+RESTART_DELAYS_S = (1.0, 2.0, 4.0, 8.0, 16.0)  # after so many deaths in a row it stays dead
+HEALTHY_S = 600.0  # a child that lives this long ends the row
 _PIPE_BYTES, _F_SETPIPE_SZ = 1 << 20, 1031
 _LENGTH = struct.Struct("<Q")
-_CAUGHT_UP, _ASKING = "caught up", "asking"
+_CAUGHT_UP, _ASKING, _DROPPED, _ENDING = "caught up", "asking", "dropped", "ending"
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +33,9 @@ class Worker(Protocol):
     def take(self, item: Any) -> Optional[bool]:
         """True sets the parent's `asked`."""
 
+    def note_loss(self, cause: str) -> None:
+        """Records that items never arrived."""
+
     def close(self) -> None: ...
 
 
@@ -37,12 +43,24 @@ class Sidecar:
     """Runs `make()` in a child, and hands that worker what is sent.
 
     Items travel pickled, down a pipe that only these two processes hold. However the parent ends, the pipe
-    closes, and the child finishes its work.
+    closes, and the child finishes its work. If the child dies in a live run, another thread starts a
+    `successor`, which runs `make(restarts=N)`. The owner goes over to that one when it suits it.
     """
 
-    def __init__(self, make: Callable[[], Worker], patient: bool, shared_files: Sequence[int] = ()) -> None:
+    def __init__(
+        self,
+        make: Callable[..., Worker],
+        patient: bool,
+        shared_files: Sequence[int] = (),
+        restarts: int = 0,
+        deaths_in_a_row: int = 0,
+    ) -> None:
         """A `patient` one waits for the child rather than drop anything, and is for offline work."""
         self.alive, self.asked, self.failure, self._patient = True, False, "", patient
+        self.successor: Optional[Sidecar] = None
+        self._again = partial(Sidecar, make, patient, shared_files, restarts + 1)
+        self._deaths, self._started_s = deaths_in_a_row, time.monotonic()
+        self._closing, self._ended, self._dropped = threading.Event(), threading.Event(), False
         paths = os.pathsep.join(map(os.path.abspath, sys.path))
         self._child = subprocess.Popen(
             [sys.executable, "-c", f"from {__name__} import _be_the_child as main; main({patient})"],
@@ -65,7 +83,7 @@ class Sidecar:
             target=self._listen, args=(self._child.stdout,), name="recorder", daemon=True
         )
         self._listener.start()
-        self.send(make)
+        self.send(partial(make, restarts=restarts) if restarts else make)
 
     def catch_up(self) -> None:
         """Waits, though not for ever, until the child has started and taken all that was sent."""
@@ -79,9 +97,12 @@ class Sidecar:
         if self._backlog:
             self._push()
         if not self.alive or (len(self._backlog) > MOST_BACKLOG_BYTES and not needed):
+            self._dropped = True
             return False
-        data = pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
-        self._push(_LENGTH.pack(len(data)) + data)
+        if self._dropped:
+            self._dropped = False
+            self._push(_framed(_DROPPED))
+        self._push(_framed(item))
         if self._patient:
             self._drain(None)
         return True
@@ -89,7 +110,9 @@ class Sidecar:
     def close(self) -> None:
         """Offline, where the recording is the point, a failure to write it is an OSError."""
         patience_s = None if self._patient else CLOSING_S
+        self._closing.set()
         try:
+            self.send(_ENDING, needed=True)
             self._drain(patience_s and patience_s / 4)
         finally:
             self._pipe.close()
@@ -101,9 +124,18 @@ class Sidecar:
             log.warning("the recording is still being written, and will be finished in the background")
         elif self._patient and self.failure:
             raise OSError(self.failure)
+        if self.successor:
+            self.successor.close()
+
+    def hand_on(self) -> "Sidecar":
+        """Lets go of the dead child, and returns the `successor`."""
+        assert self.successor
+        self._pipe.close()
+        return self.successor
 
     def await_end(self) -> None:
-        self._listener.join()
+        """Waits until the child has ended."""
+        self._ended.wait()
 
     def _push(self, more: bytes = b"") -> None:
         with self._lock:
@@ -137,11 +169,30 @@ class Sidecar:
                 elif level.isdecimal():
                     log.log(int(level), "%s", message)
         status, self.alive = self._child.wait(), False
+        deaths = self._deaths if time.monotonic() < self._started_s + HEALTHY_S else 0
+        delays_s = RESTART_DELAYS_S[deaths:] if status and not self._patient else ()
         if status:
             self.failure = f"the recorder has stopped: {text if status > 0 else f'signal {-status}'}"
-            if not self._patient:
-                log.error("%s; jink goes on without it", self.failure)
+        if delays_s:
+            log.error("%s; it is started again in %g s", self.failure, delays_s[0])
         self._caught_up.set()
+        self._ended.set()
+        for attempt, delay_s in enumerate(delays_s, deaths + 1):
+            if self._closing.wait(delay_s):
+                return
+            with suppress(OSError):  # such as too little memory
+                self.successor = self._again(attempt)
+                return
+        if status and not self._patient:
+            log.error(
+                "the recorder has stopped for good, after %d restarts; jink goes on without it",
+                len(RESTART_DELAYS_S),
+            )
+
+
+def _framed(item: Any) -> bytes:
+    data = pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
+    return _LENGTH.pack(len(data)) + data
 
 
 def _items(pipe: IO[bytes]) -> Iterator[Any]:
@@ -163,7 +214,7 @@ def _be_the_child(patient: bool) -> None:
     logging.basicConfig(stream=sys.stdout, level=logging.INFO, format="%(levelno)d %(message)s")
     logging.raiseExceptions = False  # the parent may be gone
     items = _items(sys.stdin.buffer)
-    make, complained = next(items), False
+    make, complained, item = next(items), False, None
     if not patient:  # before the worker starts its threads, as each has a priority of its own
         os.nice(5)
         with suppress(AttributeError, OSError):  # such a thread never takes a core from the loop as it wakes
@@ -173,9 +224,14 @@ def _be_the_child(patient: bool) -> None:
             try:
                 if item == _CAUGHT_UP:
                     _say(_CAUGHT_UP)
-                elif worker.take(item):
+                elif item == _DROPPED:
+                    worker.note_loss("the recorder fell behind")
+                elif item != _ENDING and worker.take(item):
                     _say(_ASKING)
             except Exception as error:  # the rest of a flight is worth more than one frame
                 if not complained:
                     log.error("something could not be recorded: %r", error)
                 complained = True
+                worker.note_loss("something could not be recorded")
+        if item != _ENDING:
+            worker.note_loss("jink was killed, or ended before the recorder had caught up")

@@ -52,3 +52,6 @@ def _schema(shape: Any) -> Optional[Schema]:
         fits = item and item["type"] != "array" and "contentEncoding" not in item
         return {"type": "array", "items": item} if fits else None
     return _SIMPLE.get(shape)
+
+
+LOSS = Topic.of("/jink/loss", {"cause": str}, "jink.Loss")  # in any recording: something is missing here

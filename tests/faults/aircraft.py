@@ -21,7 +21,7 @@ from jink.runtime.flight import link
 from jink.runtime.flight.wire import mav
 from jink.runtime.perception import detectors, uav
 from jink.runtime.perception.network import stage
-from jink.runtime.record import journal
+from jink.runtime.record import journal, sidecar
 from jink.runtime.record.reading import read_recording
 from jink.runtime.sim.footage import centred_rig
 
@@ -285,6 +285,9 @@ class Spotter(Fault, row="UAV spotter fails"):
 class RecorderDies(Fault, row="recorder's process dies"):
     needs_process = True
 
+    def prepare(self, world):
+        world.patch.setattr(sidecar, "RESTART_DELAYS_S", (0.0,))
+
     def strike(self, world):
         def saved():
             try:
@@ -297,7 +300,7 @@ class RecorderDies(Fault, row="recorder's process dies"):
         time.sleep(journal.SYNC_S)
         eventually(saved)
         os.kill(world.sidecar.pid, signal.SIGKILL)
-        world.sidecar.await_end()
+        eventually(lambda: world.sidecar.successor)
         world.arrive()
 
 

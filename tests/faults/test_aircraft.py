@@ -7,6 +7,7 @@ from faults.aircraft import FAULTS
 from faults.page import quoted, table
 from faults.world import CLEAR_M, STAGES, World
 from jink.runtime.record.reading import read_recording
+from jink.runtime.record.shelf import runs_in
 
 ROWS = table("The aircraft")
 PHASES = dict(zip(STAGES, ("IDLE", "DODGE", "DODGE", "BRAKE", "RELEASE")))
@@ -15,7 +16,7 @@ PHASES = dict(zip(STAGES, ("IDLE", "DODGE", "DODGE", "BRAKE", "RELEASE")))
 def recorded(folder):
     """Of every run: the log, and the time and the phase of each step."""
     lines, steps = [], []
-    for run in sorted(folder.iterdir()):
+    for run in runs_in(folder):
         for topic, _, fields in read_recording(run, ["/jink/log", "/jink/supervisor"]):
             if topic == "/jink/log":
                 lines.append(fields["message"])
@@ -51,6 +52,7 @@ def test_a_fault_leaves_it_at_rest_and_is_told(tmp_path, monkeypatch, caplog, ca
     lines, steps = recorded(tmp_path / "recordings")
     if row["recording"].startswith("up to"):
         assert any(world.struck_s - 0.6 < time_s <= world.struck_s for time_s, _ in steps)
+        assert "and a new" not in row["recording"] or steps[-1][0] > world.struck_s + 0.5
     else:
         assert all(text in lines for text in for_log), lines
         assert PHASES[stage] in {phase for _, phase in steps} and steps[-1][1] == "IDLE"

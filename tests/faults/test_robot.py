@@ -226,6 +226,8 @@ def test_the_robot_obeys_when_the_recorder_dies(on_every_robot):
         robot.wait_until_recorded(printed)
         robot.reach(robot.stage, lambda: os.kill(recorder, signal.SIGKILL))
         robot.wait("said so", lambda: "recorder has stopped" in robot.news())
+        robot.wait("recorded again", lambda: "runs again" in robot.text("err"))
+        robot.wait("began another file", (robot.folder / "run-2.mcap").exists)
         robot.reach("resting")
         robot.wait_until_recorded(printed)
 

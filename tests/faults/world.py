@@ -79,7 +79,7 @@ class Camera:
 class InlineSidecar:
     """The recorder's worker, spared the start of a process."""
 
-    alive, asked = True, False
+    alive, asked, successor = True, False, None
 
     def __init__(self, make, patient, files):
         self._worker = make()

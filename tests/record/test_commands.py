@@ -10,10 +10,12 @@ import pytest
 from jink.runtime.animat.topics import TICK
 from jink.runtime.bench.recorder.cost import compare
 from jink.runtime.cli.main import main
+from jink.runtime.record.part import ENDING
 from jink.runtime.record.recorder import Recorder
+from jink.runtime.record.scanning import chunks_in
 from jink.runtime.record.settings import RecordSettings
 from jink.runtime.sim.options import SimOptions
-from record.flights import recorded
+from record.flights import STORED, recorded
 
 SCENE = ("--kind", "throw", "--seed", "50000", "--size", "320x240", "--baseline", "0.24", "--fps", "40")
 DECIDED = ("frame", "t", "alarm", "box", "depth_m", "ttc_s", "escape")
@@ -53,6 +55,17 @@ def test_a_run_goes_on_when_its_file_can_grow_no_more(jink, sources, tmp_path):
     assert json.loads(run.stdout.splitlines()[-1])["frame"] == len(list(sources[0].iterdir())) - 1
     assert "not recording" in run.stderr or len(run.stdout.splitlines()) < 40  # a busy computer skips frames
     assert file.stat().st_size <= 120 * 1024
+
+
+def test_a_recording_that_a_full_disk_cut_is_no_quiet_flight(jink, dodge, tmp_path):
+    whole, cut, page = dodge[0], tmp_path / "cut.mcap", tmp_path / "a.html"
+    with whole.open("rb") as file:
+        ends = [chunk.offset for chunk in chunks_in(file)]
+    for file, is_cut in ((STORED, False), (cut, True)):
+        cut.write_bytes(whole.read_bytes()[: ends[len(ends) // 2]] + ENDING)  # as a failed write leaves it
+        assert lines(jink("report", file, "-o", page, "--json"))[0]["complete"] != is_cut
+        said = jink("report", file, "-o", page)[1], page.read_text(), jink("replay", file)[1]
+        assert ["is cut short" in text for text in (*said, jink("replay", file, "--json")[2])] == [is_cut] * 4
 
 
 def test_detecting_again_says_where_it_is_not_exact(jink, sources, tmp_path):
@@ -98,6 +111,9 @@ def test_a_folder_stands_for_its_newest_flight_and_names_the_others(jink, dodge,
         assert "runs/000004  up to 1 min\n" in out and "runs/000001  up to 1 min, with alarms" in out
         status, out, err = jink(command, "runs/000007")
         assert (status, out) == (2, "") and "before its first frame" in err
+    Path("runs/000001").rename("runs/20270104")
+    out = jink("report", "runs")[1]
+    assert "This is run 000005" in out and "renamed or copied in: 20270104." in out
     assert "This is run" not in jink("report", "runs/000004")[1]
     for part in ("runs/000002/0000.mcap", "runs/000003/0000.mcap"):
         assert jink("report", part)[0] == 0

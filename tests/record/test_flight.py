@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import threading
 from types import SimpleNamespace
 
@@ -22,7 +23,8 @@ from jink.runtime.record.settings import RecordSettings
 from jink.runtime.record.shelf import parts_in
 from mcap.reader import make_reader
 from perception.staged import RIG, Ball
-from record.flights import FPS, START_S, STORED, is_exact, painted, recorded, replayed
+from record.flights import FPS, START_S, STORED, ask, is_exact, painted, recorded, replayed
+from record.test_journal import until
 from reference.lenses import Lenses
 
 
@@ -157,6 +159,28 @@ def test_what_is_lost_is_named_and_the_replay_is_exact_again_after_a_checkpoint(
         and sortie.alarms[-1] > 35
     )
     assert "secret" not in repr(RecordedFlight(tmp_path / "a.mcap").setup)
+
+
+def test_a_restarted_recorder_goes_on_with_the_run_the_pictures_and_the_view(tmp_path, monkeypatch):
+    monkeypatch.setattr("jink.runtime.record.sidecar.RESTART_DELAYS_S", (0.0,))
+    settings = f"record.folder={tmp_path}", "record.lossless=always", "record.memory_mb=15"
+    with recorded(None, *settings, "view.on=true", "view.port=0", balls=[], live=True) as sortie:
+        sortie.fly(0.2)
+        until(lambda: any(part.stat().st_size for part in tmp_path.glob("*/*.mcap")))
+        first = sortie.recorder.sidecar
+        first._child.send_signal(signal.SIGSTOP)
+        sortie.fly(0.5)  # by when it holds every slot
+        first._child.kill()
+        until(lambda: first.successor)
+        sortie.paced = True
+        sortie.fly(0.5)
+        assert json.loads(ask(sortie.recorder.view_url)[1])["frame"] == sortie.number - 1
+    run, flight = tmp_path / "000001", RecordedFlight(tmp_path)
+    assert flight.parts == [run / "0000.mcap", run / "0001.mcap"] and len(flight.gaps()) == 2
+    assert max(each.sequence for each in flight.entries([m.EYES[0].name])) > 21
+    for path in (run, run / "0001.mcap"):
+        replay, outcomes = replayed(path)
+        assert replay.last["exact"] and replay.last["as_recorded"] and outcomes[-1].number == 35
 
 
 def test_a_checkpoint_of_another_release_is_refused():

@@ -24,7 +24,7 @@ from jink.runtime.record.plain import decode, encode, maker
 from jink.runtime.record.reading import Recording, read_recording
 from jink.runtime.record.recorder import Recorder
 from jink.runtime.record.settings import RecordSettings
-from jink.runtime.record.shelf import Shelf, parts_in, runs_in
+from jink.runtime.record.shelf import Ledger
 from jink.runtime.record.topics import Topic
 from mcap.reader import make_reader
 
@@ -146,9 +146,11 @@ def test_the_next_run_mends_a_torn_file_for_other_readers(journal, tmp_path, los
     torn = tmp_path / "000001" / "0000.mcap"
     torn.parent.mkdir()
     torn.write_bytes(journal.place.read_bytes()[:-lost] + bytes(debris))
+    Ledger(tmp_path).claim(torn, torn.read_bytes()[:100])
     journal.close()
     Journal("test", RecordSettings(folder=str(tmp_path)), None, patient=False).close()
     assert by_the_library(torn) == [0, 1, 2][: 3 if lost < 100 else 2]
+    assert "0000.mcap is cut short" in Recording(torn).gaps()[0]
 
 
 _WRITER = """
@@ -177,6 +179,7 @@ def test_a_kill_leaves_a_file_that_opens(tmp_path, writer_too):
             program.kill()
     until(lambda: file.stat().st_size and len(numbers(file)) == 50)
     assert by_the_library(file) == list(range(50))
+    until(lambda: ("cut short" if writer_too else "jink was killed") in "".join(Recording(file).gaps()))
 
 
 def test_a_stalled_disk_holds_up_nothing_and_memory_is_bounded(journal, monkeypatch, caplog):
@@ -193,6 +196,7 @@ def test_a_stalled_disk_holds_up_nothing_and_memory_is_bounded(journal, monkeypa
     moving.set()
     journal.close()
     assert numbers(journal.place) == list(range(40 - journal.dropped))
+    assert Recording(journal.place).gaps() == ["Some of the run is missing: the disk was full, or too slow."]
 
 
 def test_a_full_disk_keeps_the_file_whole_and_catches_up(journal, monkeypatch, caplog):
@@ -213,6 +217,23 @@ def test_a_full_disk_keeps_the_file_whole_and_catches_up(journal, monkeypatch, c
     limit = 10**9
     journal.close()
     assert by_the_library(journal.place) == [0, 1] and caplog.text.count("no space left") == 1
+    assert not Recording(journal.place).gaps()
+
+
+def test_a_run_that_is_cut_between_two_parts_does_not_look_finished(tmp_path, monkeypatch):
+    def no_second(path, *more):
+        if str(path).endswith("0001.mcap"):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return create(path, *more)
+
+    create = os.open
+    monkeypatch.setattr(os, "open", no_second)
+    journal = Journal("test", RecordSettings(folder=str(tmp_path)), None, patient=False)
+    journal.add(SAMPLES, 0, noise(0, 1))
+    until(lambda: journal.saved_bytes)
+    journal.next_part()
+    journal.close()
+    assert "the disk filled" in Recording(tmp_path).gaps()[0]
 
 
 def test_the_disks_thread_outlives_any_error(journal, monkeypatch, caplog):
@@ -225,7 +246,7 @@ def test_the_disks_thread_outlives_any_error(journal, monkeypatch, caplog):
     assert by_the_library(journal.place) == [0, 1]
 
 
-def test_a_frozen_or_dead_writer_never_blocks_or_raises(tmp_path, monkeypatch, caplog):
+def test_a_frozen_writer_never_blocks_and_what_it_missed_is_told(tmp_path, monkeypatch):
     monkeypatch.setattr(sidecar, "MOST_BACKLOG_BYTES", 1_000_000)
     with Recorder("test", [SAMPLES], RecordSettings(), tmp_path / "a.mcap") as recorder:
         child = recorder._sidecar._child
@@ -235,47 +256,30 @@ def test_a_frozen_or_dead_writer_never_blocks_or_raises(tmp_path, monkeypatch, c
                 recorder.write(SAMPLES, number, Sample(number, image=np.zeros(100_000, np.uint8)))
             assert len(recorder._sidecar._backlog) < 1_200_000
         finally:
-            child.kill()
-        until(lambda: "goes on without it" in caplog.text)
-        recorder.write(SAMPLES, 60, Sample(60))
+            child.send_signal(signal.SIGCONT)
+    assert Recording(tmp_path / "a.mcap").gaps() == ["Some of the run is missing: the recorder fell behind."]
 
 
-def test_the_quota_holds_and_spares_what_is_kept(tmp_path):
-    (tmp_path / "000007").mkdir()
-    (tmp_path / "000007" / "notes.txt").write_text("mine")
-    journal = Journal("test", RecordSettings(folder=str(tmp_path), quota_mb=10), None, patient=True)
-    journal.add(ABOUT, 0, encode(Sample(-1)))
-    for number in range(100):
-        if journal.ripeness >= 1:
-            journal.next_part()
-        journal.add(SAMPLES, 4 * number, noise(number, 200_000))
-        if number == 10:
-            journal.keep()
-    journal.close()
-    parts, found = parts_in(tmp_path / "000008"), numbers(tmp_path)
-    assert 7e6 < sum(part.stat().st_size for part in parts) <= 10e6
-    assert {8, 9, 10, 11, 12, *range(85, 100)} <= set(found) and 40 not in found
-    assert all(next(read_recording(part))[0] == "/about" for part in parts)
-    assert (tmp_path / "000007" / "notes.txt").read_text() == "mine"
+def test_a_dead_writer_is_restarted_a_few_times_and_overwrites_nothing(tmp_path, monkeypatch, caplog):
+    def write_until_saved(name, number):
+        recorder.write(SAMPLES, number, Sample(number))
+        until(lambda: (tmp_path / name).exists() and (tmp_path / name).stat().st_size)
+        until(lambda: number in numbers(tmp_path / name))
 
-
-def shelved(folder, *names):
-    for name in names:
-        (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).write_bytes(bytes(100))
-    return lambda: [f"{run.name}/{part.name}" for run in runs_in(folder) for part in parts_in(run)]
-
-
-def test_old_alarms_do_not_crowd_out_the_last_flight(tmp_path):
-    kept = [f"000001/{number:04d}-kept.mcap" for number in range(8)]
-    left = shelved(tmp_path, *kept, "000002/0000.mcap", "000002/0001.mcap")
-    Shelf(tmp_path, 1000).make_room(100)
-    assert left() == [*kept[1:], "000002/0000.mcap", "000002/0001.mcap"]
-
-
-def test_a_disk_that_others_have_filled_costs_no_alarm(tmp_path, monkeypatch):
-    left = shelved(tmp_path, "000001/0000-kept.mcap", "000002/0000.mcap")
-    monkeypatch.setattr(os, "statvfs", lambda _: os.statvfs_result((4096, 4096, 10**6, *[0] * 7)))
-    shelf = Shelf(tmp_path, 10**9)
-    shelf.make_room(100)
-    assert left() == ["000001/0000-kept.mcap"] and shelf.crowded
+    monkeypatch.setattr(sidecar, "RESTART_DELAYS_S", (0.0,))
+    (tmp_path / "a-2.mcap").write_text("mine")
+    with Recorder("test", [SAMPLES, ABOUT], RecordSettings(), tmp_path / "a.mcap") as recorder:
+        recorder.write(ABOUT, 0, Sample(-1))
+        write_until_saved("a.mcap", 1)
+        recorder._sidecar._child.kill()
+        until(lambda: recorder._sidecar.successor)
+        first = (tmp_path / "a.mcap").read_bytes()
+        write_until_saved("a-3.mcap", 2)
+        recorder._sidecar._child.kill()
+        until(lambda: "for good" in caplog.text)
+        recorder.write(SAMPLES, 3, Sample(3))
+    assert (tmp_path / "a.mcap").read_bytes() == first and (tmp_path / "a-2.mcap").read_text() == "mine"
+    assert len(list(tmp_path.iterdir())) == 3 and "runs again" in caplog.text
+    assert [fields["number"] for *_, fields in read_recording(tmp_path / "a-3.mcap", ["/about"])] == [-1]
+    assert Recording(tmp_path / "a.mcap").gaps()[-1] == "The recording goes on in a-3.mcap."
+    assert "the recorder died, and was started again" in Recording(tmp_path / "a-3.mcap").gaps()[-1]

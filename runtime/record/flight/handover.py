@@ -21,16 +21,16 @@ Stepped = Tuple[tuple, Optional[tuple], Optional[tuple], List[Command]]
 
 
 class Brief(NamedTuple):
-    open_journal: Optional[Callable[[], Journal]]
+    open_journal: Optional[Callable[..., Journal]]
     view_socket: Optional[int]
     slots_file: int
     setup: Setup
     start: Checkpoint
 
-    def scribe(self) -> Worker:
+    def scribe(self, restarts: int = 0) -> Worker:
         from .scribe import Scribe  # only the other process needs what that imports
 
-        return Scribe(self)
+        return Scribe(self, restarts)
 
 
 class Cameras(NamedTuple):

@@ -133,7 +133,7 @@ class RecordedFlight(Recording):
     def _first(self, topic: Topic) -> Any:
         for _, message in self.messages(topic.name):
             return message
-        why = "is damaged, or was cut off," if self.torn else "ended"
+        why = "is damaged, or was cut off," if self.gaps() else "ended"
         raise InputError(f"{self.path}: the recording {why} before its first frame; give another")
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import socket
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,7 +16,7 @@ from ...errors import InputError
 from ...flight.copilot import Copilot, Step
 from ...flight.vehicle import Command, Vehicle
 from ...settings import Settings, redacted_settings
-from ..recorder import claim_journal
+from ..recorder import RESTARTED, claim_journal
 from ..sidecar import Sidecar
 from ..topics import Topic
 from . import messages as m
@@ -58,6 +59,8 @@ class FlightRecorder:
         self._state: Optional[tuple] = None  # of the vehicle, as the other process has it
         self._airframe: Optional[tuple] = None  # likewise
         self._beats = 0
+        self._cameras: Optional[Cameras] = None
+        self._listener: Optional[socket.socket] = None  # the view's, kept for a restarted recorder
 
     def __enter__(self) -> "FlightRecorder":
         view = self._live and self._settings.view.on
@@ -77,6 +80,8 @@ class FlightRecorder:
                 with self._copilot.lock:
                     self._copilot.tap = None
                     self._send(None)
+                if self._listener:  # the port is free while the last frames are still being written
+                    self._listener.close()
                 self.sidecar.close()
                 refused = isinstance(failure, InputError) and not self._reflex
                 if self._file and failure and (refused or not self._beats):
@@ -111,27 +116,35 @@ class FlightRecorder:
 
     def _start(self, view: bool) -> None:
         settings, copilot = self._settings, self._copilot
-        with ExitStack() as handed:  # the other process has its own copy
-            view_socket = None
-            if view:
-                from ..pages.server import listen
+        self._exits.enter_context(overhearing(self._log))
+        view_socket = self._listen() if view else None
+        open_journal = claim_journal(m.SUBJECT, settings.record, self._file, not self._live)
+        if open_journal:
+            self.announcements.append(f"recording to {self._file or settings.record.folder}")
+            self.optional_work += ["previews"] * bool(settings.record.preview_hz)
+        elif view_socket is None:
+            return
+        self._slots_file = shared_file()
+        self._exits.callback(os.close, self._slots_file)
+        with copilot.lock:
+            start, copilot.tap = self._checkpoint(), self._tap
+        brief = Brief(open_journal, view_socket, self._slots_file, self._setup(), start)
+        files = [file for file in (self._slots_file, view_socket) if file is not None]
+        self.sidecar = Sidecar(brief.scribe, not self._live, files)
 
-                listener, self.view_url = listen(settings.view)
-                view_socket = handed.enter_context(listener).fileno()
-                self.announcements.append(f"live view at {self.view_url}")
-                self.optional_work.append("live pictures")
-            open_journal = claim_journal(m.SUBJECT, settings.record, self._file, not self._live)
-            if open_journal:
-                self.announcements.append(f"recording to {self._file or settings.record.folder}")
-                self.optional_work += ["previews"] * bool(settings.record.preview_hz)
-            self._slots_file = shared_file()
-            self._exits.callback(os.close, self._slots_file)
-            self._exits.enter_context(overhearing(self._log))
-            with copilot.lock:
-                start, copilot.tap = self._checkpoint(), self._tap
-            brief = Brief(open_journal, view_socket, self._slots_file, self._setup(), start)
-            files = [file for file in (self._slots_file, view_socket) if file is not None]
-            self.sidecar = Sidecar(brief.scribe, not self._live, files)
+    def _listen(self) -> Optional[int]:
+        """Opens the view's socket. If it cannot, it says so and the flight goes on."""
+        from ..pages.server import listen
+
+        try:
+            listener, self.view_url = listen(self._settings.view)
+        except InputError as error:
+            log.error("no %s", error)
+            return None
+        self._listener = self._exits.enter_context(listener)
+        self.announcements.append(f"live view at {self.view_url}")
+        self.optional_work.append("live pictures")
+        return listener.fileno()
 
     def _setup(self) -> m.Setup:
         settings, route = self._settings, self._copilot.supervisor.plan.route
@@ -154,7 +167,8 @@ class FlightRecorder:
         self._lender = Lender(slots, wanted, bool(self.view_url), self._paused, patient)
         evidence = Topic.of(m.EVIDENCE_NAME, Evidence)._replace(bulky=True), Evidence._fields
         turn = camera_to_body(self._settings.mount)
-        sidecar.send(Cameras(reflex.rig, mask, turn, count, *evidence, self._tables.layouts), needed=True)
+        self._cameras = Cameras(reflex.rig, mask, turn, count, *evidence, self._tables.layouts)
+        sidecar.send(self._cameras, needed=True)
         self._reflex = reflex
         sidecar.catch_up()
 
@@ -206,7 +220,7 @@ class FlightRecorder:
         """A `Handover`. The copilot's lock is held, which keeps the two threads' handovers in order."""
         sidecar, lines, checkpoint = self.sidecar, [], None
         assert sidecar
-        while self._log.lines:
+        while self._log.lines and sidecar.alive:
             lines.append(self._log.lines.popleft())
         if decided and sidecar.asked:
             sidecar.asked, checkpoint = False, self._checkpoint()
@@ -214,7 +228,17 @@ class FlightRecorder:
         sent = sidecar.send((lines, steps, checkpoint, decided, *seen))
         if not sent:
             self._state = self._airframe = None
+            if decided and sidecar.successor:  # only the loop's thread may touch the lender
+                self._go_over(sidecar.hand_on())
         return sent
+
+    def _go_over(self, successor: Sidecar) -> None:
+        """Takes up with a restarted recorder."""
+        self.sidecar = successor
+        if self._cameras:
+            self._lender.reclaim()
+            successor.send(self._cameras, needed=True)
+        self._copilot.tell(RESTARTED)
 
     def _checkpoint(self) -> m.Checkpoint:
         tracker = self._reflex and freeze(self._reflex.tracker)

@@ -20,9 +20,9 @@ _ASKING_S = 0.25  # between requests for a checkpoint, as one may be lost too
 
 
 class Scribe:
-    def __init__(self, brief: Brief) -> None:
+    def __init__(self, brief: Brief, restarts: int = 0) -> None:
         self._brief = brief
-        self._journal = brief.open_journal() if brief.open_journal else None
+        self._journal = brief.open_journal(restarts) if brief.open_journal else None
         self._view, self._account = None, Account()
         if brief.view_socket is not None:
             from ..pages.view import View
@@ -31,6 +31,8 @@ class Scribe:
         self._pictures: Optional[Pictures] = None
         # These wait for the next handover, which tells the time.
         self._opening: List[Tuple[Topic, Any]] = [(m.SETUP, brief.setup), (m.CHECKPOINT, brief.start)]
+        if restarts:  # that checkpoint is out of date, and the gap in the steps will ask for another
+            self._opening.pop()
         self._time_s = self._behind_s = 0.0  # the beats' clock is this far behind the copilot's
         self._beats, self._steps, self._dropped = 0, brief.start.steps, 0
         self._broken = False  # a replay could not go on from what is written, until there is a checkpoint
@@ -58,6 +60,10 @@ class Scribe:
                 assert self._pictures
                 self._pictures.take(loan)
         return self._journal is not None and self._keep_replayable(self._journal, handover.checkpoint)
+
+    def note_loss(self, cause: str) -> None:
+        if self._journal:
+            self._journal.note_loss(cause)
 
     def close(self) -> None:
         for each in (self._view, self._pictures, self._journal):

@@ -132,6 +132,10 @@ class Lender:
         for loan in loans:
             self._lent[loan[_SLOT]] += 1
 
+    def reclaim(self) -> None:
+        """Takes back every loan, as the process that had them has died."""
+        self._lent, self._all_lent = list(self._slots.returned), self._slots.all_returned[0]
+
     def _prolong(self, time_s: float, marked: bool) -> None:
         if marked or time_s > self._alarm_s + 1.0:
             self._onset_s = time_s

@@ -76,8 +76,8 @@ def _page(story: Story, title: str) -> Iterator[str]:
         f"<title>jink report: {title}</title>\n<style>\n{_STYLE.read_text('utf-8')}</style>\n"
         f"<main>\n<header><h1>jink report <span>{title}</span></h1><p>{about}</p></header>\n"
     )
-    if flight.torn or story.lost:
-        torn = "The recording was cut short or damaged; this is all that can be read. " * bool(flight.torn)
+    if (gaps := flight.gaps()) or story.lost:
+        torn = "".join(f"{escape(gap)} " for gap in gaps)
         lost = f"{story.lost} frames are missing from it, deleted or never written." * bool(story.lost)
         yield f'<p class="status warn">{torn}{lost}</p>\n'
     yield _tiles(story)
