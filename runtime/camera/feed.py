@@ -43,11 +43,17 @@ def every_beat(frames: Iterable[Frame], rig: Rig) -> Iterator[Beat]:
     twins.conclude()
 
 
-def open_feed(sources: Sequence[object], settings: CameraSettings, threads: int = 1) -> "Feed":
-    """Cameras from `camera.sources` are waited for. Those given here must be there."""
+def open_feed(
+    sources: Sequence[object], settings: CameraSettings, threads: int = 1, check_geometry: bool = True
+) -> "Feed":
+    """Opens cameras or files. Those from `camera.sources` are waited for; those given here must be there.
+
+    Without `check_geometry` a pair is not watched for swapped or knocked eyes, which a view from
+    very close would be taken for.
+    """
     addresses = addresses_of(sources or settings.sources, settings)
     if addresses[0].kind == FILE:
-        return Feed(Playback(addresses, settings, threads), settings, probation_s=0.0)
+        return Feed(Playback(addresses, settings, threads), settings, 0.0, check_geometry)
     sizes = []
     if settings.calibration:
         alone = len(addresses) == 1 and not settings.side_by_side
@@ -58,7 +64,7 @@ def open_feed(sources: Sequence[object], settings: CameraSettings, threads: int 
     if size and size in sizes and size != shrunken(size, settings.max_width_px):
         # Several modes of one calibration can shrink to the same size.
         settings = msgspec.structs.replace(settings, calibrated_size_px=settings.calibrated_size_px or size)
-    return Feed(cameras, settings, PROBATION_S)
+    return Feed(cameras, settings, PROBATION_S, check_geometry)
 
 
 class Feed:
@@ -68,9 +74,14 @@ class Feed:
     mask: Optional[np.ndarray]
 
     def __init__(
-        self, stream: Union[Cameras, Playback], settings: CameraSettings, probation_s: float
+        self,
+        stream: Union[Cameras, Playback],
+        settings: CameraSettings,
+        probation_s: float,
+        check_geometry: bool,
     ) -> None:
         self._stream, self._settings, self._probation_s = stream, settings, probation_s
+        self._check_geometry = check_geometry
         self._geometry: Optional[GeometryWatch] = None
         self.fault: Optional[Fault] = None  # behind the last beat's doubt
         self._fault_s = -math.inf
@@ -100,7 +111,7 @@ class Feed:
             settings, (width, height) = self._settings, size
             rig = load_rig(settings.calibration, width, height, stream.grey, settings, stream.stereo)
             self.rig, self.mask = rig, load_mask(settings, rig)
-            self._geometry = GeometryWatch(rig, self.mask) if stream.stereo else None
+            self._geometry = GeometryWatch(rig, self.mask) if stream.stereo and self._check_geometry else None
 
     def __iter__(self) -> Iterator[Beat]:
         yield from self.waiting()

@@ -31,12 +31,14 @@ class Findings(NamedTuple):
     skew_ms: Optional[float] = None
 
 
-def probe(sources: Sequence[object], settings: CameraSettings, duration_s: float = 2.0) -> Findings:
+def probe(
+    sources: Sequence[object], settings: CameraSettings, duration_s: float = 2.0, check_geometry: bool = True
+) -> Findings:
     """Without `sources` it takes `camera.sources`. A bad set-up is a fault too, and raises nothing."""
     level = feeding.log.level
     feeding.log.setLevel(logging.ERROR)  # the caller tells of the faults
     try:
-        with feeding.open_feed(sources, settings) as feed:
+        with feeding.open_feed(sources, settings, check_geometry=check_geometry) as feed:
             return _watch(feed, settings, duration_s)
     except InputError as error:
         cause, _, fix = str(error).partition("; ")
@@ -84,6 +86,14 @@ def _advice(found: Findings, settings: CameraSettings) -> List[Fault]:
         if settings.max_exposure_ms and camera.exposure_ms is None:
             fix = f"{camera.source}: set it to {settings.max_exposure_ms:g} ms or less in the camera itself"
             advice.append(Fault("jink cannot cap the exposure", fix))
+    if found.cameras and settings.delay_ms is None:
+        text = f"the delay from exposure to timestamp is assumed to be {found.cameras[0].delay_ms:.0f} ms"
+        advice.append(Fault(text, "measure camera.delay_ms with `jink hil --stimulus screen`"))
+    if len(found.cameras) == 2 and found.cameras[0].stamped_on_delivery:
+        fix = "`jink hil --stimulus screen` shows if one is a frame behind; a side-by-side camera is surer"
+        advice.append(
+            Fault("the skew is that of delivery, as these cameras do not time their exposures", fix)
+        )
     if not settings.calibration:
         fix = "run `jink calib make`, or check camera.field_of_view_deg"
         advice.append(

@@ -9,6 +9,7 @@ from typing_extensions import Annotated
 
 MIN_RATE_HZ, MAX_RATE_HZ = 1, 1000
 DEFAULT_RATE_HZ = 60
+MAX_DELAY_MS = 500  # the supervisor takes a threat that is older for stale
 # Marks a file name: in a settings file it is relative to that file.
 PATH = {"path": True}
 # What starts like this is no file name, wherever it is written.
@@ -42,6 +43,10 @@ class CameraSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         float,
         Meta(ge=0, le=100, description="The longest exposure, against blur. 0 leaves it to the camera."),
     ] = 8.0
+    delay_ms: Annotated[
+        Optional[Annotated[float, Meta(ge=0, le=MAX_DELAY_MS)]],
+        Meta(description="From a frame's exposure to its timestamp, as `jink hil` measures. Unset, a guess."),
+    ] = None
     max_age_ms: Annotated[
         float, Meta(ge=10, le=1000, description="A camera's frame that is older on arrival is not used.")
     ] = 150.0

@@ -83,6 +83,40 @@ def test_a_camera_of_the_settings_is_waited_for_and_a_typed_one_is_not(bench, ca
     assert "jink-capture" not in [thread.name for thread in threading.enumerate()]
 
 
+@pytest.mark.parametrize(
+    ("source", "delay_ms", "expected_ms"),
+    [
+        ("/dev/video70", None, 0),
+        ("csi://0", None, 40),
+        ("rtsp://camera/", None, 60),
+        ("csi://0", 7, 7),
+        ("csi://0", 0, 0),
+    ],
+)
+def test_a_frame_has_the_time_of_its_exposure(bench, monkeypatch, source, delay_ms, expected_ms):
+    for kind in ("csi", "rtsp"):
+        monkeypatch.setitem(KINDS, kind, KINDS[kind]._replace(connect=lambda *_: Device(bench, SOURCES[0])))
+    with open_feed([source], CameraSettings(delay_ms=delay_ms)) as feed:
+        beat = until(feed, lambda beat: beat.frame)
+        stamp_s, picture = beat.time_s + expected_ms / 1000, beat.frame.left
+        assert stamp_s * 50 == pytest.approx(round(stamp_s * 50), abs=1e-3)
+        assert np.array_equal(picture, NOISY[round(stamp_s * 50) % 3][0])
+        assert beat.frame.time_s == beat.time_s and beat.age_s > expected_ms / 1000
+        assert feed.granted[0].delay_ms == expected_ms
+
+
+def test_a_set_delay_counts_towards_the_limit_on_age(bench):
+    with open_feed(SOURCES[:1], CameraSettings(delay_ms=149.5)) as feed:
+        assert until(feed, lambda beat: beat.doubt == "camera late").frame is None
+    with pytest.raises(InputError, match=r"delay_ms = 150.*max_age_ms"):
+        open_feed(SOURCES[:1], CameraSettings(delay_ms=150))
+
+
+def test_two_kinds_of_camera_are_refused():
+    with pytest.raises(InputError, match="skew cannot be known"):
+        open_feed([SOURCES[0], "csi://0"], CameraSettings())
+
+
 def test_an_unplugged_eye_stands_down_and_comes_back_on_probation(bench, stereo):
     with open_feed(SOURCES, stereo()) as feed:
         assert until(feed, well).skew_s == 0

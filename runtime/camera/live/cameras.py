@@ -27,8 +27,7 @@ class Cameras:
     grey = False
 
     def __init__(self, addresses: Sequence[Address], settings: CameraSettings, awaited: bool) -> None:
-        if settings.fps is not None and settings.fps < SLOWEST_HZ:
-            raise InputError(f"--fps {settings.fps:g}: too slow for a camera; give {SLOWEST_HZ} or more")
+        _check(addresses, settings)
         self.stereo = len(addresses) == 2 or settings.side_by_side
         self._settings, self._awaited = settings, awaited
         self._sources = [address.shown for address in addresses]
@@ -98,3 +97,20 @@ class Cameras:
             sizes = "its eye is {}x{}, where the first frame's was {}x{}".format(*size, *agreed)
             raise CameraFault(Fault("has a bad size", f"{sizes}; give every camera one size"))
         return size
+
+
+def _check(addresses: Sequence[Address], settings: CameraSettings) -> None:
+    """Refuses set-ups that could never give a usable frame."""
+    if settings.fps is not None and settings.fps < SLOWEST_HZ:
+        raise InputError(f"--fps {settings.fps:g}: too slow for a camera; give {SLOWEST_HZ} or more")
+    if settings.delay_ms is not None and settings.delay_ms >= settings.max_age_ms:
+        raise InputError(
+            f"camera.delay_ms = {settings.delay_ms:g}: every frame would be older than camera.max_age_ms "
+            f"({settings.max_age_ms:g}); use a quicker camera, or raise that limit"
+        )
+    left, right = addresses[0], addresses[-1]
+    if KINDS[left.kind] is not KINDS[right.kind]:
+        raise InputError(
+            f"{left.shown}, {right.shown}: two kinds of camera stamp their frames after different delays, "
+            "so their skew cannot be known; give two of one kind"
+        )

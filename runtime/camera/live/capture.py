@@ -29,7 +29,7 @@ FIRST_PATIENCE_S, LAST_PATIENCE_S = 2.0, 30.0
 
 class Shot(NamedTuple):
     number: int
-    time_s: float
+    time_s: float  # of the exposure
     arrived_s: float
     eyes: Sequence[np.ndarray]  # two from a side-by-side camera
     faults: Sequence[Optional[Fault]]  # for each eye
@@ -59,6 +59,7 @@ class Capture(threading.Thread):
         super().__init__(name="jink-capture", daemon=True)
         self.shots, self.stopping = Shots(), threading.Event()
         self._address, self._settings, self._changed, self._eye_size = address, settings, changed, eye_size
+        self._kind = KINDS[address.kind]
         self._slots: List[List[np.ndarray]] = []
         self._number, self._patience_s, self._unwanted = 0, FIRST_PATIENCE_S, -1
 
@@ -68,10 +69,9 @@ class Capture(threading.Thread):
         return asked != self._unwanted
 
     def run(self) -> None:
-        connect = KINDS[self._address.kind].connect
         while not self.stopping.is_set():
             try:
-                with closing(connect(self._address, self._settings, self.stopping)) as device:
+                with closing(self._kind.connect(self._address, self._settings, self.stopping)) as device:
                     try:
                         self._read(device)
                     except CameraFault as error:  # told now, as closing can take seconds
@@ -91,8 +91,10 @@ class Capture(threading.Thread):
 
     def _read(self, device: Device) -> None:
         splitter: Optional[_Splitter] = None
+        # A delay that is only assumed must not take a camera out of service.
+        max_lag_s = (self._settings.max_age_ms - (self._settings.delay_ms or 0)) / 1000
         while not self.stopping.is_set():
-            time_s, picture = device.read()
+            stamp_s, picture = device.read()
             if splitter is None or picture.shape != splitter.shape:
                 width, height = self._eye_size(picture.shape)
                 count, shape = 2 if self._settings.side_by_side else 1, (height, width, 3)
@@ -100,15 +102,22 @@ class Capture(threading.Thread):
                 self._slots = self._slots or list(map(list, np.empty((KEPT + 2, count, *shape), np.uint8)))
                 splitter = _Splitter(picture.shape, shape)
                 watches = [PictureWatch(shape) for _ in range(count)]
+                delay_ms, on_delivery = (
+                    self._kind.delay_ms(self._settings, device.granted),
+                    bool(self._kind.delivery_frames),
+                )
+                granted = device.granted and device.granted._replace(
+                    delay_ms=delay_ms, stamped_on_delivery=on_delivery
+                )
                 began_s = well_s = time.monotonic()
             eyes = self._free_slot()
             splitter.split(picture, eyes)
             now_s = time.monotonic()
-            faults = [watch.look(min(now_s, time_s), eye) for watch, eye in zip(watches, eyes)]
+            faults = [watch.look(min(now_s, stamp_s), eye) for watch, eye in zip(watches, eyes)]
             # A time that is yet to come would hold back every later frame.
-            if not -_CLOCK_SLACK_S <= now_s - time_s <= self._settings.max_age_ms / 1000:
+            if not -_CLOCK_SLACK_S <= now_s - stamp_s <= max_lag_s:
                 faults = [LATE] * len(eyes)
-            self._publish(Shot(self._number, time_s, now_s, eyes, faults), device.granted)
+            self._publish(Shot(self._number, stamp_s - delay_ms / 1000, now_s, eyes, faults), granted)
             if self._unwanted == self.shots.connections:
                 raise CameraFault(RESTARTING)
             # One good eye of two in a camera is worth more than a new connection.

@@ -39,4 +39,6 @@ def _connect(address: Address, settings: CameraSettings, stopping: threading.Eve
     return GStreamer(head, address.shown, fix, stopping, granted)
 
 
-KIND = Kind("csi://0", _connect, _sensor_in, starts_its_sensor=True)
+# nvarguscamerasrc leaves the stamping to its base class, which does it once the sensor has been read out,
+# the ISP has finished, and the frame has been copied twice. The sensor's own timestamp is not passed on.
+KIND = Kind("csi://0", _connect, _sensor_in, starts_its_sensor=True, delivery_frames=2)

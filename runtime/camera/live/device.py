@@ -2,7 +2,8 @@
 
 import math
 import threading
-from typing import Callable, NamedTuple, Optional, Protocol, Tuple
+from collections import deque
+from typing import Callable, Deque, NamedTuple, Optional, Protocol, Tuple
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from ..settings import CameraSettings
 
 START_S, STALL_S = 10.0, 2.0  # how long the first frame may take, and any later one
 _DRIFT = 2e-4  # the most that two crystals differ by
+_UNSTATED_RATE_HZ = 30  # of a stream that does not say
+_MAX_ASSUMED_DELAY_MS = 100
+_GRID_FRAMES = 48
 
 
 class Granted(NamedTuple):
@@ -23,6 +27,8 @@ class Granted(NamedTuple):
     pixel_format: Optional[str] = None
     rate_hz: Optional[float] = None
     exposure_ms: Optional[float] = None  # the cap that is in force
+    delay_ms: float = 0.0  # taken off each timestamp, to give the time of exposure
+    stamped_on_delivery: bool = False
 
 
 class Device(Protocol):
@@ -33,7 +39,7 @@ class Device(Protocol):
         """Known by the first frame."""
 
     def read(self) -> Tuple[float, np.ndarray]:
-        """The next frame's monotonic capture time, and its BGR or BGRx picture in a buffer that is reused."""
+        """The next frame's monotonic timestamp, and its BGR or BGRx picture in a buffer that may be reused."""
 
     def close(self) -> None: ...
 
@@ -46,13 +52,23 @@ class Kind(NamedTuple):
     connect: Callable[[Address, CameraSettings, threading.Event], Device]
     target_in: Callable[[str], Optional[str]] = str  # takes what follows `SCHEME://`; None refuses it
     starts_its_sensor: bool = False  # so that a new connection takes its frames at another phase
+    # Frame periods from exposure to timestamp, where that is made on delivery. Estimate it low: the
+    # frames' times are then nearer the truth than the timestamps are for all but the quickest cameras.
+    delivery_frames: float = 0.0
+
+    def delay_ms(self, settings: CameraSettings, granted: Optional[Granted]) -> float:
+        """The time from exposure to timestamp: the setting, or else what is usual for this kind."""
+        if settings.delay_ms is not None:
+            return settings.delay_ms
+        rate_hz = (granted and granted.rate_hz) or _UNSTATED_RATE_HZ
+        return min(1000 * self.delivery_frames / rate_hz, _MAX_ASSUMED_DELAY_MS)
 
 
 class StampClock:
     """Lays a camera's own timestamps on the monotonic clock.
 
-    The quickest frame so far counts as having taken no time. So jitter on the way is removed and a
-    growing lag shows as age, but a delay that every frame has is not seen.
+    The quickest frame so far counts as having taken no time. So jitter after the stamping is removed and
+    a growing lag shows as age, but a delay that every frame has is not seen: that is `camera.delay_ms`.
     """
 
     def __init__(self) -> None:
@@ -63,6 +79,34 @@ class StampClock:
         allowed_s = self._offset_s + _DRIFT * passed_s if passed_s > 0 else math.inf
         self._offset_s = min(allowed_s, arrived_s - stamp_s)
         return stamp_s + self._offset_s
+
+
+class FrameGrid:
+    """Removes the jitter from timestamps that were made on delivery.
+
+    The sensor must run at a steady rate, and a delivery can only be late. So each timestamp is moved back
+    onto the regular grid that the promptest quarter of the recent ones lie on. Timestamps that
+    scatter too widely to show a grid are left alone.
+    """
+
+    def __init__(self, rate_hz: float) -> None:
+        self._nominal_s = 1 / rate_hz
+        self._stamps_s: Deque[float] = deque(maxlen=_GRID_FRAMES)
+
+    def snapped_s(self, stamp_s: float) -> float:
+        self._stamps_s.append(stamp_s)
+        stamps_s, half = list(self._stamps_s), len(self._stamps_s) // 2
+        if half < 4:
+            return stamp_s
+        spans_s = (later - earlier for earlier, later in zip(stamps_s, stamps_s[half:]))
+        periods_s = sorted(span_s / max(round(span_s / self._nominal_s), 1) for span_s in spans_s)
+        period_s = periods_s[half // 2]
+        if period_s <= 0:
+            return stamp_s
+        # How much later in its period this frame came than each of the others did.
+        late_s = sorted((stamp_s - each + period_s / 4) % period_s - period_s / 4 for each in stamps_s)
+        lower_s, upper_s = late_s[half // 2], late_s[-1 - half // 2]
+        return stamp_s - max(upper_s, 0) if upper_s - lower_s < period_s / 3 else stamp_s
 
 
 def shrunken(size: Size, max_width_px: int) -> Size:

@@ -48,8 +48,9 @@ SWAPPED = Fault(
 def out_of_step(skew_s: float, limit_s: float) -> Fault:
     return Fault(
         OUT_OF_STEP,
-        f"they take their frames {1000 * abs(skew_s):.1f} ms apart, over camera.max_skew_ms "
-        f"({1000 * limit_s:g}); trigger both from one signal, or use a side-by-side stereo camera",
+        f"their timestamps are {1000 * abs(skew_s):.1f} ms apart, over camera.max_skew_ms "
+        f"({1000 * limit_s:g}); use a side-by-side stereo camera, or trigger both from one signal. If one "
+        "does already, only their delivery differs: raise the limit, to less than half a frame",
     )
 
 

@@ -18,7 +18,7 @@ import numpy as np
 from ...common.redaction import redact_gstreamer_error
 from ..address import Address
 from ..settings import CameraSettings
-from .device import STALL_S, START_S, Granted, Kind, StampClock
+from .device import STALL_S, START_S, FrameGrid, Granted, Kind, StampClock
 from .faults import SILENT, CameraFault, Fault
 from .mjpeg import Drops, GreyFill
 
@@ -50,6 +50,9 @@ class GStreamer:
         self._head, self._source, self._fix, self._stopping = head, source, fix, stopping
         self.granted = self._fixed_mode = mode
         self._clock, self._patience_s = StampClock(), START_S
+        # Argus holds the sensor to its rate, and stamps on delivery. Other sources may do neither.
+        self._is_argus = "nvarguscamerasrc" in head
+        self._grid: Optional[FrameGrid] = None
         self._is_jpeg, self._grey_fill, self._drops = False, GreyFill(), Drops(source)
         self._picture = np.empty((0, 0, 4), np.uint8)
         self._lines: Deque[bytes] = deque()
@@ -103,7 +106,8 @@ class GStreamer:
         if view:
             raise self._failure("failed", "a frame was cut off")
         now_s, self._patience_s = time.monotonic(), STALL_S
-        return now_s if stamp_s is None else self._clock.taken_s(stamp_s, now_s)
+        time_s = now_s if stamp_s is None else self._clock.taken_s(stamp_s, now_s)
+        return self._grid.snapped_s(time_s) if self._grid else time_s
 
     def close(self) -> None:
         """Gently: a CSI camera whose client was killed stays taken until its daemon is restarted."""
@@ -136,6 +140,7 @@ class GStreamer:
         width, height = int(fields["width"]), int(fields["height"])
         frames, seconds = map(int, fields.get("framerate", "0/1").split("/"))
         self._picture = np.empty((height, width, 4), np.uint8)
+        self._grid = FrameGrid(frames / seconds) if frames and self._is_argus else None
         self.granted = self._fixed_mode or Granted(
             self._source, width, height, rate_hz=frames / seconds or None
         )
@@ -195,5 +200,8 @@ def _connect(address: Address, _: CameraSettings, stopping: threading.Event) -> 
 
 
 KIND = Kind(
-    "'gst:PIPELINE' (up to raw video, without a sink, and with its quotes closed)", _connect, _head_in
+    "'gst:PIPELINE' (up to raw video, without a sink, and with its quotes closed)",
+    _connect,
+    _head_in,
+    delivery_frames=2,
 )

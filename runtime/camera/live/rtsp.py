@@ -35,4 +35,4 @@ def _connect(address: Address, _: CameraSettings, stopping: threading.Event) -> 
     return GStreamer(head, address.shown, "check the address, the password and the network", stopping)
 
 
-KIND = Kind("rtsp://HOST/PATH", _connect, _place_in)
+KIND = Kind("rtsp://HOST/PATH", _connect, _place_in, delivery_frames=3)

@@ -67,7 +67,7 @@ def test_csi_needs_no_gstreamer_in_opencv_and_no_display(launcher, tmp_path, mon
     monkeypatch.setenv("DISPLAY", ":9")
     with open_feed(["csi://1"], CameraSettings(size_px=(320, 180), max_width_px=160, fps=30)) as feed:
         assert until(feed, lambda beat: beat.frame).frame.left.shape == (90, 160, 3)
-        assert feed.granted == [("csi://1", 320, 180, "NV12", 30, 8)]
+        assert feed.granted == [("csi://1", 320, 180, "NV12", 30, 8, pytest.approx(2000 / 30), True)]
     words, has_display = json.loads((tmp_path / "gst-launch-1.0.json").read_text())
     assert {"sensor-id=1", "exposuretimerange=34000 8000000"} <= {*words} and not has_display
 

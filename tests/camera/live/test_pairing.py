@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jink.runtime.camera.live.capture import Shot, Shots
-from jink.runtime.camera.live.device import StampClock
+from jink.runtime.camera.live.device import FrameGrid, StampClock
 from jink.runtime.camera.live.faults import BLACK, FROZEN, LATE
 from jink.runtime.camera.live.pairing import Pairing
 
@@ -92,6 +92,41 @@ def test_whatever_is_dropped_no_wrong_pair_is_given(skew_s, delay_s, drop_share,
     for each in given:
         _, left, right = each.frame
         assert abs(left[0] - right[0]) <= 0.002 + 1e-9 if left and right else each.fault
+
+
+def delivered(rng, exposures_s):
+    """As nvarguscamerasrc stamps frames: after the ISP, and after a wait for each of its three threads."""
+    waits_s = rng.exponential(0.002, len(exposures_s)) + 0.01 * (rng.random(len(exposures_s)) < 0.03)
+    return exposures_s + 0.03 + waits_s
+
+
+@pytest.mark.parametrize("true_hz", [60, 59.94, 60.5, 30])
+def test_delivery_jitter_is_removed_though_frames_are_lost_and_the_rate_is_not_as_stated(true_hz):
+    rng, grid = np.random.default_rng(0), FrameGrid(60)
+    exposures_s = np.flatnonzero(rng.random(2000) > 0.05) / true_hz
+    stamps_s = delivered(rng, exposures_s)
+    times_s = np.array(list(map(grid.snapped_s, stamps_s)))
+    assert np.quantile(stamps_s - exposures_s - 0.03, 0.95) > 0.006
+    assert np.quantile(abs(times_s - exposures_s - 0.03), 0.95) < 0.002 and (times_s <= stamps_s).all()
+
+
+@pytest.mark.parametrize("gaps_s", [[1 / 60], [0.0], [1 / 21.3], [-1, 2]])
+def test_exact_timestamps_and_those_off_any_grid_are_left_alone(gaps_s):
+    stamps_s = np.cumsum(np.random.default_rng(0).choice(gaps_s, 500))
+    assert list(map(FrameGrid(60).snapped_s, stamps_s))[50:] == pytest.approx(stamps_s[50:], abs=1e-6)
+
+
+@pytest.mark.parametrize(("skew_ms", "shares"), [(0, (0.95, 1)), (4, (0, 0))])
+def test_cameras_that_stamp_on_delivery_are_paired_by_their_true_skew(skew_ms, shares):
+    rng, cameras, grids = np.random.default_rng(1), [Shots(), Shots()], [FrameGrid(60), FrameGrid(60)]
+    pairing, paired = Pairing(cameras, ["a", "b"], 2, 0.002), []
+    for number in range(2000):
+        stamps_s = delivered(rng, number / 60 + np.array([0, skew_ms / 1000]))
+        for camera, grid, stamp_s in zip(cameras, grids, stamps_s):
+            camera.recent.append(Shot(number, grid.snapped_s(stamp_s), stamp_s, [[number]], [None]))
+        frame = pairing.take(max(stamps_s)).frame
+        paired.append(bool(frame and frame.right))
+    assert shares[0] <= np.mean(paired[60:]) <= shares[1]
 
 
 def test_a_growing_lag_shows_as_age_and_a_drifting_crystal_does_not():

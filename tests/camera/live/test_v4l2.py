@@ -104,7 +104,7 @@ def driver(monkeypatch, tmp_path):
     ],
 )
 def test_the_best_mode_is_taken_and_read_back(driver, settings, mode):
-    assert driver.open(**settings).granted[1:] == mode
+    assert driver.open(**settings).granted[1:6] == mode
 
 
 @pytest.mark.parametrize("settings", [{"size_px": (800, 600)}, {"pixel_format": "GREY"}])
