@@ -43,7 +43,8 @@ class Browser:
         self.until(f"location.href == {json.dumps(address)} && document.readyState == 'complete'")
 
     def value(self, script):
-        return self._call("Runtime.evaluate", expression=script, returnByValue=True)["result"].get("value")
+        answer = self._call("Runtime.evaluate", expression=script, returnByValue=True, awaitPromise=True)
+        return answer["result"].get("value")
 
     def text(self, selector="body"):
         return self.value(f"document.querySelector({json.dumps(selector)}).innerText")
@@ -64,6 +65,13 @@ class Browser:
         data = base64.b64decode(self._call("Page.captureScreenshot")["data"])
         shot = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
         return shot[max(int(box["top"]), 0) : int(box["bottom"]), int(box["left"]) : int(box["right"])]
+
+    def screen(self, width, height):
+        """The whole window at that size, in BGR."""
+        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self._call("Emulation.setDeviceMetricsOverride", **size)
+        data = base64.b64decode(self._call("Page.captureScreenshot", optimizeForSpeed=True)["data"])
+        return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
 
     def _call(self, method, **params):
         self._process.stdin.write(

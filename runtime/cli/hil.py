@@ -35,13 +35,19 @@ from .watching import dotted
     type=click.Choice(["injected", "ball", "screen"], case_sensitive=False),
     default="injected",
     show_default=True,
-    help="Simulated frames, a ball that you swing, or for one camera a disc on a screen.",
+    help="Simulated frames, a ball that you swing, or a disc on a screen, which also times the camera.",
 )
 @click.option(
     "--trials", type=click.IntRange(1, 100), default=6, show_default=True, help="Left and right in turn."
 )
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=8461, show_default=True, help="Of the screen's page."
+)
+@click.option(
+    "--screen-lag-ms",
+    type=click.FloatRange(0, 500),
+    metavar="MS",
+    help="The screen's input lag.  [default: one refresh]",
 )
 @click.option(
     "-o", "--output", type=click.Path(path_type=Path), help="The report.  [default: jink-hil-N.txt]"
@@ -53,6 +59,7 @@ def command(
     stimulus: str,
     trials: int,
     port: int,
+    screen_lag_ms: Optional[float],
     output: Optional[Path],
     config: Optional[Path],
     assignments: Tuple[str, ...],
@@ -83,7 +90,8 @@ def command(
         click.echo(text, err=as_json)
 
     passed = True
-    for name, finding in _even_if_interrupted(bench_test(settings, Procedure(stimulus, trials, port, tell))):
+    procedure = Procedure(stimulus, trials, port, tell, screen_lag_ms)
+    for name, finding in _even_if_interrupted(bench_test(settings, procedure)):
         passed &= finding.level != "fail"
         report += finding_lines(name, finding)
         show_finding(name, finding, as_json)
@@ -109,9 +117,9 @@ def _even_if_interrupted(findings: Iterator[Tuple[str, Finding]]) -> Iterator[Tu
 
 def _next_step(stimulus: str, camera: CameraSettings) -> str:
     """Only a real stimulus shows that the cameras hang as the settings say."""
-    if stimulus != "injected":
-        return "Next: a warn-only flight."
     if not camera.sources:
         return "No camera was tested. Next: name yours, and run this again."
+    if stimulus == "injected":
+        return "The mounting and the camera's delay were not tested. Next: add --stimulus screen."
     stereo = camera.side_by_side or len(camera.sources) == 2
-    return f"The mounting was not tested. Next: add --stimulus {'ball' if stereo else 'screen'}."
+    return "Next: --stimulus ball." if stereo and stimulus == "screen" else "Next: a warn-only flight."

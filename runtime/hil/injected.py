@@ -50,6 +50,6 @@ class Injected(Stimulus):
                 if newest := player.take(1.0):
                     index, frame, late_s = newest
                     seen_s = frame.time_s + late_s
-                    zero_s = seen_s - frames[index].time_s
+                    zero_s = frame.time_s - frames[index].time_s
                     self.began_s, self.contact_s = zero_s + ball.launch_s, zero_s + ball.contact_s
                     yield Beat(index, seen_s, frame, age_s=time.monotonic() - seen_s)

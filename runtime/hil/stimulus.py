@@ -10,6 +10,7 @@ import numpy as np
 from ..camera.feed import Feed
 from ..camera.frame import Beat
 from ..camera.rig import Rig
+from ..doctor.finding import fail
 from ..flight.geometry import in_words
 from ..perception.settings import MountSettings
 from ..perception.threat import Vector
@@ -23,12 +24,20 @@ def beside(mount: MountSettings, side: int) -> Vector:
     return -side * math.sin(yaw_rad), side * math.cos(yaw_rad), 0.0
 
 
+class StimulusFailed(Exception):
+    """The stimulus cannot be shown to the cameras, so no more trials can be run."""
+
+    def __init__(self, cause: str, fix: str) -> None:
+        super().__init__(cause)
+        self.finding = fail(cause, fix)
+
+
 class Stimulus(ABC):
     """Something that comes at the aircraft, a little to one side."""
 
     rig: Rig
     mask: Optional[np.ndarray] = None
-    # Of the trial under way, on the monotonic clock, where the stimulus can know them.
+    # Of the trial under way, as times of the frames that show them, where the stimulus can know them.
     began_s: Optional[float] = None
     contact_s: Optional[float] = None
 
@@ -36,24 +45,35 @@ class Stimulus(ABC):
     def prepare(self, number: int, side: int) -> Iterator[Beat]:
         """Does any slow work at once. The trial starts with the first beat, and fails at the last."""
 
+    def show_result(self, text: str) -> None:  # noqa: B027
+        """Hears how the last trial went, for a stimulus that has somewhere to show it."""
+
 
 class SwungBall(Stimulus):
     """A person swings it, so its start is taken to be the first frame of its track."""
 
     PATIENCE_S = 30.0
+    CATCHING_S = 3.0
 
     def __init__(self, feed: Feed, mount: MountSettings, ask: Callable[[str], None]) -> None:
         self.rig, self.mask = feed.rig, feed.mask
         self._feed, self._mount, self._ask = feed, mount, ask
 
     def prepare(self, number: int, side: int) -> Iterator[Beat]:
+        if number:  # the last swing is still under way, and would be taken for this one
+            self._ask("Catch the ball.")
+            for _ in self._beats(self.CATCHING_S):
+                pass
         forward, right, _ = beside(self._mount, RIGHT)
         ahead, aside = in_words((right, -forward, 0.0)), in_words(beside(self._mount, side)).upper()
         self._ask(
             f"Stand 3 m {ahead} of the aircraft, and swing the ball at it. "
             f"Aim a hand's width {aside} of the cameras, as the aircraft has it."
         )
-        deadline_s = time.monotonic() + self.PATIENCE_S
+        yield from self._beats(self.PATIENCE_S)
+
+    def _beats(self, duration_s: float) -> Iterator[Beat]:
+        deadline_s = time.monotonic() + duration_s
         for beat in self._feed:
             if time.monotonic() > deadline_s:
                 return

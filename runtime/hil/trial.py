@@ -4,7 +4,6 @@ import tempfile
 from contextlib import closing
 from typing import Iterator, NamedTuple, Optional
 
-from ..camera.frame import Beat
 from ..flight.copilot import Copilot
 from ..flight.settings import FlightSettings
 from ..loop import Outcome, watch
@@ -25,7 +24,7 @@ class Trial(NamedTuple):
     escape: Optional[Vector] = None  # as the cameras saw it
     setpoint: Optional[Vector] = None  # the direction commanded
     since_stimulus_s: Optional[float] = None
-    since_frame_s: Optional[float] = None  # from the capture of the frame that decided
+    since_frame_s: Optional[float] = None  # from the exposure of the frame that decided
     before_contact_s: Optional[float] = None
     standing_down: Optional[str] = None  # why the supervisor would not act
 
@@ -48,18 +47,21 @@ def run_trial(
 
 
 def _observe(trial: Trial, outcomes: Iterator[Outcome], stimulus: Stimulus, stand_in: StandIn) -> Trial:
-    tracked: Optional[Beat] = None  # since when something has been in view without a break
+    tracked_s: Optional[float] = None  # since when something has been in view without a break
     for beat, threat, reaction, _, _ in outcomes:
-        tracked = (tracked or beat) if threat else None
+        shown_s = (beat.frame or beat).time_s  # a file's frames have a clock of their own
+        tracked_s = (tracked_s or shown_s) if threat else None
         if threat and threat.alarm:
             trial = trial._replace(escape=threat.escape, standing_down=reaction.standing_down)
         elif not trial.escape:
             trial = trial._replace(standing_down=beat.doubt)
         if reaction.acted and (setpoint := stand_in.setpoint(_PATIENCE_S)):
+            since_frame_s = setpoint.arrived_s - beat.time_s
+            in_view_s = shown_s - (stimulus.began_s or tracked_s or shown_s)
             return trial._replace(
                 setpoint=setpoint.direction,
-                since_stimulus_s=setpoint.arrived_s - (stimulus.began_s or (tracked or beat).time_s),
-                since_frame_s=setpoint.arrived_s - beat.time_s,
-                before_contact_s=stimulus.contact_s and stimulus.contact_s - setpoint.arrived_s,
+                since_stimulus_s=in_view_s if in_view_s < 0 else in_view_s + since_frame_s,
+                since_frame_s=since_frame_s,
+                before_contact_s=stimulus.contact_s and stimulus.contact_s - shown_s - since_frame_s,
             )
     return trial

@@ -7,9 +7,10 @@ from ..doctor.finding import Finding, fail, ok, warn
 from ..flight import geometry as g
 from .trial import Trial
 
-GOOD_MS, WORST_MS = 50, 100  # from a frame's capture to the setpoint
+GOOD_MS, WORST_MS = 50, 100  # from a frame's timestamp to the setpoint
 SHARE_NEEDED = 0.8  # of the trials, since a hand's aim and a first escape are not always true
 _PLAINLY = 0.2  # of a unit vector
+_FALSE_ALARM = "a false alarm before the stimulus"
 
 
 def miss(trial: Trial) -> Optional[str]:
@@ -19,7 +20,7 @@ def miss(trial: Trial) -> Optional[str]:
             return f"stood down: {trial.standing_down}"
         return "no setpoint arrived" if trial.escape else "no alarm"
     if trial.since_stimulus_s < 0:
-        return "a false alarm before the stimulus"
+        return _FALSE_ALARM
     if trial.setpoint is None:
         return "braked for a fixed obstacle"
     return "after contact" if (trial.before_contact_s or 0) < 0 else None
@@ -43,11 +44,14 @@ def describe(trial: Trial) -> str:
     )
 
 
-def judge(trials: Sequence[Trial]) -> Iterator[Finding]:
+def judge(trials: Sequence[Trial], camera_delay_ms: float = 0.0) -> Iterator[Finding]:
+    """The camera's delay is part of each time, but is not held against the board."""
     dodges = [trial for trial in trials if not miss(trial)]
     text = f"{len(dodges)} of {len(trials)} stimuli were dodged"
-    if len(dodges) < SHARE_NEEDED * len(trials):
-        causes = ", ".join(dict.fromkeys(filter(None, map(miss, trials))))
+    causes = ", ".join(dict.fromkeys(filter(None, map(miss, trials))))
+    if _FALSE_ALARM in causes:
+        yield fail(f"{text} ({causes})", "keep the view still; `jink run --view` shows what alarms")
+    elif len(dodges) < SHARE_NEEDED * len(trials):
         yield fail(f"{text} ({causes})", "check the light, the aim with `jink run --view`, and [mount]")
     else:
         yield ok(text)
@@ -65,8 +69,11 @@ def judge(trials: Sequence[Trial]) -> Iterator[Finding]:
         f"stimulus to setpoint {median(stimulus_ms):.0f} ms, worst {max(stimulus_ms):.0f} ms; "
         f"frame to setpoint {median(frame_ms):.1f} ms, worst {max(frame_ms):.1f} ms"
     )
+    if camera_delay_ms:
+        text += f"; {camera_delay_ms:.0f} ms of each is the camera's delay"
+    board_ms = median(frame_ms) - camera_delay_ms
     fix = "choose the board's fastest power mode and a smaller or uncompressed camera mode; see `jink doctor`"
-    if median(frame_ms) > WORST_MS:
+    if board_ms > WORST_MS:
         yield fail(text, fix)
     else:
-        yield warn(text, fix) if median(frame_ms) > GOOD_MS else ok(text)
+        yield warn(text, fix) if board_ms > GOOD_MS else ok(text)

@@ -112,6 +112,11 @@ def test_a_set_delay_counts_towards_the_limit_on_age(bench):
         open_feed(SOURCES[:1], CameraSettings(delay_ms=150))
 
 
+def test_a_pair_close_to_a_screen_is_spared_the_look_at_its_geometry(bench, stereo):
+    with open_feed(SOURCES[::-1], stereo(), check_geometry=False) as feed:
+        assert until(feed, well).frame.right is not None
+
+
 def test_two_kinds_of_camera_are_refused():
     with pytest.raises(InputError, match="skew cannot be known"):
         open_feed([SOURCES[0], "csi://0"], CameraSettings())

@@ -8,6 +8,7 @@ import signal
 import threading
 import time
 from contextlib import closing, contextmanager
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -112,8 +113,8 @@ def test_an_earlier_report_is_kept(tmp_path, capsys):
     [
         ([], "No camera was tested"),
         (["/dev/video70"], "--stimulus screen"),
-        (["/dev/video70", "--side-by-side"], "--stimulus ball"),
-        (["/dev/video70", "/dev/video71"], "--stimulus ball"),
+        (["/dev/video70", "--side-by-side", "--stimulus", "screen"], "--stimulus ball"),
+        (["/dev/video70", "/dev/video71", "--stimulus", "screen"], "--stimulus ball"),
         (["/dev/video70", "--stimulus", "ball"], "a warn-only flight"),
     ],
 )
@@ -138,6 +139,22 @@ class Obedient:
 
     def __iter__(self):
         return self._beats
+
+
+def test_the_last_swing_is_not_taken_for_the_next(monkeypatch):
+    now_s, said = [0.0], []
+
+    class Ticking:
+        rig, mask = RIG, None
+
+        def __iter__(self):
+            while True:
+                now_s[0] += 0.1
+                yield now_s[0]
+
+    monkeypatch.setattr("jink.runtime.hil.stimulus.time", SimpleNamespace(monotonic=lambda: now_s[0]))
+    first_s = next(SwungBall(Ticking(), MountSettings(), said.append).prepare(1, RIGHT))
+    assert first_s > SwungBall.CATCHING_S and "Catch" in said[0] and "RIGHT" in said[1]
 
 
 @pytest.fixture(scope="module")

@@ -44,6 +44,15 @@ def test_a_slow_board_is_told(since_frame_s, level):
     assert levels(GOOD._replace(since_frame_s=since_frame_s))[-1] == level
 
 
+def test_the_cameras_delay_is_not_held_against_the_board():
+    *_, finding = judge([GOOD._replace(since_frame_s=0.11)], camera_delay_ms=70)
+    assert finding.level == "ok" and "110.0 ms" in finding.text and "70 ms" in finding.text
+
+
+def test_one_false_alarm_fails():
+    assert levels(*[GOOD] * 9, GOOD._replace(since_stimulus_s=-0.1))[0] == "fail"
+
+
 @pytest.mark.parametrize(
     ("trips_ms", "level"),
     [([2] * 20, "ok"), ([40] * 20, "warn"), ([150] * 20, "fail"), ([2] * 17, "fail"), ([], "fail")],

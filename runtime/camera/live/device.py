@@ -39,7 +39,7 @@ class Device(Protocol):
         """Known by the first frame."""
 
     def read(self) -> Tuple[float, np.ndarray]:
-        """The next frame's monotonic timestamp, and its BGR or BGRx picture in a buffer that may be reused."""
+        """A new frame's monotonic timestamp, and its BGR or BGRx picture, valid until the next read."""
 
     def close(self) -> None: ...
 
