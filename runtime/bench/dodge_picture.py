@@ -1,12 +1,15 @@
 """One dodge as a picture: what the camera saw, and the paths with and without jink."""
 
 from pathlib import Path
-from typing import Any, List, Optional, Sequence, Tuple
+from typing import Any, List, Sequence, Set, Tuple
 
 import cv2
 import numpy as np
 
 from ..loop import Outcome
+from ..record.flight.messages import DECISION, EVIDENCE_NAME
+from ..record.flight.overlay import inset_offset, is_measured, place_inset
+from ..record.flight.reading import RecordedFlight
 from ..settings import Settings
 from ..sim.closed_loop import Flight, fly
 from ..sim.motion import AIRCRAFT_RADIUS_M, GROUND_M, level
@@ -19,13 +22,12 @@ _INK, _FAINT = (245, 240, 235), (175, 158, 145)
 _RED, _GREEN, _AMBER = (85, 80, 255), (140, 225, 70), (60, 190, 255)
 # It is drawn at twice its size, and shrunk.
 _GAP, _SHOTS, _SHOT = 24, 4, (640, 480)
+_KEY = "Box: the object.  Dot: the aircraft, from behind.  Cross: where the object passes.  Arrow: the dodge."
 _STAGE = (2 * _SHOT[0] + _GAP, 800)
 
 
-def picture_dodge(
-    scene: Scene, airframe: str, settings: Settings, recording: Optional[Path] = None
-) -> np.ndarray:
-    """Flies the scene, and draws it in BGR."""
+def picture_dodge(scene: Scene, airframe: str, settings: Settings, recording: Path) -> np.ndarray:
+    """Flies the scene into the new file `recording`, and draws it in BGR."""
     seen: List[Outcome] = []
 
     def keep(outcome: Outcome) -> None:
@@ -40,8 +42,11 @@ def picture_dodge(
         _stage(scene, unmoved, view, "Without jink"),
         _stage(scene, flight, view, f"With jink, {airframe}"),
     ]
-    rows = [_row([_shot(scene, outcome) for outcome in _chosen(seen, flight)]), _row(stages)]
-    page = np.vstack([_framed(rows[0], 0, _GAP, 0, 0), rows[1]])
+    measured = _measured_frames(RecordedFlight(recording))
+    shots = [_shot(scene, each, each.number in measured) for each in _chosen(seen, flight, measured)]
+    rows = [_row(shots), _row(stages)]
+    page = np.vstack([_framed(rows[0], 0, 64 + _GAP, 0, 0), rows[1]])
+    _write(page, _KEY, (18, len(rows[0]) + 48), 24, _FAINT)
     page = _framed(page, _GAP, _GAP, _GAP, 0)
     return cv2.resize(page, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
@@ -67,28 +72,48 @@ def _line(image: np.ndarray, points: Any, colour: Colour, width_px: int) -> None
     cv2.polylines(image, [np.multiply(points, 16).astype(np.int32)], False, colour, width_px, cv2.LINE_AA, 4)
 
 
-def _chosen(seen: List[Outcome], flight: Flight) -> List[Outcome]:
+def _measured_frames(recorded: RecordedFlight) -> Set[int]:
+    """The frames whose box was measured, and not predicted."""
+    evidence = {entry.sequence: fields for entry, fields in recorded.messages(EVIDENCE_NAME)}
+    return {
+        decision.frame
+        for _, decision in recorded.messages(DECISION.name)
+        if decision.threat and is_measured(decision.threat, evidence[decision.beat], recorded.cameras.rig)
+    }
+
+
+def _chosen(seen: List[Outcome], flight: Flight, measured: Set[int]) -> List[Outcome]:
     """From the first alarm until the object leaves the view, or else the whole flight."""
-    sighted = [outcome for outcome in seen if outcome.number in flight.boxed]
+    sighted = [outcome for outcome in seen if outcome.number in measured.intersection(flight.boxed)]
     shots = sighted if len(sighted) >= _SHOTS else seen
     return [shots[int(index)] for index in np.linspace(0, 0.85 * len(shots), _SHOTS)]
 
 
-def _shot(scene: Scene, outcome: Outcome) -> np.ndarray:
+def _shot(scene: Scene, outcome: Outcome, measured: bool) -> np.ndarray:
+    """A frame with its box, if that was `measured`, and an inset of the pass and the dodge."""
     assert outcome.frame
     image, threat, direction = outcome.frame.left.copy(), outcome.threat, outcome.reaction.direction
     caption = f"{outcome.frame.time_s - scene.objects[0].launch_s:.2f} s after the throw"
-    if threat and threat.box:
-        x, y, width, height = np.multiply(threat.box, _SHOT[0] / scene.rig.width)
+    box = None
+    if threat and threat.box and measured:
+        x, y, width, height = box = np.multiply(threat.box, _SHOT[0] / scene.rig.width).tolist()
         corners = _pixel((x - 8, y - 8)), _pixel((x + width + 8, y + height + 8))
         for colour, width_px in ((_PAPER, 9), (_RED if threat.alarm else _AMBER, 5)):
             cv2.rectangle(image, *corners, colour, width_px)
         caption += "" if threat.depth_m is None else f", {threat.depth_m:.1f} m away"
+    passing = inset_offset(threat) if threat else None
+    centre, radius_px = place_inset(box, *_SHOT)
+    middle = np.array([centre.real, centre.imag])
+    if direction or passing:
+        cv2.circle(image, _pixel(middle), round(radius_px), _PAPER, -1, cv2.LINE_AA)
+        cv2.circle(image, _pixel(middle), 12, _INK, -1, cv2.LINE_AA)
     if direction:
-        middle = np.multiply(_SHOT, (0.5, 0.65))
-        ends = _pixel(middle), _pixel(middle + 130 * np.array(direction[1:]))
-        for colour, width_px in ((_PAPER, 16), (_GREEN, 10)):
-            cv2.arrowedLine(image, *ends, colour, width_px, cv2.LINE_AA, tipLength=0.3)
+        tip = middle + radius_px * np.array(direction[1:])
+        cv2.arrowedLine(image, _pixel(middle), _pixel(tip), _GREEN, 8, cv2.LINE_AA, tipLength=0.3)
+    if threat and passing:
+        place = _pixel(middle + radius_px * np.array(passing[1:]))
+        colour = _RED if threat.alarm else _AMBER
+        cv2.drawMarker(image, place, colour, cv2.MARKER_TILTED_CROSS, 24, 6, cv2.LINE_AA)
     image = cv2.copyMakeBorder(image, 0, 64, 0, 0, cv2.BORDER_CONSTANT, value=_PANEL)
     _write(image, caption, (18, _SHOT[1] + 42), 26, _INK)
     return image

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from jink.runtime.errors import InputError
 from jink.runtime.perception.threat import Threat
-from jink.runtime.record.flight.overlay import is_measured
+from jink.runtime.record.flight.overlay import is_measured, place_inset
 from jink.runtime.record.pages.charts import Chart
 from jink.runtime.record.pages.server import listen
 from jink.runtime.record.settings import ViewSettings
@@ -121,6 +121,12 @@ def test_every_detector_can_vouch_for_a_box(name, row):
     threat, rows = Threat(True, (0, 200, 20, 20), None, 1.0), np.float32([[0] * 5, row])
     assert is_measured(threat, {name: rows}, RIG) and is_measured(threat, {"verdict": threat}, RIG)
     assert not is_measured(threat._replace(box=(0, 170, 20, 20)), {name: rows, "verdict": threat}, RIG)
+
+
+@pytest.mark.parametrize("box", [(20, 420, 30, 30), (590, 420, 30, 30), (150, 300, 40, 40)])
+def test_the_inset_never_hides_a_small_object(box):
+    middle, radius = place_inset(box, 640, 480)
+    assert abs(middle - complex(box[0] + box[2] / 2, box[1] + box[3] / 2)) > radius + box[2]
 
 
 def test_a_flight_without_alarms_shows_its_near_passes_and_its_pictures(jink, tmp_path):

@@ -1,6 +1,5 @@
 """What is drawn on a frame: the object's box, the side on which it will pass, and the dodge."""
 
-import math
 from typing import Any, Dict, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
@@ -45,11 +44,17 @@ def overlay_of(
     threat, box, measured, passing, dodge = decision.threat, None, False, None, None
     if threat and threat.box and decision.eyes[0]:
         box, measured = captured_box(rig, threat.box), is_measured(threat, evidence, rig)
-    if threat and (offset := pass_offset(threat)):
-        passing = across(offset) / (g.length(offset) + _HALFWAY_M)
+    if threat and (offset := inset_offset(threat)):
+        passing = across(offset)
     if arrow and abs(across(arrow.direction)) > _MIN_ACROSS:
         dodge = across(arrow.direction)
     return Overlay(bool(threat and threat.alarm), box, measured, passing, dodge, bool(arrow and arrow.flown))
+
+
+def inset_offset(threat: Threat) -> Optional[Vector]:
+    """Where the object will pass, shrunk into the unit ball so that a near pass still shows its side."""
+    offset = pass_offset(threat)
+    return offset and g.scale(offset, 1 / (g.length(offset) + _HALFWAY_M))
 
 
 def is_measured(threat: Threat, evidence: Mapping[str, Any], rig: Rig) -> bool:
@@ -84,7 +89,7 @@ def arrow_ends(overlay: Overlay, rig: Rig) -> Optional[Tuple[float, float, float
     """The x and y of the arrow's tail, which is the middle of the inset, and of its tip."""
     if overlay.dodge is None:
         return None
-    middle, radius = _inset(rig)
+    middle, radius = place_inset(overlay.box, rig.width, rig.height)
     tip = middle + 0.9 * radius * overlay.dodge / abs(overlay.dodge)
     return middle.real, middle.imag, tip.real, tip.imag
 
@@ -95,7 +100,7 @@ def svg_paths(overlay: Overlay, rig: Rig) -> Dict[str, str]:
     The pass and the dodge are directions from the aircraft, not places in the picture, so they stand in an
     inset round a sign of the aircraft.
     """
-    paths, (middle, radius) = {}, _inset(rig)
+    paths, (middle, radius) = {}, place_inset(overlay.box, rig.width, rig.height)
     if overlay.box:  # it stands a little off, so that it does not hide a small object
         (x, y, width, height), gap = overlay.box, rig.width / 128
         path = f"M{x - gap:.0f} {y - gap:.0f}h{width + 2 * gap:.0f}v{height + 2 * gap:.0f}H{x - gap:.0f}z"
@@ -111,16 +116,19 @@ def svg_paths(overlay: Overlay, rig: Rig) -> Dict[str, str]:
         head = 0.7 + 0.2j, 1, 0.7 - 0.2j
         shape = _strokes(middle, complex(*ends[2:]) - middle, (0, 1), head)
         paths["arrow" if overlay.flown else "arrow proposed"] = shape
-    if overlay.passing is not None and math.isfinite(abs(overlay.passing)):
+    if overlay.passing is not None:
         place = middle + 0.9 * radius * overlay.passing
         paths["pass"] = _strokes(place, 0.11 * radius, (-1 - 1j, 1 + 1j), (-1 + 1j, 1 - 1j))
     return paths
 
 
-def _inset(rig: Rig) -> Tuple[complex, float]:
-    """Its middle and its radius, in the picture's bottom left corner."""
-    radius = 0.17 * min(rig.width, rig.height)
-    return complex(1.1 * radius, rig.height - 1.1 * radius), radius
+def place_inset(box: Optional[Sequence[float]], width: int, height: int) -> Tuple[complex, float]:
+    """The inset's middle and radius: in the bottom left corner, or the right if it would hide the box."""
+    radius = 0.17 * min(width, height)
+    x = 1.1 * radius
+    if box and box[0] < 2 * x and box[1] + box[3] > height - 2 * x:
+        return complex(width - x, height - x), radius
+    return complex(x, height - x), radius
 
 
 def _strokes(origin: complex, scale: complex, *lines: Sequence[complex]) -> str:

@@ -15,7 +15,7 @@ from .story import AFTER_S, BEFORE_S, Event, Instant, Line, Story, spread
 
 FARTHEST_M, LONGEST_S = 30.0, 3.0  # the tops of the plots of depth and of time to contact
 _MAX_SHOTS, _MIN_OVERVIEW_SHOTS = 12, 24
-_MAX_PAGE_SHOTS = 175  # for a page of about 10 MB
+_MAX_PAGE_SHOTS = 160  # keeps a page of 640x480 pictures under about 10 MB
 _TOPICS = PREVIEW, EYES[0]  # the first is the quicker to read
 _MAX_LINES = 12
 _QUANTITY = re.compile(r"(?<![\w#])[-+]?\d[\d.,]* (?:ms|m/s|min|m|s|fps|skipped)\b")
@@ -80,7 +80,7 @@ def overview_section(story: Story) -> str:
     if len(shots) < story.picture_count:
         note = f"{len(shots)} of the {story.picture_count:,} pictures that were kept."
         if around_s is None:
-            note += " For every picture near one time, run <code>jink report --around SECONDS</code>."
+            note += " For every picture near one time, add <code>--around SECONDS</code> to the command."
     title = "of the whole flight" if around_s is None else f"around {around_s:g} s"
     return (
         f'<section class="card overview" id="pictures"><h2>Pictures <span>{text_html(title)}</span></h2>'

@@ -118,6 +118,7 @@ class Story:
         self.picture_count, self._overview_s = self._choose_overview()
         self._gather(shown(flight.entries({m.DECISION.name, m.VEHICLE.name, m.LOG.name})))
         self._change_lanes(self.end_s, ("",) * len(LANES))
+        self.lines.sort(key=lambda line: line.time_s)
         self._end_near_pass()
         for number, event in enumerate(self.near_passes, 1):
             event.number = number

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import deque
+from operator import itemgetter
 from typing import Any, Deque, Dict, List, NamedTuple, Optional, Sequence, Tuple
 
 import cv2
@@ -108,7 +109,7 @@ class View:
             state.update(_rates(frames, decision.time_s), frame=decision.frame, silent_s=silent_s, **counts)
             state.update(age_ms=decision.age_ms, skew_ms=decision.skew_ms)
             state["banner"] = _banner(decision, alarms[0] if alarms else None, heading, bool(self._cameras))
-            state["lines"] = [(now_s - time_s, *line) for time_s, *line in lines]
+            state["lines"] = sorted([(now_s - time_s, *line) for time_s, *line in lines], key=itemgetter(0))
             state["recent_alarms"] = [
                 (each.number, now_s - each.start_s, each.outcome, describe(each.threat), each.warned_only)
                 for each in alarms
