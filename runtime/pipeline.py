@@ -81,8 +81,12 @@ def open_run(
     settings: Settings,
     record: Optional[Path] = None,
     service: Optional["Service"] = None,
+    notices: Sequence[str] = (),
 ) -> Iterator[Pipeline]:
-    """Keeps the source's pace, and may fly. Leaving the block brakes and hands the aircraft back."""
+    """Keeps the source's pace, and may fly. Leaving the block brakes and hands the aircraft back.
+
+    `notices` go to the log, the recording and the ground station.
+    """
     settings = service.adopt(settings) if service else settings
     check_flyable(settings)
     if not service:  # at boot an adapter may be slow to appear
@@ -96,6 +100,8 @@ def open_run(
         stack.enter_context(copilot)  # it finds the autopilot while the cameras start and kernels load
         recorder = recording.enter_context(FlightRecorder(settings, copilot, record, live=True))
         stack.enter_context(_failure_told(copilot))
+        for notice in notices:
+            log.error("%s", notice)
         _stand_down(copilot, time.monotonic(), None)
         while recorder.announcements and not sources:  # the settings' cameras are waited for, however long
             log.info("%s", recorder.announcements.pop(0))

@@ -5,8 +5,22 @@ import json
 import math
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, Dict, Iterator, Mapping, NamedTuple, Optional, Sequence, Tuple, Union
+from typing import (
+    Any,
+    Collection,
+    Dict,
+    Iterator,
+    List,
+    Mapping,
+    NamedTuple,
+    Optional,
+    Sequence,
+    Set,
+    Tuple,
+    Union,
+)
 
 import msgspec
 from msgspec import inspect
@@ -14,18 +28,21 @@ from msgspec import inspect
 from .animat.settings import AnimatSettings
 from .bridge.settings import BridgeSettings
 from .camera.settings import ADDRESS, CameraSettings
-from .common.files import read_text
-from .common.redaction import HIDDEN, redact_source
+from .common.files import read_bytes, read_text
+from .common.redaction import HIDDEN, redact, redact_source
 from .errors import InputError
 from .flight.settings import FlightSettings
 from .perception.detectors import DETECTORS, kind_of
 from .perception.network.settings import NetworkSettings
 from .perception.settings import AlarmSettings, DetectorSettings, MountSettings
-from .record.settings import RecordSettings, ViewSettings
+from .record.settings import MAX_QUOTA_MB, RecordSettings, ViewSettings
+from .settings_file import Mistake, parse_settings
 from .uav.settings import UavSettings
 
-FILE_VERSION = 1
 SIGNING_KEY_FILE = "flight.signing_key_file"  # where people also put the key itself, by mistake
+# Left out because it stands under a wrong heading, one of these could move the aircraft or delete recordings.
+_CRITICAL = ("camera.", "alarm.", "mount.", "flight.", "record.quota_mb")
+_MAX_MISTAKES = 50
 _AHEAD_DEG = 20
 
 
@@ -46,6 +63,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 DEFAULTS = Settings()
+REFLEX_SECTIONS = ("camera", "detector", "network", "uav", "alarm", "mount", "flight")
+BRIDGE_SECTIONS = ("bridge", "animat")
 
 
 class Declared(NamedTuple):
@@ -68,27 +87,65 @@ def load_settings(
 
     The mappings are keyed "section.key". A flag of None or an empty tuple was not given.
     """
+    return load_leniently((), config, assignments, flags, base)[0]
+
+
+def load_leniently(
+    spare: Collection[str],
+    config: Union[Path, str, None],
+    assignments: Sequence[str] = (),
+    flags: Optional[Mapping[str, Any]] = None,
+    base: Optional[Mapping[str, Any]] = None,
+) -> Tuple[Settings, List[str]]:
+    """Loads as `load_settings` does, but for a command that can do without the `spare` sections.
+
+    One of those with a mistake in the file takes its defaults. Returns the settings, and a line on each such.
+    """
     declared = declarations()
-    values: Dict[str, Any] = dict(base or {})
-    if config is not None:
-        for key, value in _read_file(Path(config)).items():
-            values[key] = _checked(key, value, declared, f"{config}: ", Path(config).parent)
-    for assignment in [assignments] if isinstance(assignments, str) else assignments:
-        name, equals, text = (part.strip() for part in assignment.partition("="))
-        key = name.lower()
-        if not equals:
-            raise InputError(f"--set {assignment}: no value; write --set section.key=value")
-        values[key] = _checked(key, _typed(text, declared.get(key)), declared, "--set: ")
-    for key, value in (flags or {}).items():
-        if value is not None and (plain := msgspec.to_builtins(value, enc_hook=_plain)) != ():
-            values[key] = _checked(key, plain, declared, "")
+    faulty: Dict[str, str] = {}  # each section's first mistake
+    filed, mistakes = (
+        ({}, []) if config is None else _checked_file(read_text(Path(config)), Path(config), declared)
+    )
+    for mistake in mistakes:
+        sections = _sections_of(mistake.key, declared)
+        if not sections.issubset(spare) or len(mistakes) > _MAX_MISTAKES:
+            raise InputError(mistake.message)
+        faulty = {**dict.fromkeys(sections, mistake.message), **faulty}
+    filed = {key: value for key, value in filed.items() if _section(key) not in faulty.keys() - {"record"}}
+    if "record" in faulty:  # it still records, but a quota that is not the user's must delete nothing
+        filed["record.quota_mb"] = MAX_QUOTA_MB
+    values = {**(base or {}), **filed, **_given(assignments, flags or {}, declared)}
     detector = values.get("detector.name", "")
     if detector not in DETECTORS and detector.lower() in ("auto", *DETECTORS):
         values["detector.name"] = detector.lower()
-    settings = _composed(values)
-    if settings.detector.name != (base or {}).get("detector.name"):  # a recording's may be its maker's own
-        kind_of(settings.detector.name)
-    return settings
+    composed = {}
+    for section in Settings.__struct_fields__:
+        try:
+            composed[section] = _composed(section, values, base or {})
+        except InputError as error:
+            if section not in spare:
+                raise
+            faulty.setdefault(section, str(error))
+    notices = [
+        f"{'the quota is off' if section == 'record' else f'[{section}] is ignored'}: {redact(message)}"
+        for section, message in faulty.items()
+    ]
+    return Settings(**composed), notices
+
+
+def link_settings(config: Optional[Path], assignments: Sequence[str]) -> FlightSettings:
+    """Returns as much of [flight] as can be read, whatever else is wrong, for telling the pilot what that is.
+
+    It names no autopilot where the settings leave a doubt about which they mean.
+    """
+    declared = declarations()
+    with suppress(InputError):
+        text = read_bytes(config, 1).decode("utf-8-sig", "replace") if config else ""
+        filed, mistakes = _checked_file("\n".join(text.splitlines()), config or Path(), declared)
+        own = [each for each in assignments if _section(each.strip().lower()) == "flight"]
+        if not any(_nearest(mistake.key, declared) == "flight.system_id" for mistake in mistakes):
+            return _composed("flight", {**filed, **_given(own, {}, declared)}, {})
+    return FlightSettings()
 
 
 def check_flyable(settings: Settings) -> None:
@@ -168,33 +225,50 @@ def _plain(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value.tolist()
 
 
-def _read_file(config: Path) -> Dict[str, Any]:
-    try:
-        table = msgspec.toml.decode(read_text(config))
-    except msgspec.DecodeError as error:
-        raise InputError(
-            f"{config}: not valid TOML: {error}; write `key = value` under `[section]`, with text in 'quotes'"
-        ) from None
+def _checked_file(
+    text: str, config: Path, declared: Mapping[str, Declared]
+) -> Tuple[Dict[str, Any], List[Mistake]]:
+    """Returns the file's valid values, and its mistakes."""
+    (parsed, mistakes), values = parse_settings(text, config), {}
+    for key, value in parsed.items():
+        try:
+            values[key] = _checked(key, value, declared, f"{config}: ", config.parent)
+        except InputError as error:
+            mistakes.append(Mistake(key, str(error)))
+        if len(mistakes) > _MAX_MISTAKES:
+            return {}, mistakes[: _MAX_MISTAKES + 1]
+    return values, mistakes
+
+
+def _given(
+    assignments: Sequence[str], flags: Mapping[str, Any], declared: Mapping[str, Declared]
+) -> Dict[str, Any]:
+    """Returns the checked values of the command line."""
     values = {}
-    for key, value in _flattened(table, ""):
-        if key.lower() in values:
-            raise InputError(f"{config}: {key} is given twice, in different letter case; keep one")
-        values[key.lower()] = value
-    version = values.pop("version", FILE_VERSION)
-    if version != FILE_VERSION:
-        raise InputError(
-            f"{config}: version = {version!r}, but jink reads version {FILE_VERSION}; "
-            f"write `version = {FILE_VERSION}`, or upgrade"
-        )
+    for assignment in [assignments] if isinstance(assignments, str) else assignments:
+        name, equals, text = (part.strip() for part in assignment.partition("="))
+        key = name.lower()
+        if not equals:
+            raise InputError(f"--set {assignment}: no value; write --set section.key=value")
+        values[key] = _checked(key, _typed(text, declared.get(key)), declared, "--set: ")
+    for key, value in flags.items():
+        if value is not None and (plain := msgspec.to_builtins(value, enc_hook=_plain)) != ():
+            values[key] = _checked(key, plain, declared, "")
     return values
 
 
-def _flattened(table: Mapping[str, Any], prefix: str) -> Iterator[Tuple[str, Any]]:
-    for key, value in table.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
+def _section(key: str) -> str:
+    return key.partition(".")[0]
+
+
+def _sections_of(key: str, declared: Mapping[str, Declared]) -> Set[str]:
+    """Returns the sections that a mistake at this key may concern. An empty name stands for any."""
+    namesakes = [name for name in declared if name.rpartition(".")[2] == key.rpartition(".")[2]]
+    close = difflib.get_close_matches(_section(key), Settings.__struct_fields__, 1, 0.75)
+    written = close[0] if close else _section(_nearest(key, declared)) if namesakes else ""
+    if written in map(_section, namesakes):
+        return {written}
+    return {written, *(_section(name) for name in namesakes if name.startswith(_CRITICAL))}
 
 
 def _typed(text: str, setting: Optional[Declared]) -> Any:
@@ -208,7 +282,7 @@ def _typed(text: str, setting: Optional[Declared]) -> Any:
             text.lower() if text.lower() in ("true", "false") else re.sub(r"^(-?)\.(\d)", r"\g<1>0.\2", text)
         )
         return msgspec.toml.decode(f"value = {toml}")["value"]
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, RecursionError):
         return text
 
 
@@ -273,15 +347,19 @@ def _located(names: Any, folder: Path) -> Any:
     return tuple(_located(name, folder) for name in names)
 
 
-def _composed(values: Mapping[str, Any]) -> Settings:
+def _composed(section: str, values: Mapping[str, Any], base: Mapping[str, Any]) -> Any:
+    """Makes one section, which checks its keys against each other."""
     tree: Dict[str, Any] = {}
-    for key, value in values.items():
-        *sections, name = key.split(".")
+    for key in (key for key in values if _section(key) == section):
+        *tables, name = key.split(".")
         table = tree
-        for section in sections:
-            table = table.setdefault(section, {})
-        table[name] = value
+        for each in tables:
+            table = table.setdefault(each, {})
+        table[name] = values[key]
     try:
-        return msgspec.convert(tree, Settings)
-    except msgspec.ValidationError as error:  # a section's own check across its keys
+        settings = msgspec.convert(tree, Settings)
+    except msgspec.ValidationError as error:
         raise InputError(f"settings: {error}".replace("$.", "")) from None
+    if settings.detector.name != base.get("detector.name"):  # a recording's may be its maker's own
+        kind_of(settings.detector.name)
+    return getattr(settings, section)

@@ -4,7 +4,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jink.runtime.errors import InputError
-from jink.runtime.settings import Settings, allowed, declarations, load_settings
+from jink.runtime.record.settings import MAX_QUOTA_MB
+from jink.runtime.service.policy import SPARE_SECTIONS
+from jink.runtime.settings import (
+    REFLEX_SECTIONS,
+    Settings,
+    allowed,
+    declarations,
+    link_settings,
+    load_leniently,
+    load_settings,
+)
 from jink.runtime.settings_page import with_current_table
 
 
@@ -115,3 +125,92 @@ def test_the_manual_is_current():
 def test_a_plan_and_a_key_lie_beside_the_settings_file(tmp_path):
     flight = load_settings(config(tmp_path, "[flight]\nplan = 'a.plan'\nsigning_key_file = 'key'\n")).flight
     assert (flight.plan, flight.signing_key_file) == (str(tmp_path / "a.plan"), str(tmp_path / "key"))
+
+
+FLYING = "[flight]\nautopilot = '/dev/jink-uart'\nmodes = [\n  'LOITER',\n]\n%s\n[mount]\nyaw_deg = 90\n"
+
+
+@pytest.mark.parametrize(
+    ("mistake", "notice"),
+    [
+        ("[bridge]\nmodle = 'a'", "[bridge] is ignored: jink.toml: unknown setting bridge.modle"),
+        ("[bridge.nxt]\ntravel_deg = 5", "[bridge] is ignored: jink.toml: bridge.nxt.travel_deg cannot be 5"),
+        ("[Bridge.NXT]\n\nport = /dev/rfcomm0", "(at line 8, column 8)"),
+        ("[bridge]\nmodel = ['a',", "[bridge] is ignored: jink.toml: not valid TOML"),
+        ("[bridge\nmodel = 'a'", "[bridge] is ignored: jink.toml: not valid TOML"),
+        ("[bridge]\n[bridge]", "[bridge] is given twice (at line 7)"),
+        ("[brigde]\nmodel = 'a'", "did you mean bridge.model"),
+        ("[nxt]\ntravel_deg = 360", "did you mean bridge.nxt.travel_deg"),
+        ("[bridge.car]\nleft = 'C'", "[bridge] is ignored: settings: both wheels"),
+        ("[animat]\nsonar_port = 9", "[animat] is ignored"),
+        ("[view]\non = true\nenabled = true", "[view] is ignored"),
+    ],
+)
+def test_a_mistake_in_a_spare_section_is_only_told(tmp_path, monkeypatch, mistake, notice):
+    monkeypatch.chdir(tmp_path)
+    clean = load_settings(config(Path(), FLYING % ""))
+    loaded, (told,) = load_leniently(SPARE_SECTIONS, config(Path(), FLYING % mistake))
+    assert loaded == clean and notice in told
+    with pytest.raises(InputError):
+        load_settings("jink.toml")
+
+
+@pytest.mark.parametrize(
+    ("mistake", "named"),
+    [
+        ("[bridge]\nmodel = /a\n[alarm]\nradius_m = 1 m", "line 9"),
+        ("[bridge]\nmin_height_m = 5", "did you mean flight.min_height_m"),
+        ("[bridge]\nalarm]\nradius_m = 1", "did you mean alarm.radius_m"),
+        ("[alram]\nradius_m = 1", "did you mean alarm.radius_m"),
+        ("[other]\nthing = 1", "unknown setting"),
+        ("[bridge]\n" + "".join(f"a{number} = 1\n" for number in range(60)), "unknown setting"),
+        ("plan = " + "[" * 5000, "nested too deeply"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_a_mistake_that_may_concern_the_reflex_is_refused(tmp_path, mistake, named):
+    with pytest.raises(InputError, match=named):
+        load_leniently(SPARE_SECTIONS, config(tmp_path, FLYING % mistake))
+
+
+def test_a_mistake_on_the_command_line_is_always_refused():
+    with pytest.raises(InputError, match=r"bridge\.model"):
+        load_leniently(SPARE_SECTIONS, None, ["bridge.modle=a"])
+
+
+def test_a_mistake_in_the_quota_deletes_nothing(tmp_path):
+    path = config(tmp_path, "[record]\nfolder = '/mnt/ssd'\nquota_gb = 100")
+    loaded, (told,) = load_leniently(SPARE_SECTIONS, path)
+    assert (loaded.record.folder, loaded.record.quota_mb) == ("/mnt/ssd", MAX_QUOTA_MB)
+    assert told.startswith("the quota is off")
+
+
+def test_the_bridge_does_without_the_reflexs_sections(tmp_path):
+    path = config(tmp_path, "[detector]\nname = 'none'\n[flight]\nakt = true\n[bridge.car]\npower = 20")
+    loaded, told = load_leniently(REFLEX_SECTIONS, path)
+    assert loaded.bridge.car.power == 20 and len(told) == 2
+
+
+@pytest.mark.parametrize(
+    ("mistake", "autopilot"),
+    [
+        ("act = yes", "/dev/jink-uart"),
+        ("autopilot = './b'", None),
+        ("system_id = 0", None),
+        ("systemid = 2", None),
+    ],
+)
+def test_bad_settings_name_a_link_only_beyond_doubt(tmp_path, mistake, autopilot):
+    assert link_settings(config(tmp_path, FLYING % mistake), ["camera.no=1"]).autopilot == autopilot
+
+
+@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@given(st.text("ab.=[]'\"# \n1,{", max_size=25))
+def test_no_text_in_a_spare_section_changes_the_reflexs_settings(tmp_path_factory, text):
+    path = config(tmp_path_factory.getbasetemp(), FLYING % f"[bridge]\n{text}")
+    try:
+        loaded = load_leniently(SPARE_SECTIONS, path)[0]
+    except InputError:
+        assert "[" in text  # which begins some other section
+    else:
+        assert (loaded.mount.yaw_deg, loaded.flight.modes) == (90, ("LOITER",))

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, Iterator, Optional, Tuple
 import click
 import msgspec
 
+from ..common.console import nonblocking_output
 from ..common.pictures import PictureFile
 from ..errors import InputError
-from ..settings import Settings, load_settings
-from .options import config_option, emit_json, json_option, set_option
+from ..settings import REFLEX_SECTIONS, Settings
+from .options import config_option, emit_json, json_option, set_option, settings_without
 from .picture_option import picture_option
 
 if TYPE_CHECKING:
@@ -66,7 +67,8 @@ def command(
         raise InputError("--real-time is for the simulated crocodile; add --sim")
     if seconds is not None and math.isnan(seconds):
         raise InputError(f"--seconds cannot be nan; give a number up to {LONGEST_S}")
-    settings, picture = load_settings(config, assignments), PictureFile(output, "animat")
+    settings = settings_without((*REFLEX_SECTIONS, "view"), config, assignments)
+    picture = PictureFile(output, "animat")
     seconds, clocked = seconds or (SIM_S if sim else None), real_time or not sim
 
     from ..animat import runs, topics
@@ -82,6 +84,8 @@ def command(
     keeping = msgspec.structs.replace(settings.record, folder=None) if sim else settings.record
     with ExitStack() as stack:
         stop = stack.enter_context(stop_on_signals())
+        if clocked:
+            stack.enter_context(nonblocking_output())
         robot: Robot = SimulatedRobot(arena) if arena and not real_time else _brick(stack, settings, arena)
         brain = Brain(seed)
         if not naive:

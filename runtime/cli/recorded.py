@@ -8,7 +8,8 @@ import click
 
 from ..errors import InputError
 from ..record.shelf import is_kept, numbered_in, parts_in, runs_in
-from ..settings import load_settings
+from ..settings import BRIDGE_SECTIONS
+from .options import settings_without
 
 if TYPE_CHECKING:
     from ..record.flight.reading import RecordedFlight
@@ -41,7 +42,7 @@ def replay_recording(
     flight = open_flight(Path(sources[0]))
     # The flight's own backend may not be on this computer.
     base = {key: value for key, value in flight.settings.items() if key != "detector.backend"}
-    settings = load_settings(config, assignments, flags, base)
+    settings = settings_without((*BRIDGE_SECTIONS, "record", "view"), config, assignments, flags, base)
 
     from ..record.flight.replay import Replay
     from .outcomes import print_json, print_summary

@@ -5,8 +5,9 @@ from typing import Optional, Tuple
 
 import click
 
-from ..settings import load_settings
-from .options import config_option, emit_json, set_option
+from ..service.policy import SPARE_SECTIONS
+from ..settings import link_settings
+from .options import config_option, emit_json, set_option, settings_without
 
 _HEARTBEATS_S = 3.0
 
@@ -29,6 +30,7 @@ def run(config: Optional[Path], assignments: Tuple[str, ...]) -> None:
     from .watching import watch_sources
 
     with Service() as service:
+        service.report_to(link_settings(config, assignments))
         watch_sources(
             live=True, sources=(), config=config, assignments=assignments, as_json=False, service=service
         )
@@ -40,7 +42,7 @@ def run(config: Optional[Path], assignments: Tuple[str, ...]) -> None:
 @click.option("--warnings", type=click.Path(path_type=Path), metavar="FILE", help="List any fallbacks here.")
 def warm(config: Optional[Path], assignments: Tuple[str, ...], warnings: Optional[Path]) -> None:
     """Compile the kernels that these settings need."""
-    settings = load_settings(config, assignments)
+    settings = settings_without(SPARE_SECTIONS, config, assignments)
     from ..service import warm
 
     lines = {}
@@ -56,7 +58,7 @@ def warm(config: Optional[Path], assignments: Tuple[str, ...], warnings: Optiona
 @set_option
 def armed(config: Optional[Path], assignments: Tuple[str, ...]) -> None:
     """Ask the autopilot whether it is armed. Prints JSON: null where none answers."""
-    flight = load_settings(config, assignments).flight
+    flight = settings_without(SPARE_SECTIONS, config, assignments).flight
     from ..flight.listening import listen, listening
 
     with listening(flight) as link:

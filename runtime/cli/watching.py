@@ -2,12 +2,15 @@
 
 import logging
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, Dict, Mapping, Optional, Tuple
 
 import click
 
-from ..settings import load_settings
+from ..common.console import nonblocking_output
+from ..service.policy import SPARE_SECTIONS
+from ..settings import BRIDGE_SECTIONS, load_leniently
 from .options import config_option, json_option, set_option
 
 if TYPE_CHECKING:
@@ -60,18 +63,24 @@ def watch_sources(
     service: Optional["Service"] = None,
     **flags: Any,
 ) -> None:
-    settings = load_settings(config, assignments, dotted(flags))
+    spare = SPARE_SECTIONS if service else BRIDGE_SECTIONS if live else (*BRIDGE_SECTIONS, "view")
+    settings, notices = load_leniently(spare, config, assignments, dotted(flags))
     from ..pipeline import STOPPED, open_replay, open_run
 
-    console = logging.StreamHandler(sys.stderr)
-    console.addFilter(
-        lambda line: not line.getMessage().startswith(STOPPED)
-    )  # the command's last line says it
-    logging.basicConfig(
-        handlers=[console], level=logging.INFO if live else logging.ERROR, format="%(message)s"
-    )
-    opening = open_run(sources, settings, record, service) if live else open_replay(sources, settings, record)
-    with opening as pipeline:
+    with ExitStack() as stack:
+        if live:  # with an aircraft to guard, it goes on even when the reader has gone
+            stack.enter_context(nonblocking_output(outlive_reader=bool(service or settings.flight.autopilot)))
+        console = logging.StreamHandler(sys.stderr)
+        console.addFilter(lambda line: not line.getMessage().startswith(STOPPED))  # the last line will say it
+        logging.basicConfig(
+            handlers=[console], level=logging.INFO if live else logging.ERROR, format="%(message)s"
+        )
+        if live:
+            pipeline = stack.enter_context(open_run(sources, settings, record, service, notices))
+        else:
+            pipeline = stack.enter_context(open_replay(sources, settings, record))
+            for notice in notices:
+                click.echo(notice, err=True)
         from .outcomes import print_json, print_summary
 
         reflex = pipeline.reflex

@@ -10,6 +10,7 @@ from typing import Dict, Optional
 from mcap.records import ChunkIndex, DataEnd, Footer, Header, Metadata, MetadataIndex, Statistics
 
 from .chunks import CHUNK, INDEX, Packed, declaration, serialised
+from .shelf import sync_folder
 from .topics import Topic
 
 FORMAT_VERSION = 1
@@ -124,14 +125,3 @@ class PartFile:
         if self._file is not None:
             os.close(self._file)
         self._file = None
-
-
-def sync_folder(folder: Path) -> None:
-    """Syncs a folder and its parent, or a power cut could take a new file's name."""
-    for each in (folder, folder.parent):
-        with suppress(OSError):
-            handle = os.open(each, os.O_RDONLY)
-            try:
-                os.fsync(handle)
-            finally:
-                os.close(handle)

@@ -7,13 +7,15 @@ from typing_extensions import Annotated
 
 from ..camera.settings import PATH
 
+MAX_QUOTA_MB = 10_000_000
+
 
 class RecordSettings(Struct, frozen=True, forbid_unknown_fields=True):
     folder: Annotated[
         Optional[str], Meta(description="Where every live run is recorded, within the quota", extra=PATH)
     ] = None
     quota_mb: Annotated[
-        int, Meta(ge=10, le=10_000_000, description="The most that the folder's recordings may take")
+        int, Meta(ge=10, le=MAX_QUOTA_MB, description="The most that the folder's recordings may take")
     ] = 4000
     lossless: Annotated[
         Literal["alarms", "always", "never"],

@@ -7,8 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import List, NamedTuple, Tuple
 
-from .part import sync_folder
-
 _RUN, _PART = re.compile(r"[0-9]{6,}"), re.compile(r"([0-9]{4,})(-kept)?\.mcap")
 _COUNTED_RUN = re.compile(r"0[0-9]{5}")  # as against a date
 _CLAIM = re.compile(
@@ -97,6 +95,17 @@ class Ledger:
             return os.listdir(self._place)
         except OSError:
             return []
+
+
+def sync_folder(folder: Path) -> None:
+    """Syncs a folder and its parent, or a power cut could take a new file's name."""
+    for each in (folder, folder.parent):
+        with suppress(OSError):
+            handle = os.open(each, os.O_RDONLY)
+            try:
+                os.fsync(handle)
+            finally:
+                os.close(handle)
 
 
 def digest_of(data: bytes) -> str:

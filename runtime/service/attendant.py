@@ -63,6 +63,10 @@ class Service:
                 self._starting(f"{NOT_READY}: {redact(str(error))}")
                 self._tell_pilot(self._status.text)
 
+    def report_to(self, flight: FlightSettings) -> None:
+        """Names the link over which to tell the pilot, should the settings as a whole be refused."""
+        self._flight = flight
+
     def adopt(self, settings: Settings) -> Settings:
         self._flight = settings.flight
         if keys := lacking(settings):
@@ -142,7 +146,7 @@ class Service:
 
     def _tell_pilot(self, text: str) -> None:
         """On the field there is no screen but the ground station's."""
-        with suppress(InputError), listening(self._flight) as link:
+        with suppress(InputError), listening(replace(self._flight, act=False)) as link:
             link.tell(text.partition("; ")[0])
             if listen(link, lambda: not link.untold, TELLING_S) and link.telemetry:
                 write_status(self._file, replace(self._status, armed=link.telemetry.armed.value))

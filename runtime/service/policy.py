@@ -6,9 +6,11 @@ from typing import List
 
 from msgspec.structs import replace
 
-from ..settings import Settings
+from ..settings import BRIDGE_SECTIONS, Settings
 
 SETTINGS_FILE = Path("/etc/jink/jink.toml")
+# A mistake in these must not leave the aircraft unguarded.
+SPARE_SECTIONS = (*BRIDGE_SECTIONS, "record", "view")
 # At boot nobody has typed `--act` for this flight, so the switch is how the pilot says so.
 _TO_ACT = ("autopilot", "clear_m", "switch_channel")
 

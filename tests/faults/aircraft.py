@@ -6,8 +6,11 @@ import logging
 import os
 import random
 import signal
+import socket
+import sys
 import threading
 import time
+from pipes import Pipe
 
 from faults.world import PATIENCE_S, Killed
 from jink.kernels.cuda.driver import GpuError
@@ -16,6 +19,7 @@ from jink.models.network.model import SHIPPED
 from jink.runtime.camera import feed
 from jink.runtime.camera.live import geometry
 from jink.runtime.camera.live.faults import UNPLUGGED, CameraFault
+from jink.runtime.common import console
 from jink.runtime.errors import InputError
 from jink.runtime.flight import link
 from jink.runtime.flight.wire import mav
@@ -37,6 +41,7 @@ class Fault:
     statuses = (INTERRUPTED,)  # of each run
     restarted = False  # the run that it ends is followed by another, and `heal` comes between them
     needs_process = False
+    flags = ()
     leaves = (
         None,
         "the pilot took over",
@@ -302,6 +307,43 @@ class RecorderDies(Fault, row="recorder's process dies"):
         os.kill(world.sidecar.pid, signal.SIGKILL)
         eventually(lambda: world.sidecar.successor)
         world.arrive()
+
+
+class OutputStalled(Fault, row="output stalled"):
+    flags = ("--json",)
+
+    def prepare(self, world):
+        self.pipe = world.exits.enter_context(Pipe("stdout", "stderr"))
+        world.patch.setattr(console, "MAX_WAITING_BYTES", 2000)
+        world.patch.setattr(console, "STALL_TIMEOUT_S", 0.01)
+
+    def strike(self, world):
+        self.pipe.fill()
+        world.arrive()
+
+
+class OutputClosed(OutputStalled, row="output closed"):
+    def strike(self, world):
+        self.pipe.reader.close()
+        print()
+        eventually(lambda: sys.stdout._writer.error)
+        world.arrive()
+
+
+class SpareMistake(Fault, row="mistake in a section that it does not need"):
+    def prepare(self, world):
+        world.settings["bridge.nxt.prot"] = "/dev/rfcomm0"
+
+    def strike(self, world):
+        world.arrive()
+
+
+class ViewPortBusy(SpareMistake, row="live view's port busy"):
+    flags = ("--view",)
+
+    def prepare(self, world):
+        taken = world.exits.enter_context(socket.create_server(("127.0.0.1", 0)))
+        world.settings["view.port"] = taken.getsockname()[1]
 
 
 class Terminated(Fault, row="SIGTERM"):

@@ -11,9 +11,12 @@ import resource
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from itertools import product
 from pathlib import Path
+from pipes import Pipe
 from types import SimpleNamespace
 
 import numpy as np
@@ -27,6 +30,7 @@ from jink.runtime.bridge.emulators.nxt import NxtEmulator
 from jink.runtime.bridge.myo.bracelet import Bracelet
 from jink.runtime.bridge.settings import BridgeSettings, MyoSettings, NxtSettings
 from jink.runtime.cli.main import main
+from jink.runtime.common import console
 from robots import GESTURES, Robot, WatchedFirmware
 
 RUN_ON_DEG = {"drive": NxtSettings().travel_deg + 10, "animat": 2 * NxtSettings().travel_deg}  # it reverses
@@ -254,6 +258,37 @@ def test_a_damaged_file_is_named_before_any_telegram(
         main([*arguments.split(), "--config", "settings"])
     (line,) = capsys.readouterr().err.splitlines()
     assert ending.value.code == 2 and name in line and words in line and not nxt.heard
+
+
+@pytest.mark.parametrize("program", ["drive", "animat"])
+def test_the_robot_obeys_and_ends_while_its_output_is_stalled(
+    tmp_path, monkeypatch, capsys, caplog, model, program
+):
+    def stop_once_it_moves():
+        while not (done.wait(0.02) or nxt.firmware.moved):
+            pass
+        if not done.is_set():
+            os.kill(os.getpid(), signal.SIGINT)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(console, "STALL_TIMEOUT_S", 0.05)
+    counts = np.concatenate([arm(1)["rest"][0][:300], arm(1)["radial"][1][:200]] * 40)
+    arguments = ["emg", "drive", "--model", str(model)] if program == "drive" else ["animat", "--naive"]
+    with ExitStack() as stack:
+        nxt, done = stack.enter_context(NxtEmulator(WatchedFirmware(), reply_s=0)), threading.Event()
+        nxt.firmware.distance_m, myo = 0.6, stack.enter_context(MyoEmulator(Band(counts)))
+        devices = [
+            f"[bridge.{name}]\naddress = '{device.address}'\nport = '{device.port}'"
+            for name, device in (("nxt", nxt.settings), ("myo", myo.settings))
+        ]
+        Path("jink.toml").write_text("\n".join(["[flight]\nact = yes", *devices, "[animat]\ntouch_port = 0"]))
+        stack.enter_context(Pipe("stdout")).fill()
+        stack.callback(done.set)
+        threading.Thread(target=stop_once_it_moves).start()
+        with pytest.raises(SystemExit, match="0"):
+            main([*arguments, "--config", "jink.toml", "--json"])
+        assert nxt.firmware.moved and not nxt.firmware.powers
+    assert "[flight] is ignored" in capsys.readouterr().err and "were dropped" in caplog.text
 
 
 class OnPaper(MyoEmulator):

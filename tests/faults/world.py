@@ -180,7 +180,7 @@ class World:
     def _run(self):
         self.camera = Camera()
         try:
-            main(["run", "--config", str(self.config)])
+            main(["run", "--config", str(self.config), *self.fault.flags])
         except (SystemExit, Killed, ValueError) as ending:
             self.statuses.append(getattr(ending, "code", type(ending)))
         self.copilot = None

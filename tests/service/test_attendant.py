@@ -111,6 +111,22 @@ def test_a_start_that_fails_names_what_is_missing_to_systemd_and_the_pilot(syste
     assert texts == ["jink: not ready: no source"] and read_status(status_file()).armed
 
 
+@pytest.mark.parametrize("mistake", ["akt = true", "clear_m = 3 m", "[camera\nfps = 60", "# 20\xb0"])
+def test_with_bad_settings_the_pilot_is_told_and_nothing_is_commanded(
+    systemd, tmp_path, monkeypatch, mistake
+):
+    monkeypatch.setattr("jink.runtime.service.attendant.TELLING_S", 60)
+    monkeypatch.chdir(tmp_path)
+    with live_autopilot(aircraft("copter-stock")) as (url, port), pytest.raises(SystemExit, match="2"):
+        Path("jink.toml").write_text(f'[flight]\nact = true\nautopilot = "{url}"\n{mistake}', "latin-1")
+        main(["service", "run", "--config", "jink.toml"])
+    sent = [message for _, message in port.received]
+    assert any(getattr(each, "text", "").startswith("jink: not ready: jink.toml:") for each in sent)
+    assert not any(
+        each.get_type().startswith("SET_") or getattr(each, "command", 511) not in (511, 512) for each in sent
+    )
+
+
 def test_settings_that_cannot_be_read_are_named_too(systemd):
     with pytest.raises(InputError), Service():
         load_settings(None, ["flight.akt=true"])

@@ -10,7 +10,8 @@ import msgspec
 from ...bridge.settings import BridgeSettings, tidy_address
 from ...common.outputs import check_output, drafting
 from ...errors import InputError
-from ...settings import FILE_VERSION, load_settings
+from ...settings import load_settings
+from ...settings_file import FILE_VERSION
 from ..options import emit_json
 from .common import FILE, say_next, usual_options
 

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Optional, Tuple
 import click
 
 from ...bridge.settings import BridgeSettings
+from ...common.console import nonblocking_output
 from ...errors import InputError
-from ...settings import load_settings
-from ..options import emit_json
+from ...settings import REFLEX_SECTIONS
+from ..options import emit_json, settings_without
 from .common import (
     FILE,
     MOVED,
@@ -57,7 +58,8 @@ def drive(
     With --sim the arm makes each gesture once, or plays the FILEs, and then the command ends.
     """
     check_sim_only(sim, play=play)
-    settings = load_settings(config, assignments, {"bridge.model": model})
+    spare = [*REFLEX_SECTIONS, "view", "animat", *["record"] * wait]  # as a service, it must start
+    settings = settings_without(spare, config, assignments, {"bridge.model": model})
 
     from ....models.gestures.decoder import Decoder
     from ...bridge import driving, topics
@@ -71,6 +73,7 @@ def drive(
     decoder = Decoder(loaded)
     with ExitStack() as stack:
         stop = stack.enter_context(stop_on_signals())
+        stack.enter_context(nonblocking_output())
         notifier = stack.enter_context(closing(Notifier()))
         room = stack.enter_context(_classroom(settings.bridge, loaded, play)) if sim else None
         bridge = room.settings if room else settings.bridge
