@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, NamedTuple, Optional, Sequence, Tuple
 
@@ -13,6 +13,7 @@ import msgspec
 
 from ..doctor.finding import Finding
 from ..errors import InputError
+from ..record.pages.server import PageHandler
 
 log = logging.getLogger(__name__)
 
@@ -116,12 +117,9 @@ class _Server(ThreadingHTTPServer):
         log.debug("the page's request failed", exc_info=True)  # as when it is closed
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(PageHandler):
     server: _Server
-    timeout = 5
-    # A new connection, or a held-back packet, would make one way slower and set the page's clock wrongly.
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
+    policy = "default-src 'self' 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
 
     def do_GET(self) -> None:
         self._send(Path(__file__).with_suffix(".html").read_bytes(), "text/html; charset=utf-8")
@@ -140,14 +138,3 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(answer, "application/json")
         else:
             self.send_error(HTTPStatus.CONFLICT)
-
-    def log_message(self, *_: Any) -> None:
-        """Logs nothing: the terminal is for the trials."""
-
-    def _send(self, body: bytes, kind: str) -> None:
-        self.send_response(HTTPStatus.OK)
-        self.send_header("Content-Type", kind)
-        self.send_header("Content-Length", str(len(body)))
-        self.send_header("Cache-Control", "no-store")
-        self.end_headers()
-        self.wfile.write(body)

@@ -59,11 +59,30 @@ class Server(ThreadingHTTPServer):
             log.warning("the live view failed to answer: %r", error)
 
 
-class _Handler(BaseHTTPRequestHandler):
-    server: Server
+class PageHandler(BaseHTTPRequestHandler):
+    """Answers a page at once, over a connection that stays open, and logs nothing."""
+
+    policy = _POLICY
     timeout = 5
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+
+    def log_message(self, *_: Any) -> None:
+        """Nothing is logged."""
+
+    def _send(self, body: bytes, kind: str) -> None:
+        self.send_response(HTTPStatus.OK)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Cache-Control", "no-store")
+        self.send_header("Content-Security-Policy", self.policy)
+        self.send_header("X-Content-Type-Options", "nosniff")
+        self.end_headers()
+        self.wfile.write(body)
+
+
+class _Handler(PageHandler):
+    server: Server
 
     def do_GET(self) -> None:
         path = urlsplit(self.path).path
@@ -78,19 +97,6 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(text.encode(), f"{kind}; charset=utf-8")
         else:
             self.send_error(HTTPStatus.NOT_FOUND)
-
-    def log_message(self, *_: Any) -> None:
-        """Nothing is logged."""
-
-    def _send(self, body: bytes, kind: str) -> None:
-        self.send_response(HTTPStatus.OK)
-        self.send_header("Content-Type", kind)
-        self.send_header("Content-Length", str(len(body)))
-        self.send_header("Cache-Control", "no-store")
-        self.send_header("Content-Security-Policy", _POLICY)
-        self.send_header("X-Content-Type-Options", "nosniff")
-        self.end_headers()
-        self.wfile.write(body)
 
 
 def _is_local(host: str) -> bool:
