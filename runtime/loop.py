@@ -44,10 +44,10 @@ def watch(beats: Iterable[Beat], reflex: Reflex, copilot: Copilot) -> Iterator[O
             attitude = copilot.attitude(beat.time_s)
             threat = reflex.step(beat.frame, attitude)
             latency_ms = 1000 * (time.perf_counter() - began_s)
-            reaction = copilot.react(beat.time_s, threat, reflex.room, beat.doubt or reflex.doubt)
+            reaction = copilot.react(beat.time_s, threat, reflex.free_space, beat.doubt or reflex.doubt)
             yield Outcome(beat, threat, reaction, latency_ms, attitude)
         elif beat.doubt:
-            yield Outcome(beat, None, copilot.react(beat.time_s, None, reflex.room, beat.doubt))
+            yield Outcome(beat, None, copilot.react(beat.time_s, None, reflex.free_space, beat.doubt))
 
 
 def _doubting_slow_frames(beats: Iterable[Beat]) -> Iterator[Beat]:

@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import math
 import time
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
@@ -22,6 +21,7 @@ from .common.redaction import redact
 from .flight.copilot import Copilot
 from .flight.settings import FlightSettings
 from .flight.transport import require_device
+from .perception.threat import UNSEEN
 from .record.flight.recorder import FlightRecorder
 from .settings import Settings, check_flyable
 from .shedding import Extra, Shedder
@@ -153,4 +153,4 @@ def _extras(reflex: "Reflex", recorder: FlightRecorder) -> List[Extra]:
 
 def _stand_down(copilot: Copilot, time_s: float, why: Optional[str]) -> None:
     """The reason holds until the first frame, so that the pilot does not hear "ready" before it."""
-    copilot.react(time_s, None, lambda _: math.inf, why or "starting up")
+    copilot.react(time_s, None, UNSEEN, why or "starting up")

@@ -1,9 +1,10 @@
 """What the tests of the link, the supervisor and the simulated aircraft share."""
 
 import math
+from typing import Callable, NamedTuple
 
 from jink.runtime.flight.settings import FlightSettings
-from jink.runtime.perception.threat import Threat
+from jink.runtime.perception.threat import UNSEEN, Threat
 from jink.runtime.sim.airframes import AIRFRAMES
 from jink.runtime.sim.autopilot import Autopilot
 from jink.runtime.sim.copter import Copter, Target
@@ -34,8 +35,10 @@ def step_times_s(airframe, step):
     return times_s
 
 
-def open_air(direction):
-    return math.inf
+class Space(NamedTuple):
+    """Stands in for a `FreeSpace`, with any free distance in any direction."""
+
+    distance_m: Callable
 
 
 def throw(escape=(0, 1, 0), ttc_s=1.0, **more):
@@ -60,12 +63,13 @@ class Flight(Lockstep):
         dialect = autopilot.dialect
         self.guided, self.loiter, self.park, self.mission = mode_names(dialect)
         self.track = []
+        self.gate_refuses = False  # as it never should, unless a test makes the supervisor misbehave
 
-    def fly(self, span_s, threat=None, room=open_air):
+    def fly(self, span_s, threat=None, room=None):
         """With a frame every 20 ms. Returns the first one's reaction."""
         reactions = []
         for _ in range(round(span_s / 0.02)):
-            reactions.append(self.copilot.react(self.time_s, threat, room))
+            reactions.append(self.copilot.react(self.time_s, threat, Space(room) if room else UNSEEN))
             self.coast(0.02)
         return reactions[0]
 
@@ -75,7 +79,7 @@ class Flight(Lockstep):
             self.advance(self.time_s + 0.02)
             self.track.append(self.autopilot.copter.state.position_m)
 
-    def see(self, threat, room=open_air):
+    def see(self, threat, room=None):
         return self.fly(0.02, threat, room)
 
     def pilot_selects(self, name):

@@ -29,7 +29,7 @@ def test_each_frame_is_reacted_to_before_the_next_is_taken(parts):
         copilot.attitude.assert_called_with(number / 10)
         assert reflex.step.call_args.args[0] is outcome.frame
         assert reflex.step.call_args.args[1] is copilot.attitude.return_value
-        assert copilot.react.call_args.args[:3] == (number / 10, reflex.step.return_value, reflex.room)
+        assert copilot.react.call_args.args[:3] == (number / 10, reflex.step.return_value, reflex.free_space)
         assert (outcome.threat, outcome.reaction) == (reflex.step.return_value, copilot.react.return_value)
         assert np.isfinite(outcome.latency_ms) and outcome.latency_ms >= 0
     assert [beat.number for beat in frames] == [4]
@@ -40,13 +40,15 @@ def test_the_copilot_gets_the_doubt_and_the_time_of_delivery(parts):
     next(watch([Beat(0, 8.0, Frame(1.0, *PAIR))], parts.reflex, parts.copilot))
     assert parts.reflex.step.call_args.args[0].time_s == 1.0
     parts.copilot.attitude.assert_called_with(8.0)
-    parts.copilot.react.assert_called_with(8.0, parts.reflex.step.return_value, parts.reflex.room, "askew")
+    parts.copilot.react.assert_called_with(
+        8.0, parts.reflex.step.return_value, parts.reflex.free_space, "askew"
+    )
 
 
 def test_without_a_frame_the_copilot_is_told_why_and_a_mere_pause_is_passed_over(parts):
     beats = [Beat(0, 1.0, None), Beat(0, 1.1, None, "left camera unplugged")]
     (outcome,) = watch(beats, parts.reflex, parts.copilot)
-    parts.copilot.react.assert_called_once_with(1.1, None, parts.reflex.room, "left camera unplugged")
+    parts.copilot.react.assert_called_once_with(1.1, None, parts.reflex.free_space, "left camera unplugged")
     assert outcome.frame is None and not parts.reflex.step.called
 
 

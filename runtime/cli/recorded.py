@@ -1,6 +1,7 @@
 """`jink replay` of a recording: the same decisions again, or those of other settings."""
 
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Iterator, Mapping, Optional, Sequence
 
@@ -52,7 +53,7 @@ def replay_recording(
         print_json(replay, flight.cameras.rig, True, lambda: replay.last)
     else:
         print_summary(replay, None)
-    for line in (*_verdict(replay), *what_was_read(flight, Path(sources[0]))):
+    for line in (*_verdict(replay, flight.about.get("release")), *what_was_read(flight, Path(sources[0]))):
         click.echo(line, err=as_json)
 
 
@@ -83,7 +84,14 @@ def what_was_read(flight: "RecordedFlight", asked: Path) -> Iterator[str]:
         yield f"Not counted, as they were renamed or copied in: {names}. Give such a folder by its name."
 
 
-def _verdict(replay: "Replay") -> Iterator[str]:
+def _verdict(replay: "Replay", release: Optional[str]) -> Iterator[str]:
+    if release not in (None, version("jink")):
+        yield (
+            f"Recorded by jink {release!s:.40}, replayed by {version('jink')}, which may decide otherwise; "
+            "`jink report` shows the flight's own decisions."
+        )
+    if replay.started_afresh:
+        yield "Its checkpoints are of another release, so the supervisor started afresh in mid-flight."
     if replay.detected:
         yield f"Detected again in frames {_listed(replay.detected)}; the others use the recorded evidence."
     if replay.approximate:
@@ -96,6 +104,7 @@ def _verdict(replay: "Replay") -> Iterator[str]:
     if replay.differing or replay.differing_steps:
         frames = f"frames {_listed(replay.differing)} and " if replay.differing else ""
         yield f"{others or 'Here '}{frames}{replay.differing_steps} of {steps} differ from the recording."
+        yield from (f"  {difference}" for difference in replay.differences)
     else:
         yield f"{others + 'all' if others else 'All'} {replay.frames} frames and {steps} are as recorded."
 

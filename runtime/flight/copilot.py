@@ -1,4 +1,4 @@
-"""What the loop holds: the link, the supervisor, and the thread that keeps both going between frames."""
+"""What the loop holds: the link, the supervisor, the gate, and the thread that runs them between frames."""
 
 import logging
 import math
@@ -11,20 +11,21 @@ from typing import TYPE_CHECKING, Callable, List, NamedTuple, Optional
 import numpy as np
 
 from ..common.ending import undisturbed, unwinding_when_killed
-from ..perception.threat import Threat
+from ..perception.threat import FreeSpace, Threat
 from .clerk import Clerk, log_said
 from .crash_note import CrashNote
+from .gate import Gate
 from .geometry import Rotation
+from .permission import switch_position
 from .plan.files import read_route
 from .proximity import Proximity
 from .relay import errors_relayed
 from .settings import FlightSettings, check_flight
 from .supervisor import Supervisor
-from .vehicle import UNHEARD, Command, Order, Reaction, Room, Say, Sighting, Vehicle
+from .vehicle import UNHEARD, Command, Inputs, Order, Perception, Reaction, Say, Vehicle
 
 if TYPE_CHECKING:
     from .link import Link
-    from .rehearsal import Rehearsal
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ HEARING_S, CLOSING_S = 3.0, 6.0  # the longest waits for the autopilot, and for 
 
 
 class Seen(NamedTuple):
-    """What a sighting holds beyond what its frame's evidence gives."""
+    """What a `Perception` holds beyond what its frame's evidence gives."""
 
     time_s: float
     rotation: Rotation
@@ -47,9 +48,9 @@ class Step(NamedTuple):
     now_s: float
     seen: Optional[Seen] = None
     order: Optional[Order] = None
-    inherited: Optional[bool] = None  # `inherit` came first, with this for `abandoned`
+    inherited: Optional[bool] = None
     closing: bool = False
-    phase: str = "IDLE"  # afterwards
+    phase: str = "IDLE"  # the state afterwards
 
 
 class Copilot:
@@ -67,19 +68,17 @@ class Copilot:
     ) -> None:
         check_flight(settings)
         route = None if settings.plan is None else read_route(settings.plan, settings)
-        self.supervisor, self.clerk = Supervisor(settings, route), Clerk()
+        self.supervisor, self.gate, self.clerk = Supervisor(settings, route), Gate(settings, route), Clerk()
         self._proximity = Proximity() if settings.send_obstacles else None
         self.link: Optional[Link] = None
         self._note: Optional[CrashNote] = None
-        self._rehearsal: Optional[Rehearsal] = None
         if settings.autopilot is not None:
-            from . import link, rehearsal  # pymavlink is slow to import
+            from . import link  # pymavlink is slow to import
 
             self.link = link.Link(settings.autopilot, settings)
             if settings.act:
                 self._note = CrashNote(settings.state_folder, settings.autopilot, self.clerk)
-                self._rehearsal = rehearsal.Rehearsal()
-        self._clock, self._lockstep = clock, lockstep
+        self._settings, self._clock, self._lockstep = settings, clock, lockstep
         self.lock = threading.Lock()  # held throughout a step
         # Told of each step once its commands are sent, on either thread, with the lock held.
         self.tap: Optional[Callable[[Step, Vehicle, List[Command]], None]] = None
@@ -87,7 +86,7 @@ class Copilot:
         self._stopping, self._failure = threading.Event(), ""
         self._exits = ExitStack()
         self._rotations = deque(np.empty((3, 3)) for _ in range(8))
-        self._marks, self._was_ready = 0, False
+        self._marks, self._was_ready, self._closing = 0, False, False
 
     def __enter__(self) -> "Copilot":
         if self.link is None:
@@ -108,7 +107,7 @@ class Copilot:
         # A second Ctrl-C must not abandon the aircraft.
         with self._exits, undisturbed():
             with self.lock:
-                self.supervisor.close()
+                self._closing = True
             # A start that fails must still release an abandoned dodge.
             self._wait_while(lambda: self._note and self._note.found, HEARING_S)
             self._wait_while(lambda: self.supervisor.in_control, CLOSING_S)
@@ -149,7 +148,11 @@ class Copilot:
         return self._rotations[0]
 
     def react(
-        self, time_s: float, threat: Optional[Threat], room: Room, doubt: Optional[str] = None
+        self,
+        time_s: float,
+        threat: Optional[Threat],
+        free_space: FreeSpace,
+        inhibit_reason: Optional[str] = None,
     ) -> Reaction:
         """Call it for every frame, with its capture time. Commands are on their way when it returns."""
         link = self.link
@@ -157,19 +160,17 @@ class Copilot:
             now_s = self._clock()
             vehicle = link.vehicle(now_s) if link else UNHEARD
             rotation = link.rotation(time_s) if link and threat else None
-            sighting = Sighting(time_s, threat, room, rotation or vehicle.rotation, doubt)
-            self._step(now_s, vehicle, sighting)
+            perception = Perception(time_s, threat, free_space, rotation or vehicle.rotation, inhibit_reason)
+            self._step(now_s, vehicle, perception)
             reaction = self.supervisor.reaction
-            if link and self._proximity and self.supervisor.permission.switch(vehicle) != "off":
-                ring_m = self._proximity.ring_m(vehicle, sighting)
+            if link and self._proximity and switch_position(self._settings, vehicle) != "off":
+                ring_m = self._proximity.ring_m(vehicle, perception)
                 if ring_m:
                     link.send_obstacles(ring_m, now_s)
             marks = link.telemetry.radio.marks if link and link.telemetry else 0
             marked, self._marks = marks > self._marks, marks
         if marked:
             self.clerk.do(log_said, Say(f"mark {marks}", urgent=False))
-        if self._rehearsal and now_s >= self._rehearsal.due_s and not (threat and threat.alarm):
-            self._rehearsal.keep_warm(now_s, vehicle)
         return reaction._replace(marked=True) if marked else reaction
 
     def pump(self) -> None:
@@ -223,16 +224,14 @@ class Copilot:
         self,
         now_s: float,
         vehicle: Vehicle,
-        sighting: Optional[Sighting] = None,
+        perception: Optional[Perception] = None,
         order: Optional[Order] = None,
     ) -> None:
-        supervisor, note, link, inherited = self.supervisor, self._note, self.link, None
+        supervisor, note, link = self.supervisor, self._note, self.link
         boot_s = link.telemetry.timebase.boot_s if link and link.telemetry else 0.0
-        if note and note.found:
-            inherited = note.judge(vehicle, boot_s)
-            if inherited is not None:
-                supervisor.inherit(now_s, vehicle, inherited)
-        commands = supervisor.step(now_s, vehicle, sighting, order)
+        inherited = note.judge(vehicle, boot_s) if note and note.found else None
+        inputs = Inputs(now_s, vehicle, perception, order, self._closing, inherited)
+        commands = self.gate.filter(inputs, supervisor.step(inputs), supervisor.plan.flying_to)
         if link:
             for command in commands:
                 link.send(command, now_s)
@@ -240,9 +239,9 @@ class Copilot:
                     self.clerk.do(log_said, command)
         self.steps, self._stepped_s = self.steps + 1, now_s
         if note:
-            restarted = supervisor.permission.restarted
+            restarted = supervisor.memory.latches.restarted
             note.keep(True if supervisor.in_control else False if restarted else None, vehicle, boot_s)
         if self.tap:
-            seen = Seen(sighting.time_s, sighting.rotation, sighting.doubt) if sighting else None
-            step = Step(self.steps, now_s, seen, order, inherited, supervisor.closing, supervisor.phase.name)
+            seen = perception and Seen(perception.time_s, perception.rotation, perception.inhibit_reason)
+            step = Step(self.steps, now_s, seen, order, inherited, self._closing, supervisor.state.value)
             self.tap(step, vehicle, commands)

@@ -1,4 +1,4 @@
-"""Which way to dodge, how far, and the setpoints that fly it.
+"""The geometry of a dodge: which way, how far, and the setpoints that fly it and brake it.
 
 A dodge is a position target, not a velocity or a feed-forward. It is then bounded by what was sent, not
 by our survival: the aircraft ends at that target, or near it (see `agility`).
@@ -7,11 +7,14 @@ by our survival: the aircraft ends at that target, or near it (see `agility`).
 import math
 from typing import NamedTuple, Optional, Tuple
 
+import msgspec
+
 from ..perception.threat import Threat, Vector
 from . import geometry as g
 from .agility import MAX_REACH_M, SPUR_S
 from .aim import directions, foresee, gap_in_time_m
-from .vehicle import GoTo, Sighting, Vehicle
+from .settings import FlightSettings
+from .vehicle import GoTo, Perception, Vehicle
 
 MIN_REACH_M = 0.4
 ENOUGH_M = 1.0  # clears any object that raises an alarm
@@ -22,6 +25,10 @@ MAX_CRUISE_MPS = 15.0
 MAX_ASIDE_MPS = 4.0
 MIN_PUSH_S, MAX_PUSH_S = 0.6, 2.0
 PASSING_S = 0.3  # how long after contact an object takes to go by
+STOPPED_MPS = 0.3
+MIN_BRAKE_S, MAX_BRAKE_S = 0.3, 3.0  # the longer, plus the time to lose the speed at 2 m/s2
+_ELSEWHERE_M = 1.5  # from where we left it: somebody has flown the aircraft to a new place
+_COASTING_S = 0.6  # a brake takes about as far as this long at the same speed
 _NEARLY = 0.9  # of the full reach, which is as good
 _ASTRAY_M = 5.0
 _SLOWER_MPS = 2.0  # than the aircraft is going, which asks for about the braking that a stock one has
@@ -33,7 +40,7 @@ class Limits(NamedTuple):
     used_m: Vector  # how far earlier dodges have already moved the aircraft in that room
 
 
-class Dodge(NamedTuple):
+class Dodge(msgspec.Struct, frozen=True):
     start_s: float
     origin_m: Vector
     direction: Vector
@@ -74,7 +81,7 @@ class Dodge(NamedTuple):
         near = g.length(self.aside_m(vehicle.position_m)) < _ASTRAY_M
         return near and g.dot(vehicle.velocity_mps, self.track) > HOVER_MPS
 
-    def must_end(self, now_s: float, vehicle: Vehicle, sighting: Optional[Sighting]) -> bool:
+    def must_end(self, now_s: float, vehicle: Vehicle, perception: Optional[Perception]) -> bool:
         """It has gone too far or too fast, is losing the ground, or has something in its way."""
         aside_m = self.aside_m(vehicle.position_m)
         left_m = self.reach_m - g.dot(aside_m, self.direction)
@@ -83,21 +90,91 @@ class Dodge(NamedTuple):
             or math.dist(self.push(now_s, vehicle).position_m, vehicle.position_m) > _ASTRAY_M
             or g.length(g.across(vehicle.velocity_mps, self.track)) > MAX_ASIDE_MPS
             or (self.direction[2] > 0 and not (vehicle.rangefinder and vehicle.height_m >= self.floor_m))
-            or (sighting is not None and left_m > 0 and _seen_m(sighting, self.direction) < left_m)
+            or (perception is not None and left_m > 0 and _seen_m(perception, self.direction) < left_m)
         )
 
 
-def pull_up(began: Vehicle, vehicle: Vehicle) -> Optional[GoTo]:
-    """A harder stop, for an autopilot whose integrator goes on pushing against the drag of a cruise.
+class Brake(msgspec.Struct, frozen=True):
+    """The aircraft's motion when braking began."""
 
-    The target trails the aircraft on the way that it has come. None where a plain stop is as good.
-    """
-    track = g.unit((*began.velocity_mps[:2], 0.0))
-    if not vehicle.dialect.winds_up or track is None or g.dot(vehicle.velocity_mps, track) <= HOVER_MPS:
+    position_m: Vector = g.ZERO
+    velocity_mps: Vector = g.ZERO
+    fresh: bool = False
+
+    @classmethod
+    def begin(cls, vehicle: Vehicle) -> "Brake":
+        return cls(vehicle.position_m, vehicle.velocity_mps, vehicle.fresh)
+
+    @staticmethod
+    def stop_down_m(vehicle: Vehicle) -> Optional[float]:
+        """The height to stop at, which lets a climb run out."""
+        return vehicle.position_m[2] + 0.25 * min(vehicle.velocity_mps[2], 0.0) if vehicle.fresh else None
+
+    def setpoint(self, vehicle: Vehicle, dodge: Optional[Dodge], obstacle_ahead: bool) -> Optional[GoTo]:
+        """None where a plain stop is as good, or the position cannot be relied on."""
+        if vehicle.troubled or not (vehicle.fresh and vehicle.position_valid and self.fresh):
+            return None
+        if obstacle_ahead:
+            return self._pull_up(vehicle)
+        if dodge and dodge.under_way(vehicle):
+            return dodge.slow_beside(g.limited(dodge.aside_m(self.position_m), dodge.reach_m), vehicle)
         return None
-    gone_m = g.dot(g.subtract(vehicle.position_m, began.position_m), track)
-    north, east, _ = g.add(vehicle.position_m, track, -min(max(gone_m, 0.0), MAX_REACH_M))
-    return GoTo((north, east, min(began.position_m[2], vehicle.position_m[2])))
+
+    def over(self, braked_s: float, vehicle: Vehicle, hurried: bool) -> bool:
+        slowing_s = 0.0 if hurried else min(g.length(self.velocity_mps), MAX_CRUISE_MPS) / 2
+        stopped = vehicle.fresh and g.length(vehicle.velocity_mps) < STOPPED_MPS
+        return braked_s >= (MIN_BRAKE_S if stopped else MAX_BRAKE_S + slowing_s)
+
+    def _pull_up(self, vehicle: Vehicle) -> Optional[GoTo]:
+        """A harder stop, for an autopilot whose integrator goes on pushing against the drag of a cruise.
+
+        The target trails the aircraft on the way that it has come.
+        """
+        track = g.unit((*self.velocity_mps[:2], 0.0))
+        if not vehicle.dialect.winds_up or track is None or g.dot(vehicle.velocity_mps, track) <= HOVER_MPS:
+            return None
+        gone_m = g.dot(g.subtract(vehicle.position_m, self.position_m), track)
+        north, east, _ = g.add(vehicle.position_m, track, -min(max(gone_m, 0.0), MAX_REACH_M))
+        return GoTo((north, east, min(self.position_m[2], vehicle.position_m[2])))
+
+
+class Budget(msgspec.Struct):
+    """The displacement budget: how much of the room that the pilot vouched for a run of dodges has used."""
+
+    dodge: Optional[Dodge] = None  # the one being flown or braked
+    used_m: Vector = g.ZERO  # by those before it
+    left_at_m: Vector = g.ZERO
+
+    def plan(
+        self, settings: FlightSettings, now_s: float, vehicle: Vehicle, perception: Perception, threat: Threat
+    ) -> Optional[Dodge]:
+        clear_m, used_m = settings.clear_m or MAX_REACH_M / USABLE, self.used_m
+        if self.dodge:  # from where this one will come to rest, and both together within one reach
+            sideways_mps = g.across(vehicle.velocity_mps, self.dodge.track)
+            rest_m = g.add(vehicle.position_m, sideways_mps, _COASTING_S)
+            vehicle = vehicle._replace(
+                position_m=rest_m,
+                velocity_mps=g.subtract(vehicle.velocity_mps, sideways_mps),
+                agility=vehicle.agility._replace(spur=0.0),
+            )
+            clear_m = min(clear_m, vehicle.agility.reach_m / USABLE)
+            used_m = g.add(used_m, self.dodge.aside_m(rest_m))
+        return plan(now_s, vehicle, perception, threat, Limits(clear_m, settings.min_height_m, used_m))
+
+    def begin(self, dodge: Dodge) -> None:
+        self.end(dodge.origin_m)
+        self.dodge = dodge
+
+    def end(self, position_m: Vector) -> None:
+        if self.dodge:
+            self.used_m = g.add(self.used_m, self.dodge.aside_m(position_m))
+            self.left_at_m, self.dodge = position_m, None
+
+    def follow(self, vehicle: Vehicle) -> None:
+        """Renews the budget once somebody else has flown the aircraft elsewhere, or disarmed it."""
+        moved = vehicle.fresh and math.dist(vehicle.position_m, self.left_at_m) > _ELSEWHERE_M
+        if moved or (vehicle.heard and not vehicle.armed):
+            self.used_m = g.ZERO
 
 
 def stopping_m(speed_mps: float) -> float:
@@ -112,7 +189,7 @@ def passed_s(seen_s: float, threat: Threat) -> float:
 
 
 def plan(
-    now_s: float, vehicle: Vehicle, sighting: Sighting, threat: Threat, limits: Limits
+    now_s: float, vehicle: Vehicle, perception: Perception, threat: Threat, limits: Limits
 ) -> Optional[Dodge]:
     """The best dodge that there is room for."""
     north, east, down = vehicle.velocity_mps
@@ -122,18 +199,18 @@ def plan(
     if speed_mps > HOVER_MPS:
         track, run_m = g.scale(velocity, 1 / speed_mps), stopping_m(speed_mps)
         longest_m = run_m + speed_mps * MAX_PUSH_S
-        free_m = min(_seen_m(sighting, track), vehicle.fence.room_m(vehicle.position_m, track, longest_m))
+        free_m = min(_seen_m(perception, track), vehicle.fence.room_m(vehicle.position_m, track, longest_m))
         if free_m < run_m or speed_mps > MAX_CRUISE_MPS:
             return None
         if free_m >= longest_m and _cruising(vehicle):
             cruise, run_m = velocity, longest_m
 
-    passing = foresee(threat, sighting.rotation)
+    passing = foresee(threat, perception.rotation)
     full_m = max(_NEARLY * min(USABLE * limits.clear_m, vehicle.agility.reach_m), MIN_REACH_M)
     enough_m = min(ENOUGH_M, full_m)
     ways = []
     for direction in directions(passing, vehicle, hovering=track == g.ZERO):
-        reach_m = _reach_m(direction, vehicle, sighting, limits, g.scale(track, run_m))
+        reach_m = _reach_m(direction, vehicle, perception, limits, g.scale(track, run_m))
         if reach_m >= enough_m or (
             reach_m >= MIN_REACH_M
             and passing.gap_m(g.scale(direction, reach_m)) > passing.gap_m(g.ZERO) + 0.1
@@ -165,7 +242,9 @@ def _cruising(vehicle: Vehicle) -> bool:
     return steering and vehicle.mode in vehicle.dialect.stick_modes
 
 
-def _reach_m(direction: Vector, vehicle: Vehicle, sighting: Sighting, limits: Limits, run_m: Vector) -> float:
+def _reach_m(
+    direction: Vector, vehicle: Vehicle, perception: Perception, limits: Limits, run_m: Vector
+) -> float:
     along_m = g.dot(limits.used_m, direction)
     square_m2 = along_m**2 + (USABLE * limits.clear_m) ** 2 - g.dot(limits.used_m, limits.used_m)
     if square_m2 <= 0:
@@ -173,12 +252,12 @@ def _reach_m(direction: Vector, vehicle: Vehicle, sighting: Sighting, limits: Li
     room_m = min(vehicle.agility.reach_m, math.sqrt(square_m2) - along_m) / USABLE
     if direction[2] > 0:
         room_m = min(room_m, (vehicle.height_m - limits.min_height_m) / direction[2])
-    room_m = min(room_m, _seen_m(sighting, direction))
+    room_m = min(room_m, _seen_m(perception, direction))
     for share in (0.0,) if run_m == g.ZERO else (0.0, 0.25, 0.5, 0.75, 1.0):
         room_m = vehicle.fence.room_m(g.add(vehicle.position_m, run_m, share), direction, room_m)
     return USABLE * room_m
 
 
-def _seen_m(sighting: Sighting, direction: Vector) -> float:
-    room_m = sighting.room(g.to_body(sighting.rotation, direction))
+def _seen_m(perception: Perception, direction: Vector) -> float:
+    room_m = perception.free_m(direction)
     return room_m - STAND_OFF_M if room_m > STAND_OFF_M else 0.0  # NaN is no room

@@ -8,7 +8,6 @@ from typing import Any, Deque, Iterator, List, Optional, Tuple
 from ..perception.threat import Vector
 from . import geometry as g
 from .dialects import FIRMWARES, Firmware
-from .dodge import MAX_CRUISE_MPS
 from .plan.orders import COMMANDS, acknowledge, take_order
 from .proximity import FARTHEST_M, NEAREST_M, SECTORS
 from .requests import Requests
@@ -24,7 +23,6 @@ log = logging.getLogger(__name__)
 
 COMPONENT = mav.MAV_COMP_ID_ONBOARD_COMPUTER
 MULTIROTORS = (2, 3, 13, 14, 15, 29, 35, 43)  # MAV_TYPE
-MAX_TARGET_M = 20.0  # from the aircraft
 SILENCE_S = 3.0  # after which the port is opened again
 HELD_UP_S = 0.5  # unread for this long, what waits is old, and a full buffer has dropped the newest
 # type_mask: all hold the heading, by a yaw rate of zero, unless those two bits are flipped
@@ -230,18 +228,14 @@ class Link:
         velocity_mps: Vector,
         yaw_rad: Optional[float] = None,
     ) -> None:
-        """The last gate: anything wild becomes a stop."""
-        frame, offset_m = mav.MAV_FRAME_LOCAL_NED, g.subtract(position_m, telemetry.position.value)
-        if mask == VELOCITY or not (
-            g.length(offset_m) <= MAX_TARGET_M and g.length(velocity_mps) <= MAX_CRUISE_MPS
-        ):
-            mask, position_m, velocity_mps = VELOCITY, g.ZERO, g.ZERO
-        elif not telemetry.has_local_frame:
-            frame, position_m = mav.MAV_FRAME_LOCAL_OFFSET_NED, offset_m
-        if yaw_rad is not None and abs(yaw_rad) <= math.pi:
+        frame = mav.MAV_FRAME_LOCAL_NED
+        if mask != VELOCITY and not telemetry.has_local_frame:
+            frame, position_m = (
+                mav.MAV_FRAME_LOCAL_OFFSET_NED,
+                g.subtract(position_m, telemetry.position.value),
+            )
+        if yaw_rad is not None:
             mask ^= _YAW_FOR_RATE
-        else:
-            yaw_rad = 0.0
         time_ms = int((now_s - self._start_s) * 1000) & 0xFFFFFFFF
         self.wire.send(
             _SETPOINT,
@@ -249,7 +243,7 @@ class Link:
             *position_m,
             *velocity_mps,
             *g.ZERO,
-            yaw_rad,
+            yaw_rad or 0.0,
             0.0,
             mask,
             *self.autopilot,

@@ -1,197 +1,628 @@
-"""The state machine that alone may move the aircraft: state, threat and time in, commands out.
+"""The state machine that decides what the aircraft is told: plain data in, commands out.
 
-It is also the multiplexer. Each step asks the pilot first, then the threat, and the plan last.
+`TRANSITIONS`, at the end, has every change of state; docs/supervisor.md draws it. A step takes that table's
+stages in order of priority, and in each the first row whose guard holds. Guards change nothing.
 """
 
-from typing import Dict, List, Optional
+import math
+from enum import Enum
+from typing import Callable, Dict, List, NamedTuple, Optional, Sequence, Tuple
+
+import msgspec
 
 from ..perception.threat import Threat
 from . import geometry as g
-from .dodge import HOVER_MPS, passed_s
-from .helm import Helm, Phase
-from .leeway import Leeway
-from .permission import NO_FRESH_FRAMES, Permission
-from .plan.handler import PlanHandler
+from .dodge import HOVER_MPS, MAX_PUSH_S, MIN_PUSH_S, Brake, Budget, Dodge, passed_s
+from .permission import NO_FRESH_FRAMES, Latches, fault, refusal, switch_position
+from .plan.handler import PlanHandler, Progress
 from .plan.route import Route
+from .session import Session
 from .settings import FlightSettings
-from .vehicle import Action, Answer, Command, Order, Reaction, Say, Sighting, Vehicle
+from .vehicle import (
+    Action,
+    Answer,
+    Command,
+    Inputs,
+    Order,
+    Perception,
+    Reaction,
+    Say,
+    SetMode,
+    SetSpeed,
+    Stop,
+    Vehicle,
+)
 from .voice import Voice
 
 STALE_THREAT_S = 0.5
+ENTER_S = 1.3  # how long the guided mode is asked for; one that needs a stream may want a second of it
+FAILSAFE_S = 1.0  # left to the autopilot to act in, since a mode change would suspend its failsafe
+RELEASE_S = 1.0  # how long each mode of a hand-back is asked for
+LONG_SILENCE_S = 10.0  # after which a mission is not resumed
+LATE_ENTRY_S, LATE_RELEASE_S = 1.5, 0.5  # how long a request that may still be on its way is watched for
+SETPOINT_PERIOD_S = 0.05
+ASK_PERIOD_S = 0.2
+STREAM_ASK_PERIOD_S = 0.03  # PX4 refuses until it has counted a setpoint, so it is asked again soon
+SHUTTING_DOWN = "shutting down"
 
-_ACTIONS: Dict[Phase, Action] = {
-    Phase.PLAN: "plan",
-    Phase.DODGE: "dodge",
-    Phase.BRAKE: "brake",
-    Phase.RELEASE: "hand back",
-    Phase.PARKED: "hold",
+
+class State(str, Enum):
+    """Recordings hold the values."""
+
+    IDLE = "IDLE"
+    PLAN = "PLAN"
+    DODGE = "DODGE"
+    BRAKE = "BRAKE"
+    RELEASE = "RELEASE"  # asking for the mode that ends our control
+    PARKED = "PARKED"  # the autopilot holds for us, until the pilot moves a stick or the mode switch
+    WATCH = "WATCH"  # we have let go, but a request of ours may still arrive and must then be undone
+    LOST = "LOST"  # the link went silent while we had the aircraft
+
+
+IDLE, PLAN, DODGE, BRAKE, RELEASE, PARKED, WATCH, LOST = State
+FLYING = (PLAN, DODGE, BRAKE)  # in which setpoints are sent
+_ACTIONS: Dict[State, Action] = {
+    PLAN: "plan",
+    DODGE: "dodge",
+    BRAKE: "brake",
+    RELEASE: "hand back",
+    PARKED: "hold",
 }
 
 
-class Supervisor:
-    """It reads no clock and does no I/O. `step` is called for each frame, mode report, order and tick."""
+class Memory(msgspec.Struct):
+    """All that one step leaves for the next. Recordings hold it: see `record/flight/checkpoint.py`."""
 
-    def __init__(self, settings: FlightSettings, route: Optional[Route] = None) -> None:
-        self.permission, self.leeway, self.plan = Permission(settings), Leeway(settings), PlanHandler(route)
-        self._helm, self._voice = Helm(self.permission, self.leeway, self.plan), Voice(settings.act)
+    state: State = IDLE
+    entered_s: float = 0.0
+    deadline_s: float = math.inf
+    session: Session = msgspec.field(default_factory=Session)
+    latches: Latches = msgspec.field(default_factory=Latches)
+    budget: Budget = msgspec.field(default_factory=Budget)
+    brake: Brake = msgspec.field(default_factory=Brake)
+    plan: Progress = msgspec.field(default_factory=Progress)
+    voice: Voice = msgspec.field(default_factory=Voice)
+    passed_s: float = 0.0  # when the object that is being dodged will have gone by
+    alarm_ended: bool = False  # since the dodge began, so that a new alarm is another object's
+    untroubled_s: float = -math.inf  # when we last flew without a failsafe or a fence breach
+    wanted_mode: int = 0  # of a hand-back
+    own_modes: Tuple[int, ...] = ()  # those that are our doing, and to be left for the wanted one
+    stop_down_m: Optional[float] = None  # the height to stop at
+    setpoint_sent_s: float = -math.inf
+    mode_asked_s: float = -math.inf
+
+
+class Response(NamedTuple):
+    """What an alarm calls for, and why that may not be done."""
+
+    dodge: Optional[Dodge]
+    brake: bool
+    refusal: Optional[str]
+
+
+class Step(NamedTuple):
+    """What guards and actions are given: the inputs, and what follows from them."""
+
+    now_s: float
+    vehicle: Vehicle
+    perception: Optional[Perception]
+    closing: bool
+    inherited: Optional[bool]
+    alarm: Optional[Threat]
+    response: Optional[Response] = None  # where the alarm calls for a new manoeuvre
+
+
+Texts = Optional[Sequence[Command]]
+
+
+class Supervisor:
+    """Call `step` for each frame, mode report, order and tick. It reads no clock and does no I/O."""
+
+    def __init__(
+        self, settings: FlightSettings, route: Optional[Route] = None, memory: Optional[Memory] = None
+    ) -> None:
+        self._settings, self.memory = settings, memory or Memory()
+        self.plan = PlanHandler(route, self.memory.plan)
         self.reaction = Reaction()  # to the last frame
-        self._alarm_broke = False
 
     @property
-    def phase(self) -> Phase:
-        return self._helm.phase
+    def state(self) -> State:
+        return self.memory.state
 
     @property
     def in_control(self) -> bool:
-        return self._helm.in_control
+        """Whether it has more to do before the aircraft may be left."""
+        return self.memory.state not in (IDLE, PARKED)
 
-    @property
-    def closing(self) -> bool:
-        return self._helm.closing
+    def step(self, inputs: Inputs) -> List[Command]:
+        now_s, vehicle, perception, order, closing, inherited = inputs
+        step = Step(now_s, vehicle, perception, closing, inherited, perception and perception.alarm)
+        out = self._advance("restart", step)
+        self._note_vehicle(step)
+        out += self._advance("pilot", step)
+        if perception and step.alarm:
+            self._note_alarm(perception, step.alarm)
+            step = step._replace(response=self._response(step, perception, step.alarm))
+            out += self._advance("threat", step)
+        if self.plan.progress.state != "stopped" or order:
+            out += self._check_plan(step)
+            out += self._obey(step, order) if order else ()
+            out += self._advance("order", step)
+        if self.state is PLAN:
+            out += self._fly_plan(step)
+            out += self._advance("plan", step)
+        out += self._advance("manoeuvre", step)
+        if self.state is RELEASE:
+            self._note_release(step)
+            out += self._advance("hand-back", step)
+        if self.state in FLYING:
+            out = [*self._steer(step), *out]  # texts wait behind the setpoint
+        elif self.state is RELEASE and vehicle.heard:
+            out = [*self._ask_for_wanted_mode(step), *out]
+        return out + self._report(step)
 
-    def close(self) -> None:
-        """From now on, only brake and hand back."""
-        self._helm.closing = True
+    def _advance(self, stage: str, step: Step) -> List[Command]:
+        """Takes the stage's first transition that applies."""
+        memory = self.memory
+        for row in _ROWS[stage][memory.state]:
+            if row.guard(self, step):
+                texts = row.action(self, step) if row.action else None
+                memory.state, memory.entered_s = row.target, step.now_s
+                memory.deadline_s, memory.setpoint_sent_s = step.now_s + row.timeout_s, -math.inf
+                if row.target in (IDLE, PARKED, PLAN):
+                    memory.budget.end(step.vehicle.position_m)
+                return list(texts or ())
+        return []
 
-    def inherit(self, now_s: float, vehicle: Vehicle, abandoned: bool) -> None:
-        """An earlier run died in a dodge on this flight, and may have `abandoned` it in the guided mode."""
-        self.permission.restarted = True
-        if abandoned:
-            helm = self._helm
-            helm.now_s, helm.vehicle = now_s, vehicle
-            helm.borrow(None)
-            helm.brake()
+    # What is remembered of the inputs.
 
-    def step(
-        self,
-        now_s: float,
-        vehicle: Vehicle,
-        sighting: Optional[Sighting] = None,
-        order: Optional[Order] = None,
-    ) -> List[Command]:
-        helm = self._helm
-        helm.now_s, helm.vehicle, helm.out = now_s, vehicle, []
-        threat = sighting.threat if sighting and sighting.threat and sighting.threat.alarm else None
-        self._alarm_broke |= sighting is not None and threat is None
-        self.permission.update(now_s, vehicle, sighting)
-        if not helm.in_control:
-            self.leeway.follow(vehicle)
-        if helm.phase is not Phase.IDLE:
-            helm.follow_vehicle()
-        would, begun = None, False
-        if sighting and threat and not self._absorb(sighting, threat):
-            would = self._begin(sighting, threat)
-            begun = would is None
-        if self.plan.state != "stopped":
-            self._check_plan()
-        if order:
-            self._obey(order)
-        if helm.phase is Phase.PLAN:
-            self._follow_plan(sighting)
-        if helm.flying and not begun:
-            helm.fly(sighting)
-        if helm.phase is Phase.RELEASE:
-            helm.release()
-        self._report(sighting, would)
-        return helm.out
+    def _note_vehicle(self, step: Step) -> None:
+        memory, vehicle = self.memory, step.vehicle
+        memory.alarm_ended |= step.perception is not None and step.alarm is None
+        memory.latches.update(step.now_s, vehicle, step.perception, step.inherited is not None)
+        if not self.in_control:
+            memory.budget.follow(vehicle)
+        if not vehicle.heard:
+            return
+        if memory.state is WATCH and vehicle.mode not in memory.own_modes:
+            memory.wanted_mode = vehicle.mode
+        if memory.state in (*FLYING, LOST):
+            memory.session.note_mode(vehicle)
+        if memory.state in (*FLYING, LOST, PARKED):
+            memory.session.sticks = memory.session.sticks or vehicle.sticks
 
-    def _absorb(self, sighting: Sighting, threat: Threat) -> bool:
-        """Lets an alarm bear on the manoeuvre under way. False if it calls for a new one."""
-        helm = self._helm
-        if not helm.in_control:
-            return helm.phase is Phase.PARKED and threat.fixed
-        if threat.fixed:
-            helm.halt()
-            return True
-        if helm.phase is Phase.DODGE:
-            helm.push_on(passed_s(sighting.time_s, threat))
-        if helm.phase is Phase.BRAKE:
-            another = self._alarm_broke or not self.leeway.dodge
-            return helm.loan.blocked or not another
-        return helm.phase is not Phase.PLAN
-
-    def _begin(self, sighting: Sighting, threat: Threat) -> Optional[Reaction]:
-        """Starts a dodge or a brake, or else returns what would have been done."""
-        helm = self._helm
-        vehicle, now_s, gone_by_s = helm.vehicle, helm.now_s, passed_s(sighting.time_s, threat)
-        dodge = None if threat.fixed or sighting.doubt else self.leeway.plan(now_s, vehicle, sighting, threat)
-        # With no way out, an aircraft under way can at least stop.
-        cornered = not (dodge or sighting.doubt or helm.phase is Phase.BRAKE)
-        brake = threat.fixed or (cornered and g.length(vehicle.velocity_mps) > HOVER_MPS)
-        refusal = self.permission.refusal(now_s, vehicle, brake=brake, flying=helm.flying)
-        if (now_s > gone_by_s and not threat.fixed) or not abs(now_s - sighting.time_s) <= STALE_THREAT_S:
-            refusal = refusal or NO_FRESH_FRAMES
-        if refusal or helm.closing or not (dodge or brake):
-            direction = g.to_body(sighting.rotation, dodge.direction) if dodge else None
-            refusal = refusal or ("shutting down" if helm.closing else "no room to dodge")
-            return Reaction("dodge" if dodge else "brake" if brake else "none", False, direction, refusal)
-
-        if not helm.flying:
-            parked = helm.loan if helm.phase is Phase.PARKED else None
-            helm.borrow(parked.earlier if parked else vehicle.mode)
-            helm.loan.blocked = parked is not None and parked.blocked
-        helm.loan.blocked |= brake
-        if dodge:
-            self.permission.count_dodge(now_s)
-            self._alarm_broke = False
-            helm.dodge(dodge, gone_by_s)
+    def _note_alarm(self, perception: Perception, alarm: Threat) -> None:
+        memory = self.memory
+        if alarm.fixed:
+            memory.session.obstacle_ahead |= self.in_control
         else:
-            helm.brake()
-        helm.fly(None)  # the text waits behind the command
-        helm.out.append(Say("dodging" if dodge else "braking"))
+            memory.passed_s = max(memory.passed_s, passed_s(perception.time_s, alarm))
+
+    def _note_release(self, step: Step) -> None:
+        if step.vehicle.heard:
+            self.memory.session.note_mode(step.vehicle)
+        else:
+            self.memory.deadline_s = step.now_s + RELEASE_S
+
+    # What follows from them. These change nothing.
+
+    def _response(self, step: Step, perception: Perception, alarm: Threat) -> Optional[Response]:
+        """None where the manoeuvre under way already answers the alarm."""
+        memory, vehicle, state = self.memory, step.vehicle, self.state
+        another = state is BRAKE and (memory.alarm_ended or not memory.budget.dodge)
+        free = state in (PARKED, PLAN) or (another and not memory.session.obstacle_ahead)
+        if not (state is IDLE or (free and not alarm.fixed)):
+            return None
+        dodge, brake = None, alarm.fixed
+        if not (alarm.fixed or perception.inhibit_reason):
+            dodge = memory.budget.plan(self._settings, step.now_s, vehicle, perception, alarm)
+            # With no way out, an aircraft under way can at least stop.
+            brake = not dodge and state is not BRAKE and g.length(vehicle.velocity_mps) > HOVER_MPS
+        gone_by = step.now_s > passed_s(perception.time_s, alarm) and not alarm.fixed
+        stale = gone_by or not abs(step.now_s - perception.time_s) <= STALE_THREAT_S
+        why_not = (
+            self._refusal(step, brake=brake, flying=state in FLYING)
+            or (NO_FRESH_FRAMES if stale else None)
+            or (SHUTTING_DOWN if step.closing else None)
+            or (None if dodge or brake else "no room to dodge")
+        )
+        return Response(dodge, brake, why_not)
+
+    def _refusal(self, step: Step, *, brake: bool = False, flying: bool = False) -> Optional[str]:
+        return refusal(self._settings, self.memory.latches, step.now_s, step.vehicle, brake, flying)
+
+    def _plan_refusal(self, step: Step) -> Optional[str]:
+        return SHUTTING_DOWN if step.closing else self._refusal(step, flying=self.in_control)
+
+    def _must_end(self, step: Step) -> bool:
+        return step.closing or fault(self._settings, step.vehicle) is not None
+
+    def _mode_is_news(self, step: Step) -> bool:
+        """Until the guided mode has been reported, a report of the mode that we found may be an old one."""
+        session, vehicle = self.memory.session, step.vehicle
+        return session.entered or vehicle.mode != session.found_mode or vehicle.mode_s > self.memory.entered_s
+
+    def _report_awaited(self, step: Step) -> bool:
+        return step.vehicle.accepted_s > self.memory.entered_s and not step.vehicle.reported_since_accepted
+
+    # Guards.
+
+    def abandoned_dodge_found(self, step: Step) -> bool:
+        return bool(step.inherited)
+
+    def link_silent(self, step: Step) -> bool:
+        return not step.vehicle.heard
+
+    def link_back(self, step: Step) -> bool:
+        return step.vehicle.heard
+
+    def disarmed(self, step: Step) -> bool:
+        return step.vehicle.heard and not step.vehicle.armed
+
+    def own_request_arrived(self, step: Step) -> bool:
+        return step.vehicle.heard and step.vehicle.mode in self.memory.own_modes
+
+    def timed_out(self, step: Step) -> bool:
+        return step.vehicle.heard and step.now_s > self.memory.deadline_s
+
+    def hold_ended(self, step: Step) -> bool:
+        vehicle = step.vehicle
+        return vehicle.heard and (vehicle.mode != vehicle.dialect.park or self._must_end(step))
+
+    def stick_ends_hold(self, step: Step) -> bool:
+        return (
+            self.stick_moved(step) and self.memory.session.mode_for_pilot(step.vehicle) != step.vehicle.mode
+        )
+
+    def stick_moved(self, step: Step) -> bool:
+        return step.vehicle.heard and self.memory.session.stick_moved(step.vehicle)
+
+    def mode_changed(self, step: Step) -> bool:
+        return step.vehicle.heard and self.memory.session.recalled(step.vehicle)
+
+    def mode_changed_for_good(self, step: Step) -> bool:
+        """No request of ours is on its way, and the autopilot will not re-enter the guided mode unasked."""
+        settled = self.memory.session.entered and not step.vehicle.dialect.needs_stream
+        return settled and self.mode_changed(step)
+
+    def may_dodge(self, step: Step) -> bool:
+        return bool(step.response and step.response.dodge and not step.response.refusal)
+
+    def may_brake(self, step: Step) -> bool:
+        return bool(step.response and step.response.brake and not step.response.refusal)
+
+    def fixed_obstacle(self, step: Step) -> bool:
+        return bool(step.alarm and step.alarm.fixed)
+
+    def obstacle_before_mission(self, step: Step) -> bool:
+        resuming = self.memory.wanted_mode == step.vehicle.dialect.mission and self.memory.session.entered
+        return resuming and self.fixed_obstacle(step)
+
+    def plan_running(self, step: Step) -> bool:
+        return self.plan.leg is not None
+
+    def plan_ends_in_a_mode(self, step: Step) -> bool:
+        return self.plan.progress.finished and self.plan.route.last_mode is not None
+
+    def plan_halted(self, step: Step) -> bool:
+        return self.plan.leg is None
+
+    def guided_mode_refused(self, step: Step) -> bool:
+        session = self.memory.session
+        late = step.now_s > session.start_s + ENTER_S
+        return not session.granted(step.vehicle) and (late or self._must_end(step))
+
+    def push_over(self, step: Step) -> bool:
+        memory, dodge = self.memory, self.memory.budget.dodge
+        assert dodge
+        until_s = min(max(memory.entered_s + MIN_PUSH_S, memory.passed_s), memory.entered_s + MAX_PUSH_S)
+        if self._must_end(step) or memory.latches.inhibit_reason or step.now_s >= until_s:
+            return True
+        # The frame that it was planned from has been allowed for.
+        return dodge.must_end(step.now_s, step.vehicle, None if self.may_dodge(step) else step.perception)
+
+    def stopped(self, step: Step) -> bool:
+        memory, vehicle = self.memory, step.vehicle
+        if vehicle.troubled and step.now_s < memory.untroubled_s + FAILSAFE_S:
+            return False
+        braked_s = step.now_s - memory.entered_s
+        return memory.session.granted(vehicle) and memory.brake.over(braked_s, vehicle, step.closing)
+
+    def stopped_in_a_plan(self, step: Step) -> bool:
+        return self.plan_running(step) and self.stopped(step)
+
+    def handed_back(self, step: Step) -> bool:
+        vehicle = step.vehicle
+        return vehicle.heard and vehicle.mode == self.memory.wanted_mode and self._mode_is_news(step)
+
+    def holding(self, step: Step) -> bool:
+        session, park = self.memory.session, step.vehicle.dialect.park
+        for_us = session.obstacle_ahead or session.earlier_mode != park
+        return self.handed_back(step) and step.vehicle.mode == park and for_us
+
+    def overruled(self, step: Step) -> bool:
+        session, vehicle = self.memory.session, step.vehicle
+        changed = session.entered or vehicle.mode != session.found_mode
+        return vehicle.heard and changed and vehicle.mode not in self.memory.own_modes
+
+    def mode_refused(self, step: Step) -> bool:
+        return self.timed_out(step) and not self._report_awaited(step)
+
+    def mode_refused_but_may_hold(self, step: Step) -> bool:
+        firmware = step.vehicle.dialect
+        stranded = step.vehicle.mode == firmware.guided and self.memory.wanted_mode != firmware.park
+        return stranded and self.mode_refused(step)
+
+    # Actions. Each runs before its row's state is entered, and returns any words for the pilot.
+
+    def _open_session(self, step: Step, earlier_mode: Optional[int]) -> None:
+        self.memory.session = Session.begin(step.now_s, step.vehicle, earlier_mode)
+        self.memory.mode_asked_s = -math.inf
+
+    def _take_control(self, step: Step) -> None:
+        before = self.memory.session
+        if self.state is IDLE:
+            self._open_session(step, step.vehicle.mode)
+        elif self.state is PARKED:
+            self._open_session(step, before.earlier_mode)
+            self.memory.session.obstacle_ahead = before.obstacle_ahead
+
+    def _ask_for(self, mode: int, leaving: Tuple[int, ...], stop_down_m: Optional[float] = None) -> None:
+        memory = self.memory
+        memory.wanted_mode, memory.own_modes, memory.stop_down_m = mode, leaving, stop_down_m
+        memory.mode_asked_s = -math.inf
+
+    def _defer_to_pilot(self, step: Step) -> List[Command]:
+        self.memory.latches.defer_to_pilot(step.now_s)
+        return self.plan.stop("the pilot took over")
+
+    def adopt(self, step: Step) -> Texts:
+        self._open_session(step, None)
+        return self.brake(step)
+
+    def dodge(self, step: Step) -> Texts:
+        assert step.response and step.response.dodge and step.perception and step.alarm
+        self._take_control(step)
+        memory = self.memory
+        memory.latches.count_dodge(step.now_s)
+        memory.budget.begin(step.response.dodge)
+        memory.alarm_ended, memory.passed_s = False, passed_s(step.perception.time_s, step.alarm)
+        return [Say("dodging")]
+
+    def brake(self, step: Step) -> Texts:
+        self.memory.brake = Brake.begin(step.vehicle)
+        self.memory.stop_down_m = Brake.stop_down_m(step.vehicle)
         return None
 
-    def _obey(self, order: Order) -> None:
-        helm, vehicle = self._helm, self._helm.vehicle
-        hindrance = "busy with a dodge or a brake" if helm.in_control else self._plan_hindrance()
-        hindrance = hindrance or ("there is an alarm" if self.permission.alarmed else None)
-        refusal = self.plan.obey(helm.now_s, vehicle, order, hindrance)
-        if self.plan.leg and not helm.in_control:
-            # A mission that the plan interrupts is not taken up again, from wherever the plan ends.
-            helm.borrow(vehicle.mode if vehicle.mode in vehicle.dialect.stick_modes else None)
-            helm.follow_plan()
-        if order.asker:
-            helm.out.append(Answer(order.asker, refusal is None))
-        if refusal and (order.asker or order.verb == "run"):
-            helm.out.append(Say(f"cannot {order.verb} the plan: {refusal}"))
+    def brake_for_obstacle(self, step: Step) -> Texts:
+        self._take_control(step)
+        self.memory.session.obstacle_ahead = True
+        self.brake(step)
+        return [Say("braking")]
 
-    def _plan_hindrance(self) -> Optional[str]:
-        helm = self._helm
-        refusal = self.permission.refusal(helm.now_s, helm.vehicle, brake=False, flying=helm.in_control)
-        return "shutting down" if helm.closing else refusal
+    def brake_after_silence(self, step: Step) -> Texts:
+        if self.timed_out(step):
+            self.memory.session.earlier_mode = None
+        return self.brake(step)
 
-    def _check_plan(self) -> None:
-        """Whatever would forbid a dodge pauses the plan, and only an order continues it."""
-        plan, helm = self.plan, self._helm
-        if helm.vehicle.heard and not helm.vehicle.armed:
-            plan.stop("disarmed")
-        if plan.leg:
-            why = "obstacle ahead" if helm.loan.blocked else self._plan_hindrance()
-            if why or not helm.flying:
-                plan.pause(why or "no longer in control")
+    def end_push(self, step: Step) -> Texts:
+        self.brake(step)
+        why = fault(self._settings, step.vehicle) or (not step.closing and self.memory.latches.inhibit_reason)
+        return [Say(f"dodge cut short: {why}")] if why else None
 
-    def _follow_plan(self, sighting: Optional[Sighting]) -> None:
-        plan, helm, dialect = self.plan, self._helm, self._helm.vehicle.dialect
-        if helm.loan.entered:
-            plan.fly(helm.now_s, helm.vehicle, sighting)
-        if plan.leg:
-            self.leeway.keep_track(plan.leg.aside_m(helm.vehicle))
-        elif plan.finished and plan.route.last_mode:
-            helm.hand_back(dialect.mode_number(plan.route.last_mode), (dialect.guided,))
-        else:
-            helm.brake()
+    def start_plan(self, step: Step) -> Texts:
+        # A mission that the plan interrupts is not taken up again, from wherever the plan ends.
+        vehicle = step.vehicle
+        self._open_session(step, vehicle.mode if vehicle.mode in vehicle.dialect.stick_modes else None)
+        return None
 
-    def _report(self, sighting: Optional[Sighting], would: Optional[Reaction]) -> None:
-        helm, refusal = self._helm, None
-        helm.out += self.plan.news
-        self.plan.news.clear()
-        if not helm.in_control:
-            refusal = self.permission.refusal(helm.now_s, helm.vehicle, brake=False, flying=False)
-            helm.out += self._voice.standing(helm.now_s, refusal, helm.vehicle)
-        if would and self.permission.switch(helm.vehicle) != "off":
-            helm.out += self._voice.threat(helm.now_s, would)
-        if sighting:
-            pushing = self.leeway.dodge if helm.phase is Phase.DODGE else None
-            direction = g.to_body(sighting.rotation, pushing.direction) if pushing else None
-            action = _ACTIONS.get(helm.phase, "none")
-            self.reaction = would or Reaction(action, action != "none", direction, refusal)
+    def resume_plan(self, step: Step) -> Texts:
+        self.plan.resume(step.now_s, step.vehicle)
+        return None
+
+    def ask_for_plans_last_mode(self, step: Step) -> Texts:
+        firmware = step.vehicle.dialect
+        assert self.plan.route.last_mode
+        self._ask_for(firmware.mode_number(self.plan.route.last_mode), (firmware.guided,))
+        return None
+
+    def hand_back(self, step: Step) -> Texts:
+        mode = self.memory.session.mode_after(step.vehicle)
+        self._ask_for(mode, (step.vehicle.dialect.guided,), self.memory.stop_down_m)
+        return None
+
+    def hand_to_pilot(self, step: Step) -> Texts:
+        vehicle = step.vehicle
+        leaving = vehicle.mode if self.state is PARKED else vehicle.dialect.guided
+        self._ask_for(self.memory.session.mode_for_pilot(vehicle), (leaving,))
+        return [Say("stick moved: handing back"), *self._defer_to_pilot(step)]
+
+    def hold_instead_of_mission(self, step: Step) -> Texts:
+        firmware = step.vehicle.dialect
+        self._ask_for(firmware.park, (firmware.guided, firmware.mission), self.memory.stop_down_m)
+        return None
+
+    def hold_instead(self, step: Step) -> Texts:
+        texts = self.tell_refusal(step)
+        self._ask_for(step.vehicle.dialect.park, self.memory.own_modes, self.memory.stop_down_m)
+        return texts
+
+    def undo_own_request(self, step: Step) -> Texts:
+        self._ask_for(self.memory.wanted_mode, self.memory.own_modes)
+        return None
+
+    def let_go(self, step: Step) -> Texts:
+        vehicle, doing = step.vehicle, "plan" if self.state is PLAN else "dodge"
+        self._ask_for(vehicle.mode, (vehicle.dialect.guided,))
+        ended = Say(f"{doing} ended by {vehicle.dialect.mode_name(vehicle.mode)}")
+        return [ended, *self._defer_to_pilot(step)]
+
+    def give_up_entering(self, step: Step) -> Texts:
+        firmware = step.vehicle.dialect
+        self._ask_for(step.vehicle.mode, (firmware.guided,))
+        why = f"could not enter {firmware.mode_name(firmware.guided)}"
+        return [Say(why), *self.plan.pause(why)]
+
+    def give_up_handing_back(self, step: Step) -> Texts:
+        self._ask_for(step.vehicle.mode, (self.memory.wanted_mode,))
+        return self._defer_to_pilot(step)
+
+    def tell_refusal(self, step: Step) -> Texts:
+        return [Say(f"{step.vehicle.dialect.mode_name(self.memory.wanted_mode)} refused: change the mode")]
+
+    def tell_hold(self, step: Step) -> Texts:
+        vehicle = step.vehicle
+        why = self.memory.session.hold_reason(vehicle)
+        return [Say(f"holding in {vehicle.dialect.mode_name(vehicle.mode)}: {why}")]
+
+    def finish(self, step: Step) -> Texts:
+        session, vehicle = self.memory.session, step.vehicle
+        name, speed_mps = vehicle.dialect.mode_name(vehicle.mode), session.mission_speed_mps
+        if vehicle.mode != vehicle.dialect.mission:
+            return [Say(f"{'back' if vehicle.mode == session.found_mode else 'now'} in {name}", urgent=False)]
+        if speed_mps:
+            return [SetSpeed(speed_mps), Say(f"back in {name} at {speed_mps:.1f} m/s", urgent=False)]
+        return [Say(f"back in {name}: check its speed")]
+
+    # The plan.
+
+    def _check_plan(self, step: Step) -> List[Command]:
+        """Pauses the plan for whatever would forbid a dodge. Only an order continues it."""
+        if self.disarmed(step):
+            return self.plan.stop("disarmed")
+        why = "obstacle ahead" if self.memory.session.obstacle_ahead else self._plan_refusal(step)
+        return self.plan.pause(why or "no longer in control") if why or self.state not in FLYING else []
+
+    def _obey(self, step: Step, order: Order) -> List[Command]:
+        hindrance = "busy with a dodge or a brake" if self.in_control else self._plan_refusal(step)
+        hindrance = hindrance or ("there is an alarm" if self.memory.latches.alarm else None)
+        why_not = self.plan.refusal(step.vehicle, order, hindrance)
+        out: List[Command] = [Answer(order.asker, why_not is None)] if order.asker else []
+        if why_not is None:
+            out += self.plan.obey(step.now_s, step.vehicle, order)
+        elif order.asker or order.verb == "run":
+            out.append(Say(f"cannot {order.verb} the plan: {why_not}"))
+        return out
+
+    def _fly_plan(self, step: Step) -> List[Command]:
+        entered = self.memory.session.entered
+        texts = self.plan.fly(step.now_s, step.vehicle, step.perception) if entered else []
+        if self.plan.leg:  # the room is measured from the leg, to which the aircraft returns
+            self.memory.budget.used_m = self.plan.leg.aside_m(step.vehicle)
+        return texts
+
+    # Outputs.
+
+    def _steer(self, step: Step) -> Sequence[Command]:
+        """The setpoint, when it is due, with the request for the guided mode until that is granted."""
+        memory, now_s, vehicle, firmware = self.memory, step.now_s, step.vehicle, step.vehicle.dialect
+        if not vehicle.troubled:
+            memory.untroubled_s = now_s
+        setpoint = self._setpoint(step)
+        ask_period_s = STREAM_ASK_PERIOD_S if firmware.needs_stream else ASK_PERIOD_S
+        if not memory.session.granted(vehicle) and now_s >= memory.mode_asked_s + ask_period_s:
+            memory.mode_asked_s = memory.setpoint_sent_s = now_s
+            # ArduCopter drops a setpoint that comes before the mode; PX4 refuses a mode that does.
+            request = SetMode(firmware.guided)
+            return (setpoint, request) if firmware.needs_stream else (request, setpoint)
+        # PX4 dropped every setpoint that came before it accepted the mode.
+        if now_s >= memory.setpoint_sent_s + SETPOINT_PERIOD_S or memory.setpoint_sent_s < vehicle.accepted_s:
+            memory.setpoint_sent_s = now_s
+            return (setpoint,)
+        return ()
+
+    def _setpoint(self, step: Step) -> Command:
+        memory, vehicle, dodge = self.memory, step.vehicle, self.memory.budget.dodge
+        if dodge and self.state is DODGE:
+            return dodge.push(step.now_s, vehicle)
+        if self.plan.leg and self.state is PLAN:
+            return self.plan.leg.target
+        slowing = memory.brake.setpoint(vehicle, dodge, memory.session.obstacle_ahead)
+        if slowing and not memory.session.obstacle_ahead:  # along a track, which may climb
+            memory.stop_down_m = vehicle.position_m[2]
+        return slowing or Stop(memory.stop_down_m)
+
+    def _ask_for_wanted_mode(self, step: Step) -> List[Command]:
+        memory, now_s, firmware = self.memory, step.now_s, step.vehicle.dialect
+        out: List[Command] = []
+        if firmware.guided in memory.own_modes and now_s >= memory.setpoint_sent_s + SETPOINT_PERIOD_S:
+            memory.setpoint_sent_s = now_s
+            out.append(Stop(memory.stop_down_m))
+        if now_s >= memory.mode_asked_s + ASK_PERIOD_S and not self._report_awaited(step):
+            memory.mode_asked_s = now_s
+            resuming = memory.wanted_mode == firmware.mission
+            out.append(SetMode(memory.wanted_mode, memory.session.mission_speed_mps if resuming else None))
+        return out
+
+    def _report(self, step: Step) -> List[Command]:
+        """Sets `reaction`, and tells the pilot what is not being done."""
+        voice, perception, response = self.memory.voice, step.perception, step.response
+        why_not = None if self.in_control else self._refusal(step)
+        out = [] if self.in_control else voice.standing(step.now_s, why_not, step.vehicle, self._settings.act)
+        if not perception:
+            return out
+        action = _ACTIONS.get(self.state, "none")
+        dodge, acted = self.memory.budget.dodge if self.state is DODGE else None, action != "none"
+        if response and response.refusal:
+            dodge, acted, why_not = response.dodge, False, response.refusal
+            action = "dodge" if dodge else "brake" if response.brake else "none"
+            if switch_position(self._settings, step.vehicle) != "off":
+                out += voice.threat(step.now_s, action, response.refusal)
+        direction = g.to_body(perception.rotation, dodge.direction) if dodge else None
+        self.reaction = Reaction(action, acted, direction, why_not)
+        return out
+
+
+class Transition(NamedTuple):
+    sources: Tuple[State, ...]
+    guard: Callable[[Supervisor, Step], bool]
+    target: State
+    action: Optional[Callable[[Supervisor, Step], Texts]] = None
+    timeout_s: float = math.inf  # in the target state
+
+
+S = Supervisor
+TRANSITIONS: Dict[str, Tuple[Transition, ...]] = {
+    "restart": (Transition((IDLE,), S.abandoned_dodge_found, BRAKE, S.adopt),),
+    # What the pilot and the autopilot have done outranks any threat.
+    "pilot": (
+        Transition(FLYING, S.link_silent, LOST, timeout_s=LONG_SILENCE_S),
+        Transition((*FLYING, RELEASE, PARKED, WATCH, LOST), S.disarmed, IDLE),
+        Transition((*FLYING, LOST), S.mode_changed_for_good, IDLE, S.let_go),
+        Transition((*FLYING, LOST), S.mode_changed, WATCH, S.let_go, LATE_ENTRY_S),
+        Transition((*FLYING, LOST), S.stick_moved, RELEASE, S.hand_to_pilot, RELEASE_S),
+        Transition((LOST,), S.link_back, BRAKE, S.brake_after_silence),
+        Transition((WATCH,), S.own_request_arrived, RELEASE, S.undo_own_request, RELEASE_S),
+        Transition((WATCH,), S.timed_out, IDLE),
+        Transition((PARKED,), S.hold_ended, IDLE),
+        Transition((PARKED,), S.stick_ends_hold, RELEASE, S.hand_to_pilot, RELEASE_S),
+    ),
+    "threat": (
+        Transition((IDLE, PARKED, PLAN, BRAKE), S.may_dodge, DODGE, S.dodge),
+        Transition((IDLE, PARKED, PLAN), S.may_brake, BRAKE, S.brake_for_obstacle),
+        Transition((PLAN, DODGE), S.fixed_obstacle, BRAKE, S.brake),
+        Transition((RELEASE,), S.obstacle_before_mission, RELEASE, S.hold_instead_of_mission, RELEASE_S),
+    ),
+    "order": (Transition((IDLE, PARKED), S.plan_running, PLAN, S.start_plan),),
+    "plan": (
+        Transition((PLAN,), S.plan_ends_in_a_mode, RELEASE, S.ask_for_plans_last_mode, RELEASE_S),
+        Transition((PLAN,), S.plan_halted, BRAKE, S.brake),
+    ),
+    "manoeuvre": (
+        Transition(FLYING, S.guided_mode_refused, WATCH, S.give_up_entering, LATE_ENTRY_S),
+        Transition((DODGE,), S.push_over, BRAKE, S.end_push),
+        Transition((BRAKE,), S.stopped_in_a_plan, PLAN, S.resume_plan),
+        Transition((BRAKE,), S.stopped, RELEASE, S.hand_back, RELEASE_S),
+    ),
+    "hand-back": (
+        Transition((RELEASE,), S.holding, PARKED, S.tell_hold),
+        Transition((RELEASE,), S.handed_back, IDLE, S.finish),
+        Transition((RELEASE,), S.overruled, WATCH, S.give_up_handing_back, LATE_RELEASE_S),
+        Transition((RELEASE,), S.mode_refused_but_may_hold, RELEASE, S.hold_instead, RELEASE_S),
+        Transition((RELEASE,), S.mode_refused, IDLE, S.tell_refusal),
+    ),
+}
+_ROWS = {
+    stage: {state: [row for row in rows if state in row.sources] for state in State}
+    for stage, rows in TRANSITIONS.items()
+}

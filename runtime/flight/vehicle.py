@@ -1,17 +1,16 @@
 """What goes into the supervisor and what comes out. World vectors are north, east, down."""
 
-from typing import Callable, Literal, NamedTuple, Optional, Tuple, Union
+from typing import Literal, NamedTuple, Optional, Tuple, Union
 
-from ..perception.threat import Threat, Vector
+from ..perception.threat import FreeSpace, Threat, Vector
 from .agility import Agility
 from .datum import Datum
 from .dialects import ASSUMED, Dialect
 from .fence import Fence
-from .geometry import LEVEL, ZERO, Rotation
+from .geometry import LEVEL, ZERO, Rotation, to_body
 
 Switch = Literal["off", "warn", "act"]
 Action = Literal["none", "dodge", "brake", "hand back", "hold", "plan"]
-Room = Callable[[Vector], float]  # the free metres that the cameras see along a body direction
 
 _STOCK = ASSUMED.agility([figure.stock for figure in ASSUMED.figures], 1.0)
 
@@ -60,6 +59,10 @@ class Vehicle(NamedTuple):
     agility: Agility = _STOCK
 
     @property
+    def troubled(self) -> bool:
+        return self.failsafe or self.fence_breached
+
+    @property
     def reported_since_accepted(self) -> bool:
         """With an allowance, since a mode may be acknowledged before it is reported."""
         return self.mode_s > self.accepted_s + 0.2
@@ -68,14 +71,22 @@ class Vehicle(NamedTuple):
 UNHEARD = Vehicle()
 
 
-class Sighting(NamedTuple):
-    """One frame's conclusion."""
+class Perception(NamedTuple):
+    """What one frame showed."""
 
     time_s: float
     threat: Optional[Threat]
-    room: Room
+    free_space: FreeSpace
     rotation: Rotation  # the attitude when the frame was captured
-    doubt: Optional[str] = None  # why its directions cannot be trusted
+    inhibit_reason: Optional[str] = None  # why its directions cannot be trusted
+
+    @property
+    def alarm(self) -> Optional[Threat]:
+        return self.threat if self.threat and self.threat.alarm else None
+
+    def free_m(self, direction: Vector) -> float:
+        """The free distance along a unit vector in world axes."""
+        return self.free_space.distance_m(to_body(self.rotation, direction))
 
 
 Asker = Tuple[int, int, int]  # a MAVLink command, and the system and component that sent it
@@ -87,6 +98,18 @@ class Order(NamedTuple):
     verb: Literal["start", "run", "continue", "pause", "stop"]
     first_item: int = 0
     asker: Optional[Asker] = None  # None for the transmitter
+
+
+class Inputs(NamedTuple):
+    """All that one step of the supervisor and the gate depends on."""
+
+    now_s: float
+    vehicle: Vehicle
+    perception: Optional[Perception] = None  # None between frames
+    order: Optional[Order] = None
+    closing: bool = False  # jink is ending, so only brake and hand back
+    # Set once if an earlier run died in a dodge on this flight: True if it left the aircraft in that dodge.
+    inherited: Optional[bool] = None
 
 
 class SetMode(NamedTuple):

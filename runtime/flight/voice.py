@@ -4,9 +4,11 @@ import math
 import re
 import textwrap
 import unicodedata
-from typing import List, Optional, Tuple
+from typing import List, Optional
 
-from .vehicle import Reaction, Say, Vehicle
+import msgspec
+
+from .vehicle import Action, Command, Say, Vehicle
 
 _SETTLED_S = 0.5  # a reason to stand down is told once it has lasted this long
 _WARN_PERIOD_S = 2.0
@@ -34,23 +36,26 @@ def _broken(text: str, marks: str) -> List[str]:
     return lines
 
 
-class Voice:
-    def __init__(self, act: bool) -> None:
-        self._act = act
-        self._told: Optional[str] = ""
-        self._refusal: Optional[str] = ""
-        self._refusal_s = self._warned_s = -math.inf
+class Voice(msgspec.Struct):
+    """What the pilot was last told, and when."""
 
-    def standing(self, now_s: float, refusal: Optional[str], vehicle: Vehicle) -> Tuple[Say, ...]:
-        if refusal != self._refusal:
-            self._refusal, self._refusal_s = refusal, now_s
-        if refusal == self._told or (refusal and now_s < self._refusal_s + _SETTLED_S):
-            return ()
-        self._told, urgent = refusal, self._act and (vehicle.armed or vehicle.objection is not None)
-        return (Say(f"not acting: {refusal}", urgent) if refusal else Say("ready", urgent=False),)
+    told: Optional[str] = ""  # a reason not to act; None is "ready"
+    reason: Optional[str] = ""  # the present one
+    reason_s: float = -math.inf
+    warned_s: float = -math.inf
 
-    def threat(self, now_s: float, would: Reaction) -> Tuple[Say, ...]:
-        if now_s < self._warned_s + _WARN_PERIOD_S:
-            return ()
-        self._warned_s, doing = now_s, "" if would.action == "none" else f", would {would.action}"
-        return (Say(f"THREAT{doing}: {would.standing_down}"),)
+    def standing(self, now_s: float, reason: Optional[str], vehicle: Vehicle, act: bool) -> List[Command]:
+        """Says "ready", or why not, when that has changed."""
+        if reason != self.reason:
+            self.reason, self.reason_s = reason, now_s
+        if reason == self.told or (reason and now_s < self.reason_s + _SETTLED_S):
+            return []
+        self.told, urgent = reason, act and (vehicle.armed or vehicle.objection is not None)
+        return [Say(f"not acting: {reason}", urgent) if reason else Say("ready", urgent=False)]
+
+    def threat(self, now_s: float, would: Action, reason: str) -> List[Command]:
+        """Warns of a threat that is not acted on."""
+        if now_s < self.warned_s + _WARN_PERIOD_S:
+            return []
+        self.warned_s, doing = now_s, "" if would == "none" else f", would {would}"
+        return [Say(f"THREAT{doing}: {reason}")]

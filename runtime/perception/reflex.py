@@ -17,7 +17,7 @@ from .evidence import Detector, Evidence
 from .senses import Senses
 from .settings import MountSettings
 from .startup import Fallback, start_senses
-from .threat import Threat
+from .threat import FreeSpace, Threat
 from .tracking.tracker import Tracker
 
 _ONE_CAMERA_GAP_S = 0.011  # frames closer than this differ too little for one camera, which skips them
@@ -67,13 +67,16 @@ class Reflex:
             )
         self.detector: Detector = detector or cast(Detector, self.senses)
         self.tracker = Tracker(rig, settings.alarm, turn)
-        self.room = self.tracker.room
         blank = np.zeros((rig.height, rig.width, 3), np.uint8)
         if live or rig.eyes == 1:
             self.step(Frame(-math.inf, blank, None))
         if rig.eyes == 2:
             self.step(Frame(-math.inf, blank, blank))
-        self.room((1.0, 0.0, 0.0))
+        self.free_space.distance_m((1.0, 0.0, 0.0))
+
+    @property
+    def free_space(self) -> FreeSpace:
+        return self.tracker.free_space
 
     @property
     def doubt(self) -> Optional[str]:

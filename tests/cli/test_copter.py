@@ -5,7 +5,7 @@ import time
 
 from jink.runtime.flight.copilot import Copilot
 from jink.runtime.flight.settings import FlightSettings
-from jink.runtime.perception.threat import Threat
+from jink.runtime.perception.threat import UNSEEN, Threat
 from jink.runtime.sim.lockstep import free_port
 
 
@@ -18,7 +18,7 @@ def test_it_shows_a_dodge_and_ends_on_ctrl_c(tmp_path):
             with Copilot(FlightSettings(url, act=True, clear_m=3, state_folder=str(tmp_path))) as copilot:
                 copilot.await_autopilot(20)
                 for _ in range(1000):
-                    if copilot.react(time.monotonic(), threat, lambda _: 9.0).acted:
+                    if copilot.react(time.monotonic(), threat, UNSEEN).acted:
                         break
                     time.sleep(0.02)
                 time.sleep(0.3)

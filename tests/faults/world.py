@@ -20,7 +20,7 @@ from jink.runtime.camera.live.cameras import Cameras
 from jink.runtime.camera.live.faults import SILENT, CameraFault
 from jink.runtime.cli.main import main
 from jink.runtime.flight.copilot import Copilot
-from jink.runtime.flight.helm import Phase
+from jink.runtime.flight.supervisor import State
 from jink.runtime.perception import detectors
 from jink.runtime.perception.evidence import Evidence
 from jink.runtime.record.flight import recorder
@@ -186,14 +186,14 @@ class World:
         self.copilot = None
 
     def _stage(self):
-        phase, autopilot = self.copilot.supervisor.phase, self.autopilot
-        if phase is Phase.DODGE and not self.copilot.link.vehicle(self.time_s).accepted_s > THROWN_S:
+        phase, autopilot = self.copilot.supervisor.state, self.autopilot
+        if phase is State.DODGE and not self.copilot.link.vehicle(self.time_s).accepted_s > THROWN_S:
             return "asking for the mode"
-        if phase is Phase.DODGE:
+        if phase is State.DODGE:
             return "accelerating" if self.speed_mps > 0.5 else None
-        if phase is Phase.IDLE and not autopilot.modes:
+        if phase is State.IDLE and not autopilot.modes:
             return "before" if self.time_s > THROWN_S - 0.3 else None
-        return {Phase.BRAKE: "braking", Phase.RELEASE: "handing back"}.get(phase)
+        return {State.BRAKE: "braking", State.RELEASE: "handing back"}.get(phase)
 
     def _strike_if_due(self):
         if self.struck_s is None and self._stage() == self.stage:

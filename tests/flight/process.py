@@ -8,11 +8,11 @@ from pathlib import Path
 
 # The loop's part: a frame every 20 ms, with an alarm for each line on standard input.
 JINK = """
-import json, logging, math, select, sys, time
+import json, logging, select, sys, time
 import msgspec
 from jink.runtime.flight.copilot import Copilot
 from jink.runtime.flight.settings import FlightSettings
-from jink.runtime.perception.threat import Threat
+from jink.runtime.perception.threat import UNSEEN, Threat
 
 logging.basicConfig(level=logging.INFO, format="%(message)s")
 with Copilot(msgspec.json.decode(sys.argv[1], type=FlightSettings)) as copilot:
@@ -20,7 +20,7 @@ with Copilot(msgspec.json.decode(sys.argv[1], type=FlightSettings)) as copilot:
         threat = None
         if select.select([sys.stdin], [], [], 0.02)[0]:
             threat = Threat(True, None, 4.0, **json.loads(sys.stdin.readline()))
-        copilot.react(time.monotonic(), threat, lambda direction: math.inf)
+        copilot.react(time.monotonic(), threat, UNSEEN)
 """
 
 

@@ -9,11 +9,12 @@ from pathlib import Path
 
 import pytest
 from flight.process import Jink
-from flying import Flight, aircraft, open_air, throw
+from flying import Flight, aircraft, throw
 from jink.runtime.errors import InputError
 from jink.runtime.flight.copilot import CLOSING_S, Copilot
-from jink.runtime.flight.helm import Phase
 from jink.runtime.flight.settings import FlightSettings
+from jink.runtime.flight.supervisor import State
+from jink.runtime.perception.threat import UNSEEN
 from jink.runtime.sim.autopilot_port import AutopilotPort
 from jink.runtime.sim.lockstep import free_port
 
@@ -30,7 +31,7 @@ def test_act_needs_an_autopilot_and_room(settings, fix):
 def test_without_an_autopilot_it_only_warns():
     with Copilot(FlightSettings()) as copilot:
         assert copilot.attitude(time.monotonic()) is None
-        reaction = copilot.react(time.monotonic(), throw(), open_air)
+        reaction = copilot.react(time.monotonic(), throw(), UNSEEN)
     assert (reaction.action, reaction.acted) == ("dodge", False)
 
 
@@ -43,7 +44,7 @@ def test_without_an_autopilot_pymavlink_is_not_imported():
 
 
 def test_the_command_is_written_before_react_returns(hover):
-    hover.copilot.react(hover.time_s, throw(), open_air)
+    hover.copilot.react(hover.time_s, throw(), UNSEEN)
     hover.port.advance(hover.time_s)
     assert {sent.get_type() for sent in hover.moves()} == {"COMMAND_LONG", "SET_POSITION_TARGET_LOCAL_NED"}
 
@@ -52,7 +53,7 @@ def test_the_command_is_written_before_react_returns(hover):
 def test_an_exception_brakes_and_hands_back(airframe, after_s):
     with pytest.raises(ZeroDivisionError), Flight(aircraft(airframe)) as flight:
         flight.coast(1)
-        flight.copilot.react(flight.time_s, throw(), open_air)
+        flight.copilot.react(flight.time_s, throw(), UNSEEN)
         flight.coast(after_s)
         raise ZeroDivisionError
     assert flight.autopilot.mode_name == flight.loiter
@@ -123,10 +124,10 @@ def test_a_stored_note_still_releases_its_dodge(take_off):
     assert b'"in_control":false' in path.read_bytes()  # so that the next start only warns too
 
 
-@pytest.mark.parametrize("phase", [Phase.DODGE, Phase.BRAKE, Phase.RELEASE])
+@pytest.mark.parametrize("phase", [State.DODGE, State.BRAKE, State.RELEASE])
 def test_a_backlog_of_heartbeats_does_not_undo_the_pilots_mode(hover, phase):
     hover.see(throw())
-    while hover.copilot.supervisor.phase is not phase or not hover.modes:
+    while hover.copilot.supervisor.state is not phase or not hover.modes:
         hover.advance(hover.time_s + 0.01)
     hover.autopilot.refused_modes = [hover.loiter]  # a request that is on its way is not the point
     for tick in range(800):  # jink is suspended, for longer than its socket can hold

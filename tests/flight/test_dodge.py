@@ -2,21 +2,23 @@ import math
 import random
 
 import pytest
-from flying import Flight, aircraft, open_air, throw
+from flying import Flight, Space, aircraft, throw
 from jink.runtime.flight import geometry as g
 from jink.runtime.flight.dialects.arducopter import COPTER
 from jink.runtime.flight.dialects.px4 import Px4
 from jink.runtime.flight.dodge import Limits, plan
 from jink.runtime.flight.fence import Circle, Fence, Polygon
 from jink.runtime.flight.parameters import Parameters
-from jink.runtime.flight.vehicle import Sighting, Vehicle
+from jink.runtime.flight.vehicle import Perception, Vehicle
 
 OVERHEAD = throw((0, 0, 1), miss_m=(0, -0.02, -0.25), velocity_mps=(-8, 0, 0))
 
 
-def planned(threat, room=open_air, rotation=g.LEVEL, **vehicle):
+def planned(threat, room=lambda _: math.inf, rotation=g.LEVEL, **vehicle):
     vehicle = Vehicle(**{"height_m": 10.0, **vehicle})
-    return plan(0.0, vehicle, Sighting(0.0, threat, room, rotation), threat, Limits(3.0, 1.5, g.ZERO))
+    return plan(
+        0.0, vehicle, Perception(0.0, threat, Space(room), rotation), threat, Limits(3.0, 1.5, g.ZERO)
+    )
 
 
 def test_it_descends_only_with_a_rangefinder_and_height_to_spare():

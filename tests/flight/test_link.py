@@ -4,7 +4,7 @@ import random
 import numpy as np
 import pytest
 from flight.cable import Cable
-from flying import Flight, aircraft, open_air, throw
+from flying import Flight, aircraft, throw
 from jink.runtime.errors import InputError
 from jink.runtime.flight.copilot import Copilot
 from jink.runtime.flight.settings import FlightSettings
@@ -12,6 +12,7 @@ from jink.runtime.flight.timebase import Timebase
 from jink.runtime.flight.transport import Address, Transport, parse_address
 from jink.runtime.flight.vehicle import GoTo, Stop
 from jink.runtime.flight.wire import Wire, mav, read_key
+from jink.runtime.perception.threat import UNSEEN
 from jink.runtime.sim.autopilot_port import AutopilotPort
 from jink.runtime.sim.lockstep import free_port
 
@@ -200,17 +201,18 @@ def test_garbage_loses_no_message():
 
 @pytest.mark.parametrize("wild", [math.nan, math.inf, 1e30])
 def test_wild_numbers_go_neither_in_nor_out(hover, wild):
+    hover.gate_refuses = True
     autopilot = speak_as(hover, 1, 1)
     autopilot.local_position_ned_send(61000, wild, 0, 0, 0, wild, 0)
     autopilot.attitude_quaternion_send(61000, wild, 0, 0, 0, 0, 0, 0)
     autopilot.attitude_quaternion_send(61000, 1, 0, 0, 0, wild, 0, 0)
     hover.copilot.pump()
     assert hover.see(throw()).direction == pytest.approx((0, 1, 0))
-    since_s = hover.time_s
-    for command in (GoTo((wild, 0, 0)), GoTo((0, 0, 0), (0, wild, 0)), Stop(wild)):
-        hover.copilot.link.send(command, hover.time_s)
+    hover.copilot.supervisor.step = lambda _: [GoTo((wild, 0, 0)), GoTo((0, 0, 0), (0, wild, 0)), Stop(wild)]
+    hover.copilot.react(hover.time_s, None, UNSEEN)
+    del hover.copilot.supervisor.step
     hover.port.advance(hover.time_s)
-    for sent in hover.received("SET_POSITION_TARGET_LOCAL_NED", since_s - 1e-6)[-3:]:
+    for sent in hover.received("SET_POSITION_TARGET_LOCAL_NED")[-3:]:
         assert (sent.type_mask, sent.x, sent.y, sent.z, sent.vx, sent.vy, sent.vz) == (1479, 0, 0, 0, 0, 0, 0)
 
 
@@ -348,7 +350,7 @@ def test_every_transport_comes_back_by_itself(tmp_path, ours, theirs, goodbye):
         else:
             autopilot.step()
         copilot.pump()
-        return copilot.react(autopilot.time_s, None, open_air).standing_down
+        return copilot.react(autopilot.time_s, None, UNSEEN).standing_down
 
     def until(port, reason):
         assert any(tick(port) == reason for _ in range(20_000))

@@ -3,9 +3,10 @@
 import math
 
 import pytest
-from flying import WALL, aircraft, open_air, throw
+from flying import WALL, aircraft, throw
 from jink.runtime.flight.dialects.arducopter import COPTER
 from jink.runtime.flight.dialects.px4 import PX4
+from jink.runtime.perception.threat import UNSEEN
 from jink.runtime.sim.mission import Item
 
 SWITCH, MARK = 7, 8
@@ -87,8 +88,8 @@ def test_a_mission_that_is_returning_is_left_alone(take_off):
 
 def test_a_stale_threat_starts_nothing(hover):
     for age_s in (0.6, 1e9, -5, math.nan):
-        assert hover.copilot.react(hover.time_s - age_s, throw(), open_air).standing_down == "no fresh frames"
-    assert not hover.copilot.react(hover.time_s - 0.4, throw(ttc_s=0.05), open_air).acted  # it has gone by
+        assert hover.copilot.react(hover.time_s - age_s, throw(), UNSEEN).standing_down == "no fresh frames"
+    assert not hover.copilot.react(hover.time_s - 0.4, throw(ttc_s=0.05), UNSEEN).acted  # it has gone by
     hover.coast(0.1)
     assert not hover.moves()
 

@@ -4,7 +4,7 @@ import math
 import random
 from collections import Counter
 
-from flying import WALL, throw
+from flying import WALL, Space, throw
 from jink.runtime.flight.datum import Datum
 from jink.runtime.flight.dialects.arducopter import COPTER
 from jink.runtime.flight.dialects.px4 import PX4
@@ -12,15 +12,16 @@ from jink.runtime.flight.fence import Circle, Fence
 from jink.runtime.flight.geometry import LEVEL, across, subtract
 from jink.runtime.flight.plan.route import Route, Waypoint
 from jink.runtime.flight.settings import FlightSettings
-from jink.runtime.flight.supervisor import Phase, Supervisor
+from jink.runtime.flight.supervisor import State, Supervisor
 from jink.runtime.flight.vehicle import (
     Answer,
     GoTo,
+    Inputs,
     Order,
+    Perception,
     Say,
     SetMode,
     SetSpeed,
-    Sighting,
     Sticks,
     Stop,
     Vehicle,
@@ -54,7 +55,7 @@ ROUTES = [
     Route((Waypoint(1, (0, 0), 10.0, 2.0),), "RTL"),
 ]
 ORDERS = [Order(verb, asker=(0, 255, 190)) for verb in ("start",) * 4 + ("run", "continue", "pause", "stop")]
-MINE = (Phase.PLAN, Phase.DODGE, Phase.BRAKE)
+MINE = (State.PLAN, State.DODGE, State.BRAKE)
 HEALTHY = {
     "heard": True,
     "armed": True,
@@ -138,19 +139,23 @@ class Sequence:
             return None
         threat = rng.choice(THREATS) if rng.random() < (0.15 if self.route else 0.6) else None
         doubt = "askew" if rng.random() < 0.03 else None
-        return Sighting(
-            self.now_s - (1.0 if rng.random() < 0.05 else 0.02), threat, rng.choice(ROOMS), LEVEL, doubt
+        return Perception(
+            self.now_s - (1.0 if rng.random() < 0.05 else 0.02),
+            threat,
+            Space(rng.choice(ROOMS)),
+            LEVEL,
+            doubt,
         )
 
-    def step(self, sighting):
+    def step(self, perception):
         supervisor, vehicle, dialect = self.supervisor, self.vehicle, self.vehicle.dialect
-        before = supervisor.phase
+        before = supervisor.state
         order, self.order = self.order, None
-        sent = supervisor.step(self.now_s, vehicle, sighting, order)
+        sent = supervisor.step(Inputs(self.now_s, vehicle, perception, order))
         commands = [command for command in sent if not isinstance(command, (Say, Answer))]
-        if sighting:
-            self.seen_s, self.doubt = sighting.time_s, sighting.doubt
-        self.seen[before, supervisor.phase] += 1
+        if perception:
+            self.seen_s, self.doubt = perception.time_s, perception.inhibit_reason
+        self.seen[before, supervisor.state] += 1
         modes = [command.mode for command in commands if isinstance(command, SetMode)]
         self.asked = modes[-1] if modes else self.asked
         assert self.settings.act or not commands
@@ -165,18 +170,20 @@ class Sequence:
         ordered = self.check_order(
             order, [command.accepted for command in sent if isinstance(command, Answer)]
         )
-        began = supervisor.phase in MINE and not was_flying and before is not Phase.LOST
+        began = supervisor.state in MINE and not was_flying and before is not State.LOST
         if began:
             assert dialect.mode_name(vehicle.mode) in ALLOWED
             assert vehicle.height_m >= 1.5 and not vehicle.returning
-            self.walled &= not ordered and before is Phase.PARKED and vehicle.mode == dialect.park
+            self.walled &= not ordered and before is State.PARKED and vehicle.mode == dialect.park
             self.borrowed, self.entered = vehicle, False
-        if (began and not ordered) or (supervisor.leeway.dodge and supervisor.leeway.dodge is not self.dodge):
-            self.check_start(sighting)
-        if supervisor.phase in MINE and sighting and sighting.threat is WALL:
+        if (began and not ordered) or (
+            supervisor.memory.budget.dodge and supervisor.memory.budget.dodge is not self.dodge
+        ):
+            self.check_start(perception)
+        if supervisor.state in MINE and perception and perception.threat is WALL:
             self.walled = True
-            assert supervisor.phase is Phase.BRAKE
-        if supervisor.phase is Phase.RELEASE and was_flying:
+            assert supervisor.state is State.BRAKE
+        if supervisor.state is State.RELEASE and was_flying:
             assert not (self.walled and dialect.mission in modes)
             if vehicle.sticks and vehicle.sticks.sinking and set(modes) & set(dialect.stick_modes):
                 assert self.borrowed.sticks is None or not self.borrowed.sticks.sinking
@@ -196,17 +203,17 @@ class Sequence:
 
     def check_plan(self, modes, before):
         """An order lapses at the first thing that goes wrong, and without one no plan is flown."""
-        vehicle, phase = self.vehicle, self.supervisor.phase
+        vehicle, phase = self.vehicle, self.supervisor.state
         too_many = any(late - early <= 30 for early, late in zip(self.dodges_s, self.dodges_s[2:]))
         well = vehicle.heard and vehicle.armed and self.fit() and vehicle.height_m >= 1.5
         sighted = not self.doubt and self.now_s - self.seen_s <= 1.0
         self.ordered &= well and sighted and not (vehicle.objection or self.walled or too_many)
         self.ordered &= self.now_s >= self.taken_s + 10
-        if phase is Phase.RELEASE and before is Phase.PLAN and vehicle.dialect.mode_number("RTL") in modes:
+        if phase is State.RELEASE and before is State.PLAN and vehicle.dialect.mode_number("RTL") in modes:
             assert self.ordered and self.route.last_mode == "RTL"
             self.seen["returned"] += 1
-        assert self.ordered or (phase is not Phase.PLAN and self.supervisor.plan.state != "running")
-        self.ordered &= self.supervisor.plan.state == "running"
+        assert self.ordered or (phase is not State.PLAN and self.supervisor.plan.progress.state != "running")
+        self.ordered &= self.supervisor.plan.progress.state == "running"
 
     def check_pilot_wins(self, commands, modes):
         vehicle, borrowed, guided = self.vehicle, self.borrowed, self.vehicle.dialect.guided
@@ -217,18 +224,18 @@ class Sequence:
         elif borrowed.sticks and vehicle.sticks and borrowed.sticks != vehicle.sticks:
             self.taken_s, self.may_continue = self.now_s, False
             assert guided not in modes and not any(isinstance(command, GoTo) for command in commands)
-            assert self.supervisor.phase not in MINE
+            assert self.supervisor.state not in MINE
 
-    def check_start(self, sighting):
+    def check_start(self, perception):
         vehicle = self.vehicle
-        assert sighting.threat.alarm and self.now_s - sighting.time_s < 0.5
+        assert perception.threat.alarm and self.now_s - perception.time_s < 0.5
         assert self.now_s >= self.taken_s + 10
-        assert vehicle.objection is None and self.fit() and not sighting.doubt
-        self.dodge = dodge = self.supervisor.leeway.dodge
+        assert vehicle.objection is None and self.fit() and not perception.inhibit_reason
+        self.dodge = dodge = self.supervisor.memory.budget.dodge
         if dodge:
             assert not any(late - early <= 30 for early, late in zip(self.dodges_s, self.dodges_s[2:]))
             self.dodges_s.append(self.now_s)
-            assert sighting.room(dodge.direction) > dodge.reach_m + 0.35
+            assert perception.free_m(dodge.direction) > dodge.reach_m + 0.35
 
     def fit(self):
         vehicle = self.vehicle
@@ -238,13 +245,13 @@ class Sequence:
 
     def check_command(self, command):
         vehicle, dodge = self.vehicle, self.dodge
-        if isinstance(command, GoTo) and self.supervisor.phase is Phase.PLAN:
+        if isinstance(command, GoTo) and self.supervisor.state is State.PLAN:
             leash_m = 1 + 0.4 * max(waypoint.speed_mps for waypoint in self.route.waypoints) ** 2
             assert command.velocity_mps == (0, 0, 0) and abs(command.yaw_rad) <= math.pi
             assert math.dist(command.position_m, vehicle.position_m) <= leash_m + 1e-6
             assert vehicle.fence.depth_m(command.position_m) > 0 and command.position_m[2] <= -8
         elif isinstance(command, GoTo):
-            if self.supervisor.phase is Phase.BRAKE:
+            if self.supervisor.state is State.BRAKE:
                 assert vehicle.fresh and math.hypot(*command.velocity_mps) < math.hypot(*vehicle.velocity_mps)
                 return
             assert self.fit() and self.now_s - dodge.start_s <= 2.0
@@ -285,10 +292,10 @@ def test_no_sequence_of_events_breaks_a_rule():
             raise AssertionError(f"seed {seed}") from error
     assert (
         seen.pop("returned") > 100
-        and seen[Phase.PLAN, Phase.DODGE] > 500
-        and seen[Phase.BRAKE, Phase.PLAN] > 50
+        and seen[State.PLAN, State.DODGE] > 500
+        and seen[State.BRAKE, State.PLAN] > 50
     )
-    for phase in Phase:
+    for phase in State:
         assert sum(count for (before, after), count in seen.items() if before is not phase is after) > 500, (
             phase
         )

@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from flying import aircraft, open_air
+from flying import Space, aircraft
 from jink.runtime.perception.threat import Threat
 
 UNKNOWN = 65535
@@ -18,7 +18,7 @@ def approach(flight, span_s, north_m, closing_mps=0.0, fixed=True, doubt=None, t
         yaw_rad = flight.autopilot.copter.yaw_rad
         velocity_mps = (-3 * math.cos(yaw_rad), 3 * math.sin(yaw_rad), 0)
         threat = Threat(False, None, range_m, range_m / 3, None, fixed, (0, 0, 0), velocity_mps)
-        flight.copilot.react(flight.time_s, threat if tracked else None, lambda _, m=range_m: m, doubt)
+        flight.copilot.react(flight.time_s, threat if tracked else None, Space(lambda _, m=range_m: m), doubt)
         flight.coast(0.02)
     rings = [sent.distances for sent in flight.received("OBSTACLE_DISTANCE", start_s)]
     return [{sector: cm for sector, cm in enumerate(ring) if cm != UNKNOWN} for ring in rings]
@@ -39,7 +39,7 @@ def test_an_obstacle_is_reported_at_its_bearing_while_it_is_seen(sending):
     assert len(rings) == pytest.approx(10, abs=1)
     assert rings[-1] == pytest.approx(dict.fromkeys((67, 68, 69), 815), abs=30)
     assert approach(sending, 1, 14, tracked=False)[-1][68] == pytest.approx(515, abs=30)
-    sending.fly(0.3, room=open_air)
+    sending.fly(0.3)
     assert set(sending.received("OBSTACLE_DISTANCE")[-1].distances) == {UNKNOWN}
 
 

@@ -3,10 +3,11 @@
 import math
 
 import pytest
-from flying import WALL, aircraft, open_air, throw
+from flying import WALL, aircraft, throw
 from jink.runtime.flight.dodge import stopping_m
-from jink.runtime.flight.supervisor import Phase
+from jink.runtime.flight.supervisor import State
 from jink.runtime.flight.vehicle import Sticks
+from jink.runtime.perception.threat import UNSEEN
 from jink.runtime.sim.airframes import AIRFRAMES
 
 
@@ -59,7 +60,7 @@ def test_a_request_that_crosses_the_pilots_is_undone(take_off):
 
 def fly_until_the_hand_back_is_sent(flight):
     flight.see(throw())
-    while flight.copilot.supervisor.phase is not Phase.RELEASE:
+    while flight.copilot.supervisor.state is not State.RELEASE:
         flight.advance(flight.time_s + 0.01)
 
 
@@ -267,6 +268,7 @@ def test_a_px4_that_wants_a_longer_stream_is_asked_again(take_off, needed_s):
 @pytest.mark.parametrize("jump_m", [(15, 0, 0), (0, -15, 0), (0, 0, 15)])
 def test_a_jump_in_the_position_estimate_is_not_chased(cruise, jump_m):
     cruise.fly(0.3, throw())
+    cruise.gate_refuses = not jump_m[1]  # the brake's setpoints are then outside the room
     cruise.port.origin_m = tuple(a + b for a, b in zip(cruise.port.origin_m, jump_m))
     cruise.coast(0.1)
     assert cruise.see(None).action == "brake"
@@ -307,7 +309,7 @@ def test_px4_gets_a_setpoint_as_soon_as_it_has_granted_the_mode(take_off):
 
 def doubting(flight, span_s, threat):
     for _ in range(round(span_s / 0.02)):
-        reaction = flight.copilot.react(flight.time_s, threat, open_air, "camera is askew")
+        reaction = flight.copilot.react(flight.time_s, threat, UNSEEN, "camera is askew")
         flight.coast(0.02)
     return reaction
 

@@ -97,7 +97,7 @@ def try_pictures(seed, count=24):
             assert_sound(threat, rig)
             threats += 1
         assert np.isfinite(reflex.tracker._expected).all()  # or it would be blind from here on
-        assert reflex.room(turned(rng.normal(0, 0.5, 3))[0]) >= 0
+        assert reflex.free_space.distance_m(turned(rng.normal(0, 0.5, 3))[0]) >= 0
     for pair in make_pairs(rng, rig, count // 4):  # forecasts that no sane tracker would make
         expected = np.float32(rng.normal(0, pick(rng, [0.01, 1]), reflex.tracker._expected.size))
         wild = rng.random(expected.size) < pick(rng, [0.05, 0.5])

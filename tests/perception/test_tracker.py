@@ -246,7 +246,9 @@ def test_room_is_what_the_depth_map_shows(yaw_deg):
     stage.play(0.1)
     for bearing_deg, free_m in ((0, 3), (-20, 3.19), (90, math.inf), (180, math.inf)):
         direction = turned((0, 0, math.radians(yaw_deg + bearing_deg)))[:, 0]
-        assert stage.reflex.room(tuple(direction)) == pytest.approx(free_m - LIMITS.radius_m, rel=0.03)
+        assert stage.reflex.free_space.distance_m(tuple(direction)) == pytest.approx(
+            free_m - LIMITS.radius_m, rel=0.03
+        )
 
 
 def test_uneven_and_dropped_frames_change_nothing():

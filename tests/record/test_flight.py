@@ -14,7 +14,7 @@ from jink.runtime.camera.frame import Beat, Frame
 from jink.runtime.camera.rig import Rig
 from jink.runtime.flight.vehicle import Order
 from jink.runtime.record.flight import messages as m
-from jink.runtime.record.flight.checkpoint import Misfit, freeze, restore
+from jink.runtime.record.flight.checkpoint import IncompatibleCheckpoint, freeze, restore
 from jink.runtime.record.flight.pictures import Pictures
 from jink.runtime.record.flight.reading import RecordedFlight
 from jink.runtime.record.flight.slots import LONGEST_ALARM_S, Lender, Loan, Slots, shared_file
@@ -189,10 +189,10 @@ def test_a_checkpoint_of_another_release_is_refused():
             vars(self).update(fields)
 
     table = np.ones(2, [("a", "f8")])
-    assert restore(Memory(table=np.zeros_like(table)), freeze(Memory(table=table)), {}).table[1]["a"] == 1
+    assert restore(Memory(table=np.zeros_like(table)), freeze(Memory(table=table))).table[1]["a"] == 1
     for later in (Memory(table=np.zeros(2, [("b", "f8")])), Memory(table=table, added=0)):
-        with pytest.raises(Misfit):
-            restore(later, freeze(Memory(table=table)), {})
+        with pytest.raises(IncompatibleCheckpoint):
+            restore(later, freeze(Memory(table=table)))
 
 
 def test_the_calibration_is_kept_bit_for_bit_in_little_room():

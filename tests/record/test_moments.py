@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from jink.runtime.perception.threat import UNSEEN
 from jink.runtime.record import reading
 from jink.runtime.record.flight.moments import read_flight
 from jink.runtime.record.flight.png import png_of
@@ -56,7 +57,7 @@ def test_our_png_is_lossless_to_opencv(shape):
 def wait_for_cameras(sortie, span_s):
     for _ in range(round(10 * span_s)):
         sortie.world.advance(sortie.world.time_s + 0.1)
-        sortie.world.copilot.react(sortie.world.time_s, None, lambda _: np.inf, "camera unplugged")
+        sortie.world.copilot.react(sortie.world.time_s, None, UNSEEN, "camera unplugged")
 
 
 def test_a_camera_that_never_starts_leaves_a_view_and_a_recording_that_says_why(jink, tmp_path):

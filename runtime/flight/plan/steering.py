@@ -8,6 +8,8 @@ import math
 from functools import lru_cache
 from typing import Optional
 
+import msgspec
+
 from ...perception.threat import Vector
 from .. import geometry as g
 from ..agility import Runout
@@ -58,27 +60,37 @@ def _turn_rad(from_rad: float, to_rad: float) -> float:
     return math.remainder(to_rad - from_rad, math.tau)
 
 
-class Leg:
+class Leg(msgspec.Struct):
     """The target waits, turning the aircraft to face the way, until `cleared` is set."""
 
-    def __init__(self, start_m: Vector, goal_m: Vector, cruise_mps: float, vehicle: Vehicle) -> None:
-        self.start_m, self.leash_m, self._cruise_mps = start_m, leash_m(cruise_mps), cruise_mps
-        self.aim(goal_m)
-        self.rejoin(vehicle)
+    start_m: Vector
+    goal_m: Vector  # a place on the globe, which moves a little in the local frame
+    cruise_mps: float
+    cleared: bool = False
+    speed_mps: float = 0.0
+    yaw_rad: float = 0.0
+    along_m: float = 0.0  # the target's place
 
-    def aim(self, goal_m: Vector) -> None:
-        """A goal on the globe moves a little in the local frame."""
-        self.goal_m, self._length_m = goal_m, math.dist(goal_m, self.start_m)
-        self.direction = g.unit(g.subtract(goal_m, self.start_m)) or g.ZERO
+    @property
+    def leash_m(self) -> float:
+        return leash_m(self.cruise_mps)
+
+    @property
+    def length_m(self) -> float:
+        return math.dist(self.goal_m, self.start_m)
+
+    @property
+    def direction(self) -> Vector:
+        return g.unit(g.subtract(self.goal_m, self.start_m)) or g.ZERO
 
     def rejoin(self, vehicle: Vehicle) -> None:
         """From rest, at the nearest point of the leg."""
-        self.cleared, self._speed_mps, self._yaw_rad = False, 0.0, g.heading_rad(vehicle.rotation)
-        self._along_m = self._gone_m(vehicle)
+        self.cleared, self.speed_mps, self.yaw_rad = False, 0.0, g.heading_rad(vehicle.rotation)
+        self.along_m = self._gone_m(vehicle)
 
     @property
     def target(self) -> GoTo:
-        return GoTo(g.add(self.start_m, self.direction, self._along_m), yaw_rad=self._yaw_rad)
+        return GoTo(g.add(self.start_m, self.direction, self.along_m), yaw_rad=self.yaw_rad)
 
     def aside_m(self, vehicle: Vehicle) -> Vector:
         return g.across(g.subtract(vehicle.position_m, self.start_m), self.direction)
@@ -87,11 +99,11 @@ class Leg:
         return math.dist(self.goal_m, vehicle.position_m)
 
     def top_mps(self, vehicle: Vehicle) -> float:
-        return safe_speed_mps(self._cruise_mps, vehicle.agility.runout)
+        return safe_speed_mps(self.cruise_mps, vehicle.agility.runout)
 
     def runout_m(self, vehicle: Vehicle) -> float:
         """How far the aircraft would fly on, if jink died now."""
-        lead_m, runout = self._along_m - self._gone_m(vehicle), vehicle.agility.runout
+        lead_m, runout = self.along_m - self._gone_m(vehicle), vehicle.agility.runout
         return runout.farthest_m(lead_m, g.dot(vehicle.velocity_mps, self.direction)) if runout else lead_m
 
     def lined_up(self, vehicle: Vehicle) -> bool:
@@ -100,24 +112,24 @@ class Leg:
 
     def advance(self, elapsed_s: float, vehicle: Vehicle) -> None:
         most_rad = _TURN_RADPS * elapsed_s
-        turn_rad = min(max(self._off_rad(self._yaw_rad), -most_rad), most_rad)
-        self._yaw_rad = math.remainder(self._yaw_rad + turn_rad, math.tau)
+        turn_rad = min(max(self._off_rad(self.yaw_rad), -most_rad), most_rad)
+        self.yaw_rad = math.remainder(self.yaw_rad + turn_rad, math.tau)
         if not self.cleared:
             return
         down = self.direction[2]
-        self._speed_mps = min(
-            wanted_speed_mps(self.left_m(vehicle), self._cruise_mps),
+        self.speed_mps = min(
+            wanted_speed_mps(self.left_m(vehicle), self.cruise_mps),
             self.top_mps(vehicle),
             (DESCENT_MPS if down > 0 else CLIMB_MPS) / max(abs(down), 1e-6),
-            self._speed_mps + _ACCELERATION_MPS2 * elapsed_s,
+            self.speed_mps + _ACCELERATION_MPS2 * elapsed_s,
         )
-        self._along_m = min(
-            self._along_m + self._speed_mps * elapsed_s, self._gone_m(vehicle) + self.leash_m, self._length_m
+        self.along_m = min(
+            self.along_m + self.speed_mps * elapsed_s, self._gone_m(vehicle) + self.leash_m, self.length_m
         )
 
     def _gone_m(self, vehicle: Vehicle) -> float:
         gone_m = g.dot(g.subtract(vehicle.position_m, self.start_m), self.direction)
-        return min(max(gone_m, 0.0), self._length_m)
+        return min(max(gone_m, 0.0), self.length_m)
 
     def _off_rad(self, yaw_rad: float) -> float:
         north, east, _ = g.subtract(self.goal_m, self.start_m)

@@ -60,10 +60,11 @@ def _sweep(
 
 
 @kernel
-def free_metres(states: np.ndarray, tables: np.ndarray, nearness: np.ndarray, heading: Vector) -> float:
+def free_metres(
+    lenses: np.ndarray, nearness: np.ndarray, heading: Vector, radius_m: float, bins: np.ndarray
+) -> float:
     """How far the aircraft could go along `heading`, in the camera's axes, before it touches what is seen."""
-    bins, radius_m = states[0].bins, states[0].limits.radius_m
-    _sweep(tables[0].lens, nearness, heading, radius_m, bins[:2], bins[2, :1])
+    _sweep(lenses[0], nearness, heading, radius_m, bins[:2], bins[2, :1])
     return max(bins[2, 0] - radius_m, 0.0)
 
 

@@ -10,10 +10,9 @@ from ....kernels.mono.fields import OUTLINE_FIELDS
 from ...camera.rig import Rig
 from ..evidence import Evidence
 from ..settings import AlarmSettings
-from ..threat import Threat, Vector
+from ..threat import FreeSpace, Threat
 from . import passes
 from .danger import LIMITS
-from .obstacles import free_metres
 from .report import FOUND, threat_in
 from .state import STATE
 from .table import MOST_SIGHTINGS, Table
@@ -80,12 +79,11 @@ class Tracker:
         """The last frame's, but for a published model's verdict."""
         return threat_in(self._report)
 
-    def room(self, direction: Vector) -> float:
-        """The free metres that the last frame shows along a body-frame unit vector. Unseen counts as free."""
-        if self._nearness is None:
-            return math.inf
-        heading = tuple(np.dot(direction, self._camera_to_body).tolist())
-        return free_metres(self._state, self._sighted.whole, self._nearness, heading)
+    @property
+    def free_space(self) -> FreeSpace:
+        """The last frame's."""
+        radius_m = self._state["limits"]["radius_m"].item()
+        return FreeSpace(self._nearness, self._sighted.whole["lens"], self._camera_to_body, radius_m)
 
     def _follow(self, table: Table, sightings: np.ndarray) -> None:
         if len(sightings) > MOST_SIGHTINGS:

@@ -1,83 +1,71 @@
-"""The memory of the tracker or the supervisor as plain data, by the names of their attributes.
+"""Checkpoints: the deciders' memory as plain data, so that each part of a recording replays alone."""
 
-It lets each part of a recording be replayed alone. Restoring makes only the classes that it is given.
-"""
-
-import enum
 import zlib
-from collections import deque
 from functools import lru_cache
-from typing import Any, Dict, Mapping
+from typing import Any, Dict, Literal
 
 import msgspec
 import numpy as np
 
+from ...flight import gate, supervisor
+
 _CLASS, _LAYOUT = "_class", "_layout"
 
 
-class Misfit(ValueError):
+class IncompatibleCheckpoint(ValueError):
     """The checkpoint is of another release, whose memory is laid out differently."""
 
 
+class FlightMemory(msgspec.Struct):
+    """Raise the version whenever a field of either memory is added, renamed, or given another meaning."""
+
+    version: Literal[2]
+    supervisor: supervisor.Memory
+    gate: gate.Memory
+
+
+def freeze_flight(deciding: supervisor.Supervisor, guarding: gate.Gate) -> Dict[str, Any]:
+    memory = FlightMemory(2, deciding.memory, guarding.memory)
+    return msgspec.to_builtins(memory, enc_hook=np.generic.item)
+
+
+def thaw_flight(frozen: Any) -> FlightMemory:
+    try:
+        return msgspec.convert(frozen, FlightMemory)
+    except msgspec.ValidationError:
+        raise IncompatibleCheckpoint from None
+
+
 def freeze(value: Any) -> Any:
-    """A copy, for `plain`. Settings are left out, as they are recorded by themselves."""
-    if isinstance(value, np.ndarray):
-        if value.dtype.names:
-            return {_LAYOUT: _layout(value.dtype), "bytes": np.frombuffer(value.tobytes(), np.uint8)}
-        return value
-    if isinstance(value, (list, deque)) or type(value) is tuple:
-        return [freeze(item) for item in value]
-    if hasattr(value, "__dict__") and not isinstance(value, (enum.Enum, tuple)):
-        fields = {
-            name: freeze(each) for name, each in vars(value).items() if not isinstance(each, msgspec.Struct)
-        }
-        return {_CLASS: type(value).__name__, **fields}
+    """A copy of the tracker, or of a part of it, by the names of its attributes."""
+    if isinstance(value, np.ndarray) and value.dtype.names:
+        return {_LAYOUT: _layout(value.dtype), "bytes": np.frombuffer(value.tobytes(), np.uint8)}
+    if hasattr(value, "__dict__"):
+        return {_CLASS: type(value).__name__, **{name: freeze(each) for name, each in vars(value).items()}}
     return value
 
 
-def restore(existing: Any, frozen: Any, classes: Mapping[str, type]) -> Any:
+def restore(existing: Any, frozen: Any) -> Any:
     """What `existing` should become. Objects and arrays are filled in place, since others refer to them."""
     if isinstance(frozen, dict) and _CLASS in frozen:
-        return _restore_object(existing, frozen, classes)
-    if isinstance(frozen, dict) and _LAYOUT in frozen:
+        if type(existing).__name__ != frozen[_CLASS] or vars(existing).keys() - frozen.keys():
+            raise IncompatibleCheckpoint
+        for name, each in vars(existing).items():
+            vars(existing)[name] = restore(each, frozen[name])
+    elif isinstance(frozen, dict) and _LAYOUT in frozen:
         fits = isinstance(existing, np.ndarray) and existing.nbytes == frozen["bytes"].size
         if not (fits and _layout(existing.dtype) == frozen[_LAYOUT]):
-            raise Misfit
+            raise IncompatibleCheckpoint
         existing[...] = frozen["bytes"].view(existing.dtype).reshape(existing.shape)
-        return existing
-    if isinstance(frozen, np.ndarray) and isinstance(existing, np.ndarray):
-        if (frozen.shape, frozen.dtype) != (existing.shape, existing.dtype):
-            return frozen
+    elif _form(existing) and _form(existing) == _form(frozen):
         existing[...] = frozen
-        return existing
-    if isinstance(existing, enum.Enum):
-        return type(existing)(frozen)
-    if type(frozen) is not tuple:
+    else:
         return frozen
-    olds = (
-        existing
-        if isinstance(existing, (tuple, list)) and len(existing) == len(frozen)
-        else [None] * len(frozen)
-    )
-    items = [restore(old, item, classes) for old, item in zip(olds, frozen)]
-    if isinstance(existing, deque):
-        return deque(items, existing.maxlen)
-    return items if isinstance(existing, list) else tuple(items)
-
-
-def _restore_object(existing: Any, frozen: Dict[str, Any], classes: Mapping[str, type]) -> Any:
-    if type(existing).__name__ != frozen[_CLASS]:
-        if frozen[_CLASS] not in classes:
-            raise Misfit
-        existing = object.__new__(classes[frozen[_CLASS]])
-    elif {name for name, each in vars(existing).items() if not isinstance(each, msgspec.Struct)} - set(
-        frozen
-    ):
-        raise Misfit
-    for name, each in frozen.items():
-        if name != _CLASS:
-            vars(existing)[name] = restore(vars(existing).get(name), each, classes)
     return existing
+
+
+def _form(value: Any) -> Any:
+    return isinstance(value, np.ndarray) and (value.shape, value.dtype)
 
 
 @lru_cache(maxsize=None)

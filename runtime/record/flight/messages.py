@@ -104,7 +104,7 @@ class Checkpoint(NamedTuple):
 
     beats: int
     steps: int
-    supervisor: Any
+    supervisor: Any  # a `FlightMemory`, with its version
     tracker: Any  # None before the first frame
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from ...camera import rig
 from ...common.redaction import redact
 from ...errors import InputError
-from ...flight import agility, copilot, datum, dialects, dodge, fence, vehicle
+from ...flight import agility, copilot, datum, dialects, fence, vehicle
 from ...flight.plan import route
 from ...perception import threat
 from ...settings import declarations, redacted_settings
@@ -23,7 +23,7 @@ from ..shelf import runs_in
 from ..topics import Topic
 from . import messages as m
 
-_MODULES = (agility, copilot, datum, dodge, fence, m, rig, route, threat, vehicle)
+_MODULES = (agility, copilot, datum, fence, m, rig, route, threat, vehicle)
 _MAKERS = {
     name: maker(kind)
     for module in _MODULES

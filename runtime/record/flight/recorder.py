@@ -20,7 +20,7 @@ from ..recorder import RESTARTED, claim_journal
 from ..sidecar import Sidecar
 from ..topics import Topic
 from . import messages as m
-from .checkpoint import freeze
+from .checkpoint import freeze, freeze_flight
 from .handover import Brief, Cameras, Stepped, airframe_of, state_of
 from .lines import LogLines, flattened
 from .slots import Lender, Slots, shared_file, slot_count
@@ -242,4 +242,7 @@ class FlightRecorder:
 
     def _checkpoint(self) -> m.Checkpoint:
         tracker = self._reflex and freeze(self._reflex.tracker)
-        return m.Checkpoint(self._beats, self._copilot.steps, freeze(self._copilot.supervisor), tracker)
+        copilot = self._copilot
+        return m.Checkpoint(
+            self._beats, copilot.steps, freeze_flight(copilot.supervisor, copilot.gate), tracker
+        )

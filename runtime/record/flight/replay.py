@@ -1,27 +1,28 @@
 """Runs the tracker and the supervisor again on a recording, and checks them against it."""
 
 import copy
+import math
 import time
 from collections import deque
 from operator import attrgetter
-from typing import Any, Deque, Dict, Iterator, List, Optional, Tuple
+from typing import Any, Deque, Dict, Iterable, Iterator, List, Optional, Sequence, Tuple
 
 import numpy as np
 
 from ...camera.frame import Beat, Frame
 from ...flight.copilot import Step
-from ...flight.plan.steering import Leg
+from ...flight.gate import Gate
 from ...flight.supervisor import Supervisor
-from ...flight.vehicle import Command, Sighting, Vehicle
+from ...flight.vehicle import Command, Inputs, Perception, Say, Vehicle
 from ...loop import Outcome
 from ...perception.evidence import Evidence
 from ...perception.reflex import Reflex
 from ...perception.threat import Threat
 from ...settings import Settings, declarations, load_settings
-from ..plain import encode, maker
+from ..plain import TAG, maker, plain
 from ..reading import Entry
 from . import messages as m
-from .checkpoint import Misfit, restore
+from .checkpoint import IncompatibleCheckpoint, restore, thaw_flight
 from .reading import RecordedFlight
 from .witness import Witness, load_tracker_kernels
 
@@ -35,7 +36,8 @@ _TOPICS = {
     m.CHECKPOINT.name,
 }
 _DECIDING, _DETECTING = ("alarm", "mount", "flight"), ("detector", "network", "uav")  # sections
-_CLASSES = {"Leg": Leg}  # the one object that a new supervisor has none of
+_ROUNDING = 1e-6  # relative or absolute; processors differ by far less, and decisions by far more
+_MAX_LISTED = 5
 
 
 class Stretches(List[List[int]]):
@@ -60,6 +62,8 @@ class Replay:
         self.detected, self.approximate = Stretches(), Stretches()
         self.last: Dict[str, bool] = {}  # what is known of the last frame
         self.differing_steps = 0
+        self.differences: List[str] = []  # the first of each stretch, in words
+        self.started_afresh = False  # somewhere, for want of a checkpoint that this release can read
         self._flight, self.changed = flight, _changed(load_settings(base=flight.settings), settings)
         sections = {key.partition(".")[0] for key in self.changed if key != "detector.act_on_one_camera"}
         retuned = not sections.isdisjoint(_DETECTING)
@@ -67,7 +71,8 @@ class Replay:
         load_tracker_kernels(flight, settings)
         rig, mask, _ = flight.cameras
         self.reflex = Reflex(rig, settings, mask, self._witness)
-        self._supervisor = Supervisor(settings.flight, flight.setup.route)
+        self._limits = settings.flight, flight.setup.route
+        self._supervisor, self._gate = Supervisor(*self._limits), Gate(*self._limits)
         # Memory that was formed under other settings would bring them back with it.
         self._restores_tracker = sections.isdisjoint(("alarm", "mount"))
         self._restores_supervisor = "flight" not in sections
@@ -89,8 +94,10 @@ class Replay:
             if topic == m.STEP.name:
                 sent = commands.commands if commands.step == message.number else ()
                 self._waiting.append((message, vehicle, sent))
-                if not self._waiting[0][0].seen:  # a sighting, and what follows it, wait for its evidence
-                    self._supervise()
+                if not self._waiting[0][0].seen:  # a frame, and what follows it, wait for its evidence
+                    difference = self._supervise()
+                    if difference and not self.differences:
+                        self._list(f"step {message.number}", difference)
             elif topic == m.DECISION.name:
                 while evidence and evidence[0].sequence < message.beat:
                     evidence.popleft()
@@ -107,20 +114,25 @@ class Replay:
                 vehicle = flight.vehicle(airframe, state)
 
     def _resume(self, checkpoint: m.Checkpoint) -> None:
-        if self._sure and (checkpoint.beats, checkpoint.steps) == (self._beat_number, self._step_number):
+        unbroken = (checkpoint.beats, checkpoint.steps) == (self._beat_number, self._step_number)
+        if self._sure and unbroken:
             return
         self._beat_number, self._step_number, self._sure = checkpoint.beats, checkpoint.steps, True
         self._waiting.clear()
-        for target, frozen, wanted in (
-            (self._supervisor, checkpoint.supervisor, self._restores_supervisor),
-            (self.reflex.tracker, checkpoint.tracker, self._restores_tracker),
-        ):
-            try:
-                if wanted and frozen:
-                    restore(copy.deepcopy(target), frozen, _CLASSES)  # all of it fits, or none is used
-                    restore(target, frozen, _CLASSES)
-            except Misfit:
-                self._sure = self._sure and not checkpoint.beats
+        try:
+            if self._restores_tracker and checkpoint.tracker:
+                # All of it fits, or none is used.
+                restore(copy.deepcopy(self.reflex.tracker), checkpoint.tracker)
+                restore(self.reflex.tracker, checkpoint.tracker)
+            if self._restores_supervisor:
+                memory = thaw_flight(checkpoint.supervisor)
+                self._supervisor = Supervisor(*self._limits, memory.supervisor)
+                self._gate = Gate(*self._limits, memory.gate)
+        except IncompatibleCheckpoint:
+            self._sure = not checkpoint.beats
+            if checkpoint.beats and not unbroken:
+                self._supervisor, self._gate = Supervisor(*self._limits), Gate(*self._limits)
+                self.started_afresh = True
 
     def _decide(self, entry: Entry, recorded: m.Decision, evidence: Evidence) -> Outcome:
         self._sure &= recorded.beat == self._beat_number + 1
@@ -135,11 +147,18 @@ class Replay:
             began_s = time.perf_counter()
             threat = self.reflex.step(frame, attitude)
             latency_ms = 1000 * (time.perf_counter() - began_s)
-        same = self._supervise(threat, recorded.camera_doubt or self.reflex.doubt)
+        in_steps = self._supervise(threat, recorded.camera_doubt or self.reflex.doubt)
         reaction = self._supervisor.reaction
         if recorded.reaction.marked:
             reaction = reaction._replace(marked=True)
-        same = same and _alike((threat, reaction), (recorded.threat, recorded.reaction))
+        difference = (
+            _difference("threat", recorded.threat, threat)
+            or _difference("reaction", recorded.reaction, reaction)
+            or in_steps
+        )
+        same = difference is None
+        if difference and self.last.get("as_recorded", True):
+            self._list(f"frame {recorded.frame}", difference)
         if frame:
             self.frames += 1
             self.last = {"as_recorded": same, "detected": self._witness.detected}
@@ -152,32 +171,65 @@ class Replay:
         beat = Beat(recorded.frame, recorded.time_s, frame, recorded.camera_doubt, age_s, skew_s)
         return Outcome(beat, threat, reaction, latency_ms, attitude)
 
-    def _supervise(self, threat: Optional[Threat] = None, doubt: Optional[str] = None) -> bool:
-        """Takes the waiting steps, whose last sighting is this beat's. True if all are as they were."""
-        supervisor, before = self._supervisor, self.differing_steps
+    def _supervise(self, threat: Optional[Threat] = None, inhibit: Optional[str] = None) -> Optional[str]:
+        """Takes the waiting steps, whose last frame is this beat's. Returns their first difference."""
+        supervisor, first = self._supervisor, None
         own = max([step.number for step, _, _ in self._waiting if step.seen] or [-1])
         for step, vehicle, sent in self._waiting:
             self._sure &= step.number == self._step_number + 1
-            self._step_number, sighting = step.number, None
+            self._step_number, perception = step.number, None
             if step.seen:
-                its_threat, its_doubt = (threat, doubt) if step.number == own else (None, step.seen.doubt)
-                sighting = Sighting(
-                    step.seen.time_s, its_threat, self.reflex.room, step.seen.rotation, its_doubt
-                )
-            if step.closing:
-                supervisor.close()
-            if step.inherited is not None:
-                supervisor.inherit(step.now_s, vehicle, step.inherited)
-            commands = supervisor.step(step.now_s, vehicle, sighting, step.order)
+                time_s, rotation, recorded_inhibit = step.seen
+                seen, why = (threat, inhibit) if step.number == own else (None, recorded_inhibit)
+                perception = Perception(time_s, seen, self.reflex.free_space, rotation, why)
+            inputs = Inputs(step.now_s, vehicle, perception, step.order, step.closing, step.inherited)
+            commands = self._gate.filter(inputs, supervisor.step(inputs), supervisor.plan.flying_to)
+            difference = _difference("state", step.phase, supervisor.state.value)
+            if commands or sent:
+                difference = difference or _difference("commands", _texts_last(sent), _texts_last(commands))
             self.steps += 1
-            same = not (commands or sent) or encode(commands) == encode(sent)
-            self.differing_steps += not same or supervisor.phase.name != step.phase
+            self.differing_steps += difference is not None
+            first = first or difference
         self._waiting.clear()
-        return self.differing_steps == before
+        return first
+
+    def _list(self, where: str, difference: str) -> None:
+        if len(self.differences) < _MAX_LISTED:
+            self.differences.append(f"{where}: {difference}")
 
 
-def _alike(one: Any, other: Any) -> bool:
-    return one == other or encode(one) == encode(other)  # a NaN is unequal to itself
+def _texts_last(commands: Sequence[Command]) -> List[Any]:
+    """Where a text stands among a step's commands is of no account."""
+    ordered = sorted(commands, key=lambda each: each.text if isinstance(each, Say) else "")
+    return plain(ordered)
+
+
+def _difference(name: str, recorded: Any, now: Any) -> Optional[str]:
+    """The first way in which two values differ by more than rounding, in words."""
+    if recorded == now:
+        return None
+    recorded, now = plain(recorded), plain(now)
+    parts: Iterable[Tuple[str, Any, Any]] = ()
+    if isinstance(recorded, dict) and isinstance(now, dict) and recorded.get(TAG) == now.get(TAG) != "float":
+        parts = ((f"{name}.{key}", recorded[key], now[key]) for key in recorded)
+    elif isinstance(recorded, list) and isinstance(now, list) and len(recorded) == len(now):
+        parts = ((f"{name}[{index}]", *pair) for index, pair in enumerate(zip(recorded, now)))
+    elif not (recorded == now or _close(recorded, now)):
+        return f"{name} was {_in_words(recorded)}, and is now {_in_words(now)}"
+    return next(filter(None, (_difference(*part) for part in parts)), None)
+
+
+def _close(one: Any, other: Any) -> bool:
+    numbers = isinstance(one, (int, float)) and isinstance(other, (int, float))
+    return numbers and math.isclose(one, other, rel_tol=_ROUNDING, abs_tol=_ROUNDING)
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, dict):
+        return repr(value["text"]) if "text" in value else value[TAG]
+    if isinstance(value, list):
+        return f"[{', '.join(map(_in_words, value))}]"
+    return f"{value:.7g}" if isinstance(value, float) else repr(value)
 
 
 def _changed(recorded: Settings, settings: Settings) -> List[str]:

@@ -139,7 +139,7 @@ def test_the_switch_runs_it_only_when_thrown(ready):
     for pulse_us, state in ((1500, "stopped"), (2000, "running"), (1500, "paused"), (2000, "running")):
         flight.autopilot.switches_us[8] = pulse_us
         flight.fly(4)
-        assert flight.copilot.supervisor.plan.state == state
+        assert flight.copilot.supervisor.plan.progress.state == state
         assert (flight.speed_mps > 1) == (state == "running")
 
 
