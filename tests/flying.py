@@ -65,6 +65,10 @@ class Flight(Lockstep):
         self.track = []
         self.gate_refuses = False  # as it never should, unless a test makes the supervisor misbehave
 
+    def __exit__(self, failure, *more):
+        super().__exit__(failure, *more)
+        assert failure or ("safety gate" in self.said) == self.gate_refuses, self.said
+
     def fly(self, span_s, threat=None, room=None):
         """With a frame every 20 ms. Returns the first one's reaction."""
         reactions = []

@@ -19,6 +19,7 @@ from .vehicle import GoTo, Perception, Vehicle
 MIN_REACH_M = 0.4
 ENOUGH_M = 1.0  # clears any object that raises an alarm
 USABLE = 0.85  # the share of any room that the target may take; the rest is for overshoot
+_EDGE = 0.98  # the share beyond which no target lies, whatever the drift
 STAND_OFF_M = 0.6  # from the aircraft's centre to anything seen
 HOVER_MPS = 0.5
 MAX_CRUISE_MPS = 15.0
@@ -38,6 +39,11 @@ class Limits(NamedTuple):
     clear_m: float
     min_height_m: float
     used_m: Vector  # how far earlier dodges have already moved the aircraft in that room
+    drift_m: Vector = g.ZERO  # and how far it has coasted or drifted between them
+
+    def free_m(self, direction: Vector) -> float:
+        """How far a target may lie without leaving the room."""
+        return _to_sphere_m(g.add(self.used_m, self.drift_m), direction, _EDGE * self.clear_m)
 
 
 class Dodge(msgspec.Struct, frozen=True):
@@ -143,12 +149,14 @@ class Budget(msgspec.Struct):
 
     dodge: Optional[Dodge] = None  # the one being flown or braked
     used_m: Vector = g.ZERO  # by those before it
+    drift_m: Vector = g.ZERO  # between those
     left_at_m: Vector = g.ZERO
 
     def plan(
         self, settings: FlightSettings, now_s: float, vehicle: Vehicle, perception: Perception, threat: Threat
     ) -> Optional[Dodge]:
         clear_m, used_m = settings.clear_m or MAX_REACH_M / USABLE, self.used_m
+        drift_m = self._drift_m(vehicle.position_m)
         if self.dodge:  # from where this one will come to rest, and both together within one reach
             sideways_mps = g.across(vehicle.velocity_mps, self.dodge.track)
             rest_m = g.add(vehicle.position_m, sideways_mps, _COASTING_S)
@@ -159,9 +167,12 @@ class Budget(msgspec.Struct):
             )
             clear_m = min(clear_m, vehicle.agility.reach_m / USABLE)
             used_m = g.add(used_m, self.dodge.aside_m(rest_m))
-        return plan(now_s, vehicle, perception, threat, Limits(clear_m, settings.min_height_m, used_m))
+        return plan(
+            now_s, vehicle, perception, threat, Limits(clear_m, settings.min_height_m, used_m, drift_m)
+        )
 
     def begin(self, dodge: Dodge) -> None:
+        self.drift_m = self._drift_m(dodge.origin_m)
         self.end(dodge.origin_m)
         self.dodge = dodge
 
@@ -174,7 +185,16 @@ class Budget(msgspec.Struct):
         """Renews the budget once somebody else has flown the aircraft elsewhere, or disarmed it."""
         moved = vehicle.fresh and math.dist(vehicle.position_m, self.left_at_m) > _ELSEWHERE_M
         if moved or (vehicle.heard and not vehicle.armed):
-            self.used_m = g.ZERO
+            self.used_m = self.drift_m = g.ZERO
+
+    def keep_to_leg(self, aside_m: Vector, position_m: Vector) -> None:
+        """In a plan the room is measured from the leg, to which the aircraft returns."""
+        self.used_m, self.drift_m, self.left_at_m = aside_m, g.ZERO, position_m
+
+    def _drift_m(self, position_m: Vector) -> Vector:
+        if self.dodge or self.used_m == g.ZERO:
+            return self.drift_m
+        return g.add(self.drift_m, g.subtract(position_m, self.left_at_m))
 
 
 def stopping_m(speed_mps: float) -> float:
@@ -231,6 +251,13 @@ def plan(
     # Only with room for the full reach, since the spur is worked out for that.
     spurred = track == g.ZERO and reach_m > vehicle.agility.reach_m - 1e-6
     spur_m = vehicle.agility.spur * reach_m * max(-direction[2], 0.0) if spurred else 0.0
+    if spur_m:  # the raised target too must lie within the room and the fence
+        end_m = g.scale(direction, reach_m)
+        spur_m = min(
+            spur_m,
+            _to_sphere_m(g.add(g.add(limits.used_m, limits.drift_m), end_m), g.UP, limits.clear_m - 1e-9),
+        )
+        spur_m = vehicle.fence.room_m(g.add(vehicle.position_m, end_m), g.UP, spur_m)
     return Dodge(now_s, vehicle.position_m, direction, reach_m, track, cruise, limits.min_height_m, spur_m)
 
 
@@ -245,17 +272,23 @@ def _cruising(vehicle: Vehicle) -> bool:
 def _reach_m(
     direction: Vector, vehicle: Vehicle, perception: Perception, limits: Limits, run_m: Vector
 ) -> float:
-    along_m = g.dot(limits.used_m, direction)
-    square_m2 = along_m**2 + (USABLE * limits.clear_m) ** 2 - g.dot(limits.used_m, limits.used_m)
-    if square_m2 <= 0:
+    budget_m = min(_to_sphere_m(limits.used_m, direction, USABLE * limits.clear_m), limits.free_m(direction))
+    if budget_m <= 0:
         return 0.0
-    room_m = min(vehicle.agility.reach_m, math.sqrt(square_m2) - along_m) / USABLE
+    room_m = min(vehicle.agility.reach_m, budget_m) / USABLE
     if direction[2] > 0:
         room_m = min(room_m, (vehicle.height_m - limits.min_height_m) / direction[2])
     room_m = min(room_m, _seen_m(perception, direction))
     for share in (0.0,) if run_m == g.ZERO else (0.0, 0.25, 0.5, 0.75, 1.0):
         room_m = vehicle.fence.room_m(g.add(vehicle.position_m, run_m, share), direction, room_m)
     return USABLE * room_m
+
+
+def _to_sphere_m(offset_m: Vector, direction: Vector, radius_m: float) -> float:
+    """How far along `direction` a point at that offset from a sphere's centre leaves the sphere."""
+    along_m = g.dot(offset_m, direction)
+    square_m2 = along_m**2 + radius_m**2 - g.dot(offset_m, offset_m)
+    return math.sqrt(square_m2) - along_m if square_m2 > 0 else 0.0
 
 
 def _seen_m(perception: Perception, direction: Vector) -> float:

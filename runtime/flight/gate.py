@@ -104,7 +104,7 @@ class Gate:
             if (taken and grant.active) or (grant.steering and _moved(vehicle.sticks, grant.sticks)):
                 memory.barred_until_s, grant.steering = now_s + BARRED_S, False
             if taken:
-                grant.earlier_mode, grant.overruled = vehicle.mode, True
+                grant.earlier_mode, grant.overruled, memory.track_m = vehicle.mode, True, None
             if vehicle.mode != grant.mode:
                 grant.mode, grant.pending, grant.until_s = vehicle.mode, False, now_s + LATE_S
             if not (_held(grant, vehicle) or now_s <= grant.until_s):

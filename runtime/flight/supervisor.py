@@ -507,8 +507,8 @@ class Supervisor:
     def _fly_plan(self, step: Step) -> List[Command]:
         entered = self.memory.session.entered
         texts = self.plan.fly(step.now_s, step.vehicle, step.perception) if entered else []
-        if self.plan.leg:  # the room is measured from the leg, to which the aircraft returns
-            self.memory.budget.used_m = self.plan.leg.aside_m(step.vehicle)
+        if self.plan.leg:
+            self.memory.budget.keep_to_leg(self.plan.leg.aside_m(step.vehicle), step.vehicle.position_m)
         return texts
 
     # Outputs.

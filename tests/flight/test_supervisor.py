@@ -332,3 +332,20 @@ def test_a_fixed_obstacle_in_a_hover_is_held_before_and_moves_nothing(hover):
     assert hover.modes == [hover.guided, hover.park] and hover.farthest_m < 0.02
     assert "obstacle ahead" in hover.said
     assert hover.see(throw()).action == "dodge"
+
+
+def test_what_the_aircraft_coasts_after_a_takeover_counts_against_the_room(hover):
+    hover.fly(0.5, throw((0, 1, 0)))
+    hover.pilot_selects(hover.loiter)
+    hover.fly(11)
+    hover.see(throw((0, 1, 0), ttc_s=2))
+    hover.coast(5)
+    assert all(math.hypot(sent.x, sent.y) < 3 for sent in hover.received("SET_POSITION_TARGET_LOCAL_NED"))
+
+
+def test_a_raised_target_stays_in_the_room(take_off):
+    flight = take_off(aircraft("px4"), clear_m=2.85)
+    flight.see(throw((0, 0, -1)))
+    flight.coast(3)
+    heights_m = [-2 - sent.z for sent in flight.received("SET_POSITION_TARGET_LOCAL_NED")]
+    assert max(heights_m) == pytest.approx(2.85, abs=1e-5)
