@@ -126,11 +126,15 @@ def load_leniently(
             if section not in spare:
                 raise
             faulty.setdefault(section, str(error))
-    notices = [
-        f"{'the quota is off' if section == 'record' else f'[{section}] is ignored'}: {redact(message)}"
-        for section, message in faulty.items()
-    ]
-    return Settings(**composed), notices
+    settings = Settings(**composed)
+    return settings, [f"{_effect(section, settings)}: {redact(why)}" for section, why in faulty.items()]
+
+
+def _effect(section: str, settings: Settings) -> str:
+    """Says what follows from a mistake in a spare section."""
+    if section != "record":
+        return f"[{section}] is ignored"
+    return "the quota is off" if settings.record.quota_mb == MAX_QUOTA_MB else "[record] is partly ignored"
 
 
 def link_settings(config: Optional[Path], assignments: Sequence[str]) -> FlightSettings:
@@ -141,10 +145,11 @@ def link_settings(config: Optional[Path], assignments: Sequence[str]) -> FlightS
     declared = declarations()
     with suppress(InputError):
         text = read_bytes(config, 1).decode("utf-8-sig", "replace") if config else ""
-        filed, mistakes = _checked_file("\n".join(text.splitlines()), config or Path(), declared)
+        filed = _checked_file("\n".join(text.splitlines()), config or Path(), declared)[0]
         own = [each for each in assignments if _section(each.strip().lower()) == "flight"]
-        if not any(_nearest(mistake.key, declared) == "flight.system_id" for mistake in mistakes):
-            return _composed("flight", {**filed, **_given(own, {}, declared)}, {})
+        flight: FlightSettings = _composed("flight", {**filed, **_given(own, {}, declared)}, {})
+        if flight.system_id or not re.search(r"(?im)^[ \t]*[\w.]*sys[\w-]*id", text):  # however it is spelt
+            return flight
     return FlightSettings()
 
 

@@ -197,6 +197,8 @@ def test_the_bridge_does_without_the_reflexs_sections(tmp_path):
         ("act = yes", "/dev/jink-uart"),
         ("autopilot = './b'", None),
         ("system_id = 0", None),
+        ("act = yes\nsystem_id = two", None),
+        ("act = yes\nsystem_id = 2", "/dev/jink-uart"),
         ("systemid = 2", None),
     ],
 )

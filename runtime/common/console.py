@@ -168,15 +168,20 @@ class _QueuedStream(io.TextIOBase):
             with open(os.devnull, "wb") as nowhere:
                 os.dup2(nowhere.fileno(), self.fileno())
         self._finished = True
-        if raises and self._writer.error:
-            raise self._writer.error
+        if raises:
+            self._raise_any_error()
+
+    def _raise_any_error(self) -> None:
+        # A new one each time: Python 3.8 hangs on an exception that has become its own context.
+        if error := self._writer.error:
+            raise OSError(error.errno, error.strerror)
 
     def _hand_over(self, text: str) -> None:
         if not text:
             return
-        if (error := self._writer.error) and self._raises:
-            raise error
-        if error and not self._told:
+        if self._raises:
+            self._raise_any_error()
+        elif (error := self._writer.error) and not self._told:
             self._told = True
             log.warning("output cannot be written: %s; jink goes on", (error.strerror or "").lower())
         self._writer.put(text.encode(self.encoding, "backslashreplace"))

@@ -46,7 +46,7 @@ class Retention:
         adopted = self._adopt(unlisted)
         if not last and (others := len(unlisted) - len(adopted)):
             log.info(
-                "%d earlier runs in %s may not be jink's own, so the quota leaves them", others, self.folder
+                "runs in %s that the quota leaves, as they may not be jink's own: %d", self.folder, others
             )
         number = max([last, *adopted]) or max([0, *(int(run.name) for run in numbered if is_counted(run))])
         self.make_room(0)  # a folder takes room too
