@@ -5,14 +5,16 @@ from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
-from typing import Any, Iterator, List, Optional, Sequence, Tuple, Union
+from typing import TYPE_CHECKING, Any, Iterator, List, Optional, Sequence, Tuple, Union
 
 import numpy as np
 
 from .images import ImageReader
-from .video import VideoReader
 
-Reader = Union[ImageReader, VideoReader]
+if TYPE_CHECKING:
+    from .video import VideoReader
+
+Reader = Union[ImageReader, "VideoReader"]
 Timed = Tuple[Optional[float], np.ndarray]
 
 _VIDEO_AHEAD = 3  # enough to ride over a key frame
@@ -22,15 +24,15 @@ def decoding(readers: Sequence[Reader], threads: int, stack: ExitStack) -> List[
     """Each reader's pictures, valid until the next is asked for. Closing `stack` ends the threads."""
     if threads == 1:
         return [
-            reader.pictures()
-            if isinstance(reader, VideoReader)
-            else map(reader.picture, range(len(reader.names)))
+            map(reader.picture, range(len(reader.names)))
+            if isinstance(reader, ImageReader)
+            else reader.pictures()
             for reader in readers
         ]
     shared = stack.enter_context(ThreadPoolExecutor(threads, "jink-decode"))
     streams = []
     for reader in readers:
-        if isinstance(reader, VideoReader):  # its frames come only in order, so from one thread
+        if not isinstance(reader, ImageReader):  # a video's frames come in order, so from one thread
             own = stack.enter_context(ThreadPoolExecutor(1, "jink-decode"))
             submit_next = partial(own.submit, next, reader.pictures(_VIDEO_AHEAD), None)
             streams.append(_ahead(iter(submit_next, None), _VIDEO_AHEAD))

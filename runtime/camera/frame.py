@@ -4,6 +4,8 @@ from typing import NamedTuple, Optional
 
 import numpy as np
 
+MIN_SIZE_PX, MAX_SIZE_PX = (64, 48), (8192, 8192)  # of one eye
+
 
 class Frame(NamedTuple):
     """One capture. Images are C-contiguous uint8 BGR, and valid only until the next frame is asked for.

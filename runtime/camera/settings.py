@@ -53,6 +53,10 @@ class CameraSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     max_skew_ms: Annotated[
         float, Meta(gt=0, le=50, description="Two cameras further apart in time are not used as a pair.")
     ] = 2.0
+    right_start_s: Annotated[
+        Optional[Annotated[float, Meta(ge=-3600, le=3600)]],
+        Meta(description="How much later the right of two files starts. By default their clocks say."),
+    ] = None
     side_by_side: Annotated[bool, Meta(description="Each picture holds both eyes, left first.")] = False
     calibration: Annotated[
         Tuple[str, ...], Meta(description="The calibration's files, in any order.", extra=PATH)

@@ -2,26 +2,24 @@
 
 import contextlib
 import itertools
-import math
 import threading
+from functools import partial
 from pathlib import Path
 from typing import Iterator, List, Optional, Sequence, Tuple, Union
 
-import cv2
 import numpy as np
 
 from ..common.files import unreadable
 from ..errors import InputError
 from .address import FILE
-from .decoding import Reader, Timed, decoding
-from .frame import Frame
-from .images import IMAGE_SUFFIXES, ImageReader, check_pairing
+from .decoding import Reader, decoding
+from .frame import MAX_SIZE_PX, MIN_SIZE_PX, Frame
+from .images import ImageReader
 from .kinds import addresses_of
 from .settings import MAX_RATE_HZ, MIN_RATE_HZ, CameraSettings
-from .video import VideoReader
+from .stills import IMAGE_SUFFIXES, BitDepth
+from .synchronise import RATE_TOLERANCE, Indexed, Pairing
 
-MIN_SIZE_PX, MAX_SIZE_PX = (64, 48), (4096, 3072)
-RATE_TOLERANCE = 0.01
 # A video's colour conversion leaves grey a few levels apart in B, G and R.
 GREY_TOLERANCE = 4
 
@@ -30,7 +28,7 @@ class Source:
     """An open source, to be iterated once and closed.
 
     `width` and `height` are one eye's. `grey` says that the first picture holds no colour.
-    `frame_count` is what the files state, which for a trimmed MP4 is a little high, or None.
+    `frame_count` is what the left file states, or None. It includes frames that are passed over.
     """
 
     def __init__(self, paths: Sequence[Path], settings: CameraSettings, threads: int) -> None:
@@ -44,11 +42,15 @@ class Source:
                 )
                 for path in paths
             ]
-            _check_lengths(self._readers)
-            if settings.fps is None and self._readers[0].frame_count != 1:
-                _check_rates(self._readers)
-            self.frame_count = self._readers[0].frame_count
-            frames = self._frames_of(decoding(self._readers, threads, stack))
+            left = self._readers[0]
+            if settings.fps is None and left.frame_count != 1:
+                _check_rate(self._readers)
+            pairing = Pairing(left, self._readers[1], settings) if len(paths) == 2 else None
+            if isinstance(left, ImageReader):
+                left.warn_of_steps()
+            self.frame_count = left.frame_count
+            streams = decoding(self._readers, threads, stack)
+            frames = self._frames_of(pairing.pairs(*streams) if pairing else zip(enumerate(streams[0])))
             first = next(frames)
             self._frames: Iterator[Frame] = itertools.chain([first], frames)
             self.height, self.width = first.left.shape[:2]
@@ -73,41 +75,21 @@ class Source:
             self._frames = iter(())
             self._resources.close()
 
-    def _frames_of(self, streams: Sequence[Iterator[Timed]]) -> Iterator[Frame]:
-        time_s = -math.inf
-        for index, items in enumerate(itertools.zip_longest(*streams)):
-            for reader, item in zip(self._readers, items):
-                if item is None:
-                    raise InputError(
-                        f"{reader.path}: ends after {index} frames, before the other eye; trim both alike"
-                    )
-            times_s, pictures = zip(*items)
-            if index == 0:
-                eyes = _Eyes(pictures[0].shape, self._settings.side_by_side, self._readers[0].place(0))
-            for reader, picture in zip(self._readers, pictures):
+    def _frames_of(self, captures: Iterator[Sequence[Indexed]]) -> Iterator[Frame]:
+        eyes = None
+        for capture in captures:
+            pictures = [picture for _, (_, picture) in capture]
+            time_s = next((time_s for _, (time_s, _) in capture if time_s is not None), 0.0)
+            if eyes is None:
+                first_place, start_s = self._readers[0].place(capture[0][0]), time_s
+                eyes = _Eyes(pictures[0].shape, self._settings.side_by_side, first_place)
+            for reader, (index, (_, picture)) in zip(self._readers, capture):
                 if picture.shape != eyes.picture_shape:
                     raise InputError(
-                        f"{reader.place(index)}: {_size(picture.shape)}, but {self._readers[0].place(0)} is "
+                        f"{reader.place(index)}: {_size(picture.shape)}, but {first_place} is "
                         f"{_size(eyes.picture_shape)}; give every frame of both eyes one size"
                     )
-            time_s = self._time_of(index, times_s, time_s)
-            yield Frame(time_s, *eyes.of(pictures))
-
-    def _time_of(self, index: int, times_s: Sequence[Optional[float]], previous_s: float) -> float:
-        if self._settings.fps is not None:
-            return index / self._settings.fps
-        if index == 0:
-            return 0.0
-        time_s, *others_s = (time_s for time_s in times_s if time_s is not None)
-        place = self._readers[-1].place(index)
-        if not time_s > previous_s:
-            raise InputError(f"{place}: its time is not after the frame before; give the rate with --fps")
-        if others_s and abs(others_s[0] - time_s) > (time_s - previous_s) / 2:
-            raise InputError(
-                f"{place}: taken at {others_s[0]:.3f} s, but the left eye at {time_s:.3f} s; "
-                "record both eyes in step, or give --fps to pair them in order"
-            )
-        return time_s
+            yield Frame(time_s - start_s, *eyes.of(pictures))
 
 
 class _Eyes:
@@ -117,18 +99,15 @@ class _Eyes:
         self.picture_shape, self._side_by_side = picture_shape, side_by_side
         width, height = eye_size_of(picture_shape, side_by_side, place)
         self._buffers = np.empty((2, height, width, 3), np.uint8)
-        self._bits = 8
+        self._depth = BitDepth()
 
     def of(self, pictures: Sequence[np.ndarray]) -> Tuple[np.ndarray, Optional[np.ndarray]]:
-        # Sensors put 10 or 12 bits in 16-bit files, so the scale follows the brightest pixel so far.
         for picture in pictures:
-            if picture.dtype == np.uint16:
-                bits = int(picture.max()).bit_length()
-                self._bits = max(self._bits, bits + bits % 2)
+            self._depth.observe(picture)
         eyes: List[np.ndarray] = np.hsplit(pictures[0], 2) if self._side_by_side else list(pictures)
         for index, (eye, buffer) in enumerate(zip(eyes, self._buffers)):
             if eye.dtype == np.uint16:
-                eyes[index] = cv2.convertScaleAbs(eye, buffer, 255 / (2**self._bits - 1))
+                eyes[index] = self._depth.in_8_bits(eye, buffer)
             elif self._side_by_side:
                 buffer[:], eyes[index] = eye, buffer
         return eyes[0], eyes[1] if len(eyes) == 2 else None
@@ -162,44 +141,27 @@ def _open_reader(path: Path, settings: CameraSettings, threads: int) -> Reader:
     if not (path.is_dir() or path.is_file()):
         raise InputError(f"{path}: neither a file nor a folder; give a video or a folder of images")
     if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
-        return ImageReader(path, settings.fps is None)
-    return VideoReader(path, settings.fps is None, threads)
+        return ImageReader(path, settings.fps, partial(_check_largest, path, settings.side_by_side))
+    from .video import VideoReader  # a live camera's path comes through this module, and needs no PyAV
+
+    return VideoReader(path, settings.fps, threads)
 
 
-def _check_lengths(readers: Sequence[Reader]) -> None:
-    left, right = readers[0], readers[-1]
-    if _counts_differ(readers):
-        for reader in readers:
-            if isinstance(reader, VideoReader):
-                reader.recount()
-    if _counts_differ(readers):
-        raise InputError(
-            f"{left.path} has {left.frame_count} frames, but {right.path} has {right.frame_count}; "
-            "trim both eyes alike"
-        )
-    if isinstance(left, ImageReader) and isinstance(right, ImageReader):
-        check_pairing(left, right)
+def _check_largest(path: Path, side_by_side: bool, width: int, height: int) -> None:
+    """Refuses an image that is too large before it is decoded, and so before EXIF may turn it."""
+    if max(width, height) > max(MAX_SIZE_PX) * (1 + side_by_side) or min(width, height) > max(MAX_SIZE_PX):
+        eye_size_of((height, width), side_by_side, str(path))
 
 
-def _counts_differ(readers: Sequence[Reader]) -> bool:
-    return len({reader.frame_count for reader in readers} - {None}) > 1
-
-
-def _check_rates(readers: Sequence[Reader]) -> None:
+def _check_rate(readers: Sequence[Reader]) -> None:
     """For sources that must supply their own times."""
-    rates_hz = [(reader.path, reader.rate_hz) for reader in readers if reader.rate_hz is not None]
-    if not rates_hz:
+    left, left_hz = next(((each.path, each.rate_hz) for each in readers if each.rate_hz), (None, None))
+    if left_hz is None:
         raise InputError(f"{readers[0].path}: these frames have no times; give their rate with --fps")
-    (left, left_hz), (right, right_hz) = rates_hz[0], rates_hz[-1]
     if not MIN_RATE_HZ * (1 - RATE_TOLERANCE) <= left_hz <= MAX_RATE_HZ * (1 + RATE_TOLERANCE):
         raise InputError(
             f"{left}: its times make {left_hz:.4g} frames a second, outside {MIN_RATE_HZ} to {MAX_RATE_HZ}; "
             "correct them, or give the true rate with --fps"
-        )
-    if not math.isclose(left_hz, right_hz, rel_tol=RATE_TOLERANCE):
-        raise InputError(
-            f"{left} has {left_hz:.4g} frames a second, but {right} has {right_hz:.4g}; "
-            "record both eyes in step, or give --fps to pair them in order"
         )
 
 

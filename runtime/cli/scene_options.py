@@ -5,7 +5,6 @@ from typing import Any, Callable, Dict, Optional, Tuple
 
 import click
 
-from ..common.files import read_bytes
 from ..errors import InputError
 from ..sim.options import KINDS, TOUR, SimOptions
 
@@ -87,14 +86,11 @@ def read_backdrop(path: Optional[Path]) -> Any:
     if path is None:
         return None
     import cv2
-    import numpy as np
 
+    from ..camera.stills import read_image
     from ..sim.textures import SIZE
 
-    encoded = np.frombuffer(read_bytes(path, limit_mb=100), np.uint8)
-    picture = cv2.imdecode(encoded, cv2.IMREAD_COLOR) if len(encoded) else None
-    if picture is None:
-        raise InputError(f"{path}: not a picture, or cut off; give --backdrop a JPEG or PNG")
+    picture = read_image(path, cv2.IMREAD_COLOR)
     scale = SIZE / min(picture.shape[:2])
     return (
         picture if scale >= 1 else cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)

@@ -198,7 +198,9 @@ def find(
                 if write:
                     raise InputError(f"{source}, frame {number}: the size changes; drop -o, or give one size")
                 spotter = Spotter(width, height, loaded, min_score, runner)
-                write = film and stack.enter_context(film.writing(footage.rate_hz, width, height))
+                write = film and stack.enter_context(
+                    film.writing(footage.rate_hz, width, height, footage.presentation)
+                )
             drones = spotter.find(picture, time_s)
             if as_json:
                 boxes = [[*(round(side, 1) for side in drone[:4]), round(drone.score, 3)] for drone in drones]
@@ -207,7 +209,7 @@ def find(
                 say(f"frame {number}: {_in_words(drones)}")
             counts.append(len(drones))
             if write:
-                write(draw_boxes(picture, drones))
+                write(draw_boxes(picture, drones), time_s)
     if not as_json:
         click.echo(
             f"frames: {len(counts)}, with a drone: {sum(map(bool, counts))}, most at once: {max(counts)}"

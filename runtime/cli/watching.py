@@ -73,7 +73,7 @@ def watch_sources(
         console = logging.StreamHandler(sys.stderr)
         console.addFilter(lambda line: not line.getMessage().startswith(STOPPED))  # the last line will say it
         logging.basicConfig(
-            handlers=[console], level=logging.INFO if live else logging.ERROR, format="%(message)s"
+            handlers=[console], level=logging.INFO if live else logging.WARNING, format="%(message)s"
         )
         if live:
             pipeline = stack.enter_context(open_run(sources, settings, record, service, notices))

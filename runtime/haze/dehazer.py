@@ -20,17 +20,21 @@ def dehaze(image: np.ndarray, method: str = DEFAULT) -> np.ndarray:
     return Dehazer(width, height, method)(image)
 
 
+def check_size(width: int, height: int, method: str) -> None:
+    if method not in METHODS:
+        raise InputError(f"there is no dehazing method {method!r}; choose from {', '.join(METHODS)}")
+    if min(width, height) < SMALLEST_SIDE_PX or width * height > MOST_MEGAPIXELS[method] * 10**6:
+        raise InputError(
+            f"{method} dehazes from {SMALLEST_SIDE_PX} pixels a side to {MOST_MEGAPIXELS[method]} "
+            f"megapixels, not {width}x{height}; resize the picture"
+        )
+
+
 class Dehazer:
     """For the frames of a film, which are of one size. It allocates nothing once it is made."""
 
     def __init__(self, width: int, height: int, method: str = DEFAULT, backend: Backend = CpuRunner) -> None:
-        if method not in METHODS:
-            raise InputError(f"there is no dehazing method {method!r}; choose from {', '.join(METHODS)}")
-        if min(width, height) < SMALLEST_SIDE_PX or width * height > MOST_MEGAPIXELS[method] * 10**6:
-            raise InputError(
-                f"{method} dehazes from {SMALLEST_SIDE_PX} pixels a side to {MOST_MEGAPIXELS[method]} "
-                f"megapixels, not {width}x{height}; resize the picture"
-            )
+        check_size(width, height, method)
         self.size = (width, height)
         hazy, clear = (np.zeros((height, 3 * width), np.uint8) for _ in range(2))
         self._pace = Pace(ON_SCREEN)

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..camera.frame import Frame
 from ..camera.rig import Rig
+from ..common.videos import FFV1, VideoFile
 from .footage import Footage
 from .workers import over_frames
 
@@ -64,23 +65,16 @@ def _write_videos(footage: Footage, paths: List[Path], spread: bool) -> None:
     size = footage.rig.width * 2 // len(paths), footage.rig.height
     with ExitStack() as stack:
         writers = [
-            cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"FFV1"), footage.fps, size) for path in paths
+            stack.enter_context(VideoFile(path, (), codec=FFV1).writing(footage.fps, *size)) for path in paths
         ]
-        for writer in writers:
-            stack.callback(writer.release)
 
         def pictures(frame: Frame) -> Any:
             eyes: Any = frame[1:]
             return eyes if len(paths) == 2 else [np.hstack(eyes)]
 
         for images in over_frames(pictures, footage, spread):
-            for writer, image in zip(writers, images):
-                writer.write(image)
-    for path in paths:  # OpenCV's writer reports no failure
-        if cv2.VideoCapture(str(path)).get(cv2.CAP_PROP_FRAME_COUNT) != len(footage.times_s):
-            raise OSError(
-                f"{path.name} could not be written: check the disk's free space, or use --layout images"
-            )
+            for write, image in zip(writers, images):
+                write(image)
 
 
 def _calibration(rig: Rig) -> str:

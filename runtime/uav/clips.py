@@ -6,11 +6,9 @@ from typing import Dict, List, NamedTuple, Optional
 import numpy as np
 
 from ..camera.images import list_images
-from ..camera.stills import read_bgr
 from ..errors import InputError
 from .boxes import BOXES_FILE, Box, read_boxes
-from .footage import FPS, frame_numbers
-from .spotter import check_size
+from .footage import FPS, frame_numbers, read_picture
 
 
 class Boxed(NamedTuple):
@@ -41,9 +39,8 @@ class Clip:
             raise InputError(f"{self.folder}: no frame {frame}; {self._extent()}")
         if frame not in self.boxes:
             raise InputError(f"{self.boxes_file}: no row for frame {frame}; add one, or choose another frame")
-        picture = read_bgr(self.files[frame])
+        picture = read_picture(self.files[frame])
         height, width = picture.shape[:2]
-        check_size(width, height, self.files[frame])
         boxes = []
         for x, y, wide, tall in self.boxes[frame]:
             left, top, right, bottom = max(x, 0), max(y, 0), min(x + wide, width), min(y + tall, height)

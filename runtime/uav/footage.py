@@ -7,12 +7,13 @@ from typing import Generator, List, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
 
-from ..camera.images import IMAGE_SUFFIXES, list_images
+from ..camera.images import list_images
 from ..camera.settings import MIN_RATE_HZ, CameraSettings
 from ..camera.source import open_source
-from ..camera.stills import read_bgr
-from ..camera.video import VideoReader
+from ..camera.stills import IMAGE_SUFFIXES, read_bgr
 from ..common.cores import core_count, over_cores
+from ..common.videos import Presentation
+from .spotter import check_size
 
 FPS = 30.0
 _LONGEST_NUMBER = 9  # digits; more is a date or a time
@@ -24,6 +25,7 @@ class Footage(NamedTuple):
     frames: Frames  # each one's number, its time and its picture, which the next may overwrite
     frame_count: Optional[int]
     rate_hz: float  # how many pictures there are in a second, which gaps in their numbers lower
+    presentation: Presentation = Presentation()
 
 
 def frame_numbers(files: Sequence[Path]) -> List[int]:
@@ -37,14 +39,22 @@ def frame_numbers(files: Sequence[Path]) -> List[int]:
 def open_footage(path: Path, fps: Optional[float]) -> Footage:
     if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
         return _stills(list_images(path) if path.is_dir() else [path], fps or FPS)
-    with closing(VideoReader(path, True, 1)) as video:
-        return Footage(_video_frames(path, fps), video.frame_count, fps or video.rate_hz or FPS)
+    from ..camera.video import VideoReader
+
+    with closing(VideoReader(path, fps, 1)) as video:
+        rate_hz = fps or video.rate_hz or FPS
+        return Footage(_video_frames(path, fps), video.frame_count, rate_hz, video.presentation)
+
+
+def read_picture(file: Path) -> np.ndarray:
+    """8-bit BGR. One that the spotter cannot take is refused before it is decoded."""
+    return read_bgr(file, lambda width, height: check_size(width, height, file))
 
 
 def _stills(files: Sequence[Path], fps: float) -> Footage:
     numbers = frame_numbers(files)
     frames = (
-        (number, number / fps, picture) for number, picture in zip(numbers, over_cores(read_bgr, files))
+        (number, number / fps, picture) for number, picture in zip(numbers, over_cores(read_picture, files))
     )
     step = float(np.median(np.diff(numbers))) if len(numbers) > 1 else 1
     return Footage(frames, len(files), max(fps / step, MIN_RATE_HZ))

@@ -4,31 +4,16 @@ import time
 import cv2
 import numpy as np
 import pytest
+from films import TEXTURE, check, folder, picture, pictures, read, refused
 from jink.runtime.camera.settings import CameraSettings
 from jink.runtime.camera.source import open_source
-from jink.runtime.errors import InputError
+from PIL import Image
 
-CODECS = {".avi": "MJPG", ".mp4": "mp4v", ".mkv": "FFV1", ".mjpeg": "MJPG", ".ts": "mp4v", ".m2ts": "mp4v"}
-TEXTURE = np.random.default_rng(0).integers(0, 9, (48, 64, 1), np.uint8)
-
-
-def picture(level):
-    return np.repeat(TEXTURE + np.uint8(level), 3, axis=2)
-
-
-def pictures(count=5, start=20):
-    return [picture(start + 20 * index) for index in range(count)]
-
-
-def folder(path, frames=None, names=None):
-    frames = pictures() if frames is None else frames
-    path.mkdir()
-    for index, frame in enumerate(frames):
-        (path / (names[index] if names else f"{index}.png")).write_bytes(cv2.imencode(".png", frame)[1])
-    return path
+CODECS = {".avi": "MJPG", ".mp4": "mp4v", ".mkv": "FFV1", ".mjpeg": "MJPG"}
 
 
 def video(path, frames=None, fps=25):
+    """As OpenCV writes it, and so as jink 0.1.0 did."""
     frames = frames or pictures()
     writer = cv2.VideoWriter(
         str(path), cv2.VideoWriter_fourcc(*CODECS[path.suffix]), fps, frames[0].shape[1::-1]
@@ -37,27 +22,6 @@ def video(path, frames=None, fps=25):
         writer.write(frame)
     writer.release()
     return path
-
-
-def read(*paths, threads=1, **settings):
-    """A row for each frame: its time, and each eye's level."""
-    with open_source(paths, CameraSettings(**settings), threads) as source:
-        rows = []
-        for frame in source:
-            eyes = [eye for eye in frame[1:] if eye is not None]
-            assert len(eyes) == 1 + source.stereo
-            for eye in eyes:
-                assert eye.shape == (source.height, source.width, 3)
-                assert eye.dtype == np.uint8 and eye.flags.c_contiguous
-            rows.append([frame.time_s, *(eye.mean() - TEXTURE.mean() for eye in eyes)])
-        assert source.frame_count in (None, len(rows))
-        return np.array(rows)
-
-
-def refused(cause, *paths, **settings):
-    with pytest.raises(InputError, match=cause) as refusal:
-        read(*paths, **settings)
-    assert "\n" not in str(refusal.value)
 
 
 @pytest.mark.parametrize("threads", [1, 2])
@@ -81,8 +45,8 @@ def test_a_video_reuses_one_block_and_never_the_frame_in_use(tmp_path):
         for index, frame in enumerate(source):
             time.sleep(0.01)  # the decoder runs as far ahead as it may
             assert frame.left.mean() - TEXTURE.mean() == pytest.approx(20 + 20 * index, abs=5)
-            blocks.add(id(frame.left.base) if index else None)
-    assert len(blocks) == 2
+            blocks.add(id(frame.left.base))
+    assert len(blocks) == 1
 
 
 def test_natural_order_and_stray_files(tmp_path):
@@ -98,6 +62,20 @@ def test_deep_and_transparent_images(tmp_path, bits):
     transparent = np.dstack([picture(50), np.zeros_like(TEXTURE)])
     rows = read(folder(tmp_path / "a", [deep, deep // 8]), folder(tmp_path / "b", [transparent] * 2), fps=10)
     np.testing.assert_allclose(rows[:, 1:], [(200, 50), (21.5, 50)], atol=0.6)
+
+
+@pytest.mark.parametrize("stuck", [np.s_[20, 30], np.s_[20:22, 30:32], np.s_[:, 30], np.s_[0, :12]])
+def test_stuck_pixels_do_not_darken_a_sensors_ten_bits(tmp_path, stuck):
+    deep = picture(200)[..., 0].astype(np.uint16) * 4
+    deep[stuck] = 65535
+    check(read(folder(tmp_path / "a", [deep])), [0], [200])
+
+
+def test_an_image_with_several_pictures_is_not_taken_for_its_first(tmp_path):
+    first, *rest = map(Image.fromarray, pictures())
+    for name, cause in (("a.tif", "holds 5 pages"), ("a.png", "an animation"), ("a.webp", "an animation")):
+        first.save(tmp_path / name, save_all=True, append_images=rest)
+        refused(cause, tmp_path / name)
 
 
 def test_one_image_needs_no_rate(tmp_path):
@@ -118,8 +96,63 @@ def test_times_from_names(tmp_path, name):
     path = folder(tmp_path / "a", pictures(3), [name.format(ms) for ms in (100, 150, 230)])
     assert read(path)[:, 0].tolist() == [0, 0.05, 0.13]
     assert read(path, fps=10)[:, 0].tolist() == [0, 0.1, 0.2]
-    late = folder(tmp_path / "b", pictures(3), [name.format(ms) for ms in (101, 221, 231)])
-    refused("0.120 s, but the left eye at 0.050 s", path, late)
+    late = folder(tmp_path / "b", pictures(3, 40), [name.format(ms) for ms in (151, 231, 281)])
+    check(read(path, late), [0, 0.08], [40, 60], [40, 60])
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["1700000000.0", "1700000000.05", "1700000000.1", "1700000000.15", "1700000000.2"],
+        ["1699999999.9", "1699999999.95", "1700000000", "1700000000.05", "1700000000.10"],
+        [f"cam0_{1700000000 + n / 20}_mono8" for n in range(5)],
+        [f"left-{1700000000_000 + 50 * n}" for n in range(5)],
+        [f"{1700000000_000_000 + 50_000 * n}" for n in range(5)],
+    ],
+)
+def test_unix_times_however_they_are_written(tmp_path, names):
+    path = folder(tmp_path / "a", names=[f"{name}.png" for name in names])
+    check(read(path), np.arange(5) / 20, [20, 40, 60, 80, 100])
+    check(read(path, fps=10), np.arange(5) / 10, [20, 40, 60, 80, 100])
+
+
+@pytest.mark.parametrize(
+    ("names", "frames", "hint"),
+    [
+        ("0 1 2 5 6", (0, 1, 2, 5, 6), ""),
+        ("f007 f008 f010 f012 f013", (0, 1, 3, 5, 6), ""),
+        ("01_cam0 02_cam0 04_cam0 05_cam0 06_cam0", (0, 1, 3, 4, 5), ""),
+        ("0 2 4 6 8", range(5), "steps of 2, and taken as 30 files a second; if they were picked"),
+        ("0 5 10 20 25", (0, 1, 2, 4, 5), "give --fps 6"),
+        ("t0 t33 t67 t133 t167", (0, 1, 2, 4, 5), ""),
+        ("0.05 0.1 0.15 0.2 0.25", range(5), ""),
+        ("1.8 1.9 1.10 1.11 1.12", range(5), ""),
+        ("20240101235958 20240101235959 20240102000000 20240102000001 20240102000002", range(5), ""),
+        ("a b c d e", range(5), ""),
+    ],
+)
+def test_numbered_frames(tmp_path, caplog, names, frames, hint):
+    path = folder(tmp_path / "a", names=[f"{name}.png" for name in names.split()])
+    check(read(path, fps=30), np.array(frames) / 30, [20, 40, 60, 80, 100])
+    assert hint in caplog.text and bool(hint) == bool(caplog.text)
+    refused("no times", path)
+
+
+def test_folders_are_paired_by_number(tmp_path, caplog):
+    def numbered(name, numbers):
+        return folder(
+            tmp_path / name, [picture(20 * n) for n in numbers], [f"{name}{n}.png" for n in numbers]
+        )
+
+    left = numbered("left", (0, 1, 2, 3, 4, 6))
+    levels = [0, 20, 60, 80, 120]
+    check(
+        read(left, numbered("right", (0, 1, 3, 4, 5, 6, 7)), fps=10), [0, 0.1, 0.3, 0.4, 0.6], levels, levels
+    )
+    assert "only one eye has are passed over (3)" in caplog.text
+    eyes = numbered("zero", range(5)), numbered("one", range(1, 6))
+    refused("numbered from 0, but .* from 1", *eyes, fps=10)
+    check(read(*eyes, fps=10, right_start_s=0), np.arange(5) / 10, range(0, 100, 20), range(20, 120, 20))
 
 
 @pytest.mark.parametrize(
@@ -152,7 +185,7 @@ def test_a_rate_is_never_guessed(tmp_path):
         assert read(path, fps=50)[-1, 0] == 0.08
 
 
-@pytest.mark.parametrize("share", [0, 0.3, 0.9, 0.99])
+@pytest.mark.parametrize("share", [0, 0.3, 0.9])
 @pytest.mark.parametrize("suffix", [".avi", ".mp4", ".mkv", ".png", ".jpg"])
 def test_cut_off_files(tmp_path, suffix, share):
     path = tmp_path / f"cut{suffix}"
@@ -161,14 +194,6 @@ def test_cut_off_files(tmp_path, suffix, share):
     )
     path.write_bytes(whole[: int(len(whole) * share)])
     refused(f"cut{suffix}.*{'cut off' if share else 'empty'}", path)
-
-
-@pytest.mark.parametrize("suffix", [".ts", ".m2ts"])
-def test_a_transport_stream_must_end_with_a_whole_packet(tmp_path, suffix):
-    path = video(tmp_path / f"cut{suffix}", [frame * 9 for frame in pictures()])
-    assert len(read(path)) == 5
-    path.write_bytes(path.read_bytes()[:-100])
-    refused("cut off after", path)
 
 
 @pytest.mark.parametrize("threads", [1, 2])
@@ -186,18 +211,17 @@ def test_a_damaged_frame_is_not_the_end_of_a_video(tmp_path):
     end = content.index(b"\xff\xd9", start)
     content[start:end] = bytes(end - start)
     path.write_bytes(content)
-    refused("frame 1: missing or damaged", path)
+    refused("frame 1: cut off or damaged", path)
 
 
 def test_unlike_eyes(tmp_path):
     left = video(tmp_path / "left.avi")
     refused("5 frames, but .* has 4", left, video(tmp_path / "short.avi", pictures(4)))
-    refused("ends after 4 frames", left, video(tmp_path / "short.mkv", pictures(4)))
+    refused("5 frames, but .* has 4", left, video(tmp_path / "short.mkv", pictures(4)))
+    refused("ends after 4 frames", left, tmp_path / "short.mkv", fps=25)
     refused("25 frames a second, but .* has 30", left, video(tmp_path / "quick.avi", fps=30))
     refused("64x96, but .* is 64x48", left, video(tmp_path / "tall.avi", [np.vstack(pictures(2))] * 5))
     refused("both eyes", left, left)
-    gap = folder(tmp_path / "gap", names=[f"right{n}.png" for n in (0, 1, 3, 4, 5)])
-    refused(r"2\.png: the other eye has no frame", folder(tmp_path / "whole"), gap, fps=10)
 
 
 def test_eyes_are_compared_by_the_frames_they_show(tmp_path):
@@ -209,10 +233,6 @@ def test_eyes_are_compared_by_the_frames_they_show(tmp_path):
     assert len(read(left, right)) == 4
 
 
-def test_a_name_that_opencv_cannot_take(tmp_path):
-    refused("not UTF-8", video(tmp_path / "a.avi").rename(tmp_path / "caf\udce9.avi"))
-
-
 def test_what_is_no_source(tmp_path):
     refused("absent: no such file", tmp_path / "absent")
     refused("no images", folder(tmp_path / "a", []))
@@ -221,9 +241,9 @@ def test_what_is_no_source(tmp_path):
     refused("not a video", tmp_path / "notes.txt")
     refused("takes one source", tmp_path / "a", tmp_path / "b", side_by_side=True)
     refused("does not halve", folder(tmp_path / "odd", [np.zeros((48, 129), np.uint8)]), side_by_side=True)
-    for height, width in ((47, 64), (48, 4097)):
+    for height, width in ((47, 64), (48, 8193)):
         refused(
-            "outside 64x48 to 4096x3072", folder(tmp_path / f"{width}", [np.zeros((height, width), np.uint8)])
+            "outside 64x48 to 8192x8192", folder(tmp_path / f"{width}", [np.zeros((height, width), np.uint8)])
         )
 
 

@@ -2,13 +2,19 @@
 
 import json
 import os
+import subprocess
+import sys
+from fractions import Fraction
 
+import av
 import cv2
+import films
 import numpy as np
 import pytest
 from jink.runtime.common.videos import CODECS, VideoFile
+from jink.runtime.errors import InputError
 from jink.runtime.haze.dehazer import Dehazer
-from PIL import Image
+from PIL import Image, ImageOps
 from reference.haze import landscape, under_haze
 
 CLEAR = landscape(0, 96, 64)
@@ -66,7 +72,8 @@ def test_a_folder_keeps_its_names_and_each_picture_its_kind(jink, tmp_path):
     results = {path.name: load(path) for path in (tmp_path / "new" / "out").iterdir()}
     assert {name: each.shape for name, each in results.items()} == {n: e.shape for n, e in pictures.items()}
     wanted = Dehazer(96, 64)(HAZY)
-    assert np.array_equal(results["2.png"], wanted) and np.array_equal(results["deep.tif"], wanted)
+    assert np.array_equal(results["2.png"], wanted)
+    assert np.array_equal(results["deep.tif"], wanted.astype(np.uint16) * 257)
     assert np.array_equal(results["alpha.png"], np.dstack([wanted, alpha]))
 
 
@@ -85,12 +92,51 @@ def test_a_folder_with_a_rate_is_corrected_smoothly_and_in_order(jink, tmp_path)
         assert np.array_equal(load(tmp_path / "out" / f"{number}.png"), dehazer(frame, number / 30))
 
 
-def test_a_photo_taken_on_its_side_comes_out_upright(jink, tmp_path):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    Image.fromarray(HAZY).save(tmp_path / "a.jpg", exif=exif)
-    assert jink("dehaze", tmp_path / "a.jpg", tmp_path / "b.png")[0] == 0
-    assert load(tmp_path / "b.png").shape == (96, 64, 3)
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp", "a.tif"])
+def test_every_orientation_comes_out_upright_with_its_alpha(jink, tmp_path, name):
+    alpha = np.arange(96 * 64).reshape(64, 96) % 200 + 50
+    photo = Image.fromarray(HAZY if name == "a.jpg" else np.dstack([HAZY, alpha.astype(np.uint8)]))
+    for orientation in range(1, 9):
+        exif = Image.Exif()
+        exif[0x0112] = orientation
+        photo.save(tmp_path / name, exif=exif, lossless=True)
+        assert jink("dehaze", tmp_path / name, tmp_path / "b.png", "--overwrite")[0] == 0
+        with Image.open(tmp_path / name) as saved:
+            upright, found = np.array(ImageOps.exif_transpose(saved)), load(tmp_path / "b.png")
+        assert cv2.PSNR(found[..., :3].copy(), Dehazer(*upright.shape[1::-1])(upright[..., 2::-1])) > 45
+        assert np.array_equal(found[..., 3:], upright[..., 3:])
+
+
+def test_a_dark_picture_of_16_bits_is_not_brightened(jink, tmp_path):
+    dark = HAZY // 5
+    wanted, source = Dehazer(96, 64)(dark), save(tmp_path / "a.png", dark.astype(np.uint16) * 257 + 100)
+    for name in ("b.png", "b.bmp"):
+        assert jink("dehaze", source, tmp_path / name)[0] == 0
+    assert np.array_equal(load(tmp_path / "b.png"), wanted.astype(np.uint16) * 257 + 100)
+    assert np.array_equal(load(tmp_path / "b.bmp"), wanted)
+
+
+def test_a_sensors_ten_bits_keep_their_scale_where_the_output_can(jink, tmp_path, caplog):
+    step, wanted = 1023 / 255, Dehazer(96, 64)(HAZY)
+    opaque = np.full((64, 96), 65535)
+    source = save(tmp_path / "a.png", np.dstack([np.rint(HAZY * step), opaque]).astype(np.uint16))
+    assert jink("dehaze", source, tmp_path / "b.png")[0] == 0 and not caplog.text
+    np.testing.assert_allclose(load(tmp_path / "b.png"), np.dstack([wanted * step, opaque]), atol=1.01)
+    assert jink("dehaze", source, tmp_path / "b.bmp")[0] == 0 and "only 10 of its 16 bits" in caplog.text
+    assert np.array_equal(load(tmp_path / "b.bmp"), wanted)
+
+
+def test_every_page_of_a_tiff(jink, tmp_path):
+    pages = [HAZY, CLEAR[:40], HAZY[..., 1].astype(np.uint16) * 257]
+    cv2.imwritemulti(str(tmp_path / "a.tif"), pages)
+    assert jink("dehaze", tmp_path / "a.tif", tmp_path / "b.tif")[0] == 0
+    found = cv2.imreadmulti(str(tmp_path / "b.tif"), flags=cv2.IMREAD_UNCHANGED)[1]
+    assert [(page.shape, page.dtype) for page in found] == [(page.shape, page.dtype) for page in pages]
+    assert np.array_equal(found[1], Dehazer(96, 40)(CLEAR[:40]))
+    status, _, err = jink("dehaze", tmp_path / "a.tif", tmp_path / "b.png")
+    assert status == 2 and "holds 3 pages" in err and not (tmp_path / "b.png").exists()
+    (tmp_path / "a.tif").write_bytes((tmp_path / "a.tif").read_bytes()[:-2000])
+    assert "cut off" in jink("dehaze", tmp_path / "a.tif", tmp_path / "c.tif")[2]
 
 
 def test_a_bad_picture_is_named_and_the_rest_are_written(jink, tmp_path):
@@ -111,8 +157,82 @@ def test_a_video_keeps_its_frames_and_rate(jink, tmp_path, suffix):
     assert cv2.PSNR(frames[-1], Dehazer(96, 64)(HAZY)) > (100 if suffix == ".mkv" else 24)
 
 
+def shown(path):
+    """When each frame is shown, and how long the video is."""
+    with av.open(str(path)) as video:
+        return [frame.time for frame in video.decode(video=0)], video.duration / av.time_base
+
+
+@pytest.mark.parametrize("suffix", CODECS)
+def test_a_variable_rate_is_kept(jink, tmp_path, suffix):
+    times_s = np.cumsum([0, *[1 / 60] * 9, *[0.1] * 9, *[1 / 30] * 11])
+    source = films.film(tmp_path / "in.mp4", [HAZY] * 30, times_s, options={"bf": "0"})
+    assert jink("dehaze", source, tmp_path / f"out{suffix}")[0] == 0
+    found_s, length_s = shown(tmp_path / f"out{suffix}")
+    np.testing.assert_allclose([*found_s, length_s], [*times_s, 1.45], atol=0.002)
+
+
+def test_a_folders_own_times_and_gaps_are_kept(jink, tmp_path):
+    for number in (1, 2, 3, 7):
+        save(tmp_path / "in" / f"{number}.png")
+    assert jink("dehaze", tmp_path / "in", tmp_path / "a.avi", "--fps", 10)[0] == 0
+    assert shown(tmp_path / "a.avi")[0] == pytest.approx([0, 0.1, 0.2, 0.6])
+    (tmp_path / "times.txt").write_text("5\n5.1\n5.25\n5.3")
+    assert jink("dehaze", tmp_path / "in", tmp_path / "b.mp4")[0] == 0
+    assert shown(tmp_path / "b.mp4")[0] == pytest.approx([0, 0.1, 0.25, 0.3])
+
+
+def test_an_avi_refuses_times_that_it_cannot_hold(tmp_path):
+    with pytest.raises(InputError, match="uneven"), VideoFile(tmp_path / "a.avi", []).writing(
+        10, 96, 64
+    ) as add:
+        for time_s in (0, 0.01, 0.02, 0.03):
+            add(HAZY, time_s)
+    assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
+def test_a_phones_slow_motion_stays_slow_upright_and_in_shape(jink, tmp_path, suffix):
+    tags, aspect = {"com.android.capture.fps": "240"}, Fraction(4, 3)
+    source = films.film(tmp_path / "in.mp4", [HAZY] * 6, tags=tags, sample_aspect_ratio=aspect)
+    output = tmp_path / f"out{suffix}"
+    assert jink("dehaze", films.with_display_matrix(source, 0, 1, -1, 0), output)[0] == 0
+    assert shown(output)[1] == pytest.approx(0.2, abs=0.001)
+    np.testing.assert_allclose(films.read(output)[:, 0], np.arange(6) / 240, atol=1e-4)
+    with av.open(str(output)) as video:
+        frame, stream = next(video.decode(video=0)), video.streams.video[0]
+        assert (frame.width, frame.height) == (64, 96)
+        assert suffix == ".mkv" or stream.sample_aspect_ratio == 1 / aspect
+
+
+def test_an_mp4_plays_in_a_browser_in_its_own_colours(browser, tmp_path):
+    colour = (40, 160, 210)
+    with VideoFile(tmp_path / "a.mp4", []).writing(30, 1280, 721) as write:
+        for _ in range(6):
+            write(np.full((721, 1280, 3), colour, np.uint8))
+    (tmp_path / "a.html").write_text("<video src=a.mp4 width=200 autoplay muted></video>")
+    browser.open((tmp_path / "a.html").as_uri())
+    browser.until("(v => v.ended || v.error)(document.querySelector('video'))")
+    state = "(v => [v.error, v.videoWidth, v.duration])(document.querySelector('video'))"
+    assert browser.value(state) == [None, 1280, pytest.approx(0.2)]
+    np.testing.assert_allclose(browser.look("video")[50, 100], colour, atol=6)
+
+
+def test_a_full_disk_is_an_error(tmp_path):
+    script = f"""if True:
+        import numpy as np, pathlib, resource
+        from jink.runtime.common.videos import VideoFile
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20000, 20000))
+        with VideoFile(pathlib.Path({str(tmp_path / "a.mkv")!r}), []).writing(30, 96, 64) as write:
+            for _ in range(3):
+                write(np.random.randint(0, 255, (64, 96, 3), np.uint8))
+    """
+    ended = subprocess.run([sys.executable, "-B", "-c", script], capture_output=True, text=True)
+    assert "a.mkv could not be written: File too large" in ended.stderr and not os.listdir(tmp_path)
+
+
 def test_a_folder_becomes_a_video(jink, tmp_path):
-    for name, picture in (("10.png", HAZY[..., 1]), ("1.png", HAZY), ("2.tif", HAZY.astype(np.uint16) * 257)):
+    for name, picture in (("3.png", HAZY[..., 1]), ("1.png", HAZY), ("2.tif", HAZY.astype(np.uint16) * 257)):
         save(tmp_path / "in" / name, picture)
     assert jink("dehaze", tmp_path / "in", tmp_path / "out.mkv", "--fps", 12)[0] == 0
     capture = cv2.VideoCapture(str(tmp_path / "out.mkv"))
@@ -128,7 +248,7 @@ def test_a_video_that_fails_leaves_nothing_and_an_odd_one_loses_no_pixel(tmp_pat
     assert not os.listdir(tmp_path)
     with VideoFile(tmp_path / "a.mkv", []).writing(30, 95, 63) as write:
         write(HAZY[:63, :95])
-    assert np.array_equal(cv2.VideoCapture(str(tmp_path / "a.mkv")).read()[1][:63, :95], HAZY[:63, :95])
+    assert np.array_equal(cv2.VideoCapture(str(tmp_path / "a.mkv")).read()[1], HAZY[:63, :95])
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def test_nothing_is_overwritten(jink, tmp_path):
         (("--size", "9000x9000"), "width"),
         (("--baseline", "nan"), "baseline"),
         (("--backdrop", "absent.jpg"), "absent.jpg"),
-        (("--backdrop", __file__), "not a picture"),
+        (("--backdrop", __file__), "not an image"),
         (("--noise-variance", "0.1"), "--noise-variance"),
         (("--kind", "paper-grating", "--fps", "10"), "--fps"),
         (("--kind", "paper-grating", "--baseline", "0"), "baseline"),

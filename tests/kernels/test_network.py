@@ -25,7 +25,7 @@ def test_shrinking_matches_the_reference(backend, size, canvas_shape):
     assert np.abs(canvas - reference.shrink(image, placing, canvas_shape[0])).max() < 1.6
 
 
-@pytest.mark.parametrize("size", [(4096, 3072), (64, 3072), (4096, 48)])
+@pytest.mark.parametrize("size", [(4096, 3072), (64, 8192), (8192, 48)])
 def test_white_stays_white_at_the_extreme_sizes(size):
     assert (shrunk(CpuRunner, np.full((size[1], size[0], 3), 255, np.uint8), (1, 128, 160))[1] == 255).all()
 

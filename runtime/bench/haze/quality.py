@@ -7,7 +7,8 @@ from typing import Any, Callable, Dict, Iterable, Iterator, List, NamedTuple, Tu
 import cv2
 import numpy as np
 
-from ...camera.images import list_images, read_image
+from ...camera.images import list_images
+from ...camera.stills import read_image
 from ...errors import InputError
 from ...haze.dehazer import Dehazer
 from ...haze.methods import METHODS

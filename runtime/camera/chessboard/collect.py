@@ -11,10 +11,10 @@ from tqdm import tqdm
 
 from ...errors import InputError
 from ..address import Address
-from ..frame import Frame
+from ..frame import MAX_SIZE_PX, Frame
 from ..live.cameras import Cameras
 from ..settings import CameraSettings
-from ..source import MAX_SIZE_PX, open_source
+from ..source import open_source
 from .board import Board
 from .views import Views, moved_px
 
