@@ -287,7 +287,7 @@ def _typed(text: str, setting: Optional[Declared]) -> Any:
             text.lower() if text.lower() in ("true", "false") else re.sub(r"^(-?)\.(\d)", r"\g<1>0.\2", text)
         )
         return msgspec.toml.decode(f"value = {toml}")["value"]
-    except (msgspec.DecodeError, RecursionError):
+    except (msgspec.DecodeError, RecursionError, ValueError):  # the last for a number of 5,000 digits
         return text
 
 

@@ -11,6 +11,7 @@ FILE_VERSION = 1
 _HEADER = re.compile(r"""^[ \t]*\[+[ \t]*['"]?([a-zA-Z][\w.-]*)""", re.MULTILINE)  # even if it is not closed
 _KEY = re.compile(r"\s*([\w.-]+)\s*[=:]")
 _LINE_NUMBER = re.compile(r"(?<=at line )\d+")
+_DEEP_KEY = re.compile(r"""\.(?:[\w \t"'-]+\.){64}""")
 _MAX_SALVAGED_LINES = 2000
 
 
@@ -45,6 +46,8 @@ def parse_settings(text: str, config: Path) -> Tuple[Dict[str, Any], List[Mistak
 
 def _pairs(toml: str) -> List[Tuple[str, Any]]:
     """Parses TOML into dotted keys and values, or raises a ValueError."""
+    if _DEEP_KEY.search(toml):  # the parser's memory grows with the square of a key's depth
+        raise ValueError("it is nested too deeply")
     try:
         return list(_flattened(msgspec.toml.decode(toml), ""))
     except msgspec.DecodeError as error:
