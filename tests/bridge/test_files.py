@@ -173,3 +173,25 @@ def test_rows_are_on_disk_at_once_and_nothing_is_written_over(tmp_path):
         EmgWriter(path, [])
     with pytest.raises(InputError, match="spreadsheet"):
         EmgWriter(tmp_path / "other.csv", ["=1+1"])
+
+
+@pytest.mark.parametrize("per_second", [1, 1000, 10**6, 10**9])
+def test_the_myo_loggers_bursts_are_timed_by_count(read, per_second):
+    counts = np.random.default_rng(0).integers(-128, 128, (400, 8))
+    arrivals_s = np.repeat(np.cumsum(np.tile([0.001, 0.002, 0.014, 0.023], 50)), 2) - 0.001
+    arrivals_s[200:] += 3  # the link dropped
+    rows = [
+        f"{(1_500_000_000 + t) * per_second:f}," + ",".join(map(str, row))
+        for t, row in zip(arrivals_s, counts)
+    ]
+    takes = read("\n".join(["timestamp," + ",".join(f"emg{n}" for n in range(1, 9)), *rows]))
+    assert [take.counts.tolist() for take in takes] == [counts[:200].tolist(), counts[200:].tolist()]
+    for take, start_s in zip(takes, (0, 4)):
+        np.testing.assert_allclose(take.times_s - 1_500_000_000, start_s + np.arange(200) / 200, atol=1e-5)
+
+
+def test_a_real_file_of_the_myo_logger(data):
+    path = data / "faults" / "myo_logger.csv"
+    (take,) = read_takes(path)
+    assert np.array_equal(take.counts, np.loadtxt(path, delimiter=",", skiprows=1)[:, 1:])
+    np.testing.assert_allclose(take.times_s - 1_500_000_000, np.arange(408) / 200, atol=1e-6)

@@ -1,4 +1,4 @@
-"""Reads jink's own EMG files and recordings, and the UCI, Kanoga and myo-readings layouts."""
+"""Reads jink's own EMG files and recordings, and the Myo logger's, UCI, Kanoga and myo-readings layouts."""
 
 import re
 from pathlib import Path
@@ -33,6 +33,8 @@ def read_takes(path: Path) -> List[Take]:
     try:
         if table.layout == "jink":
             times_s = table.numbers[:, 0]
+        elif table.layout == "myo":
+            return _logged(table)
         elif table.layout == "uci":
             times_s, counts = table.numbers[:, 0] / 1000, (counts * UCI_COUNTS).round()
             names = _numbered(names, UCI_GESTURES)
@@ -72,6 +74,17 @@ def takes_of(times_s: np.ndarray, counts: np.ndarray, labels: np.ndarray, names:
         raise _wrong_clock(steps_s)
     edges = [0, *(np.flatnonzero(~joined) + 1), len(times_s)]
     return [_at_our_rate(whole.part(start, stop)) for start, stop in zip(edges, edges[1:])]
+
+
+def _logged(table: Table) -> List[Take]:
+    """The Myo SDK's logger stamps each two samples as they arrive, in bursts, so they are timed by count."""
+    stamps = table.numbers[:, 0]
+    # The SDK counts microseconds, and programs that copy its header use other units.
+    span = max(min(_BUNCH, len(stamps) - 1), 1)
+    step = np.median(stamps[span:] - stamps[:-span]) / span if len(stamps) > 1 else 0
+    per_second = 1000.0 ** np.round(np.log10(step * RATE_HZ) / 3) if step > 0 else 1e6
+    takes = takes_of(stamps / per_second, table.numbers[:, 1:], table.labels, table.texts)
+    return [take._replace(times_s=take.times_s[0] + np.arange(len(take.times_s)) / RATE_HZ) for take in takes]
 
 
 def _wrong_clock(steps_s: np.ndarray) -> ValueError:

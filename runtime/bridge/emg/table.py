@@ -21,6 +21,8 @@ TITLE_LINES = 50
 MAX_LABEL = 100  # letters
 _BLOCK_LINES = 2000  # an odd row slows only its own block
 _UCI_HEADER = ("time", *(f"channel{number}" for number in range(1, CHANNELS + 1)), "class")
+_MYO_HEADER = ("timestamp", *(f"emg{number}" for number in range(1, CHANNELS + 1)), "label")
+_HEADERS = {"jink": HEADER, "uci": _UCI_HEADER, "myo": _MYO_HEADER}
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d+[.,]?\d*|[.,]\d+)(e[-+\N{MINUS SIGN}]?\d+)?")
 # Thousands, where they cannot be taken for decimals: by a space or an apostrophe, or before the other mark.
 _GROUPING = re.compile(r"(?<=\d)([ \xa0\u2009\u202f'\u2019](?=\d{3})|,(?=\d{3}\.)|\.(?=\d{3},))")
@@ -28,7 +30,7 @@ _FIX = f"give a CSV with the header {','.join(HEADER[:2])},...,{','.join(HEADER[
 
 
 class Table(NamedTuple):
-    layout: str  # jink, uci or bare
+    layout: str  # jink, uci, myo or bare
     numbers: np.ndarray  # the time if there is one, then the channels
     labels: np.ndarray  # for each row an index into `texts`
     texts: List[str]
@@ -59,7 +61,7 @@ def _find_columns(lines: List[str]) -> _Columns:
             filled = [column for column, cell in enumerate(cells) if cell]
             if len(filled) < CHANNELS:
                 continue
-            for layout, (*wanted, label) in (("jink", HEADER), ("uci", _UCI_HEADER)):
+            for layout, (*wanted, label) in _HEADERS.items():
                 if all(cells.count(name) == 1 for name in wanted) and cells.count(label) <= 1:
                     label_column = cells.index(label) if label in cells else None
                     return _Columns(
