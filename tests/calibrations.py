@@ -1,5 +1,7 @@
 """One made-up stereo rig, written out in every format of calibration."""
 
+import json
+
 import cv2
 import numpy as np
 import yaml
@@ -112,6 +114,55 @@ def euroc():
         )
         for matrix, distortion, pose in zip(MATRICES, DISTORTIONS, body_poses())
     ]
+
+
+def vins(fisheye=False):
+    """The two cameras' files, under the names that `save` gives them, and the configuration."""
+    texts = []
+    for matrix, terms, fisheye_terms in zip(MATRICES, DISTORTIONS, FISHEYES):
+        camera = {
+            "model_type": "PINHOLE",
+            "distortion_parameters": dict(zip(("k1", "k2", "p1", "p2"), terms.tolist())),
+            "projection_parameters": dict(zip(("fx", "fy", "cx", "cy"), pinhole(matrix))),
+        }
+        if fisheye:
+            keys, values = (
+                ("k2", "k3", "k4", "k5", "mu", "mv", "u0", "v0"),
+                fisheye_terms.tolist() + pinhole(matrix),
+            )
+            camera = {"model_type": "KANNALA_BRANDT", "projection_parameters": dict(zip(keys, values))}
+        texts.append(
+            "%YAML:1.0\n---\n" + yaml.safe_dump({"image_width": SIZE[0], "image_height": SIZE[1], **camera})
+        )
+    poses = {f"body_T_cam{eye}": pose for eye, pose in enumerate(body_poses())}
+    return [
+        *texts,
+        storage(num_of_cam=2, cam0_calib="calibration0.txt", cam1_calib="calibration1.txt", **poses),
+    ]
+
+
+def depthai(fisheye=False, chain=(1, 2, 0)):
+    """The left eye is in socket 1, the right in 2, and a colour camera in 0. Each links to the next."""
+    from_left = {1: np.eye(4), 2: POSE, 0: BODY_FROM_LEFT}
+    cameras = []
+    for socket, following in zip(chain, [*chain[1:], -1]):
+        link = from_left.get(following, from_left[socket]) @ np.linalg.inv(from_left[socket])
+        terms = (FISHEYES if fisheye else DISTORTIONS)[socket - 1]
+        camera = {
+            "cameraType": int(fisheye),
+            "distortionCoeff": np.pad(terms, (0, 14 - len(terms))).tolist(),
+            "extrinsics": {
+                "rotationMatrix": link[:3, :3].tolist() if following >= 0 else [],
+                "toCameraSocket": following,
+                "translation": dict(zip("xyz", (100 * link[:3, 3]).tolist())),
+            },
+            "intrinsicMatrix": MATRICES[socket - 1].tolist(),
+            "width": SIZE[0] if socket else 1920,
+            "height": SIZE[1] if socket else 1080,
+        }
+        cameras.append([socket, camera])
+    stereo = {"leftCameraSocket": 1, "rightCameraSocket": 2}
+    return [json.dumps({"cameraData": cameras, "stereoRectificationData": stereo, "version": 6}, indent=4)]
 
 
 def zed(modes=(("HD", 4),)):

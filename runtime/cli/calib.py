@@ -33,7 +33,7 @@ def show(
     """Check a calibration and say what it holds.
 
     FILES are the files of one calibration, in any order: from OpenCV, ROS, Kalibr, EuRoC, KITTI,
-    Middlebury or ZED.
+    Middlebury, ZED, VINS or DepthAI.
     """
     from ..camera.calibration.read import read_calibration
 

@@ -42,8 +42,17 @@ RAW = {
     "kalibr fisheye": made.kalibr("equidistant", made.FISHEYES),
     "euroc": made.euroc(),
     "kitti": made.kitti_raw(),
+    "depthai": made.depthai(),
+    "depthai fisheye": made.depthai(fisheye=True),
+    "depthai through the colour camera": made.depthai(chain=(2, 0, 1)),
 }
-EVERY = {**RAW, "zed": made.zed(), "kitti odometry": made.kitti(), "middlebury": made.middlebury()}
+EVERY = {
+    **RAW,
+    "vins": made.vins(),
+    "zed": made.zed(),
+    "kitti odometry": made.kitti(),
+    "middlebury": made.middlebury(),
+}
 
 
 def rig_of(folder, texts, size=SIZE, grey=True, **settings):
@@ -89,6 +98,35 @@ def test_a_calibration_is_scaled_to_resized_frames(tmp_path, resize):
     size = int(320 * resize), int(240 * resize)
     assert_true_depth(rig_of(tmp_path, RAW["ros"], size), resize=resize)
     assert_true_depth(rig_of(tmp_path, RAW["opencv by side"], size, calibrated_size_px=SIZE), resize=resize)
+
+
+@pytest.mark.parametrize("fisheye", [False, True])
+def test_vins(tmp_path, fisheye):
+    paths, settings = save(tmp_path, made.vins(fisheye)), CameraSettings()
+    for order in (1, -1):
+        assert_true_depth(load_rig(paths[::order], *SIZE, True, settings), fisheye)
+    (mode,) = read_calibration(paths[1:2], settings).modes
+    assert mode.baseline is None and np.array_equal(mode.cameras[0].matrix, M[1])
+    for some, cause in ((paths[:2], "give the configuration"), (paths[1:], "are in calibration0.txt and")):
+        with pytest.raises(InputError, match=cause):
+            read_calibration(some, settings)
+
+
+@pytest.mark.parametrize(
+    ("texts", "old", "new", "cause"),
+    [
+        (made.vins()[:1], "PINHOLE", "MEI", "model_type 'MEI' is not supported"),
+        (made.vins()[:1], "fy:", "fz:", "fy is missing"),
+        (made.depthai(), '"cameraType": 0', '"cameraType": 2', "cameraType 2 is not supported"),
+        (made.depthai(), '"toCameraSocket": 2', '"toCameraSocket": -1', "no extrinsics join"),
+        (made.depthai(), '"toCameraSocket": 0', '"toCameraSocket": 1', "form a loop"),
+        (made.depthai(), '"leftCameraSocket": 1', '"leftCameraSocket": -1', "names no left and right"),
+    ],
+    ids=range(6),
+)
+def test_what_vins_and_depthai_files_may_lack(tmp_path, texts, old, new, cause):
+    with pytest.raises(InputError, match=cause):
+        read_calibration(save(tmp_path, [texts[0].replace(old, new)]), CameraSettings())
 
 
 def test_zed_modes(tmp_path):
@@ -287,7 +325,7 @@ def test_captured_box(tmp_path):
 def test_real_calibrations_match_their_manifest(data):
     with (data / "calibration" / "manifest.csv").open() as file:
         rows = {row["name"]: row for row in csv.DictReader(file) if row["format"] != "image"}
-    assert len(rows) == 13
+    assert len(rows) == 15
     for name, row in rows.items():
         paths = sorted((data / "calibration" / name).iterdir())
         if name == "ros_stereo_bad" or name.startswith("opencv_stereo"):
@@ -299,6 +337,8 @@ def test_real_calibrations_match_their_manifest(data):
         unit = "mm"
         if name == "opencv_stereo_squares":
             baseline_m, unit = float(row["baseline_file_units"]) * 0.025, 0.025
+        if name == "oak":  # whose length in metres is rounded further
+            baseline_m = float(row["baseline_file_units"]) / 100
         for order in (1, -1):
             mode = read_calibration(paths[::order], CameraSettings(baseline_unit=unit)).modes[0]
             assert mode.cameras[0].matrix[0, 0] == pytest.approx(float(row["focal_px"]), abs=5e-4), name

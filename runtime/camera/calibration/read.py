@@ -17,8 +17,8 @@ from .tables import tables_in
 # Without a unit, a baseline is taken as metres only in the first range. The second holds for all.
 PLAUSIBLE_BASELINE_M, POSSIBLE_BASELINE_M = (0.02, 1.0), (0.005, 5.0)
 MAX_RECTIFYING_TURN_DEG = 30
-FORMATS = "OpenCV, ROS, Kalibr, EuRoC, KITTI, Middlebury or ZED"
-MOST_FILES = {"kalibr": 1, "ros": 2, "euroc": 2, "opencv": math.inf}
+FORMATS = "OpenCV, ROS, Kalibr, EuRoC, VINS, DepthAI, KITTI, Middlebury or ZED"
+MOST_FILES = {"kalibr": 1, "ros": 2, "euroc": 2, "vins": 3, "depthai": 1, "opencv": math.inf}
 PLAIN_FORMATS = (
     (r"^[ \t]*\[ *(left|right)_cam_", plain.read_zed),
     (r"^[ \t]*cam[01] *=", plain.read_middlebury),
@@ -45,7 +45,7 @@ def blamed_on(paths: Paths) -> Iterator[None]:
 
 def read_calibration(paths: Paths, settings: CameraSettings, left_only: bool = False) -> Calibration:
     """The one calibration that these files hold together, or its left camera. Baselines are in metres."""
-    tables, whole = [], []
+    tables, names, whole = [], [], []
     for path in dict.fromkeys(map(Path, paths)):
         text = read_text(path)
         with blamed_on([path]):
@@ -58,10 +58,11 @@ def read_calibration(paths: Paths, settings: CameraSettings, left_only: bool = F
                 if not (found := tables_in(text)):
                     raise CalibrationFault(f"not a calibration; give one from {FORMATS}")
                 tables += found
+                names += [path.name] * len(found)
     with blamed_on(paths):
         if len(whole) + bool(tables) > 1:
             raise CalibrationFault("these are different calibrations; give the files of one")
-        calibration = whole[0] if whole else _from_tables(tables, settings)
+        calibration = whole[0] if whole else _from_tables(tables, names, settings)
         if left_only:
             calibration = calibration._replace(modes=[_left_camera(mode) for mode in calibration.modes])
         for mode in calibration.modes:
@@ -77,7 +78,10 @@ def _left_camera(mode: Mode) -> Mode:
     return mode._replace(cameras=(Camera(left.matrix, left.distortion, left.fisheye),), baseline=None)
 
 
-def _from_tables(tables: Sequence[Dict[str, Any]], settings: CameraSettings) -> Calibration:
+def _from_tables(
+    tables: Sequence[Dict[str, Any]], names: Sequence[str], settings: CameraSettings
+) -> Calibration:
+    """`names` are those of the tables' files."""
     kinds = {_kind(table) for table in tables}
     if len(kinds) > 1 or any(len(tables) > MOST_FILES[kind] for kind in kinds):
         raise CalibrationFault("these are different calibrations; give the files of one camera or one pair")
@@ -87,12 +91,20 @@ def _from_tables(tables: Sequence[Dict[str, Any]], settings: CameraSettings) -> 
         return robotics.read_ros(tables)
     if "euroc" in kinds:
         return robotics.read_euroc(tables)
+    if "vins" in kinds:
+        return robotics.read_vins(tables, names)
+    if "depthai" in kinds:
+        return robotics.read_depthai(tables[0])
     return read_opencv(tables, settings.lens)
 
 
 def _kind(table: Dict[str, Any]) -> str:
     if "cam0" in table:
         return "kalibr"
+    if "cameradata" in table:
+        return "depthai"
+    if "projection_parameters" in table or "cam0_calib" in table:
+        return "vins"
     if "t_bs" in table or "sensor_type" in table:
         return "euroc"
     is_ros = {"rectification_matrix", "projection_matrix"} & table.keys() or {*"kdrp"} <= table.keys()

@@ -1,10 +1,13 @@
-"""The YAML formats of robotics tools: ROS camera_info, Kalibr and EuRoC. All are in metres."""
+"""The formats of robotics tools: ROS camera_info, Kalibr, EuRoC, VINS and DepthAI."""
 
-from typing import Any, Mapping, Optional, Sequence
+from pathlib import PurePath
+from typing import Any, List, Mapping, Optional, Sequence, Tuple
 
 import numpy as np
 
 from .model import (
+    METRES_PER_UNIT,
+    PINHOLE_TERM_COUNTS,
     RECOPY,
     Calibration,
     CalibrationFault,
@@ -80,6 +83,94 @@ def read_euroc(tables: Sequence[Table]) -> Calibration:
     return Calibration("EuRoC", [_raw_mode(tables, "distortion_coefficients", pose)], 1.0)
 
 
+def read_vins(tables: Sequence[Table], names: Sequence[str]) -> Calibration:
+    """One camodocal file for each camera, and for a pair the configuration that names and places them."""
+    cameras = {name: table for name, table in zip(names, tables) if "projection_parameters" in table}
+    config = next((table for table in tables if "cam0_calib" in table), None)
+    eyes, pose = list(cameras.values()), None
+    if config is not None:
+        is_pair = "cam1_calib" in config and config.get("num_of_cam") != "1"
+        wanted = [PurePath(str(config[f"cam{eye}_calib"])).name for eye in range(1 + is_pair)]
+        if not cameras.keys() >= {*wanted}:
+            raise CalibrationFault(f"the cameras are in {' and '.join(wanted)}; give those files too")
+        eyes = [cameras[name] for name in wanted]
+        if is_pair:
+            left, right = (pose_of(config.get(f"body_t_cam{eye}"), f"body_T_cam{eye}") for eye in (0, 1))
+            pose = np.linalg.inv(right) @ left
+    elif len(tables) > 1:
+        raise CalibrationFault("these cameras have no baseline; give the configuration with body_T_cam0 too")
+    size = _one_size([size_of(_values(eye, "image_width", "image_height"), "the size") for eye in eyes])
+    return Calibration("VINS", [_mode_of(size, list(map(_vins_camera, eyes)), pose)], 1.0)
+
+
+def read_depthai(dump: Table) -> Calibration:
+    """An OAK's EEPROM as JSON. Each camera is placed, in centimetres, against the one in another socket."""
+    try:
+        cameras = {socket: dict(camera) for socket, camera in dump["cameradata"]}
+        stereo = dump.get("stereorectificationdata") or {}
+        sockets: List[Any] = [stereo.get(f"{side}camerasocket") for side in ("left", "right")]
+        if not cameras.keys() >= {*sockets}:
+            if len(cameras) != 1:
+                raise CalibrationFault(
+                    "stereoRectificationData names no left and right camera; calibrate again"
+                )
+            sockets = list(cameras)
+        eyes, pose = [cameras[socket] for socket in sockets], None
+        if len(sockets) == 2:
+            (left_end, from_left), (right_end, from_right) = (_chained(cameras, each) for each in sockets)
+            if left_end != right_end:
+                raise CalibrationFault("no extrinsics join the left and the right camera; calibrate again")
+            pose = np.linalg.inv(from_right) @ from_left
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise CalibrationFault(f"cameraData is not as DepthAI writes it; {RECOPY}") from None
+    size = _one_size([size_of(_values(eye, "width", "height"), "the size") for eye in eyes])
+    mode = _mode_of(size, list(map(_depthai_camera, eyes)), pose)
+    return Calibration("DepthAI", [mode], METRES_PER_UNIT["cm"])
+
+
+def _values(table: Any, *keys: str) -> List[float]:
+    return [number(table.get(key) if isinstance(table, dict) else None, key) for key in keys]
+
+
+def _vins_camera(table: Table) -> Camera:
+    model, projection = str(table.get("model_type", "pinhole")), table["projection_parameters"]
+    if model.lower() == "kannala_brandt":
+        matrix = matrix_of(_values(projection, "mu", "mv", "u0", "v0"), "projection_parameters")
+        return camera_of(matrix, _values(projection, "k2", "k3", "k4", "k5"), "k2 to k5", "fisheye")
+    if model.lower() not in ("pinhole", "pinhole_full"):
+        raise CalibrationFault(
+            f"model_type {model!r} is not supported; calibrate as PINHOLE or KANNALA_BRANDT"
+        )
+    matrix = matrix_of(_values(projection, "fx", "fy", "cx", "cy"), "projection_parameters")
+    distortion: Any = table.get("distortion_parameters")
+    terms = _values(distortion, "k1", "k2", "p1", "p2")
+    terms += [number(distortion.get(key, 0), key) for key in ("k3", "k4", "k5", "k6")]
+    return camera_of(matrix, terms, "distortion_parameters", "pinhole")
+
+
+def _depthai_camera(table: Table) -> Camera:
+    kind = str(table.get("cameratype", "0"))
+    if kind not in ("0", "1"):
+        raise CalibrationFault(f"cameraType {kind} is not supported; calibrate as perspective or fisheye")
+    matrix = matrix_of(table.get("intrinsicmatrix"), "intrinsicMatrix")
+    terms = numbers(table.get("distortioncoeff"), "distortionCoeff", *PINHOLE_TERM_COUNTS)
+    return Camera(matrix, terms[:4], fisheye=True) if kind == "1" else Camera(matrix, terms)
+
+
+def _chained(cameras: Mapping[str, Table], socket: str) -> Tuple[str, np.ndarray]:
+    """The socket in which this one's chain ends, and the transform from this camera's axes to that one's."""
+    pose = np.eye(4)
+    for _ in cameras:
+        extrinsics = cameras[socket]["extrinsics"]
+        if extrinsics["tocamerasocket"] not in cameras:
+            return socket, pose
+        link = np.eye(4)
+        link[:3, :3] = rotation_of(extrinsics["rotationmatrix"], "rotationMatrix")
+        link[:3, 3] = _values(extrinsics["translation"], *"xyz")
+        socket, pose = extrinsics["tocamerasocket"], link @ pose
+    raise CalibrationFault("the cameras' extrinsics form a loop; calibrate again")
+
+
 def _kalibr_pose(left: Table, right: Table) -> np.ndarray:
     for key, from_imu in (("T_cam_imu", True), ("T_imu_cam", False)):
         if "t_cn_cnm1" not in right and key.lower() in right:
@@ -91,6 +182,10 @@ def _kalibr_pose(left: Table, right: Table) -> np.ndarray:
 def _raw_mode(tables: Sequence[Table], distortion_key: str, pose: Optional[np.ndarray]) -> Mode:
     cameras = [_camera(table, distortion_key) for table in tables]
     size = _one_size([size_of(table.get("resolution"), "resolution") for table in tables])
+    return _mode_of(size, cameras, pose)
+
+
+def _mode_of(size: Size, cameras: Sequence[Camera], pose: Optional[np.ndarray]) -> Mode:
     return Mode("raw", size, tuple(cameras)) if pose is None else raw_pair("raw", size, cameras, pose)
 
 

@@ -61,4 +61,6 @@ def _from_xml(element: ElementTree.Element) -> Any:
 
 
 def _lowered(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_lowered, value))
     return {key.lower(): _lowered(item) for key, item in value.items()} if isinstance(value, dict) else value
