@@ -4,6 +4,7 @@ import math
 from typing import Callable, NamedTuple
 
 from jink.runtime.flight.settings import FlightSettings
+from jink.runtime.flight.wire import mav
 from jink.runtime.perception.threat import UNSEEN, Threat
 from jink.runtime.sim.airframes import AIRFRAMES
 from jink.runtime.sim.autopilot import Autopilot
@@ -68,6 +69,10 @@ class Flight(Lockstep):
     def __exit__(self, failure, *more):
         super().__exit__(failure, *more)
         assert failure or ("safety gate" in self.said) == self.gate_refuses, self.said
+
+    def speak_as(self, system, component):
+        """Another sender behind the same router as the autopilot."""
+        return mav.MAVLink(self.port.transport, system, component)
 
     def fly(self, span_s, threat=None, room=None):
         """With a frame every 20 ms. Returns the first one's reaction."""

@@ -49,8 +49,6 @@ class Board(ExitStack):
         vehicle = link.vehicle(time.monotonic())
         switch = vehicle.switch or not self.settings.flight.switch_channel
         parameters = link.telemetry and link.telemetry.parameters
-        if not parameters or parameters.missing():
+        if not (link.telemetry and parameters) or parameters.missing():
             return False
-        # Any other objection passes by itself, once the fence has been read.
-        settled = vehicle.objection == parameters.objection(vehicle.sticks)
-        return bool(settled and vehicle.fresh and switch)
+        return bool(link.telemetry.settled(time.monotonic()) and vehicle.fresh and switch)

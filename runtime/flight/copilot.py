@@ -75,7 +75,7 @@ class Copilot:
         if settings.autopilot is not None:
             from . import link  # pymavlink is slow to import
 
-            self.link = link.Link(settings.autopilot, settings)
+            self.link = link.Link(settings.autopilot, settings, settings.act)
             if settings.act:
                 self._note = CrashNote(settings.state_folder, settings.autopilot, self.clerk)
         self._settings, self._clock, self._lockstep = settings, clock, lockstep
@@ -162,7 +162,7 @@ class Copilot:
             rotation = link.rotation(time_s) if link and threat else None
             perception = Perception(time_s, threat, free_space, rotation or vehicle.rotation, inhibit_reason)
             self._step(now_s, vehicle, perception)
-            reaction = self.supervisor.reaction
+            reaction = self.gate.amend(self.supervisor.reaction)
             if link and self._proximity and switch_position(self._settings, vehicle) != "off":
                 ring_m = self._proximity.ring_m(vehicle, perception)
                 if ring_m:

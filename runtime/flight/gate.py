@@ -12,7 +12,19 @@ import msgspec
 from ..perception.threat import Vector
 from .plan.route import Route
 from .settings import FlightSettings
-from .vehicle import Answer, Command, GoTo, Inputs, Say, SetMode, SetSpeed, Stop, Vehicle
+from .vehicle import (
+    Answer,
+    Command,
+    GoTo,
+    Inputs,
+    Reaction,
+    RestoreMission,
+    Say,
+    SetMode,
+    SetSpeed,
+    Stop,
+    Vehicle,
+)
 
 ENTRY_S = 4.0  # for the guided mode to be reported
 LATE_S = 2.0  # for a request to be repeated or undone, once the mode has changed
@@ -89,6 +101,13 @@ class Gate:
             memory.grant.steering &= memory.grant.active
         return passed
 
+    def amend(self, reaction: Reaction) -> Reaction:
+        """What the supervisor meant to do was not done if its last command was refused."""
+        refused = reaction.acted and self.memory.refused
+        return (
+            reaction._replace(acted=False, standing_down="the safety gate refused") if refused else reaction
+        )
+
     def _observe(self, now_s: float, vehicle: Vehicle) -> None:
         """Ends the grant, and renews the room, as the pilot and the autopilot act."""
         if vehicle.heard and not vehicle.armed:
@@ -128,7 +147,7 @@ class Gate:
             return False
         moves = GoTo if grant and grant.active else (GoTo, Stop)  # a hand-back sends stops too
         asks = any(isinstance(each, moves) or each == SetMode(vehicle.dialect.guided) for each in commands)
-        parked = grant is not None and not grant.active and _held(grant, vehicle)
+        parked = grant is not None and _held(grant, vehicle)
         mode_allowed = (parked or vehicle.dialect.mode_name(vehicle.mode) in settings.modes) and not (
             vehicle.returning
         )
@@ -186,6 +205,8 @@ class Gate:
             slow_enough = command.speed_mps is None or 0 < command.speed_mps <= grant.mission_speed_mps
             return slow_enough and command.mode in self._modes(grant, vehicle)
         resumed = vehicle.mode == vehicle.dialect.mission and vehicle.mode in grant.asked
+        if isinstance(command, RestoreMission):
+            return resumed and command.item == vehicle.mission_item
         return resumed and isinstance(command, SetSpeed) and 0 < command.speed_mps <= grant.mission_speed_mps
 
     def _modes(self, grant: Grant, vehicle: Vehicle) -> Sequence[Optional[int]]:

@@ -3,27 +3,39 @@
 import logging
 import math
 from collections import deque
-from typing import Any, Deque, Iterator, List, Optional, Tuple
+from typing import Any, Deque, Iterator, List, Optional, Set, Tuple
 
 from ..perception.threat import Vector
 from . import geometry as g
 from .dialects import FIRMWARES, Firmware
+from .peers import SILENCE_S, Binding, Election, Source
 from .plan.orders import COMMANDS, acknowledge, take_order
 from .proximity import FARTHEST_M, NEAREST_M, SECTORS
 from .requests import Requests
 from .settings import FlightSettings
+from .streams import Streams, rates_hz
 from .telemetry import HANDLERS, Telemetry
 from .transport import Transport, parse_address
 from .trouble import diagnosis
-from .vehicle import UNHEARD, Answer, Command, GoTo, Order, Say, SetMode, SetSpeed, Stop, Vehicle
+from .vehicle import (
+    UNHEARD,
+    Answer,
+    Command,
+    GoTo,
+    Order,
+    RestoreMission,
+    Say,
+    SetMode,
+    SetSpeed,
+    Stop,
+    Vehicle,
+)
 from .voice import PREFIX, lines_of
 from .wire import Message, Wire, mav, read_key
 
 log = logging.getLogger(__name__)
 
-COMPONENT = mav.MAV_COMP_ID_ONBOARD_COMPUTER
 MULTIROTORS = (2, 3, 13, 14, 15, 29, 35, 43)  # MAV_TYPE
-SILENCE_S = 3.0  # after which the port is opened again
 HELD_UP_S = 0.5  # unread for this long, what waits is old, and a full buffer has dropped the newest
 # type_mask: all hold the heading, by a yaw rate of zero, unless those two bits are flipped
 POSITION, POSITION_AND_VELOCITY, VELOCITY, VELOCITY_AND_HEIGHT = 1528, 1472, 1479, 1475
@@ -31,6 +43,9 @@ _YAW_FOR_RATE = mav.POSITION_TARGET_TYPEMASK_YAW_IGNORE | mav.POSITION_TARGET_TY
 _SETPOINT = mav.MAVLink_set_position_target_local_ned_message
 _REBOOTED = "the autopilot has rebooted"
 _UNKNOWN_CM = 65535
+_SYNC_PERIOD_S = 0.5
+_CLAIM = "jink"  # the name of the NAMED_VALUE_INT that holds a claim, 31 bits of it in the value
+_WANTED = (*HANDLERS, *COMMANDS, mav.MAVLINK_MSG_ID_TIMESYNC, mav.MAVLINK_MSG_ID_NAMED_VALUE_INT)
 MODE_REPORTS = (mav.MAVLINK_MSG_ID_HEARTBEAT, mav.MAVLINK_MSG_ID_CURRENT_MODE)
 _STAMPED = (
     mav.MAVLINK_MSG_ID_ATTITUDE,
@@ -41,20 +56,24 @@ _STAMPED = (
 
 
 class Link:
-    def __init__(self, url: str, settings: FlightSettings) -> None:
-        self._url, self._settings = url, settings
+    def __init__(self, url: str, settings: FlightSettings, acting: bool = False) -> None:
+        """An `acting` link vies with any other jink for the aircraft."""
+        self._url, self._settings, self._acting = url, settings, acting
         self.transport = Transport(parse_address(url))
         key = read_key(settings.signing_key_file) if settings.signing_key_file else None
         # Never a ground station's id, which would mask the autopilot's failsafe for the loss of one.
-        self.wire = Wire(self.transport, settings.system_id or 1, COMPONENT, (*HANDLERS, *COMMANDS), key)
+        self.wire = Wire(self.transport, settings.system_id or 1, settings.component_id, _WANTED, key)
         self.orders: Deque[Order] = deque(maxlen=8)  # for the plan, until they are taken
         self.untold: Deque[Say] = deque(maxlen=8)  # said once the autopilot is heard
         self.telemetry: Optional[Telemetry] = None
         self.autopilot = (0, 0)  # system and component, once there is telemetry
         self._requests: Optional[Requests] = None
-        self._confusion: Optional[str] = None
+        self._binding, self._election = Binding(), Election()
+        self._id_shared = self._was_armed = False
+        self._told: Set[str] = set()  # of the notices
+        self._beats: Deque[int] = deque(maxlen=2)  # the sequence numbers of our last heartbeats
         self._start_s = 0.0
-        self._opened_s = self._heard_s = self._beat_s = self._complained_s = -math.inf
+        self._opened_s = self._synced_s = self._beat_s = self._complained_s = -math.inf
         self._drained_s = math.inf
 
     def open(self, now_s: float) -> None:
@@ -73,15 +92,31 @@ class Link:
     def vehicle(self, now_s: float) -> Vehicle:
         self._doubt_backlog(now_s)
         vehicle = self.telemetry.vehicle(now_s) if self.telemetry else UNHEARD
-        return vehicle._replace(objection=self._confusion) if self._confusion else vehicle
+        rival = "another jink has this aircraft" if self._election.lost(now_s) else None
+        objection = self._binding.ambiguity(now_s) or rival
+        return vehicle._replace(objection=objection) if objection else vehicle
+
+    def notices(self) -> List[str]:
+        """What the pilot should know of the set-up, though it does not forbid acting."""
+        notices = self.telemetry.parameters.notices() if self.telemetry else []
+        if self.telemetry and self._requests and self._requests.streams.too_slow:
+            notices.append(f"the link is too slow; {self.telemetry.firmware.slow_link_remedy}")
+        if self._id_shared:
+            ours = self._settings.component_id
+            notices.append(
+                f"another program is component {ours} too, such as MAVROS; "
+                f"set flight.component_id to {192 if ours != 192 else 193}"
+            )
+        return notices
 
     def rotation(self, time_s: float) -> Optional[g.Rotation]:
-        return self.telemetry.attitude.at(time_s) if self.telemetry and not self._confusion else None
+        ours = not self._binding.ambiguity(time_s)
+        return self.telemetry.attitude.at(time_s) if self.telemetry and ours else None
 
     def receive(self, now_s: float) -> Iterator[Tuple[Message, Any]]:
         """What is waiting, for `take`. A dead peer or a replugged adapter gives no error, only silence."""
         transport, is_open = self.transport, self.transport.selectable
-        silent = now_s >= max(self._opened_s, self._heard_s) + (SILENCE_S if is_open else 0.5)
+        silent = now_s >= max(self._opened_s, self._binding.heard_s) + (SILENCE_S if is_open else 0.5)
         if silent and not (is_open and transport.address.kind == "udpin"):
             self._opened_s, self._beat_s = now_s, now_s - 0.9
             transport.open()
@@ -101,81 +136,139 @@ class Link:
 
     def take(self, message: Message, sender: Any, now_s: float) -> bool:
         """True if it reports our autopilot's mode, of which the supervisor must miss none."""
-        kind, source = message.get_msgId(), (message.get_srcSystem(), message.get_srcComponent())
+        kind, source = (
+            message.get_msgId(),
+            Source(message.get_srcSystem(), message.get_srcComponent(), sender),
+        )
         if kind == mav.MAVLINK_MSG_ID_HEARTBEAT:
-            self.wire.heard.echoes += source == (self.wire.codec.srcSystem, COMPONENT)
             self._meet(message, source, now_s)
+        ours = self._binding.ours
+        if not (ours and self.telemetry and sender == ours.sender):
+            return False
         if kind in COMMANDS:
-            if self.telemetry and (order := take_order(message, self.wire)):
+            if order := take_order(message, self.wire):
                 self.orders.append(order)
-            return False
-        if source != self.autopilot or not self.telemetry or not self._requests:
-            return False
-        addressed = getattr(message, "target_component", 0) in (0, COMPONENT)
-        if not (addressed and getattr(message, "target_system", 0) in (0, source[0])):
-            return False
-        if kind in _STAMPED and self.telemetry.timebase.rebooted(message.time_boot_ms / 1000):
-            log.warning(_REBOOTED)
-            self.tell(_REBOOTED)
-            self.begin(self.telemetry.firmware, source, now_s)
-        self._heard_s = now_s
-        self.wire.heard.forget()
-        if self.transport.address.kind == "udpin":
-            self.transport.peer = sender
-        HANDLERS[kind](self.telemetry, message, now_s)
-        self._requests.heard(kind, message)
-        if self.telemetry.radio.order:
-            self.orders.append(self.telemetry.radio.order)
-            self.telemetry.radio.order = None
-        return kind in MODE_REPORTS
+        elif kind == mav.MAVLINK_MSG_ID_NAMED_VALUE_INT:
+            if message.name == _CLAIM and source.system == ours.system:
+                self._hear_claim(message.time_boot_ms << 31 | message.value, now_s)
+        elif source == ours and self._addressed_to_us(message):
+            self._take_report(kind, message, now_s)
+            return kind in MODE_REPORTS
+        return False
 
-    def _meet(self, heartbeat: Message, source: Tuple[int, int], now_s: float) -> None:
+    def _addressed_to_us(self, message: Message) -> bool:
+        codec = self.wire.codec
+        component, system = getattr(message, "target_component", 0), getattr(message, "target_system", 0)
+        return component in (0, codec.srcComponent) and system in (0, codec.srcSystem)
+
+    def _take_report(self, kind: int, message: Message, now_s: float) -> None:
+        assert self.telemetry and self._requests
+        binding, election = self._binding, self._election
+        if kind in _STAMPED:
+            binding.note_stamp(kind, message.time_boot_ms, now_s)
+            if self.telemetry.timebase.rebooted(message.time_boot_ms / 1000) and not binding.shares_id(now_s):
+                log.warning(_REBOOTED)
+                self.tell(_REBOOTED)
+                binding.note_reboot(kind)
+                self._begin(self.telemetry.firmware, now_s)
+            if self._acting and election.claim is None:
+                election.stand(message.time_boot_ms / 1000)
+                self._synced_s = -math.inf
+        binding.heard_s, telemetry = now_s, self.telemetry
+        self.wire.heard.forget()
+        if kind != mav.MAVLINK_MSG_ID_TIMESYNC:
+            HANDLERS[kind](telemetry, message, now_s)
+        elif message.tc1 and (asked_s := election.asked_s(message.ts1)) is not None:
+            telemetry.timebase.synchronise(asked_s, message.tc1 / 1e9, now_s)
+        elif (claim := election.claim_in(message.ts1)) is not None:
+            self._hear_claim(claim, now_s)
+        self._requests.heard(kind, message, now_s)
+        # A router may keep back the heartbeats of a program that has our id, but not the answers to it.
+        if kind == mav.MAVLINK_MSG_ID_COMMAND_ACK and message.target_component:
+            self._id_shared |= message.command not in self._requests.commands_sent
+        if telemetry.radio.order:
+            self.orders.append(telemetry.radio.order)
+            telemetry.radio.order = None
+
+    def _hear_claim(self, claim: int, now_s: float) -> None:
+        if self._election.hear(claim, now_s):
+            self._synced_s = -math.inf
+
+    def _meet(self, heartbeat: Message, source: Source, now_s: float) -> None:
+        if source[:2] == (self.wire.codec.srcSystem, self.wire.codec.srcComponent):
+            self.wire.heard.echoes += 1
+            self._id_shared |= heartbeat.get_seq() not in self._beats
         firmware = FIRMWARES.get(heartbeat.autopilot)
-        if firmware is None or self._settings.system_id not in (None, source[0]):
+        if firmware is None or self._settings.system_id not in (None, source.system):
             return
         if heartbeat.type not in MULTIROTORS:
             if not self.telemetry:
-                self.transport.problem = f"system {source[0]} is there, but is no multirotor"
-        elif not self.telemetry or (source == self.autopilot and now_s > self._heard_s + SILENCE_S):
-            self.begin(firmware, source, now_s)
-            log.info("%s found at %s, system %d", firmware.dialect.name, self._url, source[0])
-        elif source[0] != self.autopilot[0]:
-            self._confusion = "two aircraft; set flight.system_id"
+                self.transport.problem = f"system {source.system} is there, but is no multirotor"
+        elif self._binding.meet(source, bool(heartbeat.base_mode & mav.MAV_MODE_FLAG_SAFETY_ARMED), now_s):
+            self.autopilot, self.wire.codec.srcSystem = source[:2], source.system
+            if self.transport.address.kind == "udpin":
+                self.transport.peer = source.sender
+            self._begin(firmware, now_s)
+            log.info("%s found at %s, system %d", firmware.dialect.name, self._url, source.system)
 
-    def begin(self, firmware: Firmware, source: Tuple[int, int], now_s: float) -> None:
+    def _begin(self, firmware: Firmware, now_s: float) -> None:
         """Forgets everything, since after a reboot or a silence any of it may have changed."""
-        self.autopilot, self.wire.codec.srcSystem = source, source[0]
+        address, before = self.transport.address, self._requests
+        baud = address.number if address.kind == "serial" else None
+        streams = Streams(rates_hz(firmware, baud, self.wire.codec.signing.sign_outgoing))
         self.telemetry = Telemetry(firmware, self._settings, now_s)
-        self._requests = Requests(self.wire, *source, self.telemetry, now_s)
-        self._beat_s = self._complained_s = -math.inf
+        self._requests = Requests(self.wire, self.autopilot, self.telemetry, streams, self.tell, now_s)
+        self._requests.commands_sent |= before.commands_sent if before else set()
+        self._election.claim = None
+        self._synced_s = self._beat_s = self._complained_s = -math.inf
 
     def tell(self, text: str) -> None:
         """From any thread."""
         self.untold.append(Say(text))
 
     def take_leave(self, now_s: float) -> None:
-        """Or the pilot would go on trusting a reflex that has ended."""
-        if now_s <= self._heard_s + SILENCE_S:
+        """Tells the ground station that jink has stopped."""
+        if now_s <= self._binding.heard_s + SILENCE_S:
             while self.untold:
                 self._say(self.untold.popleft())
             self._say(Say("stopped", urgent=self._settings.act))
 
     def keep_up(self, now_s: float) -> None:
+        """Sends what is due: the heartbeat, requests, and texts that have been waiting."""
         if now_s >= self._beat_s + 1.0:
             self._beat_s = now_s
+            self._beats.append(self.wire.codec.seq)
             self.wire.codec.heartbeat_send(
                 mav.MAV_TYPE_ONBOARD_CONTROLLER, mav.MAV_AUTOPILOT_INVALID, 0, 0, mav.MAV_STATE_ACTIVE
             )
-        if self.telemetry and self._requests and now_s < self._heard_s + SILENCE_S:
+        if self.telemetry and self._requests and now_s < self._binding.heard_s + SILENCE_S:
             if now_s >= self._requests.due_s:
                 self._requests.send(now_s, self._settings.act)
                 if notice := self.telemetry.parameters.notice():
                     self._say(Say(notice, urgent=self._settings.act))
+            if now_s >= self._synced_s + _SYNC_PERIOD_S:
+                self._synchronise(now_s)
+                self._tell_notices(self.telemetry.armed.value)
             while self.untold:
                 self._say(self.untold.popleft())
         elif now_s >= max(self._start_s + 2.0, self._complained_s + 30.0):
             self._complained_s = now_s
             log.warning("no autopilot heard at %s, and still trying: %s", self._url, self.trouble())
+
+    def _synchronise(self, now_s: float) -> None:
+        self._synced_s = now_s
+        self.wire.codec.timesync_send(0, self._election.stamp(now_s))
+        if self._election.claim is not None:
+            high, low = divmod(self._election.claim, 1 << 31)
+            self.wire.codec.named_value_int_send(high, _CLAIM.encode(), low)
+
+    def _tell_notices(self, armed: bool) -> None:
+        """Each when it arises, and again on arming, as the ground station may have come since."""
+        told, self._was_armed = set() if armed and not self._was_armed else self._told, armed
+        self._told = set(self.notices())
+        for notice in sorted(self._told - told):
+            log.warning("%s", notice)
+            self._say(Say(notice, urgent=self._settings.act))
 
     def send(self, command: Command, now_s: float) -> None:
         if not (self.telemetry and self._requests):
@@ -184,7 +277,7 @@ class Link:
         if isinstance(command, SetMode):
             mode = firmware.mode_fields(command.mode)
             change = (mav.MAV_CMD_DO_SET_MODE, mav.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED, *mode)
-            if firmware.plans_leg_at_once and command.speed_mps:
+            if firmware.forgets_mission and command.speed_mps:
                 with self.wire.one_write():
                     self._requests.command(*change)
                     self._requests.set_speed(command.speed_mps, now_s)
@@ -203,6 +296,8 @@ class Link:
                 self._setpoint(self.telemetry, now_s, VELOCITY_AND_HEIGHT, position_m, g.ZERO)
         elif isinstance(command, SetSpeed):
             self._requests.set_speed(command.speed_mps, now_s)
+        elif isinstance(command, RestoreMission):
+            self._requests.restore_mission(command.item, now_s)
         elif isinstance(command, Answer):
             acknowledge(command, self.wire)
         else:

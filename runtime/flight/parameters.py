@@ -1,4 +1,4 @@
-"""The autopilot's parameters that matter to a dodge. They are read, and never written."""
+"""The autopilot's version, and its parameters that matter to a dodge. They are read, and never written."""
 
 import logging
 import math
@@ -7,8 +7,7 @@ from collections import ChainMap
 from typing import Dict, List, Optional, Tuple
 
 from .agility import MAX_REACH_M, Agility
-from .dialects.firmware import Figure, Firmware
-from .vehicle import Sticks
+from .dialects.firmware import Figure, Firmware, Situation, Version
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +25,10 @@ class Parameters:
         self.firmware = firmware
         self.vital = (firmware.loss_time, *firmware.vital)
         self._read: Dict[str, float] = {}
+        self.version: Optional[Version] = None  # (0, 0) for a build that has none
         self._general: Dict[str, float] = {firmware.mission_restart: 0} if firmware.mission_restart else {}
-        self._general.update(firmware.fence_stock)
+        self._general.update({**firmware.safety_stock, **firmware.fence_stock})
+        self._guarding = list(self._general)
         self._general.update({name: channel for channel, name in enumerate(firmware.stick_maps, 1)})
         calibration: Dict[str, float] = {
             name: stock for channel in _CHANNELS for name, stock in zip(self._of(channel), (1000, 2000, 0))
@@ -43,6 +44,19 @@ class Parameters:
     def unanswered(self) -> bool:
         return not self._read
 
+    @property
+    def release(self) -> Optional[Version]:
+        return self.version if self.version and any(self.version) else None
+
+    @property
+    def guarded(self) -> bool:
+        """Whether the version has been read, and all that could forbid or limit a dodge."""
+        return self.version is not None and not set(self._guarding).intersection(self.missing())
+
+    def store_version(self, packed: int) -> None:
+        self.version = (packed >> 24, packed >> 16 & 255)
+        self._derive()
+
     def store(self, name: str, value: float, kind: int) -> None:
         # An integer's bytes may travel in the float field, where a small one reads as a denormal or NaN.
         if kind not in _FLOAT_TYPES and not abs(value) > 1e-30:
@@ -53,14 +67,27 @@ class Parameters:
             self._derive()
             self._report_reach()
 
-    def objection(self, sticks: Optional[Sticks]) -> Optional[str]:
-        """Why the aircraft would not be safe if jink died in a dodge."""
-        return self._objections[sticks is not None and not sticks.sinking]
+    def objection(self, situation: Situation) -> Optional[str]:
+        """Why a dodge would not be safe, or the aircraft if jink died in it."""
+        if situation not in self._objections:
+            self._objections[situation] = self._unfit or self.firmware.objection(self.values, situation)
+        return self._objections[situation]
+
+    def notices(self) -> List[str]:
+        """What the pilot should know before taking off."""
+        firmware, name, release = self.firmware, self.firmware.dialect.name, self.release
+        notices = firmware.notices(self.values, release)
+        if release and release > firmware.newest and not self._unfit:
+            notices.append(f"{name} {_dotted(release)} is newer than jink knows; test it on the bench")
+        if not release and (self.version or self._quiet_rounds >= _QUIET_ROUNDS):
+            notices.append(f"cannot read {name}'s version; assuming {_dotted(firmware.newest)}")
+        return notices
 
     def wanted(self) -> List[str]:
+        introduced, release = self.firmware.introduced, self.release or self.firmware.newest
         return [
             *self.vital,
-            *self._general,
+            *(name for name in self._general if introduced.get(name, release) <= release),
             *(name for channel in self.stick_channels for name in self._of(channel)),
             *(name for figure in self.firmware.figures for name in self._known_as(figure) or figure.names),
         ]
@@ -68,13 +95,18 @@ class Parameters:
     def missing(self) -> List[str]:
         return [name for name in self.wanted() if name not in self._read]
 
+    def assumed(self) -> List[str]:
+        """Those that are missing, and whose stock values stand in for them."""
+        unsure = () if self.release else self.firmware.introduced
+        return [name for name in self.missing() if name not in self.vital and name not in unsure]
+
     def notice(self) -> Optional[str]:
         """After each round of asking: words for the pilot when the answers stop short, or then come."""
         self._quiet_rounds = self._quiet_rounds + 1 if self._counted == len(self._read) else 0
         self._counted = len(self._read)
         if self._quiet_rounds != _QUIET_ROUNDS:
             return None
-        assumed = [name for name in self.missing() if name not in self.vital]
+        assumed = self.assumed()
         if bool(assumed) == self._assuming:
             return None
         self._assuming = bool(assumed)
@@ -103,9 +135,9 @@ class Parameters:
         self.stick_travels_us = [self._travel_us(channel) for channel in self.stick_channels]
         self.mission_resumes = not (firmware.mission_restart and values[firmware.mission_restart])
         self.agility = self._agility()
-        self._objections = [
-            self._unsafe_loss_time() or firmware.objection(self._read, hold) for hold in (False, True)
-        ]
+        self.park_keeps_failsafes = firmware.park_keeps_failsafes(values)
+        self._unfit = self._unsupported_version() or self._unsafe_loss_time()
+        self._objections: Dict[Situation, Optional[str]] = {}
 
     def _travel_us(self, channel: int) -> Tuple[float, float]:
         """The pulse of a centred stick, and what a full deflection adds."""
@@ -123,6 +155,13 @@ class Parameters:
         loss_s = self._read.get(self.firmware.loss_time, 1.0)
         return self.firmware.agility(values, min(loss_s, MAX_LOSS_S) if loss_s > 0 else 0.0)
 
+    def _unsupported_version(self) -> Optional[str]:
+        firmware, release = self.firmware, self.release
+        if release is None or firmware.oldest <= release < (firmware.newest[0] + 1, 0):
+            return None
+        supported = f"{_dotted(firmware.oldest)} to {_dotted(firmware.newest)}"
+        return f"{firmware.dialect.name} {_dotted(release)} is not supported; use {supported}"
+
     def _unsafe_loss_time(self) -> Optional[str]:
         name = self.firmware.loss_time
         if name not in self._read:
@@ -139,3 +178,7 @@ class Parameters:
                 "from %s, which is best at %g, and from the position gains",
                 *(self._reported_m, MAX_REACH_M, self.firmware.loss_time, MAX_LOSS_S),
             )
+
+
+def _dotted(version: Version) -> str:
+    return f"{version[0]}.{version[1]}"

@@ -35,9 +35,8 @@ class Radio:
         self._plan_position: Optional[int] = None
 
     def on_channels(self, message: Message, now_s: float) -> None:
-        pulses_us = _PULSES(message)[: message.chancount]
-        # By channel, where there is one.
-        pulse_us = {n: us for n, us in enumerate(pulses_us, 1) if 800 <= us <= 2200}.get
+        # By channel. `chancount` is only the receiver's, and leaves out what a joystick overrides.
+        pulse_us = {n: us for n, us in enumerate(_PULSES(message), 1) if 800 <= us <= 2200}.get
         self._follow_plan_switch(pulse_us(self._settings.plan_channel or 0, 0), now_s)
         self._channels_s, self._sticks = now_s, None
         sticks_us = [pulse_us(channel, 0) for channel in self._parameters.stick_channels]
@@ -67,7 +66,8 @@ class Radio:
     def on_joystick(self, message: Message, now_s: float) -> None:
         """Whichever input the autopilot obeys, already mapped and calibrated."""
         self._joystick_s = now_s
-        self._joystick = Sticks(message.y / 1000, message.x / 1000, message.z / 500 - 1, message.r / 1000)
+        throttle = self._parameters.firmware.throttle(message.z, self._parameters.release)
+        self._joystick = Sticks(message.y / 1000, message.x / 1000, throttle, message.r / 1000)
 
     def read(self, now_s: float) -> Tuple[Optional[Sticks], Optional[Switch]]:
         signal = now_s <= self._channels_s + STALE_S and not self.receiver_failed

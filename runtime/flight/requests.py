@@ -1,68 +1,94 @@
-"""What is asked of an autopilot, and asked again until it comes: rates, parameters, the fence, the time."""
+"""What is asked of an autopilot, and asked again until it is answered."""
 
 import math
-from typing import Dict
+from collections import deque
+from typing import Callable, Deque, Dict, NamedTuple, Optional, Set, Tuple
 
+from .mission import REGIONS, setting_of
+from .streams import Streams
 from .telemetry import Telemetry
 from .wire import Message, Wire, mav
 
-# About 4,400 bytes a second, which fits a 57,600 baud line.
-_RATES_HZ = {
-    mav.MAVLINK_MSG_ID_ATTITUDE_QUATERNION: 50,
-    mav.MAVLINK_MSG_ID_LOCAL_POSITION_NED: 20,
-    mav.MAVLINK_MSG_ID_GLOBAL_POSITION_INT: 5,
-    mav.MAVLINK_MSG_ID_EXTENDED_SYS_STATE: 5,
-    mav.MAVLINK_MSG_ID_SYS_STATUS: 4,
-    mav.MAVLINK_MSG_ID_RC_CHANNELS: 10,
-    mav.MAVLINK_MSG_ID_DISTANCE_SENSOR: 5,
-    mav.MAVLINK_MSG_ID_HOME_POSITION: 0.5,
-}
-_ALTERNATIVES = {
-    mav.MAVLINK_MSG_ID_ATTITUDE_QUATERNION: mav.MAVLINK_MSG_ID_ATTITUDE,
-    mav.MAVLINK_MSG_ID_LOCAL_POSITION_NED: mav.MAVLINK_MSG_ID_GLOBAL_POSITION_INT,
-}
 _COMMAND, _UNUSED = mav.MAVLink_command_long_message, (0.0,) * 7
 _EAGER_S = 3.0  # for this long after first hearing it, what is missing is asked for more often
 _PERIOD_S = 0.05
+_TRIES, _RETRY_S = 5, 0.3
+_GOING_BACK_S = 5.0  # after resuming, for a step back in the mission to be put down to that
+
+
+class _Setting(NamedTuple):
+    """A command that gives a resumed mission back what it had."""
+
+    name: str
+    command: int
+    values: Tuple[float, ...]
+    frame: Optional[int] = None  # of a place, which needs COMMAND_INT for its precision
 
 
 class Requests:
-    def __init__(self, wire: Wire, system: int, component: int, telemetry: Telemetry, now_s: float) -> None:
-        self._wire, self._codec = wire, wire.codec
-        self._target = (system, component)
-        self._telemetry = telemetry
-        self._start_s = now_s
+    def __init__(
+        self,
+        wire: Wire,
+        target: Tuple[int, int],
+        telemetry: Telemetry,
+        streams: Streams,
+        tell: Callable[[str], None],
+        now_s: float,
+    ) -> None:
+        self._wire, self._codec, self._target, self._tell = wire, wire.codec, target, tell
+        self._telemetry, self.streams = telemetry, streams
+        self._start_s, self.due_s = now_s, -math.inf
+        self.commands_sent: Set[int] = set()
         self._done_s: Dict[str, float] = {}
-        self._counts: Dict[int, int] = {}
-        self._rates_hz = dict(_RATES_HZ)
-        for name, rate_hz in telemetry.firmware.rates_hz.items():
-            self._rates_hz[getattr(mav, f"MAVLINK_MSG_ID_{name}")] = rate_hz
-        self._rates_s = self.due_s = -math.inf
         self._next_parameter = 0
         self._downloading = False
-        self._speed_mps, self._speed_tries = 0.0, 0
+        self._settings: Deque[_Setting] = deque()  # the first is being sent
+        self._tries = 0
+        self._resumed_item, self._resumed_s = 0, -math.inf
 
     def command(self, command: int, *values: float) -> None:
+        self.commands_sent.add(command)
         self._wire.send(_COMMAND, *(values + _UNUSED)[:7], command, *self._target, 0)
 
-    def set_speed(self, speed_mps: float, now_s: float, tries: int = 5) -> None:
-        """At once, and again until it is answered."""
-        self._speed_mps, self._speed_tries, self._done_s["speed"] = speed_mps, tries - 1, now_s
-        self.command(mav.MAV_CMD_DO_CHANGE_SPEED, 1, speed_mps, -1)
+    def set_speed(self, speed_mps: float, now_s: float) -> None:
+        self._settings = deque([_Setting("speed", mav.MAV_CMD_DO_CHANGE_SPEED, (1, speed_mps, -1))])
+        self._tries = 0
+        self._send_setting(now_s)
 
-    def heard(self, kind: int, message: Message) -> None:
-        self._counts[kind] = self._counts.get(kind, 0) + 1
+    def restore_mission(self, item: int, now_s: float) -> None:
+        """Queues, behind any speed, what else the autopilot dropped when it resumed at that item."""
+        mission, self._resumed_item, self._resumed_s = self._telemetry.mission, item, now_s
+        if not self._telemetry.firmware.forgets_mission:
+            return
+        # Should the speed have come a cycle after the mode, the leg was planned without it, and its S-curve
+        # is committed to twice that speed or more. Naming the item again plans the leg anew.
+        if mission.speed_mps:
+            start = mission.start_of_leg(item)
+            self._settings.append(_Setting("speed", mav.MAV_CMD_DO_SET_MISSION_CURRENT, (start,)))
+        for lost in mission.lost_settings():
+            values = (lost.param1, lost.param2, lost.param3, lost.param4, lost.x, lost.y, lost.z)
+            frame = lost.frame if lost.command in REGIONS else None
+            self._settings.append(_Setting(setting_of(lost) or "", lost.command, values, frame))
+
+    def heard(self, kind: int, message: Message, now_s: float) -> None:
+        self.streams.heard(kind, now_s)
         if kind in (mav.MAVLINK_MSG_ID_MISSION_COUNT, mav.MAVLINK_MSG_ID_MISSION_ITEM_INT):
             if message.mission_type == mav.MAV_MISSION_TYPE_FENCE:
                 self._downloading, self.due_s = True, -math.inf
                 self._done_s.pop("fence item", None)
-        elif kind == mav.MAVLINK_MSG_ID_COMMAND_ACK and message.command == mav.MAV_CMD_DO_CHANGE_SPEED:
-            self._speed_tries = 0
+        elif kind == mav.MAVLINK_MSG_ID_COMMAND_ACK and message.result == mav.MAV_RESULT_ACCEPTED:
+            if self._settings and self._tries and message.command == self._settings[0].command:
+                self._next_setting()
+        elif kind == mav.MAVLINK_MSG_ID_MISSION_CURRENT and now_s < self._resumed_s + _GOING_BACK_S:
+            resumed = self._resumed_item
+            if message.seq < resumed:
+                self._resumed_item, name = 0, self._telemetry.dialect.name
+                self._tell(f"{name} goes back to item {message.seq}, to fly that line again")
 
     def send(self, now_s: float, act: bool) -> None:
         """Call it from `due_s` on."""
         telemetry, codec, self.due_s = self._telemetry, self._codec, now_s + _PERIOD_S
-        eager = now_s < self._start_s + _EAGER_S
+        firmware, armed, eager = telemetry.firmware, telemetry.armed.value, now_s < self._start_s + _EAGER_S
 
         def due(task: str, period_s: float) -> bool:
             if now_s < self._done_s.get(task, -math.inf) + period_s:
@@ -70,48 +96,73 @@ class Requests:
             self._done_s[task] = now_s
             return True
 
+        if self._settings and (not self._tries or due("setting", _RETRY_S)):
+            self._keep_restoring(now_s)
         # On the ground the mission protocol is left to the ground station, which is likely to be using it.
         fence_period_s = 1.0 if eager and telemetry.survey.items is None else 10.0
-        if telemetry.armed.value and not self._downloading and due("fence", fence_period_s):
+        if armed and not self._downloading and due("fence", fence_period_s):
             codec.mission_request_list_send(*self._target, mav.MAV_MISSION_TYPE_FENCE)
-        if due("rates", 1.0 if eager else 5.0):
-            self._ask_rates(now_s)
-        if due("time", 0.5):
-            codec.timesync_send(0, int(now_s * 1e9))
+        if telemetry.parameters.version is None and due("version", 0.25 if eager else 2.0):
+            self.command(mav.MAV_CMD_REQUEST_MESSAGE, mav.MAVLINK_MSG_ID_AUTOPILOT_VERSION)
+        slow = self.streams.slow(now_s) if due("rates", 1.0 if eager else 5.0) else []
+        for kind, rate_hz in dict(slow + self.streams.overdue(now_s)).items():
+            self.command(mav.MAV_CMD_SET_MESSAGE_INTERVAL, kind, 1e6 / rate_hz)
         if due("parameters", 0.25 if eager else 1.0):
             self._ask_parameters(eager)
             telemetry.place_fence()
+        if telemetry.survey.follows_terrain and due("terrain", 0.5):
+            self.command(mav.MAV_CMD_REQUEST_MESSAGE, mav.MAVLINK_MSG_ID_TERRAIN_REPORT)
         if self._downloading and due("fence item", 0.5):
             self._ask_fence_item(now_s)
-        if self._speed_tries and due("speed", 0.3):
-            self.set_speed(self._speed_mps, now_s, self._speed_tries)
-        if not telemetry.armed.value:
-            return
-        firmware, item = telemetry.firmware, telemetry.mission_item
-        if firmware.returns_in_mission and item and telemetry.mission_command is None and due("item", 0.5):
-            codec.mission_request_int_send(*self._target, item)
-        if firmware.slow_heartbeat and act and now_s > telemetry.mode_stream.until_s and due("mode", 0.09):
+        if armed and firmware.forgets_mission:
+            self._ask_mission(due)
+        polled = firmware.slow_heartbeat and now_s > telemetry.mode_stream.until_s
+        if armed and act and polled and due("mode", 0.09):
             self.command(mav.MAV_CMD_REQUEST_MESSAGE, mav.MAVLINK_MSG_ID_HEARTBEAT)
 
-    def _ask_rates(self, now_s: float) -> None:
-        """Asks only for what arrives too slowly, so that another client's faster stream is left alone."""
-        span_s = now_s - self._rates_s
-        for kind, rate_hz in self._rates_hz.items():
-            count = self._counts.get(kind, 0)
-            if count < (1 if kind == mav.MAVLINK_MSG_ID_CURRENT_MODE else 0.6 * rate_hz * span_s):
-                self.command(mav.MAV_CMD_SET_MESSAGE_INTERVAL, kind, 1e6 / rate_hz)
-                if not count and span_s < math.inf and kind in _ALTERNATIVES:
-                    self.command(mav.MAV_CMD_SET_MESSAGE_INTERVAL, _ALTERNATIVES[kind], 1e6 / rate_hz)
-        self._counts, self._rates_s = {}, now_s
+    def _keep_restoring(self, now_s: float) -> None:
+        if not self._telemetry.mission.flying:  # the mode was refused, or the pilot has taken over
+            self._settings.clear()
+        elif self._tries < _TRIES:
+            self._send_setting(now_s)
+        else:
+            self._tell(f"could not restore the mission's {self._settings[0].name}")
+            self._next_setting()
+
+    def _send_setting(self, now_s: float) -> None:
+        _, command, values, frame = self._settings[0]
+        self._tries, self._done_s["setting"] = self._tries + 1, now_s
+        if frame is None:
+            self.command(command, *values)
+        else:
+            self.commands_sent.add(command)
+            self._codec.command_int_send(*self._target, frame, command, 0, 0, *values)
+
+    def _next_setting(self) -> None:
+        self._settings.popleft()
+        self._tries, self.due_s = 0, -math.inf
 
     def _ask_parameters(self, eager: bool) -> None:
-        """At first what is missing, in batches that fit ArduCopter's queue; then all in turn, for changes."""
-        parameters = self._telemetry.parameters
-        pool, batch = (parameters.missing(), 14) if eager else (parameters.wanted(), 2)
-        names = [pool[(self._next_parameter + n) % len(pool)] for n in range(min(batch, len(pool)))]
+        """What is missing, in batches that fit ArduCopter's queue; and later all in turn, for changes."""
+        parameters, turn = self._telemetry.parameters, self._next_parameter
+        missing, wanted = parameters.missing(), parameters.wanted()
+        batch = 14 if eager else 2
+        pools = (missing,) if eager else (missing, wanted)
+        names = [pool[(turn + n) % len(pool)] for pool in pools for n in range(min(batch, len(pool)))]
         self._next_parameter += batch
-        for name in dict.fromkeys([*(name for name in parameters.vital if name in pool), *names]):
+        vital = [name for name in parameters.vital if not eager or name in missing]
+        for name in dict.fromkeys([*vital, *names]):
             self._codec.param_request_read_send(*self._target, name.encode(), -1)
+
+    def _ask_mission(self, due: Callable[[str, float], bool]) -> None:
+        """ArduCopter serves any item at any time, with no transfer to keep track of."""
+        mission = self._telemetry.mission
+        if mission.flying and due("mission count", 1.0 if mission.count is None else 5.0):
+            self._codec.mission_request_list_send(*self._target, mav.MAV_MISSION_TYPE_MISSION)
+        if mission.flying and due("mission item", 0.1):
+            item = mission.unread_item() or (due("reread", 1.0) and mission.item_to_reread())
+            if item:
+                self._codec.mission_request_int_send(*self._target, item)
 
     def _ask_fence_item(self, now_s: float) -> None:
         item = self._telemetry.survey.next_item

@@ -8,6 +8,11 @@ from .vehicle import Sticks, Vehicle
 
 STICK_MOVED = 0.15  # of the travel from centre to end
 _SINKING_MPS = 0.3
+_STOPPED_MISSIONS = {
+    "finished": "the mission has finished",
+    "paused": "the mission is paused",
+    "unknown": "the mission's state is unknown",
+}
 
 
 class Session(msgspec.Struct):
@@ -49,25 +54,32 @@ class Session(msgspec.Struct):
         """The mode that a moved stick leads to. A throttle that the pilot has just pulled down is meant."""
         firmware, now, then = vehicle.dialect, vehicle.sticks, self.sticks
         if now and then and now.sinking and now.throttle > then.throttle - STICK_MOVED:
-            return firmware.park
+            return self.hold_mode(vehicle)
         return self.earlier_mode if self.earlier_mode in firmware.stick_modes else firmware.stick_modes[0]
 
     def mode_after(self, vehicle: Vehicle) -> int:
         """The mode that a finished manoeuvre leads to."""
         firmware, sticks, earlier = vehicle.dialect, vehicle.sticks, self.earlier_mode
-        if self.obstacle_ahead:
-            return firmware.park
-        if earlier is None:
-            centred = sticks is not None and max(map(abs, sticks)) <= STICK_MOVED
-            return firmware.stick_modes[0] if centred else firmware.park
-        fit = vehicle.position_valid and not vehicle.troubled
-        if earlier == firmware.mission and not (fit and vehicle.mission_resumes):
-            return firmware.park
-        if earlier in firmware.stick_modes and (sticks.sinking if sticks else self.was_sinking):
-            return firmware.park
-        return earlier
+        if earlier == firmware.mission:
+            unsafe = vehicle.troubled or not (vehicle.position_valid and vehicle.mission_resumes)
+        else:
+            unsafe = earlier in firmware.stick_modes and (sticks.sinking if sticks else self.was_sinking)
+        if earlier is not None and not (unsafe or self.obstacle_ahead):
+            return earlier
+        centred = sticks is not None and max(map(abs, sticks)) <= STICK_MOVED
+        if centred and ((earlier is None and not self.obstacle_ahead) or not vehicle.can_park):
+            return firmware.stick_modes[0]
+        return self.hold_mode(vehicle)
+
+    def hold_mode(self, vehicle: Vehicle) -> int:
+        """The autopilot's holding mode; or the guided one, if that is not available or loses a failsafe."""
+        firmware = vehicle.dialect
+        safe = vehicle.park_keeps_failsafes or self.earlier_mode in (*firmware.stick_modes, firmware.park)
+        return firmware.park if vehicle.can_park and safe else firmware.guided
 
     def hold_reason(self, vehicle: Vehicle) -> str:
         if self.obstacle_ahead:
             return "obstacle ahead"
+        if self.earlier_mode == vehicle.dialect.mission and vehicle.mission_state in _STOPPED_MISSIONS:
+            return _STOPPED_MISSIONS[vehicle.mission_state]
         return "throttle is low" if vehicle.sticks and vehicle.sticks.sinking else "take over"

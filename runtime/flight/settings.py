@@ -68,6 +68,10 @@ class FlightSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         Optional[Annotated[int, Meta(ge=1, le=254)]],
         Meta(description="The aircraft's MAVLink id, needed where the link carries several"),
     ] = None
+    component_id: Annotated[
+        int,
+        Meta(ge=2, le=254, description="jink's own MAVLink component id, which no other program may share"),
+    ] = 191
     signing_key_file: Annotated[
         Optional[str],
         Meta(description="A file with the MAVLink signing passphrase, or key in hexadecimal", extra=PATH),

@@ -26,6 +26,7 @@ from .vehicle import (
     Order,
     Perception,
     Reaction,
+    RestoreMission,
     Say,
     SetMode,
     SetSpeed,
@@ -43,6 +44,7 @@ LATE_ENTRY_S, LATE_RELEASE_S = 1.5, 0.5  # how long a request that may still be 
 SETPOINT_PERIOD_S = 0.05
 ASK_PERIOD_S = 0.2
 STREAM_ASK_PERIOD_S = 0.03  # PX4 refuses until it has counted a setpoint, so it is asked again soon
+FLOWN_OFF_MPS = 1.0  # in a hold, this shows that somebody else is guiding the aircraft
 SHUTTING_DOWN = "shutting down"
 
 
@@ -55,18 +57,21 @@ class State(str, Enum):
     BRAKE = "BRAKE"
     RELEASE = "RELEASE"  # asking for the mode that ends our control
     PARKED = "PARKED"  # the autopilot holds for us, until the pilot moves a stick or the mode switch
+    HOVER = "HOVER"  # likewise, but it has no mode to hold in, so we go on sending it stops
     WATCH = "WATCH"  # we have let go, but a request of ours may still arrive and must then be undone
     LOST = "LOST"  # the link went silent while we had the aircraft
 
 
-IDLE, PLAN, DODGE, BRAKE, RELEASE, PARKED, WATCH, LOST = State
-FLYING = (PLAN, DODGE, BRAKE)  # in which setpoints are sent
+IDLE, PLAN, DODGE, BRAKE, RELEASE, PARKED, HOVER, WATCH, LOST = State
+MOVING = (PLAN, DODGE, BRAKE)
+FLYING = (*MOVING, HOVER)  # in which setpoints are sent
 _ACTIONS: Dict[State, Action] = {
     PLAN: "plan",
     DODGE: "dodge",
     BRAKE: "brake",
     RELEASE: "hand back",
     PARKED: "hold",
+    HOVER: "hold",
 }
 
 
@@ -87,6 +92,7 @@ class Memory(msgspec.Struct):
     untroubled_s: float = -math.inf  # when we last flew without a failsafe or a fence breach
     wanted_mode: int = 0  # of a hand-back
     own_modes: Tuple[int, ...] = ()  # those that are our doing, and to be left for the wanted one
+    refused: bool = False  # the wanted mode takes the place of one that was refused
     stop_down_m: Optional[float] = None  # the height to stop at
     setpoint_sent_s: float = -math.inf
     mode_asked_s: float = -math.inf
@@ -169,7 +175,7 @@ class Supervisor:
                 texts = row.action(self, step) if row.action else None
                 memory.state, memory.entered_s = row.target, step.now_s
                 memory.deadline_s, memory.setpoint_sent_s = step.now_s + row.timeout_s, -math.inf
-                if row.target in (IDLE, PARKED, PLAN):
+                if row.target in (IDLE, PARKED, HOVER, PLAN):
                     memory.budget.end(step.vehicle.position_m)
                 return list(texts or ())
         return []
@@ -210,14 +216,14 @@ class Supervisor:
         """None where the manoeuvre under way already answers the alarm."""
         memory, vehicle, state = self.memory, step.vehicle, self.state
         another = state is BRAKE and (memory.alarm_ended or not memory.budget.dodge)
-        free = state in (PARKED, PLAN) or (another and not memory.session.obstacle_ahead)
+        free = state in (PARKED, HOVER, PLAN) or (another and not memory.session.obstacle_ahead)
         if not (state is IDLE or (free and not alarm.fixed)):
             return None
         dodge, brake = None, alarm.fixed
         if not (alarm.fixed or perception.inhibit_reason):
             dodge = memory.budget.plan(self._settings, step.now_s, vehicle, perception, alarm)
             # With no way out, an aircraft under way can at least stop.
-            brake = not dodge and state is not BRAKE and g.length(vehicle.velocity_mps) > HOVER_MPS
+            brake = not dodge and state not in (BRAKE, HOVER) and g.length(vehicle.velocity_mps) > HOVER_MPS
         gone_by = step.now_s > passed_s(perception.time_s, alarm) and not alarm.fixed
         stale = gone_by or not abs(step.now_s - perception.time_s) <= STALE_THREAT_S
         why_not = (
@@ -229,13 +235,11 @@ class Supervisor:
         return Response(dodge, brake, why_not)
 
     def _refusal(self, step: Step, *, brake: bool = False, flying: bool = False) -> Optional[str]:
-        return refusal(self._settings, self.memory.latches, step.now_s, step.vehicle, brake, flying)
+        ours = flying or (self.state is PARKED and step.vehicle.mode == step.vehicle.dialect.guided)
+        return refusal(self._settings, self.memory.latches, step.now_s, step.vehicle, brake, ours)
 
     def _plan_refusal(self, step: Step) -> Optional[str]:
         return SHUTTING_DOWN if step.closing else self._refusal(step, flying=self.in_control)
-
-    def _must_end(self, step: Step) -> bool:
-        return step.closing or fault(self._settings, step.vehicle) is not None
 
     def _mode_is_news(self, step: Step) -> bool:
         """Until the guided mode has been reported, a report of the mode that we found may be an old one."""
@@ -244,6 +248,17 @@ class Supervisor:
 
     def _report_awaited(self, step: Step) -> bool:
         return step.vehicle.accepted_s > self.memory.entered_s and not step.vehicle.reported_since_accepted
+
+    def _fallback_mode(self, step: Step) -> Optional[int]:
+        """What to ask for when the wanted mode is refused, so as not to stay in the guided one."""
+        memory, vehicle, firmware = self.memory, step.vehicle, step.vehicle.dialect
+        if vehicle.mode != firmware.guided or memory.refused:
+            return None
+        if memory.wanted_mode != firmware.park:
+            return firmware.park
+        # Without setpoints it would fall back on the sticks anyway, but in a failsafe.
+        sticks_hold = vehicle.sticks is not None and not vehicle.sticks.sinking
+        return firmware.stick_modes[0] if firmware.needs_stream and sticks_hold else None
 
     # Guards.
 
@@ -267,7 +282,11 @@ class Supervisor:
 
     def hold_ended(self, step: Step) -> bool:
         vehicle = step.vehicle
-        return vehicle.heard and (vehicle.mode != vehicle.dialect.park or self._must_end(step))
+        flown_off = vehicle.mode == vehicle.dialect.guided and g.length(vehicle.velocity_mps) > FLOWN_OFF_MPS
+        return vehicle.heard and (vehicle.mode != self.memory.wanted_mode or flown_off or self.must_end(step))
+
+    def must_end(self, step: Step) -> bool:
+        return step.closing or fault(self._settings, step.vehicle) is not None
 
     def stick_ends_hold(self, step: Step) -> bool:
         return (
@@ -295,8 +314,7 @@ class Supervisor:
         return bool(step.alarm and step.alarm.fixed)
 
     def obstacle_before_mission(self, step: Step) -> bool:
-        resuming = self.memory.wanted_mode == step.vehicle.dialect.mission and self.memory.session.entered
-        return resuming and self.fixed_obstacle(step)
+        return self.memory.wanted_mode == step.vehicle.dialect.mission and self.fixed_obstacle(step)
 
     def plan_running(self, step: Step) -> bool:
         return self.plan.leg is not None
@@ -310,13 +328,13 @@ class Supervisor:
     def guided_mode_refused(self, step: Step) -> bool:
         session = self.memory.session
         late = step.now_s > session.start_s + ENTER_S
-        return not session.granted(step.vehicle) and (late or self._must_end(step))
+        return not session.granted(step.vehicle) and (late or self.must_end(step))
 
     def push_over(self, step: Step) -> bool:
         memory, dodge = self.memory, self.memory.budget.dodge
         assert dodge
         until_s = min(max(memory.entered_s + MIN_PUSH_S, memory.passed_s), memory.entered_s + MAX_PUSH_S)
-        if self._must_end(step) or memory.latches.inhibit_reason or step.now_s >= until_s:
+        if self.must_end(step) or memory.latches.inhibit_reason or step.now_s >= until_s:
             return True
         # The frame that it was planned from has been allowed for.
         return dodge.must_end(step.now_s, step.vehicle, None if self.may_dodge(step) else step.perception)
@@ -336,9 +354,14 @@ class Supervisor:
         return vehicle.heard and vehicle.mode == self.memory.wanted_mode and self._mode_is_news(step)
 
     def holding(self, step: Step) -> bool:
-        session, park = self.memory.session, step.vehicle.dialect.park
-        for_us = session.obstacle_ahead or session.earlier_mode != park
-        return self.handed_back(step) and step.vehicle.mode == park and for_us
+        session, vehicle = self.memory.session, step.vehicle
+        for_us = session.obstacle_ahead or session.earlier_mode != vehicle.mode
+        in_hold = vehicle.mode in (vehicle.dialect.park, session.hold_mode(vehicle))
+        return self.handed_back(step) and in_hold and for_us
+
+    def holding_by_setpoints(self, step: Step) -> bool:
+        firmware = step.vehicle.dialect
+        return firmware.needs_stream and step.vehicle.mode == firmware.guided and self.handed_back(step)
 
     def overruled(self, step: Step) -> bool:
         session, vehicle = self.memory.session, step.vehicle
@@ -348,10 +371,8 @@ class Supervisor:
     def mode_refused(self, step: Step) -> bool:
         return self.timed_out(step) and not self._report_awaited(step)
 
-    def mode_refused_but_may_hold(self, step: Step) -> bool:
-        firmware = step.vehicle.dialect
-        stranded = step.vehicle.mode == firmware.guided and self.memory.wanted_mode != firmware.park
-        return stranded and self.mode_refused(step)
+    def mode_refused_with_a_fallback(self, step: Step) -> bool:
+        return self.mode_refused(step) and self._fallback_mode(step) is not None
 
     # Actions. Each runs before its row's state is entered, and returns any words for the pilot.
 
@@ -363,14 +384,14 @@ class Supervisor:
         before = self.memory.session
         if self.state is IDLE:
             self._open_session(step, step.vehicle.mode)
-        elif self.state is PARKED:
+        elif self.state in (PARKED, HOVER):
             self._open_session(step, before.earlier_mode)
             self.memory.session.obstacle_ahead = before.obstacle_ahead
 
     def _ask_for(self, mode: int, leaving: Tuple[int, ...], stop_down_m: Optional[float] = None) -> None:
         memory = self.memory
         memory.wanted_mode, memory.own_modes, memory.stop_down_m = mode, leaving, stop_down_m
-        memory.mode_asked_s = -math.inf
+        memory.mode_asked_s, memory.refused = -math.inf, False
 
     def _defer_to_pilot(self, step: Step) -> List[Command]:
         self.memory.latches.defer_to_pilot(step.now_s)
@@ -442,10 +463,17 @@ class Supervisor:
         self._ask_for(firmware.park, (firmware.guided, firmware.mission), self.memory.stop_down_m)
         return None
 
-    def hold_instead(self, step: Step) -> Texts:
-        texts = self.tell_refusal(step)
-        self._ask_for(step.vehicle.dialect.park, self.memory.own_modes, self.memory.stop_down_m)
+    def fall_back(self, step: Step) -> Texts:
+        texts, mode = self.tell_refusal(step), self._fallback_mode(step)
+        assert mode is not None
+        self._ask_for(mode, self.memory.own_modes, self.memory.stop_down_m)
+        self.memory.refused = True
         return texts
+
+    def end_hover(self, step: Step) -> Texts:
+        firmware = step.vehicle.dialect
+        self._ask_for(firmware.stick_modes[0], (firmware.guided,), self.memory.stop_down_m)
+        return None
 
     def undo_own_request(self, step: Step) -> Texts:
         self._ask_for(self.memory.wanted_mode, self.memory.own_modes)
@@ -480,9 +508,14 @@ class Supervisor:
         name, speed_mps = vehicle.dialect.mode_name(vehicle.mode), session.mission_speed_mps
         if vehicle.mode != vehicle.dialect.mission:
             return [Say(f"{'back' if vehicle.mode == session.found_mode else 'now'} in {name}", urgent=False)]
+        restore = [RestoreMission(vehicle.mission_item)] if vehicle.mission_item else []
         if speed_mps:
-            return [SetSpeed(speed_mps), Say(f"back in {name} at {speed_mps:.1f} m/s", urgent=False)]
-        return [Say(f"back in {name}: check its speed")]
+            return [
+                SetSpeed(speed_mps),
+                *restore,
+                Say(f"back in {name} at {speed_mps:.1f} m/s", urgent=False),
+            ]
+        return [*restore, Say(f"back in {name}: check its speed")]
 
     # The plan.
 
@@ -491,7 +524,7 @@ class Supervisor:
         if self.disarmed(step):
             return self.plan.stop("disarmed")
         why = "obstacle ahead" if self.memory.session.obstacle_ahead else self._plan_refusal(step)
-        return self.plan.pause(why or "no longer in control") if why or self.state not in FLYING else []
+        return self.plan.pause(why or "no longer in control") if why or self.state not in MOVING else []
 
     def _obey(self, step: Step, order: Order) -> List[Command]:
         hindrance = "busy with a dodge or a brake" if self.in_control else self._plan_refusal(step)
@@ -537,6 +570,8 @@ class Supervisor:
             return dodge.push(step.now_s, vehicle)
         if self.plan.leg and self.state is PLAN:
             return self.plan.leg.target
+        if self.state is HOVER:
+            return Stop(memory.stop_down_m)
         slowing = memory.brake.setpoint(vehicle, dodge, memory.session.obstacle_ahead)
         if slowing and not memory.session.obstacle_ahead:  # along a track, which may climb
             memory.stop_down_m = vehicle.position_m[2]
@@ -590,15 +625,16 @@ TRANSITIONS: Dict[str, Tuple[Transition, ...]] = {
         Transition((*FLYING, RELEASE, PARKED, WATCH, LOST), S.disarmed, IDLE),
         Transition((*FLYING, LOST), S.mode_changed_for_good, IDLE, S.let_go),
         Transition((*FLYING, LOST), S.mode_changed, WATCH, S.let_go, LATE_ENTRY_S),
-        Transition((*FLYING, LOST), S.stick_moved, RELEASE, S.hand_to_pilot, RELEASE_S),
+        Transition((*MOVING, LOST), S.stick_moved, RELEASE, S.hand_to_pilot, RELEASE_S),
         Transition((LOST,), S.link_back, BRAKE, S.brake_after_silence),
         Transition((WATCH,), S.own_request_arrived, RELEASE, S.undo_own_request, RELEASE_S),
         Transition((WATCH,), S.timed_out, IDLE),
         Transition((PARKED,), S.hold_ended, IDLE),
-        Transition((PARKED,), S.stick_ends_hold, RELEASE, S.hand_to_pilot, RELEASE_S),
+        Transition((PARKED, HOVER), S.stick_ends_hold, RELEASE, S.hand_to_pilot, RELEASE_S),
+        Transition((HOVER,), S.must_end, RELEASE, S.end_hover, RELEASE_S),
     ),
     "threat": (
-        Transition((IDLE, PARKED, PLAN, BRAKE), S.may_dodge, DODGE, S.dodge),
+        Transition((IDLE, PARKED, HOVER, PLAN, BRAKE), S.may_dodge, DODGE, S.dodge),
         Transition((IDLE, PARKED, PLAN), S.may_brake, BRAKE, S.brake_for_obstacle),
         Transition((PLAN, DODGE), S.fixed_obstacle, BRAKE, S.brake),
         Transition((RELEASE,), S.obstacle_before_mission, RELEASE, S.hold_instead_of_mission, RELEASE_S),
@@ -609,16 +645,17 @@ TRANSITIONS: Dict[str, Tuple[Transition, ...]] = {
         Transition((PLAN,), S.plan_halted, BRAKE, S.brake),
     ),
     "manoeuvre": (
-        Transition(FLYING, S.guided_mode_refused, WATCH, S.give_up_entering, LATE_ENTRY_S),
+        Transition(MOVING, S.guided_mode_refused, WATCH, S.give_up_entering, LATE_ENTRY_S),
         Transition((DODGE,), S.push_over, BRAKE, S.end_push),
         Transition((BRAKE,), S.stopped_in_a_plan, PLAN, S.resume_plan),
         Transition((BRAKE,), S.stopped, RELEASE, S.hand_back, RELEASE_S),
     ),
     "hand-back": (
+        Transition((RELEASE,), S.holding_by_setpoints, HOVER, S.tell_hold),
         Transition((RELEASE,), S.holding, PARKED, S.tell_hold),
         Transition((RELEASE,), S.handed_back, IDLE, S.finish),
         Transition((RELEASE,), S.overruled, WATCH, S.give_up_handing_back, LATE_RELEASE_S),
-        Transition((RELEASE,), S.mode_refused_but_may_hold, RELEASE, S.hold_instead, RELEASE_S),
+        Transition((RELEASE,), S.mode_refused_with_a_fallback, RELEASE, S.fall_back, RELEASE_S),
         Transition((RELEASE,), S.mode_refused, IDLE, S.tell_refusal),
     ),
 }

@@ -1,9 +1,10 @@
 """Reads the autopilot's fence, and places it in the local frame."""
 
 import math
-from typing import List, Optional, Tuple
+from typing import Dict, List, Optional, Tuple
 
 from .datum import Datum
+from .dialects.firmware import FenceLimits, Height
 from .fence import Circle, Fence, Point, Polygon, Zone
 from .parameters import Parameters
 from .wire import Message, mav
@@ -21,13 +22,14 @@ class Survey:
         self.home: Optional[Tuple[int, int]] = None
         self.switched_on = False  # by a switch or on take-off, whatever the parameter says
         self._parameters = parameters
+        self.bases_m: Dict[str, float] = {}  # the heights of the sea and the terrain above home, once known
+        self._limits = FenceLimits()
         self._count = 0
         self._arriving: List[Message] = []
 
     @property
-    def complete(self) -> bool:
-        unread = self._parameters.firmware.fence_stock.keys() & self._parameters.missing()
-        return self.items is not None and not unread
+    def follows_terrain(self) -> bool:
+        return any(height and height.above == "terrain" for height in self._limits[2:])
 
     @property
     def next_item(self) -> Optional[int]:
@@ -46,7 +48,7 @@ class Survey:
 
     def fence(self, datum: Optional[Datum]) -> Optional[Fence]:
         """None while there is known to be a fence, but not where."""
-        limits = self._parameters.firmware.fence(self._parameters.values, self.switched_on)
+        limits = self._limits = self._parameters.firmware.fence(self._parameters.values, self.switched_on)
         items = self.items or [] if limits.zones else []
         if limits.zones and self.items is None and self._count:
             return None
@@ -68,6 +70,12 @@ class Survey:
                 if len(corners) >= item.param1:
                     zones[_POLYGONS.index(item.command)].append(Polygon(tuple(corners)))
                     corners = []
-        top_m = -math.inf if limits.ceiling_m is None else datum.home_down_m - limits.ceiling_m
-        bottom_m = math.inf if limits.floor_m is None else datum.home_down_m - limits.floor_m
+        top_m = self._down_m(limits.ceiling, datum) if limits.ceiling else -math.inf
+        bottom_m = self._down_m(limits.floor, datum) if limits.floor else math.inf
+        if top_m is None or bottom_m is None:
+            return None
         return Fence(tuple(zones[0]), tuple(zones[1]), top_m, bottom_m)
+
+    def _down_m(self, height: Height, datum: Datum) -> Optional[float]:
+        base_m = {"home": 0.0, "origin": datum.home_down_m, **self.bases_m}.get(height.above)
+        return None if base_m is None else datum.home_down_m - base_m - height.metres

@@ -1,17 +1,18 @@
 """Turns one autopilot's messages, since its last boot, into a `Vehicle`. What is stale is unknown."""
 
 import math
-from typing import Callable, Dict, Optional
+from typing import Callable, Dict, Generic, Optional, TypeVar
 
 from ..perception.threat import Vector
 from . import geometry as g
 from .attitude import AttitudeHistory
 from .datum import Datum
 from .dialects import Firmware
+from .dialects.firmware import Situation
 from .fence import Fence
+from .mission import Mission
 from .parameters import Parameters
 from .radio import Radio
-from .readings import CruiseSpeed, Reading
 from .settings import FlightSettings
 from .survey import Survey
 from .timebase import Timebase
@@ -21,8 +22,25 @@ from .wire import Message, mav
 MOTION_STALE_S = 0.5
 HEARTBEAT_STALE_S = 1.8  # some send one a second, and no more
 STATUS_STALE_S = 3.0
-_ANSWER_S = 0.3  # an autopilot that has said no more of its fence for this long has no more to say
+_ANSWER_S = 0.3  # an autopilot that has said no more of its set-up for this long has no more to say
 _NO_FENCE = Fence()
+
+T = TypeVar("T")
+
+
+class Reading(Generic[T]):
+    """A value that is fresh up to `until_s`."""
+
+    def __init__(self, value: T, lasts_s: float) -> None:
+        self.value, self._lasts_s = value, lasts_s
+        self.time_s = self.until_s = -math.inf
+        self.ever = False
+
+    def set(self, value: T, time_s: float) -> None:
+        self.value, self.time_s, self.until_s, self.ever = value, time_s, time_s + self._lasts_s, True
+
+    def expire(self) -> None:
+        self.until_s = -math.inf
 
 
 class Telemetry:
@@ -38,8 +56,7 @@ class Telemetry:
         self.position = Reading(g.ZERO, MOTION_STALE_S)
         self.mode_stream = Reading(None, HEARTBEAT_STALE_S)
         self.has_local_frame = False
-        self.mission_item: Optional[int] = None
-        self.mission_command: Optional[int] = None  # of that item
+        self.mission = Mission(firmware)
         self.fence: Optional[Fence] = Fence()
         self.datum: Optional[Datum] = None
         self._mode, self._mode_s, self._accepted_s = 0, -math.inf, -math.inf
@@ -50,8 +67,7 @@ class Telemetry:
         self._landed = Reading(0, STATUS_STALE_S)
         self._estimate_valid = Reading(False, STATUS_STALE_S)
         self._breached = self._breach_reported = False
-        self._cruise = CruiseSpeed()
-        self._mission_stopped = False  # finished or paused, so that entering it again would set it going
+        self._on_globe_until_s = -math.inf
         self._quaternion_s, self._first_global_s = -math.inf, math.inf
 
     def vehicle(self, now_s: float) -> Vehicle:
@@ -64,8 +80,7 @@ class Telemetry:
         if landed.ever:
             airborne = now_s <= landed.until_s and landed.value == mav.MAV_LANDED_STATE_IN_AIR
         position_valid = now_s <= estimate.until_s and estimate.value if estimate.ever else self.position.ever
-        on_mission = self._mode == self.dialect.mission
-        surveyed = self.fence and now_s >= self._answers_due_s
+        mission = self.mission
         return Vehicle(
             dialect=self.dialect,
             heard=now_s <= self.armed.until_s,
@@ -74,7 +89,7 @@ class Telemetry:
             accepted_s=self._accepted_s,
             armed=self.armed.value,
             airborne=airborne,
-            returning=on_mission and self.mission_command == mav.MAV_CMD_NAV_RETURN_TO_LAUNCH,
+            returning=mission.returning,
             failsafe=self._status >= mav.MAV_STATE_CRITICAL,
             fence_breached=self._breached or self._breach_reported,
             fresh=now_s <= self.position.until_s and now_s - self.attitude.latest_s <= MOTION_STALE_S,
@@ -89,14 +104,30 @@ class Telemetry:
             fence=self.fence or _NO_FENCE,
             datum=self.datum,
             agility=parameters.agility,
-            mission_speed_mps=self._cruise.speed_mps,
-            mission_resumes=parameters.mission_resumes and not self._mission_stopped,
-            objection=parameters.objection(sticks) or (None if surveyed else "still reading the fence"),
+            mission_speed_mps=mission.speed_mps,
+            mission_resumes=parameters.mission_resumes and mission.state == "running",
+            objection=self.objection(now_s) or (None if self.settled(now_s) else "still reading the fence"),
+            mission_state=mission.state,
+            mission_item=mission.item_to_resume(now_s),
+            can_park=now_s <= self._on_globe_until_s or not self.firmware.park_needs_global_position,
+            park_keeps_failsafes=parameters.park_keeps_failsafes,
         )
+
+    def objection(self, now_s: float) -> Optional[str]:
+        """What in the autopilot's version or parameters forbids acting now."""
+        sticks = self.radio.read(now_s)[0]
+        # Before take-off, a global position may yet come.
+        on_globe = now_s <= self._on_globe_until_s or not self.armed.value
+        holding = sticks is not None and not sticks.sinking
+        return self.parameters.objection(Situation(self._mode, sticks is not None, holding, on_globe))
+
+    def settled(self, now_s: float) -> bool:
+        """Whether the fence and the rest of the set-up have been read, as far as they can be."""
+        return self.fence is not None and now_s >= self._answers_due_s
 
     def place_fence(self) -> None:
         self.fence = self.survey.fence(self.datum)
-        if self._answers_due_s > -math.inf and self.survey.complete:
+        if self._answers_due_s > -math.inf and self.survey.items is not None and self.parameters.guarded:
             self._answers_due_s = -math.inf
 
     def _stamp_s(self, message: Message, now_s: float) -> float:
@@ -105,12 +136,14 @@ class Telemetry:
     def _on_heartbeat(self, message: Message, now_s: float) -> None:
         self.armed.set(bool(message.base_mode & mav.MAV_MODE_FLAG_SAFETY_ARMED), now_s)
         self._mode, self._mode_s, self._status = message.custom_mode, now_s, message.system_status
+        self.mission.on_mode(self._mode, now_s)
         if not self.armed.value:
-            self._cruise.speed_mps = None
+            self.mission.forget()
 
     def _on_current_mode(self, message: Message, now_s: float) -> None:
         self._mode, self._mode_s = message.custom_mode, now_s
         self.mode_stream.set(None, now_s)
+        self.mission.on_mode(self._mode, now_s)
 
     def _on_ack(self, message: Message, now_s: float) -> None:
         if message.command == mav.MAV_CMD_DO_SET_MODE and message.result == mav.MAV_RESULT_ACCEPTED:
@@ -139,6 +172,8 @@ class Telemetry:
         self._above_home.set(above_home_m, time_s)
         if not (message.lat or message.lon):
             return
+        self._on_globe_until_s = now_s + STATUS_STALE_S
+        self.survey.bases_m["sea"] = above_home_m - message.alt / 1000
         if self.has_local_frame:
             if abs(time_s - self.position.time_s) < 0.2:
                 here_m = g.add(self.position.value, self._velocity_mps, time_s - self.position.time_s)
@@ -155,7 +190,7 @@ class Telemetry:
         if g.length(position_m) < 1e6 and g.length(velocity_mps) < 200:
             self.position.set(position_m, self._stamp_s(message, now_s))
             self._velocity_mps = velocity_mps
-            self._cruise.add(now_s, velocity_mps, self._mode == self.dialect.mission)
+            self.mission.on_motion(now_s, position_m, velocity_mps, self.datum)
 
     def _on_distance(self, message: Message, now_s: float) -> None:
         if message.orientation == mav.MAV_SENSOR_ROTATION_PITCH_270:
@@ -189,7 +224,15 @@ class Telemetry:
         if now_s < self._answers_due_s and message.param_id in self.parameters.missing():
             self._answers_due_s = now_s + _ANSWER_S  # it is still answering
         self.parameters.store(message.param_id, message.param_value, message.param_type)
-        if message.param_id in self.firmware.fence_stock:
+        if message.param_id in self.firmware.fence_stock or self._answers_due_s > -math.inf:
+            self.place_fence()
+
+    def _on_version(self, message: Message, now_s: float) -> None:
+        self.parameters.store_version(message.flight_sw_version)
+
+    def _on_terrain(self, message: Message, now_s: float) -> None:
+        if message.spacing and self._above_home.ever and math.isfinite(message.current_height):
+            self.survey.bases_m["terrain"] = self._above_home.value - message.current_height
             self.place_fence()
 
     def _on_home(self, message: Message, now_s: float) -> None:
@@ -199,26 +242,16 @@ class Telemetry:
         if message.mission_type == mav.MAV_MISSION_TYPE_FENCE:
             self.survey.on_count(message.count)
             self.place_fence()
+        elif message.mission_type == mav.MAV_MISSION_TYPE_MISSION:
+            self.mission.on_count(message.count)
 
     def _on_item(self, message: Message, now_s: float) -> None:
         if message.mission_type == mav.MAV_MISSION_TYPE_FENCE:
             self.survey.on_item(message)
             if self.survey.next_item is None:
                 self.place_fence()
-        elif message.mission_type == mav.MAV_MISSION_TYPE_MISSION and message.seq == self.mission_item:
-            self.mission_command = message.command
-
-    def _on_progress(self, message: Message, now_s: float) -> None:
-        if message.mission_state:
-            self._mission_stopped = message.mission_state >= mav.MISSION_STATE_PAUSED
-        elif self._mode == self.dialect.mission:
-            self._mission_stopped = g.length(self._velocity_mps) < 0.5
-        if message.seq != self.mission_item or self._mode != self.dialect.mission:
-            self.mission_item, self.mission_command = message.seq, None
-
-    def _on_timesync(self, message: Message, now_s: float) -> None:
-        if message.tc1:
-            self.timebase.synchronise(message.ts1 / 1e9, message.tc1 / 1e9, now_s)
+        elif message.mission_type == mav.MAV_MISSION_TYPE_MISSION:
+            self.mission.on_item(message)
 
 
 HANDLERS: Dict[int, Callable[[Telemetry, Message, float], None]] = {
@@ -239,8 +272,9 @@ HANDLERS: Dict[int, Callable[[Telemetry, Message, float], None]] = {
     mav.MAVLINK_MSG_ID_HOME_POSITION: Telemetry._on_home,
     mav.MAVLINK_MSG_ID_MISSION_COUNT: Telemetry._on_count,
     mav.MAVLINK_MSG_ID_MISSION_ITEM_INT: Telemetry._on_item,
-    mav.MAVLINK_MSG_ID_MISSION_CURRENT: Telemetry._on_progress,
-    mav.MAVLINK_MSG_ID_TIMESYNC: Telemetry._on_timesync,
+    mav.MAVLINK_MSG_ID_MISSION_CURRENT: lambda self, message, now_s: self.mission.on_current(message, now_s),
+    mav.MAVLINK_MSG_ID_AUTOPILOT_VERSION: Telemetry._on_version,
+    mav.MAVLINK_MSG_ID_TERRAIN_REPORT: Telemetry._on_terrain,
     mav.MAVLINK_MSG_ID_RC_CHANNELS: lambda self, message, now_s: self.radio.on_channels(message, now_s),
     mav.MAVLINK_MSG_ID_MANUAL_CONTROL: lambda self, message, now_s: self.radio.on_joystick(message, now_s),
 }

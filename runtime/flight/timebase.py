@@ -33,8 +33,8 @@ class Timebase:
 
     def synchronise(self, asked_s: float, boot_s: float, now_s: float) -> None:
         """A TIMESYNC that we sent at `asked_s` was answered at the autopilot's `boot_s`."""
-        if not asked_s <= now_s or abs(boot_s - self.boot_s) > _SYNC_LASTS_S:
-            return  # somebody else's question, or another clock than that of the stamps
+        if abs(boot_s - self.boot_s) > _SYNC_LASTS_S:
+            return  # another clock than that of the stamps
         self._synced_s = now_s
         self._offset_s = min(max(self._offset_s, asked_s - boot_s), now_s - boot_s)
         if now_s - asked_s < _GOOD_TRIP_S:

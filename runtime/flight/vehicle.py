@@ -10,6 +10,7 @@ from .fence import Fence
 from .geometry import LEVEL, ZERO, Rotation, to_body
 
 Switch = Literal["off", "warn", "act"]
+MissionState = Literal["running", "paused", "finished", "unknown"]
 Action = Literal["none", "dodge", "brake", "hand back", "hold", "plan"]
 
 _STOCK = ASSUMED.agility([figure.stock for figure in ASSUMED.figures], 1.0)
@@ -53,10 +54,14 @@ class Vehicle(NamedTuple):
     switch: Optional[Switch] = None  # None without a signal
     fence: Fence = Fence()
     mission_speed_mps: Optional[float] = None
-    mission_resumes: bool = True  # rather than starting again
+    mission_resumes: bool = True  # where it was left, rather than starting again or ending a pause
     objection: Optional[str] = None  # what in the autopilot's set-up forbids acting
     datum: Optional[Datum] = None
     agility: Agility = _STOCK
+    mission_state: MissionState = "running"
+    mission_item: Optional[int] = None  # at which it would resume
+    can_park: bool = True  # its holding mode is available
+    park_keeps_failsafes: bool = True  # all that guard its mission
 
     @property
     def troubled(self) -> bool:
@@ -135,6 +140,12 @@ class SetSpeed(NamedTuple):
     speed_mps: float
 
 
+class RestoreMission(NamedTuple):
+    """Give the mission, which has just resumed at this item, what its earlier items had set."""
+
+    item: int
+
+
 class Say(NamedTuple):
     """For the log and the ground station."""
 
@@ -147,7 +158,7 @@ class Answer(NamedTuple):
     accepted: bool
 
 
-Command = Union[Answer, SetMode, GoTo, Stop, SetSpeed, Say]
+Command = Union[Answer, SetMode, GoTo, Stop, SetSpeed, RestoreMission, Say]
 
 
 class Reaction(NamedTuple):

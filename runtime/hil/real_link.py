@@ -70,7 +70,7 @@ class RealLink(threading.Thread):
         if self.was_armed:
             yield fail("the aircraft is armed", "disarm it, and take the propellers off")
             return
-        if objection := link.telemetry.parameters.objection(link.vehicle(now_s).sticks):
+        if objection := link.telemetry.objection(now_s):
             yield fail(f"the autopilot's set-up forbids acting: {objection}", "see `jink doctor`")
         due_ns = (now_s - _UNDER_WAY_S) * 1e9
         trips = [trip for stamp, trip in self._trips_ms.items() if trip is not None or stamp < due_ns]

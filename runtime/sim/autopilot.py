@@ -17,6 +17,9 @@ _YAW_GAIN = 3.0  # rad/s for each radian
 _DRIFT_MPS = 0.05  # PX4's height under a bare velocity setpoint
 _COPTER_PARAMETERS = {
     "GUID_TIMEOUT": 3.0,
+    "GUID_OPTIONS": 0,
+    "FS_GCS_ENABLE": 0,
+    "FS_OPTIONS": 16,
     "MIS_RESTART": 0,
     "FENCE_ENABLE": 0,
     "FENCE_TYPE": 7,
@@ -27,10 +30,14 @@ _COPTER_PARAMETERS = {
 _PX4_PARAMETERS = {
     "COM_OF_LOSS_T": 1.0,
     "COM_OBL_RC_ACT": 0,
+    "COM_RCL_EXCEPT": 0,
+    "COM_DLL_EXCEPT": 0,
+    "NAV_DLL_ACT": 0,
     "GF_ACTION": 2,
     "GF_MAX_HOR_DIST": 0.0,
     "GF_MAX_VER_DIST": 0.0,
 }
+_EXCEPTION_BITS = {"MISSION": 1, "HOLD": 2, "OFFBOARD": 4}  # of PX4's COM_RCL_EXCEPT and COM_DLL_EXCEPT
 _LOSS_MODES = {0: "POSCTL", 1: "ALTCTL", 2: "STABILIZED", 3: "RTL", 4: "LAND", 5: "HOLD"}
 
 
@@ -49,6 +56,9 @@ class Autopilot:
             self.parameters[f"RC{channel}_{firmware.reversed_suffix}"] = 1.0 if self.like_px4 else 0
         self.armed = self.position_valid = True
         self.failsafe = self.fence_breached = self.rangefinder = False
+        self.global_position = True  # False on optical flow or visual odometry
+        self.joystick = False  # the sticks come over MAVLink, and there is no receiver
+        self.radio_lost = self.station_lost = False  # in flight, which calls for a failsafe
         self.landed_state = 2  # MAV_LANDED_STATE_IN_AIR
         self.ground_m = copter.state.position_m[2] + GROUND_M
         self.sticks: Optional[Sticks] = Sticks(0, 0, 0, 0)  # None without a transmitter
@@ -79,7 +89,7 @@ class Autopilot:
         return self.failsafe or self._intended != self.mode
 
     def load_mission(self, *items: Item) -> None:
-        self.mission = Mission(list(items), 5.0 if self.like_px4 else 10.0, commits=not self.like_px4)
+        self.mission = Mission(list(items), 5.0 if self.like_px4 else 10.0, self.like_px4)
         if self.mode == self.dialect.mission:
             self.mission.enter(restart=True)
 
@@ -91,6 +101,8 @@ class Autopilot:
         if self.like_px4 and mode == dialect.guided and not self._streaming():
             return False
         if self.like_px4 and mode in dialect.stick_modes and self.sticks is None:
+            return False
+        if self.like_px4 and mode in (dialect.park, dialect.mission) and not self.global_position:
             return False
         if mode != self.mode and mode == dialect.mission:
             self.mission.enter(bool(self.parameters.get("MIS_RESTART")))
@@ -121,14 +133,22 @@ class Autopilot:
             g.ZERO if mask & 448 else acceleration_mps2,
             level_position=not mask & 3,
         )
+        options = int(self.parameters.get("GUID_OPTIONS", 0))
+        if options & 48:  # the level position, or the velocity too, is taken from the estimate
+            coast_mps = self.copter.state.velocity_mps if options & 32 else self._setpoint.velocity_mps
+            self._setpoint = self._setpoint._replace(velocity_mps=coast_mps, level_position=False)
         if ignored and self.like_px4:
             self._setpoint = self._setpoint._replace(velocity_mps=g.add(velocity_mps, (0, 0, _DRIFT_MPS)))
 
     def step(self) -> None:
+        if (self.radio_lost or self.station_lost) and self._link_failsafe_fires():
+            self.failsafe = True
+            self.request_mode(self.dialect.mode_number("RTL"))
         if self.like_px4 and self._intended == self.dialect.guided:
             # Without the stream it falls back, and with it again it returns by itself.
             action = _LOSS_MODES.get(int(self.parameters.get("COM_OBL_RC_ACT", 0)), "LAND")
             fallback = "RTL" if action == "POSCTL" and self.sticks is None else action
+            fallback = "LAND" if fallback in ("HOLD", "RTL") and not self.global_position else fallback
             self._enter(self._intended if self._streaming() else self.dialect.mode_number(fallback))
         if self.like_px4 and self.mode == self.dialect.mission and self.mission.complete:
             self.request_mode(self.dialect.park)
@@ -141,6 +161,19 @@ class Autopilot:
             target = target._replace(gentle=limits)
         self.copter.steer(target)
         self.copter.step()
+
+    def _link_failsafe_fires(self) -> bool:
+        """As PX4's `failsafe.cpp` and ArduCopter's `events.cpp` decide it, for the present mode."""
+        values, name = {key: int(value) for key, value in self.parameters.items()}, self.mode_name
+        if self.like_px4:
+            bit = _EXCEPTION_BITS.get(name, 0)
+            station = self.station_lost and values["NAV_DLL_ACT"] and not values["COM_DLL_EXCEPT"] & bit
+            return bool(station or (self.radio_lost and not values["COM_RCL_EXCEPT"] & bit))
+        options = values["FS_OPTIONS"]
+        radio = self.radio_lost and not options & {"AUTO": 1, "GUIDED": 4}.get(name, 0)
+        # BRAKE counts as a mode that the pilot controls.
+        excepted = options & {"AUTO": 2, "GUIDED": 0}.get(name, 16)
+        return bool(radio or (self.station_lost and values["FS_GCS_ENABLE"] and not excepted))
 
     def _streaming(self) -> bool:
         recent = self.time_s <= self._setpoint_s + self.parameters.get("COM_OF_LOSS_T", 1.0)

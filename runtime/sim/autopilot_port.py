@@ -14,7 +14,20 @@ from .copter import STEP_S
 from .mission import Item
 
 HOME = (473977420, 85455940)  # in 1e-7 degrees, at the local origin
-_PX4_RATES_HZ = {"ATTITUDE": 15, "LOCAL_POSITION_NED": 1, "GLOBAL_POSITION_INT": 5, "SYS_STATUS": 1}
+HOME_ALTITUDE_M = 488.0  # above sea level
+_STREAM_GROUPS = ("ATTITUDE", "LOCAL_POSITION_NED", "GLOBAL_POSITION_INT", "SYS_STATUS", "RC_CHANNELS")
+_RESTORABLE = (
+    mav.MAV_CMD_DO_CHANGE_SPEED,
+    mav.MAV_CMD_DO_MOUNT_CONTROL,
+    mav.MAV_CMD_DO_GIMBAL_MANAGER_PITCHYAW,
+)
+_PX4_RATES_HZ = {
+    "ATTITUDE": 15,
+    "LOCAL_POSITION_NED": 1,
+    "GLOBAL_POSITION_INT": 5,
+    "SYS_STATUS": 1,
+    "MISSION_CURRENT": 1,
+}
 
 
 def on_globe(north_m: float, east_m: float) -> Tuple[int, int]:
@@ -34,6 +47,10 @@ class AutopilotPort:
         self.fence_items: List[Tuple[int, float, float, float]] = []  # command, param1, north, east
         self.silent: Set[str] = set()  # messages that this autopilot does not have
         self.connected = True
+        self.reads_per_step: Optional[int] = None  # over a serial line, commands come in different cycles
+        self.rate_share = 1.0  # PX4 slows all the streams of a slow link alike
+        self.terrain_m = 0.0  # the ground's height above home
+        self._unread: Deque[Message] = deque()
         self.origin_m = (0.0, 0.0, autopilot.ground_m)  # on the ground, as after a take-off
         self._copter = not autopilot.like_px4
         self._reports: Dict[str, Callable[[], Optional[Tuple[Any, ...]]]] = {
@@ -48,12 +65,15 @@ class AutopilotPort:
             "DISTANCE_SENSOR": self._distance,
             "HOME_POSITION": lambda: (*HOME, 0, 0, 0, 0, (1, 0, 0, 0), 0, 0, 0),
             "MISSION_CURRENT": self._mission_current,
+            "AUTOPILOT_VERSION": self._version,
         }
         if self._copter:
             self._reports["EKF_STATUS_REPORT"] = lambda: (self._estimator_flags(), *(0,) * 5)
+            self._reports["TERRAIN_REPORT"] = lambda: (0, 0, 100, 0, self._height_m() - self.terrain_m, 0, 9)
         else:
             self._reports["ESTIMATOR_STATUS"] = lambda: (0, self._estimator_flags(), *(0,) * 8)
             self._reports["CURRENT_MODE"] = lambda: (0, autopilot.mode, 0)
+            self._reports["MANUAL_CONTROL"] = self._manual_control
         self.reboot(uptime_s=60.0)
 
     def reboot(self, uptime_s: float = 0.0) -> None:
@@ -62,7 +82,7 @@ class AutopilotPort:
         self._periods_s = {name: 1 / rate for name, rate in ({} if self._copter else _PX4_RATES_HZ).items()}
         self._periods_s["HEARTBEAT"] = 1.0
         self._due_s: Dict[str, float] = {}
-        self._reported_mode = self.autopilot.mode
+        self._reported_mode, self._reported_item = self.autopilot.mode, 0
 
     def close(self) -> None:
         self.transport.close()
@@ -76,10 +96,16 @@ class AutopilotPort:
             if self.connected:
                 self.received.append((self.autopilot.time_s, message))
                 if getattr(message, "target_system", 0) in (0, self.wire.codec.srcSystem):
-                    self._answer(message)
+                    self._unread.append(message)
+        self._read()
         while self.autopilot.time_s + STEP_S <= time_s + 1e-9:
             self.autopilot.step()
             self.stream()
+            self._read()
+
+    def _read(self) -> None:
+        for _ in range(min(len(self._unread), self.reads_per_step or len(self._unread))):
+            self._answer(self._unread.popleft())
 
     def _send(self, name: str, *fields: Any) -> None:
         if self.connected and name not in self.silent:
@@ -96,9 +122,13 @@ class AutopilotPort:
         if self.autopilot.mode != self._reported_mode:  # PX4's heartbeat waits for its turn
             self._reported_mode = self.autopilot.mode
             self._due_s.pop("HEARTBEAT" if self._copter else "CURRENT_MODE", None)
+        if self.autopilot.mission.current != self._reported_item and not self._copter:
+            self._reported_item = self.autopilot.mission.current
+            self._due_s.pop("MISSION_CURRENT", None)
         for name, period_s in self._periods_s.items():
+            share = 1.0 if name == "HEARTBEAT" else self.rate_share
             if now_s >= self._due_s.get(name, -math.inf) - 1e-9:
-                self._due_s[name] = now_s + (0.5 if name == "CURRENT_MODE" else period_s)
+                self._due_s[name] = now_s + (0.5 if name == "CURRENT_MODE" else period_s / share)
                 self._report(name)
 
     def _answer(self, message: Message) -> None:
@@ -107,6 +137,11 @@ class AutopilotPort:
         if kind == "COMMAND_LONG":
             refusal = mav.MAV_RESULT_FAILED if self._copter else mav.MAV_RESULT_TEMPORARILY_REJECTED
             self._send("COMMAND_ACK", message.command, 0 if self._obey(message) else refusal, 0, 0, *asker)
+        elif kind == "COMMAND_INT":
+            autopilot.mission.obey(Item(message.command, position_m=(message.x, message.y, message.z)))
+            self._send("COMMAND_ACK", message.command, 0, 0, 0, *asker)
+        elif kind == "REQUEST_DATA_STREAM":  # as Mission Planner sends it, whatever others have asked for
+            self._periods_s.update(dict.fromkeys(_STREAM_GROUPS, 1 / message.req_message_rate))
         elif kind == "SET_POSITION_TARGET_LOCAL_NED":
             position_m = (message.x, message.y, message.z)
             if message.coordinate_frame == mav.MAV_FRAME_LOCAL_OFFSET_NED and self._copter:
@@ -162,7 +197,10 @@ class AutopilotPort:
         if message.command == mav.MAV_CMD_DO_SET_MODE:
             main, sub = int(message.param2), int(message.param3)
             return self.autopilot.request_mode(main if self._copter else main << 16 | sub << 24)
-        if message.command == mav.MAV_CMD_DO_CHANGE_SPEED:
+        if message.command == mav.MAV_CMD_DO_SET_MISSION_CURRENT:
+            self.autopilot.mission.go_to(int(message.param1))
+            return True
+        if message.command in _RESTORABLE:
             self.autopilot.mission.obey(Item(message.command, (message.param1, message.param2)))
             return True
         name = getattr(mav.mavlink_map.get(int(message.param1)), "msgname", None)
@@ -217,10 +255,13 @@ class AutopilotPort:
     def _height_m(self) -> float:
         return self.autopilot.ground_m - self.autopilot.copter.state.position_m[2]
 
-    def _global_position(self) -> Tuple[Any, ...]:
+    def _global_position(self) -> Optional[Tuple[Any, ...]]:
+        if not self.autopilot.global_position:
+            return None
         state, height_mm = self.autopilot.copter.state, round(self._height_m() * 1000)
         speeds = (round(speed * 100) for speed in state.velocity_mps)
-        return (self._boot_ms, *on_globe(*state.position_m[:2]), height_mm, height_mm, *speeds, 65535)
+        above_sea_mm = height_mm + round(1000 * HOME_ALTITUDE_M)
+        return (self._boot_ms, *on_globe(*state.position_m[:2]), above_sea_mm, height_mm, *speeds, 65535)
 
     def _distance(self) -> Optional[Tuple[Any, ...]]:
         range_cm = min(max(round(self._height_m() * 100 / g.to_rotation(self._attitude())[2][2]), 20), 1200)
@@ -243,11 +284,29 @@ class AutopilotPort:
     def _channels(self) -> Optional[Tuple[Any, ...]]:
         """Without a transmitter PX4 falls silent, and ArduCopter repeats itself."""
         autopilot = self.autopilot
-        if autopilot.sticks is None and not self._copter:
+        if (autopilot.sticks is None or autopilot.joystick) and not self._copter:
             return None
         pulses_us = [autopilot.switches_us.get(channel, 1000) for channel in range(1, 19)]
         for index, (name, value) in enumerate(
             zip(autopilot.firmware.stick_maps, autopilot.sticks or (0,) * 4)
         ):
             pulses_us[int(autopilot.parameters.get(name, index + 1)) - 1] = round(1500 + 500 * value)
-        return (self._boot_ms, 16, *pulses_us, 255)
+        return (self._boot_ms, 0 if autopilot.joystick else 16, *pulses_us, 255)
+
+    def _manual_control(self) -> Optional[Tuple[int, ...]]:
+        """The throttle runs from -1000 up to PX4 1.15, and from 0 after it."""
+        if self.autopilot.sticks is None:
+            return None
+        roll, pitch, throttle, yaw = (round(1000 * stick) for stick in self.autopilot.sticks)
+        return (
+            1,
+            pitch,
+            roll,
+            throttle if self.autopilot.version < (1, 16) else (throttle + 1000) // 2,
+            yaw,
+            0,
+        )
+
+    def _version(self) -> Tuple[Any, ...]:
+        major, minor = self.autopilot.version
+        return (0, major << 24 | minor << 16 | 255, 0, 0, 0, *(bytes(8),) * 3, 0, 0, 0)

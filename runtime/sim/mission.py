@@ -1,4 +1,4 @@
-"""The simulated autopilot's mission. It follows ArduCopter's `AP_Mission` and `ModeAuto`."""
+"""The simulated autopilot's mission. It follows ArduCopter's `AP_Mission` and PX4's `MissionBase`."""
 
 import math
 from typing import Dict, List, NamedTuple, Tuple
@@ -24,10 +24,10 @@ def speed_item(speed_mps: float, kind: int = 1) -> Item:
 
 
 class Mission:
-    """Item 0 is home. `commits` gives it ArduCopter's legs, which overshoot a speed that is lowered late."""
+    """Item 0 is home. ArduCopter's legs overshoot a speed that is lowered late."""
 
-    def __init__(self, items: List[Item], default_mps: float, commits: bool) -> None:
-        self.items, self.default_mps, self._commits = [Item(), *items], default_mps, commits
+    def __init__(self, items: List[Item], default_mps: float, like_px4: bool) -> None:
+        self.items, self.default_mps, self._like_px4 = [Item(), *items], default_mps, like_px4
         self.current, self.starts = 0, 0
         self.complete = self.paused = False
         self.speed_mps = default_mps
@@ -41,6 +41,12 @@ class Mission:
         if restart or self.complete or not self.current:
             self.complete, self.starts = False, self.starts + 1
             self.go_to(1)
+        elif self._like_px4:  # it repeats its commands, and a line on which it was taking pictures
+            earlier = list(enumerate(self.items[: self.current]))
+            for _, item in earlier:
+                self.obey(item)
+            if mav.MAV_CMD_DO_SET_CAM_TRIGG_DIST in self.in_force:
+                self.go_to(max(number for number, item in earlier if item.command <= mav.MAV_CMD_NAV_LAST))
 
     def go_to(self, index: int) -> None:
         """Runs the commands from there to the next waypoint, and plans the leg anew."""
@@ -69,7 +75,7 @@ class Mission:
             if self._waited_s > item.values[0]:
                 self.go_to(self.current + 1)
             return g.ZERO
-        committed_mps = min(self._planned_mps, _COMMITTED_MPS) if self._commits else 0.0
+        committed_mps = 0.0 if self._like_px4 else min(self._planned_mps, _COMMITTED_MPS)
         if speed_mps >= committed_mps - 0.1:
             self._planned_mps = self.speed_mps
         top_mps = max(self.speed_mps, committed_mps)

@@ -8,7 +8,7 @@ import jink.runtime.flight
 from flying import aircraft, throw
 from jink.runtime.flight.agility import Axis, agility_of
 from jink.runtime.flight.dialects import FIRMWARES, Dialect, Firmware
-from jink.runtime.flight.dialects.firmware import FenceLimits, Figure
+from jink.runtime.flight.dialects.firmware import FenceLimits, Figure, Height
 from jink.runtime.flight.settings import allowed_modes
 from jink.runtime.sim.airframes import AIRFRAMES
 
@@ -17,6 +17,7 @@ class Kite(Firmware):
     """An invented autopilot, which shares no name or number with the others."""
 
     dialect = Dialect("Kite", 20, {40: "STEER", 41: "OBEY", 42: "STAY", 43: "ROUTE"}, 41, 42, 43, (40,))
+    oldest = newest = (4, 6)
     port_parameter, loss_time = "PORT_TALK", "OBEY_FOR"
     stick_maps = ("ON_ROLL", "ON_PITCH", "ON_LIFT", "ON_TURN")
     reversed_suffix, reversed_value = "FLIP", 1
@@ -33,7 +34,7 @@ class Kite(Firmware):
         return agility_of(axis, axis)
 
     def fence(self, values, switched_on):
-        return FenceLimits(ceiling_m=values["LID"] or None)
+        return FenceLimits(ceiling=Height(values["LID"]) if values["LID"] else None)
 
 
 def test_an_invented_autopilot_is_found_read_and_flown(monkeypatch, take_off):

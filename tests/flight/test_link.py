@@ -150,10 +150,6 @@ def test_parameters_that_cannot_be_read_are_assumed_aloud(take_off, caplog):
     assert "RCMAP_THROTTLE" in caplog.text and "assuming stock values" in caplog.text
 
 
-def speak_as(flight, system, component):
-    return mav.MAVLink(flight.port.transport, system, component)
-
-
 @pytest.mark.parametrize(
     ("system", "component", "kind", "autopilot"),
     [(255, 190, 6, 8), (1, 154, 26, 8), (1, 154, 26, 3), (1, 100, 30, 0), (2, 1, 5, 3), (2, 1, 10, 3)],
@@ -161,7 +157,7 @@ def speak_as(flight, system, component):
 )
 def test_other_voices_on_the_link_are_ignored(airframe, system, component, kind, autopilot):
     with Flight(aircraft(airframe)) as flight:
-        other = speak_as(flight, system, component)
+        other = flight.speak_as(system, component)
         for frame in range(250):
             other.heartbeat_send(kind, autopilot, 0, 9, mav.MAV_STATE_CRITICAL)
             other.local_position_ned_send(5, 500, 0, 0, 0, 0, 0)
@@ -169,15 +165,6 @@ def test_other_voices_on_the_link_are_ignored(airframe, system, component, kind,
             flight.see(throw() if frame == 50 else None)
         assert flight.modes == [flight.guided, flight.loiter]
         assert flight.track[-1] == pytest.approx((0, 2.1, 0), abs=0.4)
-
-
-@pytest.mark.parametrize("system_id", [None, 1])
-def test_two_aircraft_need_an_id(system_id):
-    with Flight(aircraft("copter-stock"), system_id=system_id) as flight:
-        speak_as(flight, 2, 1).heartbeat_send(2, 3, 129, 5, 4)
-        flight.coast(1)
-        reaction = flight.see(throw())
-        assert reaction.standing_down == (None if system_id else "two aircraft; set flight.system_id")
 
 
 def test_garbage_loses_no_message():
@@ -202,7 +189,7 @@ def test_garbage_loses_no_message():
 @pytest.mark.parametrize("wild", [math.nan, math.inf, 1e30])
 def test_wild_numbers_go_neither_in_nor_out(hover, wild):
     hover.gate_refuses = True
-    autopilot = speak_as(hover, 1, 1)
+    autopilot = hover.speak_as(1, 1)
     autopilot.local_position_ned_send(61000, wild, 0, 0, 0, wild, 0)
     autopilot.attitude_quaternion_send(61000, wild, 0, 0, 0, 0, 0, 0)
     autopilot.attitude_quaternion_send(61000, 1, 0, 0, 0, wild, 0, 0)
@@ -306,7 +293,7 @@ def test_silence_is_reported_and_outlasted(caplog):
 def test_signing_shuts_out_whatever_is_unsigned(take_off, tmp_path):
     (tmp_path / "key").write_text("\ufeffopen sesame\r\n")
     flight = take_off(aircraft("px4"), signing_key_file=str(tmp_path / "key"))
-    speak_as(flight, 1, 1).heartbeat_send(2, 12, 0, 0, 3)
+    flight.speak_as(1, 1).heartbeat_send(2, 12, 0, 0, 3)
     flight.copilot.pump()
     assert flight.see(throw()).acted
     assert all(message.get_signed() for _, message in flight.port.received)

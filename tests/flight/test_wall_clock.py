@@ -17,6 +17,7 @@ READS_THE_DATE = {"time", "time_ns", "now", "utcnow", "today", "gmtime", "localt
 def sent_in_a_dodge(monkeypatch, airframe, dates_s, **settings):
     dates_s = itertools.cycle(dates_s)
     monkeypatch.setattr(time, "time", lambda: next(dates_s))
+    monkeypatch.setattr("os.urandom", bytes)  # which breaks a tie between two jinks
     with Flight(aircraft(airframe), **settings) as flight:
         flight.coast(1.0)
         assert flight.see(throw()).acted

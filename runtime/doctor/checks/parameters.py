@@ -19,9 +19,12 @@ def check(board: Board) -> Iterator[Finding]:
         return
     parameters = link.telemetry.parameters
     yield _judged(board, link.vehicle(time.monotonic()).objection)
-    if assumed := [name for name in parameters.missing() if name not in parameters.vital]:
+    if assumed := parameters.assumed():
         fix = "check the link for lost bytes, or update the firmware"
         yield warn(f"cannot read {', '.join(assumed)}, so stock values are assumed", fix)
+    for notice in link.notices():
+        problem, _, fix = notice.partition("; ")
+        yield warn(problem, fix)
     if parameters.agility.reach_m < MAX_REACH_M:
         fix = f"raise {parameters.firmware.loss_time} to 3, or load a quick-response file (docs/escape.md)"
         yield warn(f"dodges reach only {parameters.agility.reach_m:.1f} m of {MAX_REACH_M:g}", fix)

@@ -1,11 +1,13 @@
 """What jink must know of an autopilot."""
 
 from abc import ABC, abstractmethod
-from typing import Dict, Mapping, NamedTuple, Optional, Sequence, Tuple
+from typing import Dict, List, Literal, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 from ..agility import Agility
 
 Values = Mapping[str, float]  # by name
+Version = Tuple[int, int]  # major and minor
+Reference = Literal["sea", "home", "origin", "terrain"]
 
 
 class Dialect(NamedTuple):
@@ -37,21 +39,39 @@ class Figure(NamedTuple):
     first_unit: float = 1.0  # what 1 is worth under the first name
 
 
+class Height(NamedTuple):
+    metres: float
+    above: Reference = "home"
+
+
 class FenceLimits(NamedTuple):
-    """From home. None is no limit."""
+    """None is no limit."""
 
     zones: bool = False  # the uploaded circles and polygons apply
-    radius_m: Optional[float] = None
-    ceiling_m: Optional[float] = None
-    floor_m: Optional[float] = None
+    radius_m: Optional[float] = None  # round home
+    ceiling: Optional[Height] = None
+    floor: Optional[Height] = None
+
+
+class Situation(NamedTuple):
+    """What decides whether the autopilot's parameters are safe just now."""
+
+    mode: int
+    radio: bool  # a transmitter or a joystick is heard
+    sticks_hold: bool  # a stick mode would keep its height
+    global_position: bool
 
 
 class Firmware(ABC):
     """The link's part: how to ask it, read it and command it."""
 
     dialect: Dialect
+    oldest: Version  # that jink acts on
+    newest: Version  # whose source jink was written from
     port_parameter: str  # makes a serial port speak MAVLink
     rates_hz: Values  # of the messages that it needs beyond the usual ones
+    line_share = 0.8  # of a serial line, that its streams may take
+    slow_link_remedy = "raise the baud rate"
 
     loss_time: str  # the parameter with how long the last setpoint is obeyed
     vital: Tuple[str, ...] = ()  # other parameters without which jink does not act
@@ -59,12 +79,17 @@ class Firmware(ABC):
     reversed_suffix: str  # of RCn_..., with the value that means reversed
     reversed_value: int
     fence_stock: Values  # the fence's parameters
+    safety_stock: Mapping[
+        str, float
+    ] = {}  # others that `objection`, `notices` and `park_keeps_failsafes` depend on
+    introduced: Mapping[str, Version] = {}  # of those parameters, the ones that older releases lack
     mission_restart: Optional[str] = None  # the parameter that makes an interrupted mission start again
     figures: Tuple[Figure, ...]  # of its response
 
     drifts_in_height = False  # under a velocity of zero
-    plans_leg_at_once = False  # on entering a mission, so that a lower speed must come with the mode
-    returns_in_mission = False  # it stays in the mission's mode while that returns home
+    # Entering its mission's mode restarts a finished mission, clears a pause, and drops what items have set.
+    forgets_mission = False
+    park_needs_global_position = False
     slow_heartbeat = False  # so that its mode must be polled, where CURRENT_MODE does not come
 
     @abstractmethod
@@ -79,6 +104,18 @@ class Firmware(ABC):
     def fence(self, values: Values, switched_on: bool) -> FenceLimits:
         """`switched_on` is what SYS_STATUS says."""
 
-    def objection(self, read: Values, sticks_hold: bool) -> Optional[str]:
-        """Why its `vital` parameters are unsafe. With `sticks_hold`, a stick mode would keep its height."""
+    def objection(self, values: Values, situation: Situation) -> Optional[str]:
+        """Why its parameters make a dodge unsafe now, and the remedy."""
         return None
+
+    def notices(self, values: Values, version: Optional[Version]) -> List[str]:
+        """What the pilot should know before taking off."""
+        return []
+
+    def park_keeps_failsafes(self, values: Values) -> bool:
+        """False where the guided mode keeps a failsafe of the mission's that the holding mode would not."""
+        return True
+
+    def throttle(self, z: int, version: Optional[Version]) -> float:
+        """MANUAL_CONTROL's throttle, from -1 to 1."""
+        return z / 500 - 1

@@ -1,11 +1,14 @@
 """PX4. Without setpoints it drops the target after a time-out, and stops as gently as in any flight."""
 
-from typing import Mapping, Optional, Sequence, Tuple
+from typing import List, Mapping, Optional, Sequence, Tuple
 
 from ..agility import Agility, Axis, Fallback, agility_of, slope
-from .firmware import Dialect, FenceLimits, Figure, Firmware, Values
+from .firmware import Dialect, FenceLimits, Figure, Firmware, Height, Situation, Values, Version
 
 _LOSS_ACTION, _POSITION, _HOLD = "COM_OBL_RC_ACT", 0, 5
+_RADIO, _STATION = "COM_RCL_EXCEPT", "COM_DLL_EXCEPT"  # the modes in which the loss of each is no failsafe
+_IN_MISSION, _IN_HOLD, _IN_OFFBOARD = 1, 2, 4
+_THROTTLE_FROM_ZERO = (1, 16)
 
 
 def _mode(main: int, sub: int = 0) -> int:
@@ -40,8 +43,10 @@ PX4 = Dialect(
 
 class Px4(Firmware):
     dialect = PX4
+    oldest, newest = (1, 14), (1, 18)  # 1.13 has another loss action for flight without a transmitter
     port_parameter = "MAV_n_CONFIG"
-    # CURRENT_MODE is sent twice a second, and at this rate when it changes.
+    line_share = 0.5  # beyond which it slows every stream, unless MAV_n_RATE says otherwise
+    slow_link_remedy = "raise the baud rate and MAV_n_RATE"
     rates_hz: Mapping[str, float] = {"CURRENT_MODE": 50, "ESTIMATOR_STATUS": 4, "MANUAL_CONTROL": 10}
 
     loss_time = "COM_OF_LOSS_T"
@@ -49,6 +54,8 @@ class Px4(Firmware):
     stick_maps = ("RC_MAP_ROLL", "RC_MAP_PITCH", "RC_MAP_THROTTLE", "RC_MAP_YAW")
     reversed_suffix, reversed_value = "REV", -1
     fence_stock: Mapping[str, float] = {"GF_ACTION": 2, "GF_MAX_HOR_DIST": 0, "GF_MAX_VER_DIST": 0}
+    safety_stock: Mapping[str, float] = {_RADIO: 0, _STATION: 0, "NAV_DLL_ACT": 0}
+    introduced: Mapping[str, Version] = {_STATION: (1, 16)}
     figures = (
         Figure(0.95, ("MPC_XY_P",)),
         Figure(1.8, ("MPC_XY_VEL_P_ACC",)),
@@ -60,7 +67,7 @@ class Px4(Firmware):
         Figure(10.0, ("MPC_VEL_MANUAL",)),
     )
 
-    drifts_in_height = slow_heartbeat = True
+    drifts_in_height = slow_heartbeat = park_needs_global_position = True
 
     def mode_fields(self, mode: int) -> Tuple[int, ...]:
         return mode >> 16 & 255, mode >> 24
@@ -80,13 +87,37 @@ class Px4(Firmware):
     def fence(self, values: Values, switched_on: bool) -> FenceLimits:
         if not values["GF_ACTION"]:
             return FenceLimits()
-        limits_m = values["GF_MAX_HOR_DIST"], values["GF_MAX_VER_DIST"]
-        return FenceLimits(True, *(limit_m if limit_m > 0 else None for limit_m in limits_m))
+        radius_m, top_m = values["GF_MAX_HOR_DIST"], values["GF_MAX_VER_DIST"]
+        return FenceLimits(True, radius_m if radius_m > 0 else None, Height(top_m) if top_m > 0 else None)
 
-    def objection(self, read: Values, sticks_hold: bool) -> Optional[str]:
-        action = read.get(_LOSS_ACTION)
+    def objection(self, values: Values, situation: Situation) -> Optional[str]:
+        action = values.get(_LOSS_ACTION)
         if action is None:
             return f"cannot read {_LOSS_ACTION}; it must be {_HOLD} (Hold)"
-        if action == _HOLD or (action == _POSITION and sticks_hold):
-            return None
-        return f"{_LOSS_ACTION} is {action:g}; set it to {_HOLD} (Hold)"
+        if not (action == _POSITION and situation.sticks_hold):
+            if not situation.global_position:  # Hold would then give way to a landing
+                return f"no global position; set {_LOSS_ACTION} to {_POSITION}, and centre the throttle"
+            if action != _HOLD:
+                return f"{_LOSS_ACTION} is {action:g}; set it to {_HOLD} (Hold)"
+        excepted = {PX4.mission: _IN_MISSION, PX4.park: _IN_HOLD}.get(situation.mode, 0)
+        # Whether the ground station is in range cannot be told from here.
+        names = (_STATION,) if situation.radio else (_RADIO, _STATION)
+        return next(filter(None, (_lost_exception(values, name, excepted) for name in names)), None)
+
+    def notices(self, values: Values, version: Optional[Version]) -> List[str]:
+        lost = {
+            "out of radio range": _lost_exception(values, _RADIO, _IN_MISSION | _IN_HOLD),
+            "where link loss is excepted": _lost_exception(values, _STATION, _IN_MISSION | _IN_HOLD),
+        }
+        return [f"no dodging {where}; {remedy}" for where, remedy in lost.items() if remedy]
+
+    def throttle(self, z: int, version: Optional[Version]) -> float:
+        """An unknown version is read the newer way, which errs towards a low throttle."""
+        return z / 1000 if version and version < _THROTTLE_FROM_ZERO else z / 500 - 1
+
+
+def _lost_exception(values: Values, name: str, modes: int) -> Optional[str]:
+    """The remedy, if leaving those modes for OFFBOARD out of range would set off the failsafe."""
+    bits, has_failsafe = int(values[name]), name == _RADIO or values["NAV_DLL_ACT"]
+    lost = has_failsafe and bits & modes and not bits & _IN_OFFBOARD
+    return f"{name} is {bits}; set it to {bits | _IN_OFFBOARD}" if lost else None

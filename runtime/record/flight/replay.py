@@ -148,7 +148,7 @@ class Replay:
             threat = self.reflex.step(frame, attitude)
             latency_ms = 1000 * (time.perf_counter() - began_s)
         in_steps = self._supervise(threat, recorded.camera_doubt or self.reflex.doubt)
-        reaction = self._supervisor.reaction
+        reaction = self._gate.amend(self._supervisor.reaction)
         if recorded.reaction.marked:
             reaction = reaction._replace(marked=True)
         difference = (
