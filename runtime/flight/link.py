@@ -297,7 +297,7 @@ class Link:
         elif isinstance(command, SetSpeed):
             self._requests.set_speed(command.speed_mps, now_s)
         elif isinstance(command, RestoreMission):
-            self._requests.restore_mission(command.item, now_s)
+            self._requests.restore_mission(command.item)
         elif isinstance(command, Answer):
             acknowledge(command, self.wire)
         else:

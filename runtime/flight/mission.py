@@ -10,7 +10,7 @@ from .dialects import Firmware
 from .vehicle import MissionState
 from .wire import Message, mav
 
-_REPORT_LASTS_S = 1.5
+_REPORT_LASTS_S, _SETTLING_S = 1.5, 0.3
 _REPORTED: Dict[int, MissionState] = {
     mav.MISSION_STATE_NO_MISSION: "finished",
     mav.MISSION_STATE_ACTIVE: "running",
@@ -58,7 +58,7 @@ class Mission:
         self._current_s = self._entered_s = self._moved_s = -math.inf
         self._moving_since_s, self._smoothed_mps = math.inf, 0.0
         self._cruise, self._cruised_to = _CruiseSpeed(), 0
-        self._reread = 0
+        self._reread = self._interrupted_item = 0
 
     @property
     def returning(self) -> bool:
@@ -107,8 +107,17 @@ class Mission:
         self._reread = self._reread % max((self.count or 0) - 1, 1) + 1
         return self._reread
 
+    def take_step_back(self) -> Optional[int]:
+        """Once, the earlier item at which an interrupted mission has resumed, as a survey does on PX4."""
+        if not (self.flying and self._interrupted_item and self._current_s > self._entered_s + _SETTLING_S):
+            return None
+        interrupted, self._interrupted_item = self._interrupted_item, 0
+        return self.current if self.current and self.current < interrupted else None
+
     def on_mode(self, mode: int, now_s: float) -> None:
         before, self._mode, self.flying = self._mode, mode, mode == self._modes.mission
+        if before == self._modes.mission and not self.flying:
+            self._interrupted_item = self.current or 0 if mode == self._modes.guided else 0
         if self.flying and before not in (None, mode):
             self.state, self._entered_s = "running", now_s
             if before != self._modes.guided:  # it is not we who resume it

@@ -13,7 +13,6 @@ _COMMAND, _UNUSED = mav.MAVLink_command_long_message, (0.0,) * 7
 _EAGER_S = 3.0  # for this long after first hearing it, what is missing is asked for more often
 _PERIOD_S = 0.05
 _TRIES, _RETRY_S = 5, 0.3
-_GOING_BACK_S = 5.0  # after resuming, for a step back in the mission to be put down to that
 
 
 class _Setting(NamedTuple):
@@ -44,7 +43,6 @@ class Requests:
         self._downloading = False
         self._settings: Deque[_Setting] = deque()  # the first is being sent
         self._tries = 0
-        self._resumed_item, self._resumed_s = 0, -math.inf
 
     def command(self, command: int, *values: float) -> None:
         self.commands_sent.add(command)
@@ -55,9 +53,9 @@ class Requests:
         self._tries = 0
         self._send_setting(now_s)
 
-    def restore_mission(self, item: int, now_s: float) -> None:
+    def restore_mission(self, item: int) -> None:
         """Queues, behind any speed, what else the autopilot dropped when it resumed at that item."""
-        mission, self._resumed_item, self._resumed_s = self._telemetry.mission, item, now_s
+        mission = self._telemetry.mission
         if not self._telemetry.firmware.forgets_mission:
             return
         # Should the speed have come a cycle after the mode, the leg was planned without it, and its S-curve
@@ -79,11 +77,6 @@ class Requests:
         elif kind == mav.MAVLINK_MSG_ID_COMMAND_ACK and message.result == mav.MAV_RESULT_ACCEPTED:
             if self._settings and self._tries and message.command == self._settings[0].command:
                 self._next_setting()
-        elif kind == mav.MAVLINK_MSG_ID_MISSION_CURRENT and now_s < self._resumed_s + _GOING_BACK_S:
-            resumed = self._resumed_item
-            if message.seq < resumed:
-                self._resumed_item, name = 0, self._telemetry.dialect.name
-                self._tell(f"{name} goes back to item {message.seq}, to fly that line again")
 
     def send(self, now_s: float, act: bool) -> None:
         """Call it from `due_s` on."""
@@ -96,6 +89,8 @@ class Requests:
             self._done_s[task] = now_s
             return True
 
+        if item := telemetry.mission.take_step_back():
+            self._tell(f"{firmware.dialect.name} goes back to item {item}, to fly that line again")
         if self._settings and (not self._tries or due("setting", _RETRY_S)):
             self._keep_restoring(now_s)
         # On the ground the mission protocol is left to the ground station, which is likely to be using it.
