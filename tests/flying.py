@@ -51,9 +51,9 @@ WALL = throw((-1, 0, 0), fixed=True)
 
 def aircraft(airframe, cruise_mps=0.0):
     """Hovering under the sticks, or flying north on a mission."""
-    dialect = AIRFRAMES[airframe].dialect
+    info = AIRFRAMES[airframe].info
     copter = Copter(AIRFRAMES[airframe], velocity_mps=(cruise_mps, 0, 0))
-    return Autopilot(copter, dialect.mode_name(dialect.mission) if cruise_mps else None)
+    return Autopilot(copter, info.mode_name(info.mission) if cruise_mps else None)
 
 
 class Flight(Lockstep):
@@ -61,8 +61,8 @@ class Flight(Lockstep):
 
     def __init__(self, autopilot, **settings):
         super().__init__(autopilot, FlightSettings(**{"act": True, "clear_m": 3.0, **settings}))
-        dialect = autopilot.dialect
-        self.guided, self.loiter, self.park, self.mission = mode_names(dialect)
+        info = autopilot.info
+        self.guided, self.loiter, self.park, self.mission = mode_names(info)
         self.track = []
         self.gate_refuses = False  # as it never should, unless a test makes the supervisor misbehave
 
@@ -92,7 +92,7 @@ class Flight(Lockstep):
         return self.fly(0.02, threat, room)
 
     def pilot_selects(self, name):
-        assert self.autopilot.request_mode(self.autopilot.dialect.mode_number(name))
+        assert self.autopilot.request_mode(self.autopilot.info.mode_number(name))
 
     def received(self, kind, since_s=0.0):
         return [sent for time_s, sent in self.port.received if sent.get_type() == kind and time_s >= since_s]
@@ -120,9 +120,6 @@ class Flight(Lockstep):
         return math.hypot(*self.autopilot.copter.state.velocity_mps)
 
 
-def mode_names(dialect):
+def mode_names(info):
     """Guided, under the sticks, parked, and on a mission."""
-    return [
-        dialect.mode_name(mode)
-        for mode in (dialect.guided, dialect.stick_modes[0], dialect.park, dialect.mission)
-    ]
+    return [info.mode_name(mode) for mode in (info.guided, info.stick_modes[0], info.park, info.mission)]

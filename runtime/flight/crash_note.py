@@ -31,7 +31,7 @@ class Note(msgspec.Struct, frozen=True):
         """The aircraft is where that dodge would have left it, not under somebody else's guidance."""
         range_m = 5.0 + 6.0 * self.speed_mps + stopping_m(self.speed_mps)
         near = math.dist(vehicle.position_m, self.position_m) <= range_m
-        return self.in_control and vehicle.mode == vehicle.dialect.guided and boot_s >= self.boot_s and near
+        return self.in_control and vehicle.mode == vehicle.firmware.guided and boot_s >= self.boot_s and near
 
     def same_boot(self, boot_s: float) -> bool:
         passed_s = time.monotonic() - self.board_s

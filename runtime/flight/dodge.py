@@ -54,12 +54,12 @@ class Dodge(msgspec.Struct, frozen=True):
     track: Vector  # the direction of flight at the start; zero in a hover
     cruise_mps: Vector  # the velocity that is kept up, as the threat's prediction assumes; else it slows
     floor_m: float  # the least height
-    spur_m: float = 0.0  # how much higher the target is at first, which is chased harder
+    overshoot_m: float = 0.0  # of the setpoint: it is this much higher at first, and so chased harder
 
     def push(self, now_s: float, vehicle: Vehicle) -> GoTo:
         offset_m = g.scale(self.direction, self.reach_m)
-        if self.spur_m and now_s < self.start_s + SPUR_S:
-            offset_m = g.add(offset_m, g.UP, self.spur_m)
+        if self.overshoot_m and now_s < self.start_s + SPUR_S:
+            offset_m = g.add(offset_m, g.UP, self.overshoot_m)
         if self.cruise_mps == g.ZERO:
             return self.slow_beside(offset_m, vehicle)
         return GoTo(
@@ -137,7 +137,7 @@ class Brake(msgspec.Struct, frozen=True):
         The target trails the aircraft on the way that it has come.
         """
         track = g.unit((*self.velocity_mps[:2], 0.0))
-        if not vehicle.dialect.winds_up or track is None or g.dot(vehicle.velocity_mps, track) <= HOVER_MPS:
+        if not vehicle.firmware.winds_up or track is None or g.dot(vehicle.velocity_mps, track) <= HOVER_MPS:
             return None
         gone_m = g.dot(g.subtract(vehicle.position_m, self.position_m), track)
         north, east, _ = g.add(vehicle.position_m, track, -min(max(gone_m, 0.0), MAX_REACH_M))
@@ -248,25 +248,27 @@ def plan(
         return True, gap_in_time_m(passing, vehicle.agility, *way)
 
     direction, reach_m = max(ways, key=worth) if len(ways) > 1 else ways[0]
-    # Only with room for the full reach, since the spur is worked out for that.
-    spurred = track == g.ZERO and reach_m > vehicle.agility.reach_m - 1e-6
-    spur_m = vehicle.agility.spur * reach_m * max(-direction[2], 0.0) if spurred else 0.0
-    if spur_m:  # the raised target too must lie within the room and the fence
+    # Only with room for the full reach, since the overshoot is worked out for that.
+    raised = track == g.ZERO and reach_m > vehicle.agility.reach_m - 1e-6
+    overshoot_m = vehicle.agility.spur * reach_m * max(-direction[2], 0.0) if raised else 0.0
+    if overshoot_m:  # the raised target too must lie within the room and the fence
         end_m = g.scale(direction, reach_m)
-        spur_m = min(
-            spur_m,
+        overshoot_m = min(
+            overshoot_m,
             _to_sphere_m(g.add(g.add(limits.used_m, limits.drift_m), end_m), g.UP, limits.clear_m - 1e-9),
         )
-        spur_m = vehicle.fence.room_m(g.add(vehicle.position_m, end_m), g.UP, spur_m)
-    return Dodge(now_s, vehicle.position_m, direction, reach_m, track, cruise, limits.min_height_m, spur_m)
+        overshoot_m = vehicle.fence.room_m(g.add(vehicle.position_m, end_m), g.UP, overshoot_m)
+    return Dodge(
+        now_s, vehicle.position_m, direction, reach_m, track, cruise, limits.min_height_m, overshoot_m
+    )
 
 
 def _cruising(vehicle: Vehicle) -> bool:
     """Somebody means it to keep this speed: it is not slowing for a waypoint, or after the sticks."""
-    if vehicle.mode == vehicle.dialect.mission:
+    if vehicle.mode == vehicle.firmware.mission:
         return math.hypot(*vehicle.velocity_mps[:2]) > 0.9 * (vehicle.mission_speed_mps or math.inf)
     steering = vehicle.sticks is not None and max(map(abs, vehicle.sticks[:3])) > 0.15
-    return steering and vehicle.mode in vehicle.dialect.stick_modes
+    return steering and vehicle.mode in vehicle.firmware.stick_modes
 
 
 def _reach_m(

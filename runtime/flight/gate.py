@@ -129,7 +129,7 @@ class Gate:
             if not (_held(grant, vehicle) or now_s <= grant.until_s):
                 memory.grant = None
         if memory.track_m and not (memory.grant and memory.grant.steering):
-            firmware = vehicle.dialect
+            firmware = vehicle.firmware
             steered = vehicle.mode in firmware.stick_modes and _moved(vehicle.sticks, (0.0,) * 4)
             flown = steered or vehicle.mode not in (*firmware.stick_modes, firmware.park, firmware.guided)
             if flown or math.dist(vehicle.position_m, memory.rest_m or vehicle.position_m) > ELSEWHERE_M:
@@ -146,9 +146,9 @@ class Gate:
         ):
             return False
         moves = GoTo if grant and grant.active else (GoTo, Stop)  # a hand-back sends stops too
-        asks = any(isinstance(each, moves) or each == SetMode(vehicle.dialect.guided) for each in commands)
+        asks = any(isinstance(each, moves) or each == SetMode(vehicle.firmware.guided) for each in commands)
         parked = grant is not None and _held(grant, vehicle)
-        mode_allowed = (parked or vehicle.dialect.mode_name(vehicle.mode) in settings.modes) and not (
+        mode_allowed = (parked or vehicle.firmware.mode_name(vehicle.mode) in settings.modes) and not (
             vehicle.returning
         )
         ready = vehicle.objection is None and vehicle.height_m >= settings.min_height_m and self._fit(vehicle)
@@ -158,7 +158,12 @@ class Gate:
         memory, before, vehicle = self.memory, self.memory.grant, inputs.vehicle
         earlier = before.earlier_mode if before and _held(before, vehicle) else vehicle.mode
         memory.grant = Grant(
-            *(None if inputs.inherited else earlier, vehicle.mode, (vehicle.dialect.guided,), vehicle.sticks),
+            *(
+                None if inputs.inherited else earlier,
+                vehicle.mode,
+                (vehicle.firmware.guided,),
+                vehicle.sticks,
+            ),
             *(vehicle.mission_speed_mps or 0.0, inputs.now_s + ENTRY_S, inputs.now_s),
             steering=not inputs.inherited,
         )
@@ -179,7 +184,7 @@ class Gate:
         start_m, goal_m = memory.track_m
         arrived = flown is not None and math.dist(vehicle.position_m, goal_m) <= ARRIVED_M
         if arrived and flown == len(route.waypoints) - 1 and route.last_mode:
-            grant.last_mode = vehicle.dialect.mode_number(route.last_mode)
+            grant.last_mode = vehicle.firmware.mode_number(route.last_mode)
         if claimed is None or claimed not in range(len(route.waypoints)):
             return
         if flown is None and inputs.order and inputs.order.verb in ("start", "run", "continue"):
@@ -204,14 +209,14 @@ class Gate:
         if isinstance(command, SetMode):
             slow_enough = command.speed_mps is None or 0 < command.speed_mps <= grant.mission_speed_mps
             return slow_enough and command.mode in self._modes(grant, vehicle)
-        resumed = vehicle.mode == vehicle.dialect.mission and vehicle.mode in grant.asked
+        resumed = vehicle.mode == vehicle.firmware.mission and vehicle.mode in grant.asked
         if isinstance(command, RestoreMission):
             return resumed and command.item == vehicle.mission_item
         return resumed and isinstance(command, SetSpeed) and 0 < command.speed_mps <= grant.mission_speed_mps
 
     def _modes(self, grant: Grant, vehicle: Vehicle) -> Sequence[Optional[int]]:
         """Those that may be asked for now."""
-        firmware, earlier = vehicle.dialect, grant.earlier_mode
+        firmware, earlier = vehicle.firmware, grant.earlier_mode
         if not (grant.pending or vehicle.mode in grant.asked):
             return ()
         # Our request crossed the pilot's choice, which is put back.
@@ -259,7 +264,7 @@ def _located(vehicle: Vehicle) -> bool:
 
 def _held(grant: Grant, vehicle: Vehicle) -> bool:
     """Whether the aircraft is in the guided mode or in a hold, at our request."""
-    return vehicle.mode in grant.asked and vehicle.mode in (vehicle.dialect.guided, vehicle.dialect.park)
+    return vehicle.mode in grant.asked and vehicle.mode in (vehicle.firmware.guided, vehicle.firmware.park)
 
 
 def _may_stop(grant: Grant, vehicle: Vehicle) -> bool:

@@ -1,4 +1,4 @@
-"""The conversation with the autopilot: finding it, keeping it, and saying commands in its dialect."""
+"""The conversation with the autopilot: finding it, keeping it, and sending it commands."""
 
 import logging
 import math
@@ -7,7 +7,7 @@ from typing import Any, Deque, Iterator, List, Optional, Set, Tuple
 
 from ..perception.threat import Vector
 from . import geometry as g
-from .dialects import FIRMWARES, Firmware
+from .firmware import FIRMWARES, Firmware
 from .peers import SILENCE_S, Binding, Election, Source
 from .plan.orders import COMMANDS, acknowledge, take_order
 from .proximity import FARTHEST_M, NEAREST_M, SECTORS
@@ -209,7 +209,7 @@ class Link:
             if self.transport.address.kind == "udpin":
                 self.transport.peer = source.sender
             self._begin(firmware, now_s)
-            log.info("%s found at %s, system %d", firmware.dialect.name, self._url, source.system)
+            log.info("%s found at %s, system %d", firmware.info.name, self._url, source.system)
 
     def _begin(self, firmware: Firmware, now_s: float) -> None:
         """Forgets everything, since after a reboot or a silence any of it may have changed."""

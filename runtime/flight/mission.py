@@ -6,7 +6,7 @@ from typing import Dict, List, Optional
 from ..perception.threat import Vector
 from . import geometry as g
 from .datum import Datum
-from .dialects import Firmware
+from .firmware import Firmware
 from .vehicle import MissionState
 from .wire import Message, mav
 
@@ -46,7 +46,7 @@ class Mission:
     """Its items are read only from an autopilot that `forgets_mission`."""
 
     def __init__(self, firmware: Firmware) -> None:
-        self._forgets, self._modes = firmware.forgets_mission, firmware.dialect
+        self._forgets, self._modes = firmware.forgets_mission, firmware.info
         self.state: MissionState = "unknown" if self._forgets else "running"
         self.current: Optional[int] = None
         self.count: Optional[int] = None

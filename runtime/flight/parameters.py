@@ -7,7 +7,7 @@ from collections import ChainMap
 from typing import Dict, List, Optional, Tuple
 
 from .agility import MAX_REACH_M, Agility
-from .dialects.firmware import Figure, Firmware, Situation, Version
+from .firmware.base import Figure, Firmware, Situation, Version
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ class Parameters:
 
     def notices(self) -> List[str]:
         """What the pilot should know before taking off."""
-        firmware, name, release = self.firmware, self.firmware.dialect.name, self.release
+        firmware, name, release = self.firmware, self.firmware.info.name, self.release
         notices = firmware.notices(self.values, release)
         if release and release > firmware.newest and not self._unfit:
             notices.append(f"{name} {_dotted(release)} is newer than jink knows; test it on the bench")
@@ -160,7 +160,7 @@ class Parameters:
         if release is None or firmware.oldest <= release < (firmware.newest[0] + 1, 0):
             return None
         supported = f"{_dotted(firmware.oldest)} to {_dotted(firmware.newest)}"
-        return f"{firmware.dialect.name} {_dotted(release)} is not supported; use {supported}"
+        return f"{firmware.info.name} {_dotted(release)} is not supported; use {supported}"
 
     def _unsafe_loss_time(self) -> Optional[str]:
         name = self.firmware.loss_time

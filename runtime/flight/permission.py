@@ -104,7 +104,7 @@ def _switched_off(settings: FlightSettings, vehicle: Vehicle) -> Optional[str]:
 
 
 def _wrong_mode(settings: FlightSettings, vehicle: Vehicle) -> Optional[str]:
-    mode = vehicle.dialect.mode_name(vehicle.mode)
+    mode = vehicle.firmware.mode_name(vehicle.mode)
     if mode not in settings.modes:
         return f"{mode} is not in flight.modes"
     return "the mission is returning" if vehicle.returning else None

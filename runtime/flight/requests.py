@@ -74,8 +74,9 @@ class Requests:
             if message.mission_type == mav.MAV_MISSION_TYPE_FENCE:
                 self._downloading, self.due_s = True, -math.inf
                 self._done_s.pop("fence item", None)
-        elif kind == mav.MAVLINK_MSG_ID_COMMAND_ACK and message.result == mav.MAV_RESULT_ACCEPTED:
-            if self._settings and self._tries and message.command == self._settings[0].command:
+        elif kind == mav.MAVLINK_MSG_ID_COMMAND_ACK and self._settings and self._tries:
+            accepted = message.result == mav.MAV_RESULT_ACCEPTED
+            if accepted and message.command == self._settings[0].command:
                 self._next_setting()
 
     def send(self, now_s: float, act: bool) -> None:
@@ -90,7 +91,7 @@ class Requests:
             return True
 
         if item := telemetry.mission.take_step_back():
-            self._tell(f"{firmware.dialect.name} goes back to item {item}, to fly that line again")
+            self._tell(f"{firmware.info.name} goes back to item {item}, to fly that line again")
         if self._settings and (not self._tries or due("setting", _RETRY_S)):
             self._keep_restoring(now_s)
         # On the ground the mission protocol is left to the ground station, which is likely to be using it.

@@ -27,13 +27,13 @@ class Session(msgspec.Struct):
 
     @classmethod
     def begin(cls, now_s: float, vehicle: Vehicle, earlier_mode: Optional[int]) -> "Session":
-        entered, sinking = vehicle.mode == vehicle.dialect.guided, vehicle.velocity_mps[2] > _SINKING_MPS
+        entered, sinking = vehicle.mode == vehicle.firmware.guided, vehicle.velocity_mps[2] > _SINKING_MPS
         return cls(
             now_s, earlier_mode, vehicle.mode, entered, vehicle.mission_speed_mps, sinking, vehicle.sticks
         )
 
     def note_mode(self, vehicle: Vehicle) -> None:
-        self.entered |= vehicle.mode == vehicle.dialect.guided
+        self.entered |= vehicle.mode == vehicle.firmware.guided
 
     def granted(self, vehicle: Vehicle) -> bool:
         """Whether the guided mode has been reported or acknowledged."""
@@ -41,7 +41,7 @@ class Session(msgspec.Struct):
 
     def recalled(self, vehicle: Vehicle) -> bool:
         """Whether somebody else has changed the mode."""
-        if vehicle.mode == vehicle.dialect.guided:
+        if vehicle.mode == vehicle.firmware.guided:
             return False
         changed = self.entered or vehicle.mode != self.found_mode
         return changed or (self.granted(vehicle) and vehicle.reported_since_accepted)
@@ -52,14 +52,14 @@ class Session(msgspec.Struct):
 
     def mode_for_pilot(self, vehicle: Vehicle) -> int:
         """The mode that a moved stick leads to. A throttle that the pilot has just pulled down is meant."""
-        firmware, now, then = vehicle.dialect, vehicle.sticks, self.sticks
+        firmware, now, then = vehicle.firmware, vehicle.sticks, self.sticks
         if now and then and now.sinking and now.throttle > then.throttle - STICK_MOVED:
             return self.hold_mode(vehicle)
         return self.earlier_mode if self.earlier_mode in firmware.stick_modes else firmware.stick_modes[0]
 
     def mode_after(self, vehicle: Vehicle) -> int:
         """The mode that a finished manoeuvre leads to."""
-        firmware, sticks, earlier = vehicle.dialect, vehicle.sticks, self.earlier_mode
+        firmware, sticks, earlier = vehicle.firmware, vehicle.sticks, self.earlier_mode
         if earlier == firmware.mission:
             unsafe = vehicle.troubled or not (vehicle.position_valid and vehicle.mission_resumes)
         else:
@@ -73,13 +73,13 @@ class Session(msgspec.Struct):
 
     def hold_mode(self, vehicle: Vehicle) -> int:
         """The autopilot's holding mode; or the guided one, if that is not available or loses a failsafe."""
-        firmware = vehicle.dialect
+        firmware = vehicle.firmware
         safe = vehicle.park_keeps_failsafes or self.earlier_mode in (*firmware.stick_modes, firmware.park)
         return firmware.park if vehicle.can_park and safe else firmware.guided
 
     def hold_reason(self, vehicle: Vehicle) -> str:
         if self.obstacle_ahead:
             return "obstacle ahead"
-        if self.earlier_mode == vehicle.dialect.mission and vehicle.mission_state in _STOPPED_MISSIONS:
+        if self.earlier_mode == vehicle.firmware.mission and vehicle.mission_state in _STOPPED_MISSIONS:
             return _STOPPED_MISSIONS[vehicle.mission_state]
         return "throttle is low" if vehicle.sticks and vehicle.sticks.sinking else "take over"

@@ -8,18 +8,16 @@ from typing_extensions import Annotated
 
 from ..camera.settings import PATH
 from ..errors import InputError
-from .dialects import FIRMWARES
+from .firmware import FIRMWARES
 
 
 def allowed_modes(with_guided: bool) -> Tuple[str, ...]:
     """Take-off, landing, return and the manual modes cannot be put on the allow-list."""
     names = []
-    for dialect in (firmware.dialect for firmware in FIRMWARES.values()):
+    for info in (firmware.info for firmware in FIRMWARES.values()):
         # A guided mode that needs a stream is some other program's, for as long as it lasts.
-        guided = (dialect.guided,) if with_guided and not dialect.needs_stream else ()
-        names += [
-            dialect.modes[mode] for mode in (*dialect.stick_modes, dialect.park, dialect.mission, *guided)
-        ]
+        guided = (info.guided,) if with_guided and not info.needs_stream else ()
+        names += [info.modes[mode] for mode in (*info.stick_modes, info.park, info.mission, *guided)]
     return tuple(dict.fromkeys(names))
 
 

@@ -3,7 +3,7 @@
 import math
 from typing import Dict, List, Optional, Tuple
 
-from .dialects import Firmware
+from .firmware import Firmware
 from .wire import mav
 
 _ATTITUDE, _POSITION = mav.MAVLINK_MSG_ID_ATTITUDE_QUATERNION, mav.MAVLINK_MSG_ID_LOCAL_POSITION_NED

@@ -227,7 +227,7 @@ class Supervisor:
         gone_by = step.now_s > passed_s(perception.time_s, alarm) and not alarm.fixed
         stale = gone_by or not abs(step.now_s - perception.time_s) <= STALE_THREAT_S
         why_not = (
-            self._refusal(step, brake=brake, flying=state in FLYING)
+            self._refusal(step, brake=brake, flying=state in MOVING)
             or (NO_FRESH_FRAMES if stale else None)
             or (SHUTTING_DOWN if step.closing else None)
             or (None if dodge or brake else "no room to dodge")
@@ -235,8 +235,10 @@ class Supervisor:
         return Response(dodge, brake, why_not)
 
     def _refusal(self, step: Step, *, brake: bool = False, flying: bool = False) -> Optional[str]:
-        ours = flying or (self.state is PARKED and step.vehicle.mode == step.vehicle.dialect.guided)
-        return refusal(self._settings, self.memory.latches, step.now_s, step.vehicle, brake, ours)
+        vehicle = step.vehicle
+        if self.state in (PARKED, HOVER):  # a hold in the guided mode counts as one in the holding mode
+            vehicle = vehicle._replace(mode=vehicle.firmware.park)
+        return refusal(self._settings, self.memory.latches, step.now_s, vehicle, brake, flying)
 
     def _plan_refusal(self, step: Step) -> Optional[str]:
         return SHUTTING_DOWN if step.closing else self._refusal(step, flying=self.in_control)
@@ -251,7 +253,7 @@ class Supervisor:
 
     def _fallback_mode(self, step: Step) -> Optional[int]:
         """What to ask for when the wanted mode is refused, so as not to stay in the guided one."""
-        memory, vehicle, firmware = self.memory, step.vehicle, step.vehicle.dialect
+        memory, vehicle, firmware = self.memory, step.vehicle, step.vehicle.firmware
         if vehicle.mode != firmware.guided or memory.refused:
             return None
         if memory.wanted_mode != firmware.park:
@@ -282,7 +284,7 @@ class Supervisor:
 
     def hold_ended(self, step: Step) -> bool:
         vehicle = step.vehicle
-        flown_off = vehicle.mode == vehicle.dialect.guided and g.length(vehicle.velocity_mps) > FLOWN_OFF_MPS
+        flown_off = vehicle.mode == vehicle.firmware.guided and g.length(vehicle.velocity_mps) > FLOWN_OFF_MPS
         return vehicle.heard and (vehicle.mode != self.memory.wanted_mode or flown_off or self.must_end(step))
 
     def must_end(self, step: Step) -> bool:
@@ -301,7 +303,7 @@ class Supervisor:
 
     def mode_changed_for_good(self, step: Step) -> bool:
         """No request of ours is on its way, and the autopilot will not re-enter the guided mode unasked."""
-        settled = self.memory.session.entered and not step.vehicle.dialect.needs_stream
+        settled = self.memory.session.entered and not step.vehicle.firmware.needs_stream
         return settled and self.mode_changed(step)
 
     def may_dodge(self, step: Step) -> bool:
@@ -314,7 +316,7 @@ class Supervisor:
         return bool(step.alarm and step.alarm.fixed)
 
     def obstacle_before_mission(self, step: Step) -> bool:
-        return self.memory.wanted_mode == step.vehicle.dialect.mission and self.fixed_obstacle(step)
+        return self.memory.wanted_mode == step.vehicle.firmware.mission and self.fixed_obstacle(step)
 
     def plan_running(self, step: Step) -> bool:
         return self.plan.leg is not None
@@ -356,11 +358,11 @@ class Supervisor:
     def holding(self, step: Step) -> bool:
         session, vehicle = self.memory.session, step.vehicle
         for_us = session.obstacle_ahead or session.earlier_mode != vehicle.mode
-        in_hold = vehicle.mode in (vehicle.dialect.park, session.hold_mode(vehicle))
+        in_hold = vehicle.mode in (vehicle.firmware.park, session.hold_mode(vehicle))
         return self.handed_back(step) and in_hold and for_us
 
     def holding_by_setpoints(self, step: Step) -> bool:
-        firmware = step.vehicle.dialect
+        firmware = step.vehicle.firmware
         return firmware.needs_stream and step.vehicle.mode == firmware.guided and self.handed_back(step)
 
     def overruled(self, step: Step) -> bool:
@@ -434,7 +436,7 @@ class Supervisor:
     def start_plan(self, step: Step) -> Texts:
         # A mission that the plan interrupts is not taken up again, from wherever the plan ends.
         vehicle = step.vehicle
-        self._open_session(step, vehicle.mode if vehicle.mode in vehicle.dialect.stick_modes else None)
+        self._open_session(step, vehicle.mode if vehicle.mode in vehicle.firmware.stick_modes else None)
         return None
 
     def resume_plan(self, step: Step) -> Texts:
@@ -442,24 +444,24 @@ class Supervisor:
         return None
 
     def ask_for_plans_last_mode(self, step: Step) -> Texts:
-        firmware = step.vehicle.dialect
+        firmware = step.vehicle.firmware
         assert self.plan.route.last_mode
         self._ask_for(firmware.mode_number(self.plan.route.last_mode), (firmware.guided,))
         return None
 
     def hand_back(self, step: Step) -> Texts:
         mode = self.memory.session.mode_after(step.vehicle)
-        self._ask_for(mode, (step.vehicle.dialect.guided,), self.memory.stop_down_m)
+        self._ask_for(mode, (step.vehicle.firmware.guided,), self.memory.stop_down_m)
         return None
 
     def hand_to_pilot(self, step: Step) -> Texts:
         vehicle = step.vehicle
-        leaving = vehicle.mode if self.state is PARKED else vehicle.dialect.guided
+        leaving = vehicle.mode if self.state is PARKED else vehicle.firmware.guided
         self._ask_for(self.memory.session.mode_for_pilot(vehicle), (leaving,))
         return [Say("stick moved: handing back"), *self._defer_to_pilot(step)]
 
     def hold_instead_of_mission(self, step: Step) -> Texts:
-        firmware = step.vehicle.dialect
+        firmware = step.vehicle.firmware
         self._ask_for(firmware.park, (firmware.guided, firmware.mission), self.memory.stop_down_m)
         return None
 
@@ -471,7 +473,7 @@ class Supervisor:
         return texts
 
     def end_hover(self, step: Step) -> Texts:
-        firmware = step.vehicle.dialect
+        firmware = step.vehicle.firmware
         self._ask_for(firmware.stick_modes[0], (firmware.guided,), self.memory.stop_down_m)
         return None
 
@@ -481,12 +483,12 @@ class Supervisor:
 
     def let_go(self, step: Step) -> Texts:
         vehicle, doing = step.vehicle, "plan" if self.state is PLAN else "dodge"
-        self._ask_for(vehicle.mode, (vehicle.dialect.guided,))
-        ended = Say(f"{doing} ended by {vehicle.dialect.mode_name(vehicle.mode)}")
+        self._ask_for(vehicle.mode, (vehicle.firmware.guided,))
+        ended = Say(f"{doing} ended by {vehicle.firmware.mode_name(vehicle.mode)}")
         return [ended, *self._defer_to_pilot(step)]
 
     def give_up_entering(self, step: Step) -> Texts:
-        firmware = step.vehicle.dialect
+        firmware = step.vehicle.firmware
         self._ask_for(step.vehicle.mode, (firmware.guided,))
         why = f"could not enter {firmware.mode_name(firmware.guided)}"
         return [Say(why), *self.plan.pause(why)]
@@ -496,17 +498,17 @@ class Supervisor:
         return self._defer_to_pilot(step)
 
     def tell_refusal(self, step: Step) -> Texts:
-        return [Say(f"{step.vehicle.dialect.mode_name(self.memory.wanted_mode)} refused: change the mode")]
+        return [Say(f"{step.vehicle.firmware.mode_name(self.memory.wanted_mode)} refused: change the mode")]
 
     def tell_hold(self, step: Step) -> Texts:
         vehicle = step.vehicle
         why = self.memory.session.hold_reason(vehicle)
-        return [Say(f"holding in {vehicle.dialect.mode_name(vehicle.mode)}: {why}")]
+        return [Say(f"holding in {vehicle.firmware.mode_name(vehicle.mode)}: {why}")]
 
     def finish(self, step: Step) -> Texts:
         session, vehicle = self.memory.session, step.vehicle
-        name, speed_mps = vehicle.dialect.mode_name(vehicle.mode), session.mission_speed_mps
-        if vehicle.mode != vehicle.dialect.mission:
+        name, speed_mps = vehicle.firmware.mode_name(vehicle.mode), session.mission_speed_mps
+        if vehicle.mode != vehicle.firmware.mission:
             return [Say(f"{'back' if vehicle.mode == session.found_mode else 'now'} in {name}", urgent=False)]
         restore = [RestoreMission(vehicle.mission_item)] if vehicle.mission_item else []
         if speed_mps:
@@ -548,7 +550,7 @@ class Supervisor:
 
     def _steer(self, step: Step) -> Sequence[Command]:
         """The setpoint, when it is due, with the request for the guided mode until that is granted."""
-        memory, now_s, vehicle, firmware = self.memory, step.now_s, step.vehicle, step.vehicle.dialect
+        memory, now_s, vehicle, firmware = self.memory, step.now_s, step.vehicle, step.vehicle.firmware
         if not vehicle.troubled:
             memory.untroubled_s = now_s
         setpoint = self._setpoint(step)
@@ -578,7 +580,7 @@ class Supervisor:
         return slowing or Stop(memory.stop_down_m)
 
     def _ask_for_wanted_mode(self, step: Step) -> List[Command]:
-        memory, now_s, firmware = self.memory, step.now_s, step.vehicle.dialect
+        memory, now_s, firmware = self.memory, step.now_s, step.vehicle.firmware
         out: List[Command] = []
         if firmware.guided in memory.own_modes and now_s >= memory.setpoint_sent_s + SETPOINT_PERIOD_S:
             memory.setpoint_sent_s = now_s

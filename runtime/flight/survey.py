@@ -4,8 +4,8 @@ import math
 from typing import Dict, List, Optional, Tuple
 
 from .datum import Datum
-from .dialects.firmware import FenceLimits, Height
 from .fence import Circle, Fence, Point, Polygon, Zone
+from .firmware.base import FenceLimits, Height
 from .parameters import Parameters
 from .wire import Message, mav
 

@@ -7,9 +7,9 @@ from ..perception.threat import Vector
 from . import geometry as g
 from .attitude import AttitudeHistory
 from .datum import Datum
-from .dialects import Firmware
-from .dialects.firmware import Situation
 from .fence import Fence
+from .firmware import Firmware
+from .firmware.base import Situation
 from .mission import Mission
 from .parameters import Parameters
 from .radio import Radio
@@ -45,7 +45,7 @@ class Reading(Generic[T]):
 
 class Telemetry:
     def __init__(self, firmware: Firmware, settings: FlightSettings, now_s: float) -> None:
-        self.firmware, self.dialect = firmware, firmware.dialect
+        self.firmware = firmware
         self._answers_due_s = now_s + _ANSWER_S
         self.timebase = Timebase()
         self.attitude = AttitudeHistory()
@@ -82,7 +82,7 @@ class Telemetry:
         position_valid = now_s <= estimate.until_s and estimate.value if estimate.ever else self.position.ever
         mission = self.mission
         return Vehicle(
-            dialect=self.dialect,
+            firmware=self.firmware.info,
             heard=now_s <= self.armed.until_s,
             mode=self._mode,
             mode_s=self._mode_s,

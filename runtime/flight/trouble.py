@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from ...deploy.boards import l4t_release
-from .dialects import FIRMWARES
+from .firmware import FIRMWARES
 from .transport import Address
 
 UART_DMA_FIX = "connect the autopilot by USB, or turn the UART's DMA off, as docs/install.md says"
@@ -61,5 +61,5 @@ def diagnosis(heard: Heard, address: Address, root: Path = Path("/")) -> str:
         return "its messages are unsigned, or signed with another key; correct flight.signing_key_file"
     if heard.echoes and serial:
         return "only jink's own messages come back; part TX from RX, and wire each to the autopilot"
-    names = " or ".join(firmware.dialect.name for firmware in FIRMWARES.values())
+    names = " or ".join(firmware.info.name for firmware in FIRMWARES.values())
     return f"MAVLink, but no heartbeat of {names}; check the firmware, and flight.system_id"

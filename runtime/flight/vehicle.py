@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple, Optional, Tuple, Union
 from ..perception.threat import FreeSpace, Threat, Vector
 from .agility import Agility
 from .datum import Datum
-from .dialects import ASSUMED, Dialect
 from .fence import Fence
+from .firmware import ASSUMED, FirmwareInfo
 from .geometry import LEVEL, ZERO, Rotation, to_body
 
 Switch = Literal["off", "warn", "act"]
@@ -33,7 +33,7 @@ class Sticks(NamedTuple):
 class Vehicle(NamedTuple):
     """The aircraft as the autopilot reports it. The defaults are what is known before it is heard."""
 
-    dialect: Dialect = ASSUMED.dialect
+    firmware: FirmwareInfo = ASSUMED.info
     heard: bool = False  # the mode and the armed state are current
     mode: int = 0
     mode_s: float = -1e9  # when the mode was last reported

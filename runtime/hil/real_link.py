@@ -58,8 +58,8 @@ class RealLink(threading.Thread):
     @property
     def airframe(self) -> str:
         """The simulated airframe that speaks as this autopilot does."""
-        dialect = self._link.vehicle(time.monotonic()).dialect
-        return next((name for name, each in AIRFRAMES.items() if each.dialect is dialect), STOCK)
+        info = self._link.vehicle(time.monotonic()).firmware
+        return next((name for name, each in AIRFRAMES.items() if each.info is info), STOCK)
 
     def findings(self) -> Iterator[Finding]:
         """Once the block has been left."""
@@ -75,7 +75,7 @@ class RealLink(threading.Thread):
         due_ns = (now_s - _UNDER_WAY_S) * 1e9
         trips = [trip for stamp, trip in self._trips_ms.items() if trip is not None or stamp < due_ns]
         yield judge_trips(
-            link.telemetry.dialect.name, [trip for trip in trips if trip is not None], len(trips)
+            link.telemetry.firmware.info.name, [trip for trip in trips if trip is not None], len(trips)
         )
 
 

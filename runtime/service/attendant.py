@@ -120,7 +120,7 @@ class Service:
             self._status = replace(
                 self._status,
                 armed=vehicle.armed if vehicle.heard else self._status.armed,
-                autopilot=vehicle.dialect.name if vehicle.heard else None,
+                autopilot=vehicle.firmware.name if vehicle.heard else None,
                 link_trouble=None if vehicle.heard else link.trouble(),
                 objection=vehicle.objection,
             )

@@ -3,9 +3,9 @@
 import math
 from typing import Dict, Mapping, NamedTuple
 
-from ..flight.dialects import FIRMWARES, Dialect, Firmware
-from ..flight.dialects.arducopter import COPTER
-from ..flight.dialects.px4 import PX4
+from ..flight.firmware import FIRMWARES, Firmware, FirmwareInfo
+from ..flight.firmware.arducopter import COPTER
+from ..flight.firmware.px4 import PX4
 
 
 class Response(NamedTuple):
@@ -22,14 +22,14 @@ class Response(NamedTuple):
 
 
 class Airframe(NamedTuple):
-    dialect: Dialect
+    info: FirmwareInfo
     level: Response
     vertical: Response
     tuning: Mapping[str, float] = {}  # the parameters that differ from stock, as deploy/ has them
 
     @property
     def firmware(self) -> Firmware:
-        return FIRMWARES[self.dialect.autopilot]
+        return FIRMWARES[self.info.autopilot]
 
     @property
     def parameters(self) -> Dict[str, float]:

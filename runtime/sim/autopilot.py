@@ -47,8 +47,8 @@ class Autopilot:
     def __init__(self, copter: Copter, mode: Optional[str] = None) -> None:
         self.copter = copter
         self.firmware = firmware = copter.airframe.firmware
-        self.dialect = dialect = firmware.dialect
-        self.like_px4 = dialect.needs_stream  # any other has ArduCopter's quirks
+        self.info = info = firmware.info
+        self.like_px4 = info.needs_stream  # any other has ArduCopter's quirks
         self.parameters: Dict[str, float] = dict(_PX4_PARAMETERS if self.like_px4 else _COPTER_PARAMETERS)
         self.parameters.update(copter.airframe.parameters)
         for channel, name in enumerate(firmware.stick_maps, 1):
@@ -66,7 +66,7 @@ class Autopilot:
         self.stream_needed_s = 0.0  # before OFFBOARD; one setpoint is enough for the PX4 measured
         self.refused_modes: List[str] = []
         self.version = (1, 18) if self.like_px4 else (4, 6)
-        self.mode = dialect.mode_number(mode) if mode else dialect.stick_modes[0]
+        self.mode = info.mode_number(mode) if mode else info.stick_modes[0]
         _, position_m, velocity_mps, _ = copter.state
         far = Item(position_m=g.add(position_m, g.unit(velocity_mps) or g.FORWARD, _FAR_M))
         self.load_mission(*[speed_item(g.length(velocity_mps))] * any(velocity_mps), far)
@@ -82,7 +82,7 @@ class Autopilot:
 
     @property
     def mode_name(self) -> str:
-        return self.dialect.mode_name(self.mode)
+        return self.info.mode_name(self.mode)
 
     @property
     def in_failsafe(self) -> bool:
@@ -90,23 +90,23 @@ class Autopilot:
 
     def load_mission(self, *items: Item) -> None:
         self.mission = Mission(list(items), 5.0 if self.like_px4 else 10.0, self.like_px4)
-        if self.mode == self.dialect.mission:
+        if self.mode == self.info.mission:
             self.mission.enter(restart=True)
 
     def request_mode(self, mode: int) -> bool:
         """Like the real ones, it asks no questions: not in a landing, a failsafe or after a takeover."""
-        dialect = self.dialect
-        if mode not in dialect.modes or dialect.mode_name(mode) in self.refused_modes:
+        info = self.info
+        if mode not in info.modes or info.mode_name(mode) in self.refused_modes:
             return False
-        if self.like_px4 and mode == dialect.guided and not self._streaming():
+        if self.like_px4 and mode == info.guided and not self._streaming():
             return False
-        if self.like_px4 and mode in dialect.stick_modes and self.sticks is None:
+        if self.like_px4 and mode in info.stick_modes and self.sticks is None:
             return False
-        if self.like_px4 and mode in (dialect.park, dialect.mission) and not self.global_position:
+        if self.like_px4 and mode in (info.park, info.mission) and not self.global_position:
             return False
-        if mode != self.mode and mode == dialect.mission:
+        if mode != self.mode and mode == info.mission:
             self.mission.enter(bool(self.parameters.get("MIS_RESTART")))
-        if mode != self.mode and mode == dialect.guided:
+        if mode != self.mode and mode == info.guided:
             self._setpoint, self._yaw_rad = Target(), None
         self._intended = mode
         self._enter(mode)
@@ -123,7 +123,7 @@ class Autopilot:
         if self.time_s > self._setpoint_s + self.parameters.get("COM_OF_LOSS_T", 1.0):
             self._stream_s = self.time_s
         self._setpoint_s = self.time_s
-        if self.mode != self.dialect.guided:
+        if self.mode != self.info.guided:
             return
         self._yaw_rad = None if mask & 1024 else yaw_rad
         ignored = mask & (4 if self.like_px4 else 7)  # ArduCopter takes whole vectors only
@@ -143,16 +143,16 @@ class Autopilot:
     def step(self) -> None:
         if (self.radio_lost or self.station_lost) and self._link_failsafe_fires():
             self.failsafe = True
-            self.request_mode(self.dialect.mode_number("RTL"))
-        if self.like_px4 and self._intended == self.dialect.guided:
+            self.request_mode(self.info.mode_number("RTL"))
+        if self.like_px4 and self._intended == self.info.guided:
             # Without the stream it falls back, and with it again it returns by itself.
             action = _LOSS_MODES.get(int(self.parameters.get("COM_OBL_RC_ACT", 0)), "LAND")
             fallback = "RTL" if action == "POSCTL" and self.sticks is None else action
             fallback = "LAND" if fallback in ("HOLD", "RTL") and not self.global_position else fallback
-            self._enter(self._intended if self._streaming() else self.dialect.mode_number(fallback))
-        if self.like_px4 and self.mode == self.dialect.mission and self.mission.complete:
-            self.request_mode(self.dialect.park)
-        if self.mode == self.dialect.guided and self._yaw_rad is not None:
+            self._enter(self._intended if self._streaming() else self.info.mode_number(fallback))
+        if self.like_px4 and self.mode == self.info.mission and self.mission.complete:
+            self.request_mode(self.info.park)
+        if self.mode == self.info.guided and self._yaw_rad is not None:
             turn_rad = math.remainder(self._yaw_rad - self.copter.yaw_rad, math.tau)
             self.copter.yaw_rad += _YAW_GAIN * turn_rad * STEP_S
         target = self._target() if self.armed else Target()
@@ -185,12 +185,12 @@ class Autopilot:
             self.modes.append((self.time_s, self.mode_name))
 
     def _target(self) -> Target:
-        if self.mode == self.dialect.guided:
+        if self.mode == self.info.guided:
             return self._guided_target()
-        if self.mode == self.dialect.mission:
+        if self.mode == self.info.mission:
             _, position_m, velocity_mps, _ = self.copter.state
             return Target(velocity_mps=self.mission.velocity_mps(position_m, g.length(velocity_mps), STEP_S))
-        if self.mode in self.dialect.stick_modes and self.sticks:
+        if self.mode in self.info.stick_modes and self.sticks:
             roll, pitch, throttle, _ = self.sticks
             heading = g.to_rotation(g.from_euler(0, 0, self.copter.yaw_rad))
             sink_mps = -throttle * _SINK_MPS if abs(throttle) > 0.2 else 0.0

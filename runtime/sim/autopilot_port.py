@@ -224,14 +224,14 @@ class AutopilotPort:
         flags = mav.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED | mav.MAV_MODE_FLAG_SAFETY_ARMED * autopilot.armed
         status = mav.MAV_STATE_ACTIVE if autopilot.armed else mav.MAV_STATE_STANDBY
         status = mav.MAV_STATE_CRITICAL if autopilot.in_failsafe else status
-        return mav.MAV_TYPE_QUADROTOR, autopilot.dialect.autopilot, flags, autopilot.mode, status
+        return mav.MAV_TYPE_QUADROTOR, autopilot.info.autopilot, flags, autopilot.mode, status
 
     def _mission_current(self) -> Tuple[int, ...]:
         """The state is reported from ArduCopter 4.5 and PX4 1.16."""
         autopilot, mission = self.autopilot, self.autopilot.mission
         if autopilot.version < ((4, 5) if self._copter else (1, 16)):
             return (mission.current,)
-        flying = autopilot.mode == autopilot.dialect.mission
+        flying = autopilot.mode == autopilot.info.mission
         state = mav.MISSION_STATE_ACTIVE if flying else mav.MISSION_STATE_NOT_STARTED
         state = mav.MISSION_STATE_COMPLETE if mission.complete else state
         return mission.current, len(mission.items) - 1, mav.MISSION_STATE_PAUSED if mission.paused else state

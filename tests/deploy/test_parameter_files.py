@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from jink.runtime.flight.dialects.arducopter import ArduCopter
+from jink.runtime.flight.firmware.arducopter import ArduCopter
 from jink.runtime.flight.parameters import Parameters
 from jink.runtime.sim.airframes import AIRFRAMES
 

@@ -155,7 +155,7 @@ class Reboot(Fault, row="autopilot reboots"):
     def strike(self, world):
         world.arrive()
         world.port.connected = False
-        assert world.autopilot.request_mode(world.autopilot.dialect.stick_modes[0])
+        assert world.autopilot.request_mode(world.autopilot.info.stick_modes[0])
 
     def heal(self, world):
         world.port.connected = True

@@ -43,7 +43,7 @@ def test_a_fault_leaves_it_at_rest_and_is_told(tmp_path, monkeypatch, caplog, ca
     assert world.speed_mps < 0.1 and world.farthest_m < CLEAR_M, (autopilot.modes, world.heard)
     assert stage == "before" or stage == "asking for the mode" or world.farthest_m > 0.1
     if "keeps the last target" not in row["what jink does"]:
-        assert autopilot.mode in autopilot.dialect.stick_modes  # the pilot has it
+        assert autopilot.mode in autopilot.info.stick_modes  # the pilot has it
 
     log = caplog.text + capsys.readouterr().err
     assert all(text in world.heard for text in for_pilot), world.heard

@@ -5,8 +5,8 @@ import pytest
 from flying import STEPS, aircraft, step_times_s, throw
 from jink.runtime.flight import geometry as g
 from jink.runtime.flight.agility import CLIMBS_RAD, MAX_REACH_M, Axis, Fallback
-from jink.runtime.flight.dialects import FIRMWARES
-from jink.runtime.flight.dialects.px4 import Px4
+from jink.runtime.flight.firmware import FIRMWARES
+from jink.runtime.flight.firmware.px4 import Px4
 from jink.runtime.flight.parameters import Parameters
 from jink.runtime.flight.vehicle import UNHEARD
 from jink.runtime.sim.airframes import AIRFRAMES
@@ -51,7 +51,7 @@ def test_a_reach_that_the_real_px4_overran_is_shortened_aloud(airframe, loss_s, 
     assert caplog.text.count(f"dodges reach {reach_m} m") == 1 and "COM_OF_LOSS_T" in caplog.text
 
 
-@pytest.mark.parametrize("firmware", FIRMWARES.values(), ids=lambda firmware: firmware.dialect.name)
+@pytest.mark.parametrize("firmware", FIRMWARES.values(), ids=lambda firmware: firmware.info.name)
 def test_any_value_gives_a_finite_response_and_a_bounded_reach(firmware):
     rng, names = random.Random(0), [firmware.loss_time, *(figure.names[0] for figure in firmware.figures)]
     for _ in range(15):

@@ -4,10 +4,10 @@ import random
 import pytest
 from flying import Flight, Space, aircraft, throw
 from jink.runtime.flight import geometry as g
-from jink.runtime.flight.dialects.arducopter import COPTER
-from jink.runtime.flight.dialects.px4 import Px4
 from jink.runtime.flight.dodge import Limits, plan
 from jink.runtime.flight.fence import Circle, Fence, Polygon
+from jink.runtime.flight.firmware.arducopter import COPTER
+from jink.runtime.flight.firmware.px4 import Px4
 from jink.runtime.flight.parameters import Parameters
 from jink.runtime.flight.vehicle import Perception, Vehicle
 

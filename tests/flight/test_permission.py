@@ -4,8 +4,8 @@ import math
 
 import pytest
 from flying import WALL, aircraft, throw
-from jink.runtime.flight.dialects.arducopter import COPTER
-from jink.runtime.flight.dialects.px4 import PX4
+from jink.runtime.flight.firmware.arducopter import COPTER
+from jink.runtime.flight.firmware.px4 import PX4
 from jink.runtime.perception.threat import UNSEEN
 from jink.runtime.sim.mission import Item
 
@@ -50,8 +50,8 @@ def test_it_stands_down_and_says_why(hover, caplog, attribute, value, reason, th
     ("airframe", "mode"),
     [
         (airframe, mode)
-        for airframe, dialect in (("copter-stock", COPTER), ("px4", PX4))
-        for mode in dialect.modes.values()
+        for airframe, info in (("copter-stock", COPTER), ("px4", PX4))
+        for mode in info.modes.values()
         if mode != "OFFBOARD"
     ],
 )

@@ -6,9 +6,9 @@ from collections import Counter
 
 from flying import WALL, Space, throw
 from jink.runtime.flight.datum import Datum
-from jink.runtime.flight.dialects.arducopter import COPTER
-from jink.runtime.flight.dialects.px4 import PX4
 from jink.runtime.flight.fence import Circle, Fence
+from jink.runtime.flight.firmware.arducopter import COPTER
+from jink.runtime.flight.firmware.px4 import PX4
 from jink.runtime.flight.geometry import LEVEL, across, subtract
 from jink.runtime.flight.plan.route import Route, Waypoint
 from jink.runtime.flight.settings import FlightSettings
@@ -28,6 +28,7 @@ from jink.runtime.flight.vehicle import (
 )
 
 SEQUENCES = 100_000
+WITHOUT_A_HOLD = 10_000  # more, in which the autopilot's holding mode is missing or loses a failsafe
 ALLOWED = {"LOITER", "POSHOLD", "BRAKE", "AUTO", "POSCTL", "HOLD", "MISSION"}
 SETTINGS = [
     FlightSettings(act=act, clear_m=clear_m, switch_channel=channel)
@@ -92,12 +93,12 @@ class Sequence:
 
     def __init__(self, rng, seen):
         self.rng, self.seen = rng, seen
-        self.settings, dialect = rng.choice(SETTINGS), rng.choice((COPTER, PX4))
+        self.settings, info = rng.choice(SETTINGS), rng.choice((COPTER, PX4))
         self.route = rng.choice(ROUTES)
         self.supervisor = Supervisor(self.settings, self.route)
         self.vehicle = Vehicle(
-            dialect,
-            mode=rng.choice((*dialect.stick_modes, dialect.mission)),
+            info,
+            mode=rng.choice((*info.stick_modes, info.mission)),
             position_m=(0.0, 0.0, -10.0),
             sticks=Sticks(0, 0, rng.choice((0, 0, -1)), 0),
             fence=rng.choice(FENCES),
@@ -109,7 +110,7 @@ class Sequence:
         self.dodges_s, self.dodge, self.lowered = [], None, False
         self.borrowed = None  # the vehicle as it was when jink last took it
         self.taken_s, self.pilots_mode, self.walled = -math.inf, None, False
-        self.ordered = self.may_continue = False
+        self.ordered = self.may_continue = self.closing = False
         self.seen_s, self.doubt, self.order = -math.inf, None, None
 
     def happen(self):
@@ -121,7 +122,7 @@ class Sequence:
             self.asked = None
         elif draw < 0.04:
             changes["mode"] = rng.choice(
-                [mode for mode in vehicle.dialect.modes if mode != vehicle.dialect.guided]
+                [mode for mode in vehicle.firmware.modes if mode != vehicle.firmware.guided]
             )
         elif draw < 0.12:
             changes.update(rng.choice(TROUBLES))
@@ -148,10 +149,10 @@ class Sequence:
         )
 
     def step(self, perception):
-        supervisor, vehicle, dialect = self.supervisor, self.vehicle, self.vehicle.dialect
+        supervisor, vehicle, info = self.supervisor, self.vehicle, self.vehicle.firmware
         before = supervisor.state
         order, self.order = self.order, None
-        sent = supervisor.step(Inputs(self.now_s, vehicle, perception, order))
+        sent = supervisor.step(Inputs(self.now_s, vehicle, perception, order, self.closing))
         commands = [command for command in sent if not isinstance(command, (Say, Answer))]
         if perception:
             self.seen_s, self.doubt = perception.time_s, perception.inhibit_reason
@@ -172,9 +173,10 @@ class Sequence:
         )
         began = supervisor.state in MINE and not was_flying and before is not State.LOST
         if began:
-            assert dialect.mode_name(vehicle.mode) in ALLOWED
+            held = before in (State.PARKED, State.HOVER) and vehicle.mode == info.guided
+            assert held or info.mode_name(vehicle.mode) in ALLOWED
             assert vehicle.height_m >= 1.5 and not vehicle.returning
-            self.walled &= not ordered and before is State.PARKED and vehicle.mode == dialect.park
+            self.walled &= not ordered and (held or (before is State.PARKED and vehicle.mode == info.park))
             self.borrowed, self.entered = vehicle, False
         if (began and not ordered) or (
             supervisor.memory.budget.dodge and supervisor.memory.budget.dodge is not self.dodge
@@ -184,8 +186,8 @@ class Sequence:
             self.walled = True
             assert supervisor.state is State.BRAKE
         if supervisor.state is State.RELEASE and was_flying:
-            assert not (self.walled and dialect.mission in modes)
-            if vehicle.sticks and vehicle.sticks.sinking and set(modes) & set(dialect.stick_modes):
+            assert not (self.walled and info.mission in modes)
+            if vehicle.sticks and vehicle.sticks.sinking and set(modes) & set(info.stick_modes):
                 assert self.borrowed.sticks is None or not self.borrowed.sticks.sinking
         self.check_plan(modes, before)
         for command in commands:
@@ -209,14 +211,14 @@ class Sequence:
         sighted = not self.doubt and self.now_s - self.seen_s <= 1.0
         self.ordered &= well and sighted and not (vehicle.objection or self.walled or too_many)
         self.ordered &= self.now_s >= self.taken_s + 10
-        if phase is State.RELEASE and before is State.PLAN and vehicle.dialect.mode_number("RTL") in modes:
+        if phase is State.RELEASE and before is State.PLAN and vehicle.firmware.mode_number("RTL") in modes:
             assert self.ordered and self.route.last_mode == "RTL"
             self.seen["returned"] += 1
         assert self.ordered or (phase is not State.PLAN and self.supervisor.plan.progress.state != "running")
         self.ordered &= self.supervisor.plan.progress.state == "running"
 
     def check_pilot_wins(self, commands, modes):
-        vehicle, borrowed, guided = self.vehicle, self.borrowed, self.vehicle.dialect.guided
+        vehicle, borrowed, guided = self.vehicle, self.borrowed, self.vehicle.firmware.guided
         self.entered |= vehicle.mode == guided
         if vehicle.mode != guided and (self.entered or vehicle.mode != borrowed.mode):
             self.taken_s, self.may_continue = self.now_s, False
@@ -264,8 +266,8 @@ class Sequence:
         elif isinstance(command, Stop):
             assert command.down_m is None or command.down_m <= -10
         elif isinstance(command, SetSpeed):
-            assert vehicle.mode == vehicle.dialect.mission and command.speed_mps == 4.0
-        elif command.mode == vehicle.dialect.guided:
+            assert vehicle.mode == vehicle.firmware.mission and command.speed_mps == 4.0
+        elif command.mode == vehicle.firmware.guided:
             assert self.fit() and self.now_s >= self.taken_s + 10
 
     def finish(self):
@@ -273,6 +275,7 @@ class Sequence:
         self.vehicle = self.vehicle._replace(heard=True)
         end_s = self.now_s + 20
         while self.supervisor.in_control:
+            self.closing |= self.supervisor.state is State.HOVER  # which lasts for as long as jink does
             assert self.now_s < end_s
             self.now_s += 1.1
             self.vehicle = self.vehicle._replace(mode_s=self.now_s)
@@ -281,9 +284,12 @@ class Sequence:
 
 def test_no_sequence_of_events_breaks_a_rule():
     seen = Counter()
-    for seed in range(SEQUENCES):
+    for seed in range(SEQUENCES + WITHOUT_A_HOLD):
         rng = random.Random(seed)
         sequence = Sequence(rng, seen)
+        if seed >= SEQUENCES:
+            lack = "can_park" if sequence.vehicle.firmware is PX4 else "park_keeps_failsafes"
+            sequence.vehicle = sequence.vehicle._replace(**{lack: False})
         try:
             for _ in range(60 if seed % 20 == 0 else 10):
                 sequence.step(sequence.happen())

@@ -2,7 +2,7 @@ import random
 
 import pytest
 from flying import Flight, aircraft
-from jink.runtime.flight.dialects import ASSUMED
+from jink.runtime.flight.firmware import ASSUMED
 from jink.runtime.flight.parameters import Parameters
 from jink.runtime.flight.vehicle import Say
 from jink.runtime.flight.voice import PREFIX, lines_of

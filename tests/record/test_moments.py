@@ -20,7 +20,7 @@ def test_each_frame_comes_back_as_it_was_flown(dodge):
     ]
     alarm = moments[sortie.alarms[0]]
     assert alarm.time_s == pytest.approx(alarm.frame / FPS) and alarm.box == alarm.threat.box
-    assert alarm.vehicle.armed and alarm.vehicle.dialect.mode_name(alarm.vehicle.mode) == "LOITER"
+    assert alarm.vehicle.armed and alarm.vehicle.firmware.mode_name(alarm.vehicle.mode) == "LOITER"
     assert all(np.array_equal(alarm.picture(eye), painted(alarm.frame, eye)) for eye in (0, 1))
     assert np.abs(moments[0].picture().astype(int) - painted(0, 0)).mean() < 2
     assert moments[0].picture(1) is None and moments[1].picture() is None

@@ -2,8 +2,8 @@
 
 import pytest
 from flying import ZERO, aircraft
-from jink.runtime.flight.dialects.arducopter import COPTER
-from jink.runtime.flight.dialects.px4 import PX4
+from jink.runtime.flight.firmware.arducopter import COPTER
+from jink.runtime.flight.firmware.px4 import PX4
 from jink.runtime.flight.vehicle import Sticks
 
 

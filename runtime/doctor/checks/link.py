@@ -24,7 +24,7 @@ def check(board: Board) -> Iterator[Finding]:
         yield refused(board.link.trouble())
     else:
         telemetry, vehicle = board.link.telemetry, board.link.vehicle(time.monotonic())
-        name = f"{telemetry.dialect.name}, system {board.link.autopilot[0]}"
+        name = f"{telemetry.firmware.info.name}, system {board.link.autopilot[0]}"
         if telemetry.parameters.unanswered:
             fix = "check the wire from jink's TX to its RX, any signing key, and its port's flow control"
             yield fail(f"{name}, is heard but answers nothing", fix)

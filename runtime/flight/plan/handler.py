@@ -137,7 +137,7 @@ class PlanHandler:
         self.resume(now_s, vehicle)
         top_mps = leg.top_mps(vehicle)
         if top_mps < waypoint.speed_mps:
-            return [Say(f"plan: only {top_mps:.1f} m/s, since {vehicle.dialect.name} is set to stop gently")]
+            return [Say(f"plan: only {top_mps:.1f} m/s, since {vehicle.firmware.name} is set to stop gently")]
         return []
 
     def _go_on(self, now_s: float, vehicle: Vehicle, leg: Leg) -> List[Command]:
@@ -155,7 +155,7 @@ class PlanHandler:
         if fenced or vehicle.fence.depth_m(target_m) <= 0:
             return "fence ahead"
         if not leg.top_mps(vehicle):
-            return f"{vehicle.dialect.name} stops too gently; raise {vehicle.dialect.stop_parameters}"
+            return f"{vehicle.firmware.name} stops too gently; raise {vehicle.firmware.stop_parameters}"
         if now_s > self.progress.blocked_s + _BLOCKED_S:
             return "obstacle ahead"
         return "getting no nearer" if now_s > self.progress.nearer_s + _STUCK_S else None

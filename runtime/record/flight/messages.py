@@ -15,7 +15,8 @@ from .. import foxglove
 from ..topics import Topic
 
 SUBJECT = "flight"
-AIRFRAME_FIELDS = ("dialect", "fence", "agility")  # of Vehicle: large, and seldom changed
+# The fields of Vehicle that are large and seldom changed, with the names under which they are stored.
+AIRFRAME_FIELDS = {"firmware": "dialect", "fence": "fence", "agility": "agility"}
 
 
 class Setup(NamedTuple):
@@ -116,7 +117,10 @@ def _vehicle_topic() -> Topic:
 SETUP = Topic.of("/jink/setup", Setup, standing=True)
 CALIBRATION = Topic.of("/jink/calibration", Calibration, standing=True)
 AIRFRAME = Topic.of(
-    "/jink/airframe", {name: get_type_hints(Vehicle)[name] for name in AIRFRAME_FIELDS}, "jink.Airframe", True
+    "/jink/airframe",
+    {stored: get_type_hints(Vehicle)[name] for name, stored in AIRFRAME_FIELDS.items()},
+    "jink.Airframe",
+    True,
 )
 VEHICLE = _vehicle_topic()
 EVIDENCE_NAME = "/jink/evidence"  # its fields are the detectors', whose module is slow to import

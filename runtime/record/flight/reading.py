@@ -12,7 +12,7 @@ import numpy as np
 from ...camera import rig
 from ...common.redaction import redact
 from ...errors import InputError
-from ...flight import agility, copilot, datum, dialects, fence, vehicle
+from ...flight import agility, copilot, datum, fence, firmware, vehicle
 from ...flight.plan import route
 from ...perception import threat
 from ...settings import declarations, redacted_settings
@@ -31,8 +31,8 @@ _MAKERS = {
         module, lambda member: inspect.isclass(member) and hasattr(member, "_fields")
     )
 }
-# These are compared by identity.
-_MAKERS["Dialect"] = lambda fields: dialects.FIRMWARES[fields["autopilot"]].dialect
+# These are compared by identity. Release 0.1.0 stored them under the second name.
+_MAKERS["FirmwareInfo"] = _MAKERS["Dialect"] = lambda fields: firmware.FIRMWARES[fields["autopilot"]].info
 _make_vehicle = _MAKERS["Vehicle"]
 
 
@@ -103,7 +103,8 @@ class RecordedFlight(Recording):
 
     def vehicle(self, airframe: Dict[str, Any], state: Dict[str, Any]) -> vehicle.Vehicle:
         """From the latest message on each of the two topics."""
-        return _make_vehicle({**airframe, **state})
+        named = {name: airframe[stored] for name, stored in m.AIRFRAME_FIELDS.items() if stored in airframe}
+        return _make_vehicle({**named, **state})
 
     def picture(self, topics: Sequence[Topic], time_s: float, frame: int) -> Optional[np.ndarray]:
         """From the first of the topics that has it. The time is that of the entry of the frame's decision."""

@@ -115,13 +115,12 @@ class Scribe:
         self._broken |= step.number != self._steps + 1
         self._steps = step.number
         if airframe:
-            fields = dict(zip(m.AIRFRAME_FIELDS, airframe))
-            self._vehicle.update(fields)
-            self._add(m.AIRFRAME, fields, time_s)
+            self._vehicle.update(zip(m.AIRFRAME_FIELDS, airframe))
+            self._add(m.AIRFRAME, dict(zip(m.AIRFRAME_FIELDS.values(), airframe)), time_s)
         if state:
             fields = dict(zip(STATE_FIELDS, state))
             self._vehicle.update(fields)
-            fields["mode_name"] = self._vehicle["dialect"].mode_name(fields["mode"])
+            fields["mode_name"] = self._vehicle["firmware"].mode_name(fields["mode"])
             self._add(m.VEHICLE, fields, time_s)
         if commands:
             self._add(m.COMMANDS, m.Commands(step.number, tuple(commands)), time_s)

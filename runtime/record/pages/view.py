@@ -98,8 +98,8 @@ class View:
             state["recorder"] = {"place": place, "megabytes": megabytes, "problem": journal.problem}
         if vehicle and vehicle.heard:
             state["autopilot"] = {
-                "name": vehicle.dialect.name,
-                "mode": vehicle.dialect.mode_name(vehicle.mode),
+                "name": vehicle.firmware.name,
+                "mode": vehicle.firmware.mode_name(vehicle.mode),
                 "armed": vehicle.armed,
                 "height_m": vehicle.height_m if vehicle.fresh else None,
                 "switch": vehicle.switch,

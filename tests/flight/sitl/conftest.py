@@ -5,8 +5,8 @@ import os
 import pytest
 from flight.process import Jink
 from flight.sitl.station import JINK_URL, Station, start_simulator
-from jink.runtime.flight.dialects.arducopter import COPTER
-from jink.runtime.flight.dialects.px4 import PX4
+from jink.runtime.flight.firmware.arducopter import COPTER
+from jink.runtime.flight.firmware.px4 import PX4
 from jink.runtime.sim.airframes import AIRFRAMES
 
 
@@ -14,11 +14,11 @@ from jink.runtime.sim.airframes import AIRFRAMES
     scope="session", params=[("JINK_ARDUCOPTER", COPTER), ("JINK_PX4", PX4)], ids=["copter", "px4"]
 )
 def airborne(request, tmp_path_factory):
-    variable, dialect = request.param
+    variable, info = request.param
     if not os.environ.get(variable):
         pytest.skip(f"{variable} names no simulator")
-    station = Station(dialect)
-    simulator = start_simulator(dialect, os.environ[variable], tmp_path_factory.mktemp("simulator"))
+    station = Station(info)
+    simulator = start_simulator(info, os.environ[variable], tmp_path_factory.mktemp("simulator"))
     try:
         station.take_off()
         yield station
@@ -56,7 +56,7 @@ def tune(station):
     earlier = {}
 
     def set_all(name, changes):
-        if AIRFRAMES[name].dialect is not station.dialect:
+        if AIRFRAMES[name].info is not station.info:
             pytest.skip("the other autopilot's airframe")
         for key, value in {**AIRFRAMES[name].tuning, **changes}.items():
             earlier[key] = station.set_parameter(key, value)

@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from jink.runtime.flight.dialects.arducopter import COPTER
+from jink.runtime.flight.firmware.arducopter import COPTER
 from jink.runtime.flight.transport import Transport, parse_address
 from jink.runtime.flight.wire import Wire, mav
 
@@ -28,8 +28,8 @@ COPTER_FRAME = {
 }
 
 
-def start_simulator(dialect, path, folder):
-    if dialect is COPTER:
+def start_simulator(info, path, folder):
+    if info is COPTER:
         (folder / "frame.parm").write_text(
             "".join(f"{name} {value}\n" for name, value in COPTER_FRAME.items())
         )
@@ -60,8 +60,8 @@ def start_simulator(dialect, path, folder):
 class Station:
     """Plays the pilot, records the flight in the autopilot's own time, and relays jink's link."""
 
-    def __init__(self, dialect):
-        self.dialect = dialect
+    def __init__(self, info):
+        self.info = info
         self.sticks = {"roll": 0.0, "throttle": -1.0}
         self.link_cut = False
         self.latest, self.track, self.modes, self.parameters = {}, [], [], {}
@@ -126,7 +126,7 @@ class Station:
 
     def _send_sticks(self, roll, throttle):
         self.send("heartbeat", mav.MAV_TYPE_GCS, mav.MAV_AUTOPILOT_INVALID, 0, 0, 0)
-        if self.dialect is COPTER:
+        if self.info is COPTER:
             pulses_us = (int(1500 + 400 * roll), 1500, int(1500 + 400 * throttle), 1500, 0, 0, 0, 0)
             self.send("rc_channels_override", 1, 1, *pulses_us)
         else:
@@ -137,10 +137,8 @@ class Station:
         self.latest[kind] = message
         if kind == "LOCAL_POSITION_NED":
             self.track.append((message.time_boot_ms / 1000, (message.x, message.y, message.z)))
-        elif (
-            kind in ("HEARTBEAT", "CURRENT_MODE") and self.dialect.mode_name(message.custom_mode) != self.mode
-        ):
-            self.modes.append((self.time_s, self.dialect.mode_name(message.custom_mode)))
+        elif kind in ("HEARTBEAT", "CURRENT_MODE") and self.info.mode_name(message.custom_mode) != self.mode:
+            self.modes.append((self.time_s, self.info.mode_name(message.custom_mode)))
         elif kind == "PARAM_VALUE":
             self.parameters[message.param_id] = message
         elif kind in ("MISSION_REQUEST", "MISSION_REQUEST_INT"):
@@ -192,11 +190,11 @@ class Station:
             self.wait(1)
 
     def ask_mode(self, name):
-        mode = self.dialect.mode_number(name)
+        mode = self.info.mode_number(name)
         self.command(
             mav.MAV_CMD_DO_SET_MODE,
             1,
-            *((mode,) if self.dialect is COPTER else (mode >> 16 & 255, mode >> 24)),
+            *((mode,) if self.info is COPTER else (mode >> 16 & 255, mode >> 24)),
         )
 
     def set_mode(self, name):
@@ -210,7 +208,7 @@ class Station:
         )
         before = self.parameters.pop(name)
         earlier = before.param_value
-        if self.dialect is not COPTER and before.param_type == mav.MAV_PARAM_TYPE_INT32:
+        if self.info is not COPTER and before.param_type == mav.MAV_PARAM_TYPE_INT32:
             (earlier,) = struct.unpack("<i", struct.pack("<f", earlier))
             (value,) = struct.unpack("<f", struct.pack("<i", value))
         fields = (1, 1, name.encode(), value, before.param_type)
@@ -241,21 +239,21 @@ class Station:
                 ("LOCAL_POSITION_NED", 100),
                 ("GLOBAL_POSITION_INT", 5),
                 ("ATTITUDE", 10),
-                ("HEARTBEAT" if self.dialect is COPTER else "CURRENT_MODE", 20),
+                ("HEARTBEAT" if self.info is COPTER else "CURRENT_MODE", 20),
             ):
                 self.command(
                     mav.MAV_CMD_SET_MESSAGE_INTERVAL, getattr(mav, f"MAVLINK_MSG_ID_{name}"), 1e6 / rate_hz
                 )
 
         def climb():
-            self.ask_mode("GUIDED" if self.dialect is COPTER else "TAKEOFF")
+            self.ask_mode("GUIDED" if self.info is COPTER else "TAKEOFF")
             self.command(mav.MAV_CMD_COMPONENT_ARM_DISARM, 1)
-            if self.dialect is COPTER:
+            if self.info is COPTER:
                 self.command(mav.MAV_CMD_NAV_TAKEOFF, 0, 0, 0, 0, 0, 0, HEIGHT_M)
 
         self.insist(ask_rates, lambda: self.track)
         ask_rates()
-        if self.dialect is not COPTER:
+        if self.info is not COPTER:
             self.sticks["throttle"] = 0.0
             self.set_parameter("MIS_TAKEOFF_ALT", HEIGHT_M)
         self.insist(climb, lambda: self.position_m[2] < -1)
@@ -266,7 +264,7 @@ class Station:
         self.sticks = {"roll": 0.0, "throttle": 0.0}
         self.link_cut = False
         self.wait(0.3)
-        loiter = self.dialect.mode_name(self.dialect.stick_modes[0])
+        loiter = self.info.mode_name(self.info.stick_modes[0])
         self.ask_mode(loiter)  # which clears PX4's failsafe for a lost stream
         self.set_mode(loiter)
         self.settle()

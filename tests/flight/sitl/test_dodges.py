@@ -2,9 +2,9 @@ import pytest
 from flight.process import Jink
 from flight.sitl.station import JINK_URL
 from flying import mode_names
-from jink.runtime.flight.dialects.arducopter import COPTER
-from jink.runtime.flight.dialects.px4 import PX4
 from jink.runtime.flight.dodge import stopping_m
+from jink.runtime.flight.firmware.arducopter import COPTER
+from jink.runtime.flight.firmware.px4 import PX4
 from jink.runtime.flight.wire import mav
 
 
@@ -21,7 +21,7 @@ def begin_mission(station, start_jink, cruise_mps):
     station.upload([waypoint, waypoint, (mav.MAV_CMD_DO_CHANGE_SPEED, 1, cruise_mps, 0, 0), far])
     station.command(mav.MAV_CMD_DO_SET_MISSION_CURRENT, 1)
     jink = start_jink()
-    station.set_mode(mode_names(station.dialect)[3])
+    station.set_mode(mode_names(station.info)[3])
     for _ in range(3):  # ArduCopter first overshoots a speed that is changed as it sets off
         station.until(lambda: abs(station.speed_mps - cruise_mps) < 0.15)
         station.wait(2)
@@ -30,7 +30,7 @@ def begin_mission(station, start_jink, cruise_mps):
 
 @pytest.mark.parametrize("escape", [(0, 1, 0), (0, 0, -1)], ids=["right", "up"])
 def test_a_dodge_in_a_hover_is_handed_back(station, start_jink, escape):
-    guided, loiter, _, _ = mode_names(station.dialect)
+    guided, loiter, _, _ = mode_names(station.info)
     start_s, origin_m = begin_dodge(station, start_jink(), escape=escape)
     print(f"measured: in {guided} after {station.modes[-1][0] - start_s:.3f} s")
     station.wait(7)
@@ -43,7 +43,7 @@ def test_a_dodge_in_a_hover_is_handed_back(station, start_jink, escape):
 
 @pytest.mark.parametrize("cruise_mps", [3, 8])
 def test_a_dodge_in_a_mission_resumes_it_at_its_speed(station, start_jink, cruise_mps):
-    guided, _, _, mission = mode_names(station.dialect)
+    guided, _, _, mission = mode_names(station.info)
     start_s, origin_m = begin_dodge(station, begin_mission(station, start_jink, cruise_mps))
     station.until(lambda: station.mode == mission and station.speed_mps > cruise_mps - 0.3)
     station.wait(5)
@@ -55,7 +55,7 @@ def test_a_dodge_in_a_mission_resumes_it_at_its_speed(station, start_jink, cruis
 
 
 def test_a_wall_stops_a_mission_for_good(station, start_jink):
-    guided, _, park, _ = mode_names(station.dialect)
+    guided, _, park, _ = mode_names(station.info)
     start_s, origin_m = begin_dodge(
         station, begin_mission(station, start_jink, 3), escape=(-1, 0, 0), fixed=True
     )
@@ -68,7 +68,7 @@ def test_a_wall_stops_a_mission_for_good(station, start_jink):
 
 @pytest.mark.parametrize("how", ["switch", "stick"])
 def test_the_pilot_takes_over(station, start_jink, how):
-    guided, loiter, _, _ = mode_names(station.dialect)
+    guided, loiter, _, _ = mode_names(station.info)
     jink = start_jink()
     start_s, _ = begin_dodge(station, jink)
     station.wait(0.3)
@@ -83,8 +83,8 @@ def test_the_pilot_takes_over(station, start_jink, how):
 
 
 def test_a_low_throttle_does_not_sink_the_hand_back(station, start_jink):
-    guided, _, park, _ = mode_names(station.dialect)
-    loss_action = station.set_parameter("COM_OBL_RC_ACT", 5) if station.dialect is PX4 else None
+    guided, _, park, _ = mode_names(station.info)
+    loss_action = station.set_parameter("COM_OBL_RC_ACT", 5) if station.info is PX4 else None
     jink = start_jink()
     station.sticks["throttle"] = -0.5
     station.wait(0.6)
@@ -108,7 +108,7 @@ def test_a_cut_link_leaves_it_holding(station, start_jink):
     station.link_cut = False
     station.wait(4)
     assert station.farthest_m(start_s, origin_m) < 3
-    assert station.mode == mode_names(station.dialect)[1]
+    assert station.mode == mode_names(station.info)[1]
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def test_killed_in_a_dodge_it_stops_within_3_m(station, start_jink, after_s, esc
 
     again = start_jink(until="not acting")
     station.wait(2, doing=again.alarm)
-    assert station.mode == mode_names(station.dialect)[1]
+    assert station.mode == mode_names(station.info)[1]
     assert station.farthest_m(start_s, origin_m) < 3
 
 
@@ -169,7 +169,7 @@ def test_a_dodge_turns_away_from_the_fence(station, start_jink):
     corners = [(-30, -30), (-30, 1), (30, 1), (30, -30)]
     vertex = mav.MAV_CMD_NAV_FENCE_POLYGON_VERTEX_EXCLUSION
     station.upload([(vertex, 4, 0, north, east + 31) for north, east in corners], mav.MAV_MISSION_TYPE_FENCE)
-    if station.dialect is COPTER:
+    if station.info is COPTER:
         station.set_parameter("FENCE_TYPE", 4)
         station.set_parameter("FENCE_ENABLE", 1)
     try:
@@ -178,6 +178,6 @@ def test_a_dodge_turns_away_from_the_fence(station, start_jink):
     finally:
         station.upload([], mav.MAV_MISSION_TYPE_FENCE)
     print(f"measured: {station.farthest_m(start_s, origin_m):.2f} m")
-    assert station.modes_since(start_s) == mode_names(station.dialect)[:2]
+    assert station.modes_since(start_s) == mode_names(station.info)[:2]
     assert station.position_m[1] - origin_m[1] < 0.7
     assert station.farthest_m(start_s, origin_m) > 1

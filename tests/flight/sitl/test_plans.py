@@ -26,7 +26,7 @@ def begin_plan(station, start_jink, tmp_path):
 
 
 def test_a_plan_is_flown_nose_first_paused_and_continued(station, begin_plan):
-    guided, loiter, _, _ = mode_names(station.dialect)
+    guided, loiter, _, _ = mode_names(station.info)
     jink, places = begin_plan([(0, 15, 2), (15, 15, 0), (25, 15, 0)])
     station.until(lambda: station.speed_mps > 1.5)
     assert station.latest["ATTITUDE"].yaw == pytest.approx(math.pi / 2, abs=0.2)
@@ -46,7 +46,7 @@ def test_a_plan_is_flown_nose_first_paused_and_continued(station, begin_plan):
 
 
 def test_a_plan_goes_on_after_a_dodge_but_not_into_a_wall(station, begin_plan):
-    guided, _, park, _ = mode_names(station.dialect)
+    guided, _, park, _ = mode_names(station.info)
     jink, (goal_m,) = begin_plan([(100, 0, 0)])
     station.until(lambda: station.speed_mps > 1.9)
     start_s = station.time_s
@@ -66,7 +66,7 @@ def test_a_plan_goes_on_after_a_dodge_but_not_into_a_wall(station, begin_plan):
 
 @pytest.mark.parametrize("how", ["switch", "stick"])
 def test_the_pilot_ends_a_plan(station, begin_plan, how):
-    guided, loiter, _, _ = mode_names(station.dialect)
+    guided, loiter, _, _ = mode_names(station.info)
     begin_plan([(100, 0, 0)])
     station.until(lambda: station.speed_mps > 1.5)
     taken_s = station.time_s
@@ -99,7 +99,7 @@ def test_killed_in_a_plan_it_stops_within_the_stated_distance(
     carried_m = 3 * (speed_mps - 2) if dodging else 0  # a dodge slows along the track by a velocity
     assert farthest_m < leash_m(speed_mps) + OVERRUN_M + carried_m and station.speed_mps < 0.3
     start_jink(until="not acting")
-    station.until(lambda: station.mode == mode_names(station.dialect)[1], patience_s=10)
+    station.until(lambda: station.mode == mode_names(station.info)[1], patience_s=10)
 
 
 @pytest.mark.parametrize(
@@ -134,4 +134,4 @@ def test_a_plan_may_end_in_a_return(station, begin_plan):
     begin_plan([(4, 0, 0)], more=[(20, None, None, 0)])
     station.until(lambda: station.mode == "RTL")
     station.wait(1)
-    assert station.modes_since(station.began_s) == [mode_names(station.dialect)[0], "RTL"]
+    assert station.modes_since(station.began_s) == [mode_names(station.info)[0], "RTL"]

@@ -9,7 +9,7 @@ from jink.runtime.sim.airframes import AIRFRAMES
 def fly_step(station, step):
     """Seconds of the autopilot's time to 0.5 m and 1 m."""
     mask, position_m, velocity_mps, acceleration_mps2 = STEPS[step]
-    guided = mode_names(station.dialect)[0]
+    guided = mode_names(station.info)[0]
 
     def send(*fields):
         station.send("set_position_target_local_ned", 0, 1, 1, mav.MAV_FRAME_LOCAL_NED, *fields, 0, 0)

@@ -3,7 +3,7 @@
 from typing import List, Mapping, Optional, Sequence, Tuple
 
 from ..agility import Agility, Axis, Fallback, agility_of, slope
-from .firmware import Dialect, FenceLimits, Figure, Firmware, Height, Situation, Values, Version
+from .base import FenceLimits, Figure, Firmware, FirmwareInfo, Height, Situation, Values, Version
 
 _LOSS_ACTION, _POSITION, _HOLD = "COM_OBL_RC_ACT", 0, 5
 _RADIO, _STATION = "COM_RCL_EXCEPT", "COM_DLL_EXCEPT"  # the modes in which the loss of each is no failsafe
@@ -15,7 +15,7 @@ def _mode(main: int, sub: int = 0) -> int:
     return main << 16 | sub << 24
 
 
-PX4 = Dialect(
+PX4 = FirmwareInfo(
     name="PX4",
     autopilot=12,
     modes={
@@ -42,7 +42,7 @@ PX4 = Dialect(
 
 
 class Px4(Firmware):
-    dialect = PX4
+    info = PX4
     oldest, newest = (1, 14), (1, 18)  # 1.13 has another loss action for flight without a transmitter
     port_parameter = "MAV_n_CONFIG"
     line_share = 0.5  # beyond which it slows every stream, unless MAV_n_RATE says otherwise

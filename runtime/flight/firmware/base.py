@@ -10,7 +10,7 @@ Version = Tuple[int, int]  # major and minor
 Reference = Literal["sea", "home", "origin", "terrain"]
 
 
-class Dialect(NamedTuple):
+class FirmwareInfo(NamedTuple):
     """The supervisor's part, which is plain data, since recordings hold it."""
 
     name: str
@@ -65,7 +65,7 @@ class Situation(NamedTuple):
 class Firmware(ABC):
     """The link's part: how to ask it, read it and command it."""
 
-    dialect: Dialect
+    info: FirmwareInfo
     oldest: Version  # that jink acts on
     newest: Version  # whose source jink was written from
     port_parameter: str  # makes a serial port speak MAVLink

@@ -3,7 +3,7 @@
 from typing import List, Mapping, Optional, Sequence, Tuple
 
 from ..agility import Agility, Axis, agility_of, slope
-from .firmware import Dialect, FenceLimits, Figure, Firmware, Height, Reference, Situation, Values, Version
+from .base import FenceLimits, Figure, Firmware, FirmwareInfo, Height, Reference, Situation, Values, Version
 
 _CEILING, _CIRCLE, _ZONES, _FLOOR = 1, 2, 4, 8  # the bits of FENCE_TYPE
 _REFERENCES: Mapping[float, Reference] = {0: "sea", 1: "home", 2: "origin", 3: "terrain"}
@@ -15,7 +15,7 @@ _RADIO_LOSS_IN_GUIDED, _STATION_LOSS_WITH_PILOT = (
 )  # bits of FS_OPTIONS, which switch those failsafes off
 _REPORTS_MISSION_STATE = (4, 5)
 
-COPTER = Dialect(
+COPTER = FirmwareInfo(
     name="ArduCopter",
     autopilot=3,
     modes={
@@ -41,7 +41,7 @@ COPTER = Dialect(
 
 
 class ArduCopter(Firmware):
-    dialect = COPTER
+    info = COPTER
     oldest, newest = (4, 3), (4, 7)
     port_parameter = "SERIALn_PROTOCOL 2"
     rates_hz: Mapping[str, float] = {"HEARTBEAT": 5, "EKF_STATUS_REPORT": 4, "MISSION_CURRENT": 4}

@@ -7,8 +7,8 @@ from pathlib import Path
 import jink.runtime.flight
 from flying import aircraft, throw
 from jink.runtime.flight.agility import Axis, agility_of
-from jink.runtime.flight.dialects import FIRMWARES, Dialect, Firmware
-from jink.runtime.flight.dialects.firmware import FenceLimits, Figure, Height
+from jink.runtime.flight.firmware import FIRMWARES, Firmware, FirmwareInfo
+from jink.runtime.flight.firmware.base import FenceLimits, Figure, Height
 from jink.runtime.flight.settings import allowed_modes
 from jink.runtime.sim.airframes import AIRFRAMES
 
@@ -16,7 +16,7 @@ from jink.runtime.sim.airframes import AIRFRAMES
 class Kite(Firmware):
     """An invented autopilot, which shares no name or number with the others."""
 
-    dialect = Dialect("Kite", 20, {40: "STEER", 41: "OBEY", 42: "STAY", 43: "ROUTE"}, 41, 42, 43, (40,))
+    info = FirmwareInfo("Kite", 20, {40: "STEER", 41: "OBEY", 42: "STAY", 43: "ROUTE"}, 41, 42, 43, (40,))
     oldest = newest = (4, 6)
     port_parameter, loss_time = "PORT_TALK", "OBEY_FOR"
     stick_maps = ("ON_ROLL", "ON_PITCH", "ON_LIFT", "ON_TURN")
@@ -39,7 +39,7 @@ class Kite(Firmware):
 
 def test_an_invented_autopilot_is_found_read_and_flown(monkeypatch, take_off):
     monkeypatch.setitem(FIRMWARES, 20, Kite())
-    monkeypatch.setitem(AIRFRAMES, "kite", AIRFRAMES["copter-tuned"]._replace(dialect=Kite.dialect))
+    monkeypatch.setitem(AIRFRAMES, "kite", AIRFRAMES["copter-tuned"]._replace(info=Kite.info))
     autopilot = aircraft("kite")
     autopilot.parameters.update(OBEY_FOR=9.0, LID=2.6)
     flight = take_off(autopilot, modes=allowed_modes(with_guided=False))
@@ -55,10 +55,10 @@ def test_an_invented_autopilot_is_found_read_and_flown(monkeypatch, take_off):
 def test_no_other_flight_code_names_an_autopilot_or_its_parameters():
     names = {"COPTER", "PX4", "Px4"}
     for firmware in FIRMWARES.values():
-        names |= {firmware.dialect.name, firmware.loss_time, *firmware.vital, *firmware.fence_stock}
+        names |= {firmware.info.name, firmware.loss_time, *firmware.vital, *firmware.fence_stock}
         names |= {*firmware.stick_maps, *(name for figure in firmware.figures for name in figure.names)}
     folder = Path(jink.runtime.flight.__file__).parent
-    sources = [source for source in folder.rglob("*.py") if source.parent.name != "dialects"]
+    sources = [source for source in folder.rglob("*.py") if source.parent.name != "firmware"]
     assert len(sources) > 30
     for source in sources:
         for node in ast.walk(ast.parse(source.read_bytes())):
