@@ -1,0 +1,51 @@
+"""Replaying what another release has recorded."""
+
+import pytest
+from jink.runtime.perception.reflex import Reflex
+from jink.runtime.record.flight.moments import read_flight
+from jink.runtime.record.flight.reading import RecordedFlight
+from jink.runtime.record.shelf import parts_in
+from record.flights import STORED, is_exact, recorded, replayed
+
+
+def test_a_recording_of_the_first_release_shows_its_own_decisions_and_its_replay_says_so(jink):
+    moments = list(read_flight(STORED))
+    assert len(moments) == 40 and moments[12].threat.escape[0] == pytest.approx(-0.4963543)
+    assert {moment.vehicle.firmware.name for moment in moments} == {"ArduCopter"}
+    status, out, _ = jink("replay", STORED)
+    assert status == 0 and "Recorded by jink 0.1.0, replayed by" in out
+    assert "frame 12: threat.escape[0] was -0.4963543, and is now" in out and "afresh" not in out
+
+
+def test_a_replay_by_the_same_release_names_none(jink, dodge):
+    assert "Recorded by" not in jink("replay", dodge[0])[1]
+
+
+@pytest.mark.parametrize(("error", "real"), [(1e-12, False), (1e-3, True)])
+def test_rounding_is_no_difference(dodge, monkeypatch, error, real):
+    def step(self, *arguments):
+        threat = exact(self, *arguments)
+        return threat._replace(ttc_s=threat.ttc_s + error) if threat and threat.ttc_s else threat
+
+    exact = Reflex.step
+    monkeypatch.setattr(Reflex, "step", step)
+    replay, _ = replayed(dodge[0])
+    assert is_exact(replay) != real
+    assert any("threat.ttc_s was" in line for line in replay.differences) == real
+
+
+def test_it_starts_afresh_at_a_checkpoint_that_it_cannot_read(tmp_path, short_parts, monkeypatch, jink):
+    as_in_the_first_release = {"_class": "Supervisor", "_helm": {"_class": "Helm", "phase": 3}}
+    monkeypatch.setattr(
+        "jink.runtime.record.flight.recorder.freeze_flight", lambda *_: as_in_the_first_release
+    )
+    with recorded(None, f"record.folder={tmp_path / 'runs'}", "record.lossless=never", live=True) as sortie:
+        sortie.paced = True
+        sortie.fly(3)
+    assert is_exact(replayed(tmp_path / "runs")[0])
+    part = parts_in(tmp_path / "runs" / "000001")[-3]
+    assert any(moment.reaction.action == "dodge" for moment in read_flight(part))
+    replay, outcomes = replayed(part)
+    assert replay.unsure and len(outcomes) == len(list(RecordedFlight(part).entries(["/jink/decision"])))
+    out = jink("replay", part)[1]
+    assert "the supervisor started afresh" in out and "state was 'DODGE', and is now 'IDLE'" in out
