@@ -92,6 +92,8 @@ class Copilot:
         if self.link is None:
             return self
         self.link.open(self._clock())
+        if self._note:
+            self._exits.callback(self._note.close)
         self._exits.callback(self.link.transport.close)
         self._exits.enter_context(unwinding_when_killed())  # or a kill would skip `__exit__`
         self._exits.enter_context(errors_relayed(self.link.tell))

@@ -1,5 +1,6 @@
 """A file that exists while jink has the aircraft, by which the next run knows of a crash in a dodge."""
 
+import fcntl
 import logging
 import math
 import os
@@ -45,7 +46,10 @@ class CrashNote:
         self._state: Optional[bool] = None
         self._at_m, self._good_for_m = g.ZERO, math.inf
         self.found: Optional[Note] = None  # an earlier run's, until it is judged
+        self._lock_file: Optional[int] = None
         try:
+            if not self._lock():
+                return
             self.found = msgspec.json.decode(self.path.read_bytes(), type=Note)
             self._state = self.found.in_control
         except (FileNotFoundError, NotADirectoryError):
@@ -76,12 +80,30 @@ class CrashNote:
             note = Note(1, in_control, time.monotonic(), boot_s, vehicle.position_m, speed_mps)
         self._clerk.do(self._write, note)
 
+    def close(self) -> None:
+        if self._lock_file is not None:
+            os.close(self._lock_file)
+            self._lock_file = None
+
+    def _lock(self) -> bool:
+        """False while another jink with this address is alive, since the note is then no sign of a crash."""
+        try:
+            if self._lock_file is None:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                name = self.path.with_name(f".{self.path.stem}.lock")
+                self._lock_file = os.open(name, os.O_RDWR | os.O_CREAT, 0o644)
+            fcntl.lockf(self._lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            return not isinstance(error, BlockingIOError)
+        return True
+
     def _write(self, note: Optional[Note]) -> None:
         """It need not outlast a power cut, so it is not synced."""
         try:
             if note is None:
                 self.path.unlink(missing_ok=True)
                 return
+            self._lock()  # the jink that had it may have gone
             self.path.parent.mkdir(parents=True, exist_ok=True)
             draft = self.path.with_suffix(".new")
             draft.write_bytes(msgspec.json.encode(note))

@@ -11,7 +11,9 @@ import pytest
 from flight.process import Jink
 from flying import Flight, aircraft, throw
 from jink.runtime.errors import InputError
+from jink.runtime.flight.clerk import Clerk
 from jink.runtime.flight.copilot import CLOSING_S, Copilot
+from jink.runtime.flight.crash_note import CrashNote
 from jink.runtime.flight.settings import FlightSettings
 from jink.runtime.flight.supervisor import State
 from jink.runtime.perception.threat import UNSEEN
@@ -138,3 +140,18 @@ def test_a_backlog_of_heartbeats_does_not_undo_the_pilots_mode(hover, phase):
     resumed_s = hover.time_s
     hover.fly(3)
     assert hover.autopilot.mode_name == "LAND" and not hover.moves(resumed_s)
+
+
+def test_the_note_of_a_jink_that_is_alive_is_not_taken_for_a_crash(tmp_path):
+    url = f"udpout:127.0.0.1:{free_port()}"
+    first, note = Jink(url, tmp_path), CrashNote(str(tmp_path / "elsewhere"), url, Clerk())
+    try:
+        deadline_s = time.monotonic() + 120
+        while not first.said():
+            assert time.monotonic() < deadline_s
+            time.sleep(0.02)
+        shutil.copy(Path(__file__).parents[1] / "stored" / "dodge-note-1.json", tmp_path / note.path.name)
+        assert CrashNote(str(tmp_path), url, Clerk()).found is None
+    finally:
+        first.kill()
+    assert CrashNote(str(tmp_path), url, Clerk()).found.in_control
