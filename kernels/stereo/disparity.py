@@ -119,6 +119,7 @@ def refine_disparity(
 
     The lane that filled a row of `spans` is the one that reads it.
     """
+    finest = max(step // 2, 1)  # in a large frame an edge is several pixels wide, and finer steps find noise
     while True:
         centre, perfect = floor(guess + f32(0.5)), 0
         for row in lanes(rows):
@@ -130,6 +131,6 @@ def refine_disparity(
             return f32(0), f32(0)
         fraction, spread = _fraction(spans, rows, shift)
         guess = f32(centre) + (f32(2 - shift) - fraction) * f32(step)
-        if step == 1:
-            return guess, spread / min(likeness + f32(0.1), f32(1))
+        if step <= finest:
+            return guess, f32(step) * spread / min(likeness + f32(0.1), f32(1))
         step //= 2
