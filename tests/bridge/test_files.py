@@ -190,6 +190,13 @@ def test_the_myo_loggers_bursts_are_timed_by_count(read, per_second):
         np.testing.assert_allclose(take.times_s - 1_500_000_000, start_s + np.arange(200) / 200, atol=1e-5)
 
 
+@pytest.mark.parametrize("mark", ",.")
+def test_microseconds_that_a_spreadsheet_has_grouped(read, mark):
+    rows = [f"{10**15 + 5000 * n:,}".replace(",", mark) + ";1" * 8 for n in range(30)]
+    (take,) = read("\n".join(["Timestamp;" + ";".join(f"EMG {n}" for n in range(1, 9)), *rows]))
+    assert take.times_s[-1] == pytest.approx(10**9 + 0.145, abs=1e-6)
+
+
 def test_a_real_file_of_the_myo_logger(data):
     path = data / "faults" / "myo_logger.csv"
     (take,) = read_takes(path)

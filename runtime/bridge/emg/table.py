@@ -24,8 +24,11 @@ _UCI_HEADER = ("time", *(f"channel{number}" for number in range(1, CHANNELS + 1)
 _MYO_HEADER = ("timestamp", *(f"emg{number}" for number in range(1, CHANNELS + 1)), "label")
 _HEADERS = {"jink": HEADER, "uci": _UCI_HEADER, "myo": _MYO_HEADER}
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d+[.,]?\d*|[.,]\d+)(e[-+\N{MINUS SIGN}]?\d+)?")
-# Thousands, where they cannot be taken for decimals: by a space or an apostrophe, or before the other mark.
-_GROUPING = re.compile(r"(?<=\d)([ \xa0\u2009\u202f'\u2019](?=\d{3})|,(?=\d{3}\.)|\.(?=\d{3},))")
+# Thousands, where they cannot be taken for decimals: by a space or an apostrophe, or with a further mark.
+_GROUPING = re.compile(
+    r"(?<=\d)([ \xa0\u2009\u202f'\u2019](?=\d{3})"
+    r"|[,.](?=\d{3}[,.])|(?<=,\d{3}),(?=\d{3})|(?<=\.\d{3})\.(?=\d{3}))"
+)
 _FIX = f"give a CSV with the header {','.join(HEADER[:2])},...,{','.join(HEADER[-2:])}"
 
 

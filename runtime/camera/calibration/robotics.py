@@ -149,12 +149,12 @@ def _vins_camera(table: Table) -> Camera:
 
 
 def _depthai_camera(table: Table) -> Camera:
-    kind = str(table.get("cameratype", "0"))
-    if kind not in ("0", "1"):
-        raise CalibrationFault(f"cameraType {kind} is not supported; calibrate as perspective or fisheye")
+    kind = number(table.get("cameratype", 0), "cameraType")
+    if kind not in (0, 1):
+        raise CalibrationFault(f"cameraType {kind:g} is not supported; calibrate as perspective or fisheye")
     matrix = matrix_of(table.get("intrinsicmatrix"), "intrinsicMatrix")
     terms = numbers(table.get("distortioncoeff"), "distortionCoeff", *PINHOLE_TERM_COUNTS)
-    return Camera(matrix, terms[:4], fisheye=True) if kind == "1" else Camera(matrix, terms)
+    return Camera(matrix, terms[:4], fisheye=True) if kind == 1 else Camera(matrix, terms)
 
 
 def _chained(cameras: Mapping[str, Table], socket: str) -> Tuple[str, np.ndarray]:
