@@ -34,7 +34,7 @@ def decoding(readers: Sequence[Reader], threads: int, stack: ExitStack) -> List[
     for reader in readers:
         if not isinstance(reader, ImageReader):  # a video's frames come in order, so from one thread
             own = stack.enter_context(ThreadPoolExecutor(1, "jink-decode"))
-            submit_next = partial(own.submit, next, reader.pictures(_VIDEO_AHEAD), None)
+            submit_next = partial(own.submit, next, reader.pictures(), None)
             streams.append(_ahead(iter(submit_next, None), _VIDEO_AHEAD))
         else:
             jobs = map(shared.submit, itertools.repeat(reader.picture), range(len(reader.names)))

@@ -108,7 +108,7 @@ class _Eyes:
         for index, (eye, buffer) in enumerate(zip(eyes, self._buffers)):
             if eye.dtype == np.uint16:
                 eyes[index] = self._depth.in_8_bits(eye, buffer)
-            elif self._side_by_side:
+            elif not (eye.flags.c_contiguous and eye.flags.writeable):
                 buffer[:], eyes[index] = eye, buffer
         return eyes[0], eyes[1] if len(eyes) == 2 else None
 

@@ -4,12 +4,12 @@ import io
 import struct
 import warnings
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Callable, Iterator, List, Optional, Sequence, Tuple
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from ..common.files import read_bytes
 from ..common.outputs import drafting
@@ -24,10 +24,7 @@ MAX_IMAGE_MB, MAX_MEGAPIXELS = 256, 250
 
 _ORIENTATION_TAG, _SUBFILE_TYPE_TAG, _EXTRA_SAMPLES_TAG = 274, 254, 338
 _IS_THUMBNAIL, _STRAIGHT_ALPHA = 1, (2,)
-
-# Pillow reads headers, and OpenCV decodes. Pillow's own limit is under the size of a phone's photo.
-Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_MEGAPIXELS * 10**6)
-warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin|JpegImagePlugin)$")  # size, odd EXIF
+_PILLOW_ERRORS = (OSError, SyntaxError, ValueError, TypeError, EOFError, LookupError, struct.error)
 
 SizeCheck = Callable[[int, int], object]  # raises InputError for a width and height that are not wanted
 
@@ -95,6 +92,17 @@ def write_pages(path: Path, pages: Sequence[np.ndarray]) -> None:
         draft.write_bytes(encoded.data)
 
 
+@lru_cache(None)
+def _pillow() -> Any:
+    """Pillow's `Image`. It reads headers, and OpenCV decodes."""
+    from PIL import Image
+
+    # Its own limit is under the size of a phone's photo. It also warns of odd EXIF.
+    Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_MEGAPIXELS * 10**6)
+    warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin|JpegImagePlugin)$")
+    return Image
+
+
 def _read(path: Path, flags: int, check_size: Optional[SizeCheck], many: bool) -> List[np.ndarray]:
     data = read_bytes(path, MAX_IMAGE_MB)  # imread pads a cut-off JPEG with grey, where imdecode refuses it
     cause = "cut off, damaged or not an image" if data else "empty"
@@ -102,9 +110,9 @@ def _read(path: Path, flags: int, check_size: Optional[SizeCheck], many: bool) -
     try:
         header = _header_of(data)
         numbers = _check_pages(path, header, check_size) if header else [0]
-    except Image.DecompressionBombError:
+    except _pillow().DecompressionBombError:
         raise InputError(f"{path}: over {MAX_MEGAPIXELS} megapixels; resize it") from None
-    except (OSError, SyntaxError, ValueError, TypeError, EOFError, KeyError, IndexError, struct.error):
+    except _PILLOW_ERRORS:
         raise damaged from None
     if len(numbers) > 1 and not many:
         raise InputError(f"{path}: holds {len(numbers)} pages; save each as a file of its own")
@@ -128,7 +136,7 @@ def _read(path: Path, flags: int, check_size: Optional[SizeCheck], many: bool) -
 def _header_of(data: bytes) -> Any:
     """Pillow's view of the file, with no pixel decoded. None if only OpenCV may know its form."""
     with suppress(OSError, ValueError, RuntimeError):
-        return Image.open(io.BytesIO(data))
+        return _pillow().open(io.BytesIO(data))
     return None
 
 
@@ -168,12 +176,13 @@ def _with_straight_alpha(page: np.ndarray, header: Any, number: int) -> np.ndarr
 
 
 def _orientation_of(header: Any, data: bytes) -> Any:
-    exif = Image.Exif()
-    with suppress(OSError, SyntaxError, ValueError, struct.error):
+    with suppress(*_PILLOW_ERRORS):
         if header.format == "PNG" and "exif" not in header.info and b"eXIf" in data:
             header.load()  # the chunk may follow the pixels
+        exif = _pillow().Exif()
         exif.load(header.info.get("exif", b""))
-    return exif.get(_ORIENTATION_TAG)
+        return exif.get(_ORIENTATION_TAG)
+    return None
 
 
 def _upright(picture: np.ndarray, orientation: Any) -> np.ndarray:

@@ -33,6 +33,7 @@ _CUT_OFF_LOGS = ("ended prematurely", "partial file")
 _MAX_REORDERED_FRAMES = 16  # H.264's limit
 _MAX_CLOCK_LAG_FRAMES = 4
 _ORDINARY_RATES_HZ = (23, 61)  # a phone that was asked for one of these films slower in poor light
+_DIMMEST_RATE_HZ = 9  # but not slower than this
 _MCAP_MAGIC = b"\x89MCAP"
 _RECOPY = "copy or export it again"
 
@@ -69,28 +70,23 @@ class VideoReader:
                 self._read_clock(stored_hz, end_s)
             stack.pop_all()
 
-    def pictures(self, ahead: int = 1) -> Iterator[Tuple[Optional[float], np.ndarray]]:
+    def pictures(self) -> Iterator[Tuple[Optional[float], np.ndarray]]:
         """Each frame's time from the first, and its upright BGR pixels in 8 or 16 bits.
 
-        A picture stays valid while `ahead` more are decoded, and no longer.
+        A picture is a view of one of FFmpeg's buffers, which is used again once the picture is let go.
         """
         first = self._first[1]
         size, deep = (first.width, first.height), first.format.name.startswith(_DEEP_FORMATS)
-        layout, ring, damaged = None, [], False
+        layout, damaged = None, False
         for index, (time_s, frame) in enumerate(self._timed()):
-            if layout != (layout := (frame.width, frame.height, frame.format.name)):
-                self._check_size(index, layout[:2], size)
+            if layout != (layout := (frame.width, frame.height)):
+                self._check_size(index, layout, size)
                 graph = _converter(frame, size, self._turns, deep)
             if frame.is_corrupt and not damaged:
                 damaged = True
                 log.warning("%s: damaged, and patched from the frames around it", self.place(index))
             graph.push(frame)
-            pixels = graph.pull().to_ndarray()
-            if index == 0:  # in one block, which a GPU can pin once
-                ring = list(np.empty((ahead + 1, *pixels.shape), pixels.dtype))
-            picture = ring[index % len(ring)]
-            np.copyto(picture, pixels[..., ::-1] if deep else pixels)
-            yield time_s, picture
+            yield time_s, _pixels_of(graph.pull(), deep)
         if frame.is_corrupt:  # the only sign in a format that states no length
             raise _cut_off(self.path)
 
@@ -128,7 +124,7 @@ class VideoReader:
             return 1.0
         if not 0 < capture_hz < math.inf or 2 / 3 < capture_hz / stored_hz < 3 / 2:
             return 1.0
-        if not _ORDINARY_RATES_HZ[0] < capture_hz < _ORDINARY_RATES_HZ[1]:
+        if not _ORDINARY_RATES_HZ[0] < capture_hz < _ORDINARY_RATES_HZ[1] or stored_hz < _DIMMEST_RATE_HZ:
             return capture_hz / stored_hz
         self._warning = (
             f"filmed at up to {capture_hz:g} frames a second, and stored at {stored_hz:.4g}. It is taken as "
@@ -218,11 +214,12 @@ class VideoReader:
             raise InputError(f"{self.path}: cut off or damaged, with no whole frame; {_RECOPY}")
 
 
-def _open(path: Path) -> Any:
-    """A container whose first video stream can be decoded."""
+def _open(path: Path, **options: str) -> Any:
+    """A container whose first video stream can be decoded. `options` are FFmpeg's."""
     # Absolute, so that FFmpeg never takes the name's start for a protocol. A playlist may not leave the disk.
-    # Not as `options`, with which PyAV 12 crashes on a file whose streams appear only as it is probed.
-    opening: Any = partial(av.open, str(path.absolute()), container_options={"protocol_whitelist": "file"})
+    # Not as PyAV's `options`, with which version 12 crashes if a stream appears as the file is probed.
+    options["protocol_whitelist"] = "file"
+    opening: Any = partial(av.open, str(path.absolute()), container_options=options)
     try:
         try:
             container = opening()
@@ -267,7 +264,7 @@ def _check_start(path: Path) -> None:
 
 def _check_end(path: Path) -> float:
     """Refuses a cut-off file, which FFmpeg would play as far as it goes. Returns when the video ends."""
-    with _ffmpeg_errors() as errors, _open(path) as container:
+    with _ffmpeg_errors() as errors, _open(path, codec_whitelist="none") as container:  # decodes nothing
         video, end, torn, spare_bytes = container.streams.video[0], 0, False, 0
         with suppress(av.FFmpegError):  # a bare stream cannot seek, and decoding names other damage
             container.seek(2**50, stream=video)  # to the last key frame
@@ -340,7 +337,7 @@ def _turns_of(frame: Any) -> List[str]:
 
 
 def _converter(frame: Any, size: Tuple[int, int], turns: List[str], deep: bool) -> Any:
-    """A filter graph from frames like this one to upright BGR, or RGB if `deep`, in buffers that it reuses.
+    """A filter graph from frames like this one to upright BGR, in 16 bits if `deep`, in buffers that it reuses.
 
     Unlike PyAV 12's `reformat`, it heeds each frame's colour matrix and range.
     """
@@ -348,7 +345,7 @@ def _converter(frame: Any, size: Tuple[int, int], turns: List[str], deep: bool) 
     nodes = [
         graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1)),
         graph.add("scale", "{}:{}:flags=bicubic:threads=1".format(*size)),
-        graph.add("format", "rgb48le" if deep else "bgr24"),
+        graph.add("format", "bgr48le" if deep else "bgr24"),
         *map(graph.add, turns),
         graph.add("buffersink"),
     ]
@@ -356,3 +353,12 @@ def _converter(frame: Any, size: Tuple[int, int], turns: List[str], deep: bool) 
         node.link_to(following)
     graph.configure()
     return graph
+
+
+def _pixels_of(frame: Any, deep: bool) -> np.ndarray:
+    """A converted frame as BGR. PyAV 12's `to_ndarray` is slow, and copies a frame whose rows are padded."""
+    (plane,), size = frame.planes, 1 + deep
+    if plane.line_size < 0:  # an uncompressed AVI, stored from the bottom up, on which PyAV 12 would crash
+        return frame.reformat(format="rgb24").to_ndarray()[..., ::-1]
+    shape, strides = (frame.height, frame.width, 3), (plane.line_size, 3 * size, size)
+    return np.ndarray(shape, np.uint16 if deep else np.uint8, plane, strides=strides)

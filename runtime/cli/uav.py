@@ -209,7 +209,7 @@ def find(
                 say(f"frame {number}: {_in_words(drones)}")
             counts.append(len(drones))
             if write:
-                write(draw_boxes(picture, drones), time_s)
+                write(draw_boxes(picture.copy(), drones), time_s)
     if not as_json:
         click.echo(
             f"frames: {len(counts)}, with a drone: {sum(map(bool, counts))}, most at once: {max(counts)}"

@@ -39,14 +39,14 @@ def test_stereo(tmp_path, kind, side_by_side, threads):
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("jink-decode")]
 
 
-def test_a_video_reuses_one_block_and_never_the_frame_in_use(tmp_path):
+def test_a_video_reuses_a_few_buffers_and_never_the_frame_in_use(tmp_path):
     with open_source([video(tmp_path / "a.avi", pictures(11))], CameraSettings(), 2) as source:
         blocks = set()
         for index, frame in enumerate(source):
             time.sleep(0.01)  # the decoder runs as far ahead as it may
             assert frame.left.mean() - TEXTURE.mean() == pytest.approx(20 + 20 * index, abs=5)
-            blocks.add(id(frame.left.base))
-    assert len(blocks) == 1
+            blocks.add(frame.left.ctypes.data)
+    assert len(blocks) <= 7
 
 
 def test_natural_order_and_stray_files(tmp_path):

@@ -231,6 +231,20 @@ def test_a_frame_that_one_camera_dropped(tmp_path, suffix):
     check(read(left, right), TIMES_S[kept], LEVELS[kept], LEVELS[kept])
 
 
+@pytest.mark.parametrize("pix_fmt", ["bgr24", "gray", "yuv444p10le"])
+def test_any_width_and_pixel_format(tmp_path, pix_fmt):
+    frames = [np.hstack([frame, frame[:, :7]]) for frame in FRAMES[:3]]
+    path = film(tmp_path / "a.nut", frames, codec="rawvideo", pix_fmt=pix_fmt)
+    np.testing.assert_allclose(first_picture(path), frames[0], atol=2)
+
+
+def test_an_avi_that_is_stored_from_the_bottom_up(tmp_path):
+    path = film(tmp_path / "a.avi", NOISY[:2], codec="rawvideo", pix_fmt="bgr24")
+    top_down, bottom_up = (np.array([40, 64, height], "<i4").tobytes() for height in (-48, 48))
+    path.write_bytes(path.read_bytes().replace(top_down, bottom_up))
+    assert np.array_equal(first_picture(path), NOISY[0][::-1])
+
+
 def test_pixels_that_are_not_square_are_left_as_stored(tmp_path):
     path = film(tmp_path / "a.mp4", FRAMES[:2], sample_aspect_ratio=Fraction(4, 3))
     assert first_picture(path).shape == (48, 64, 3)
