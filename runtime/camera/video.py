@@ -337,7 +337,7 @@ def _turns_of(frame: Any) -> List[str]:
 
 
 def _converter(frame: Any, size: Tuple[int, int], turns: List[str], deep: bool) -> Any:
-    """A filter graph from frames like this one to upright BGR, in 16 bits if `deep`, in buffers that it reuses.
+    """A filter graph from frames like this one to upright BGR, in 16 bits if `deep`. It reuses buffers.
 
     Unlike PyAV 12's `reformat`, it heeds each frame's colour matrix and range.
     """
