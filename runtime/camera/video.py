@@ -64,7 +64,7 @@ class VideoReader:
             self._frames = self._in_display_order()
             self._first = next(self._frames)
             self._turns = _turns_of(self._first[1])
-            if any("transpose" in turn for turn in self._turns):
+            if "transpose" in self._turns:
                 self.presentation = Presentation(pixel_aspect=1 / self.presentation.pixel_aspect)
             if self._container.format.name not in _BARE_FORMATS and (stored_hz := _usual_rate_hz(stream)):
                 self._read_clock(stored_hz, end_s)

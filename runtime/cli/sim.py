@@ -50,8 +50,6 @@ def command(
     options = sim_options(flags)
     stimulus = _stimulus_options(kinds, flags)
     scenes = deal(kinds, range(first_seed, first_seed + (seeds or len(kinds) or 1)), options)
-    if layout != "images" and (options.width % 2 or options.height % 2):
-        raise InputError("--size: a video needs an even width and height; change it, or use --layout images")
     for scene in scenes:
         if _folder(output, scene).exists():
             raise InputError(

@@ -62,7 +62,6 @@ def test_nothing_is_overwritten(jink, tmp_path):
         (("--kind", "paper-grating", "--baseline", "0"), "baseline"),
         (("--kind", "paper-grating", "--object-grey", "7"), "grey"),
         (("--kind", "wall", "--hovering"), "wall"),
-        (("--size", "129x97", "--layout", "videos"), "even"),
     ],
 )
 def test_bad_options_get_one_line_and_write_nothing(jink, tmp_path, arguments, named):
