@@ -7,6 +7,7 @@ from typing import Any, Deque, Iterator, List, Optional, Set, Tuple
 
 from ..perception.threat import Vector
 from . import geometry as g
+from .dodge import STOPPED_MPS
 from .firmware import FIRMWARES, Firmware
 from .peers import SILENCE_S, Binding, Election, Source
 from .plan.orders import COMMANDS, acknowledge, take_order
@@ -41,7 +42,7 @@ HELD_UP_S = 0.5  # unread for this long, what waits is old, and a full buffer ha
 POSITION, POSITION_AND_VELOCITY, VELOCITY, VELOCITY_AND_HEIGHT = 1528, 1472, 1479, 1475
 _YAW_FOR_RATE = mav.POSITION_TARGET_TYPEMASK_YAW_IGNORE | mav.POSITION_TARGET_TYPEMASK_YAW_RATE_IGNORE
 _SETPOINT = mav.MAVLink_set_position_target_local_ned_message
-_REBOOTED = "the autopilot has rebooted"
+_MAX_RETURN_M = 2.0  # to the place of rest
 _UNKNOWN_CM = 65535
 _SYNC_PERIOD_S = 0.5
 _CLAIM = "jink"  # the name of the NAMED_VALUE_INT that holds a claim, 31 bits of it in the value
@@ -74,7 +75,8 @@ class Link:
         self._beats: Deque[int] = deque(maxlen=2)  # the sequence numbers of our last heartbeats
         self._start_s = 0.0
         self._opened_s = self._synced_s = self._beat_s = self._complained_s = -math.inf
-        self._drained_s = math.inf
+        self._drained_s, self._stopped_s = math.inf, -math.inf
+        self._rest_m: Optional[Vector] = None  # where the present run of stops brought the aircraft to rest
 
     def open(self, now_s: float) -> None:
         self.transport.open(first_time=True)
@@ -94,13 +96,13 @@ class Link:
         vehicle = self.telemetry.vehicle(now_s) if self.telemetry else UNHEARD
         rival = "another jink has this aircraft" if self._election.lost(now_s) else None
         objection = self._binding.ambiguity(now_s) or rival
+        if self.telemetry and self._requests and self._requests.streams.too_slow:
+            objection = objection or f"the link is too slow; {self.telemetry.firmware.slow_link_remedy}"
         return vehicle._replace(objection=objection) if objection else vehicle
 
     def notices(self) -> List[str]:
         """What the pilot should know of the set-up, though it does not forbid acting."""
         notices = self.telemetry.parameters.notices() if self.telemetry else []
-        if self.telemetry and self._requests and self._requests.streams.too_slow:
-            notices.append(f"the link is too slow; {self.telemetry.firmware.slow_link_remedy}")
         if self._id_shared:
             ours = self._settings.component_id
             notices.append(
@@ -167,8 +169,7 @@ class Link:
         if kind in _STAMPED:
             binding.note_stamp(kind, message.time_boot_ms, now_s)
             if self.telemetry.timebase.rebooted(message.time_boot_ms / 1000) and not binding.shares_id(now_s):
-                log.warning(_REBOOTED)
-                self.tell(_REBOOTED)
+                self._warn("the autopilot has rebooted")
                 binding.note_reboot(kind)
                 self._begin(self.telemetry.firmware, now_s)
             if self._acting and election.claim is None:
@@ -215,9 +216,10 @@ class Link:
         """Forgets everything, since after a reboot or a silence any of it may have changed."""
         address, before = self.transport.address, self._requests
         baud = address.number if address.kind == "serial" else None
-        streams = Streams(rates_hz(firmware, baud, self.wire.codec.signing.sign_outgoing))
+        rates = rates_hz(firmware, baud, self.wire.codec.signing.sign_outgoing)
+        streams = Streams(rates, firmware.spare_streams if baud else ())  # a serial line has no other client
         self.telemetry = Telemetry(firmware, self._settings, now_s)
-        self._requests = Requests(self.wire, self.autopilot, self.telemetry, streams, self.tell, now_s)
+        self._requests = Requests(self.wire, self.autopilot, self.telemetry, streams, self._warn, now_s)
         self._requests.commands_sent |= before.commands_sent if before else set()
         self._election.claim = None
         self._synced_s = self._beat_s = self._complained_s = -math.inf
@@ -225,6 +227,10 @@ class Link:
     def tell(self, text: str) -> None:
         """From any thread."""
         self.untold.append(Say(text))
+
+    def _warn(self, text: str) -> None:
+        log.warning("%s", text)
+        self.tell(text)
 
     def take_leave(self, now_s: float) -> None:
         """Tells the ground station that jink has stopped."""
@@ -284,16 +290,13 @@ class Link:
             else:  # a dodge does not wait for the gathering
                 self._requests.command(*change)
         elif isinstance(command, GoTo):
+            self._rest_m = None
             mask = POSITION if command.velocity_mps == g.ZERO else POSITION_AND_VELOCITY
             self._setpoint(
                 self.telemetry, now_s, mask, command.position_m, command.velocity_mps, command.yaw_rad
             )
         elif isinstance(command, Stop):
-            if command.down_m is None or not (firmware.drifts_in_height and self.telemetry.has_local_frame):
-                self._setpoint(self.telemetry, now_s, VELOCITY, g.ZERO, g.ZERO)
-            else:
-                position_m = (*self.telemetry.position.value[:2], command.down_m)
-                self._setpoint(self.telemetry, now_s, VELOCITY_AND_HEIGHT, position_m, g.ZERO)
+            self._stop(self.telemetry, command.down_m, now_s)
         elif isinstance(command, SetSpeed):
             self._requests.set_speed(command.speed_mps, now_s)
         elif isinstance(command, RestoreMission):
@@ -302,6 +305,23 @@ class Link:
             acknowledge(command, self.wire)
         else:
             self._say(command)
+
+    def _stop(self, telemetry: Telemetry, down_m: Optional[float], now_s: float) -> None:
+        """Zero velocity. An autopilot that drifts under that is given its height and, at rest, its place."""
+        stopped_s, self._stopped_s = self._stopped_s, now_s
+        if down_m is None or not (telemetry.firmware.drifts and telemetry.has_local_frame):
+            self._rest_m = None
+            self._setpoint(telemetry, now_s, VELOCITY, g.ZERO, g.ZERO)
+            return
+        vehicle = telemetry.vehicle(now_s)
+        here_m, located = vehicle.position_m, vehicle.fresh and vehicle.position_valid
+        lapsed = now_s > stopped_s + HELD_UP_S or telemetry.velocity.jumped_s >= stopped_s
+        if lapsed or not located or math.dist((self._rest_m or here_m)[:2], here_m[:2]) > _MAX_RETURN_M:
+            self._rest_m = None
+        if located and self._rest_m is None and g.length(vehicle.velocity_mps) < STOPPED_MPS:
+            self._rest_m = here_m
+        mask = POSITION if self._rest_m else VELOCITY_AND_HEIGHT
+        self._setpoint(telemetry, now_s, mask, (*(self._rest_m or here_m)[:2], down_m), g.ZERO)
 
     def send_obstacles(self, ring_m: List[float], now_s: float) -> None:
         self.wire.codec.obstacle_distance_send(

@@ -1,7 +1,7 @@
 """The autopilot's own mission: whether it may be resumed after a dodge, and what resuming it would lose."""
 
 import math
-from typing import Dict, List, Optional
+from typing import Dict, List, Optional, Tuple
 
 from ..perception.threat import Vector
 from . import geometry as g
@@ -20,7 +20,10 @@ _REPORTED: Dict[int, MissionState] = {
 _SAME_SPEED = 0.1  # as a share; wind and corners take this much off a speed
 _MOVING_MPS, _SLOWING_MPS, _SMOOTHING_S = 0.5, 0.12, 0.4
 _SETTING_OFF_S = 1.5  # a mission that has just been entered is running, though it hardly moves yet
+_STARTING_MPS, _QUICKENING_MPS = 0.25, 0.08
 _AT_WAYPOINT_M, _AT_END_M = 1.0, 2.5
+_ARRIVING_S = 2.5  # from that near a waypoint until the wait at it begins
+_WAITS = (mav.MAV_CMD_NAV_WAYPOINT, mav.MAV_CMD_NAV_SPLINE_WAYPOINT, mav.MAV_CMD_NAV_LOITER_TIME)
 _ABOVE_HOME = (mav.MAV_FRAME_GLOBAL_RELATIVE_ALT, mav.MAV_FRAME_GLOBAL_RELATIVE_ALT_INT)
 _LATE_NAV_COMMANDS = (mav.MAV_CMD_NAV_SET_YAW_SPEED, 42702, 42703)  # and NAV_SCRIPT_TIME, NAV_ATTITUDE_TIME
 REGIONS = (mav.MAV_CMD_DO_SET_ROI, mav.MAV_CMD_DO_SET_ROI_LOCATION)
@@ -42,6 +45,12 @@ def _navigates(item: Message) -> bool:
     return bool(item.command <= mav.MAV_CMD_NAV_LAST or item.command in _LATE_NAV_COMMANDS)
 
 
+def _wait_s(item: Message) -> float:
+    if item.command == mav.MAV_CMD_NAV_LOITER_UNLIM:
+        return math.inf
+    return float(item.param1) if item.command in _WAITS else 0.0
+
+
 class Mission:
     """Its items are read only from an autopilot that `forgets_mission`."""
 
@@ -55,7 +64,7 @@ class Mission:
         self._mode: Optional[int] = None
         self._in_force: Dict[str, Message] = {}  # by `setting_of`, in the mission's order
         self._reports_state = False
-        self._current_s = self._entered_s = self._moved_s = -math.inf
+        self._current_s = self._entered_s = self._moved_s = self._leg_s = self._away_s = -math.inf
         self._moving_since_s, self._smoothed_mps = math.inf, 0.0
         self._cruise, self._cruised_to = _CruiseSpeed(), 0
         self._reread = self._interrupted_item = 0
@@ -119,7 +128,7 @@ class Mission:
         if before == self._modes.mission and not self.flying:
             self._interrupted_item = self.current or 0 if mode == self._modes.guided else 0
         if self.flying and before not in (None, mode):
-            self.state, self._entered_s = "running", now_s
+            self.state, self._entered_s, self._away_s = "running", now_s, now_s
             if before != self._modes.guided:  # it is not we who resume it
                 self.forget()
 
@@ -129,7 +138,7 @@ class Mission:
     def on_current(self, message: Message, now_s: float) -> None:
         self._current_s = now_s
         if message.seq != self.current:
-            self.current = message.seq
+            self.current, self._leg_s, self._away_s = message.seq, now_s, now_s
             self.items.pop(message.seq, None)
             self.state = "unknown" if self.state == "finished" else self.state
             self._find_settings()
@@ -148,38 +157,48 @@ class Mission:
     def on_motion(
         self, now_s: float, position_m: Vector, velocity_mps: Vector, datum: Optional[Datum]
     ) -> None:
-        if self._cruise.add(now_s, velocity_mps, self.flying):
+        if self._cruise.add(now_s, velocity_mps, self.flying, self._cruised_to == (self.current or 0)):
             self._cruised_to = self.current or 0
         speed_mps, share = g.length(velocity_mps), min((now_s - self._moved_s) / _SMOOTHING_S, 1.0)
         self._smoothed_mps += share * (speed_mps - self._smoothed_mps)
         moving = speed_mps > max(_MOVING_MPS, self._smoothed_mps - _SLOWING_MPS)
+        moving |= speed_mps > max(_STARTING_MPS, self._smoothed_mps + _QUICKENING_MPS)
         self._moved_s, self._moving_since_s = now_s, min(self._moving_since_s, now_s) if moving else math.inf
         if self._forgets and self.flying and not self._reports_state and self.state != "finished":
-            self.state = self._inferred(now_s, position_m, speed_mps, datum)
+            away_m, rise_m = self._to_item_m(position_m, datum)
+            if not math.hypot(away_m, rise_m) < _AT_WAYPOINT_M:
+                self._away_s = now_s
+            self.state = self._inferred(now_s, speed_mps, away_m)
 
-    def _inferred(
-        self, now_s: float, position_m: Vector, speed_mps: float, datum: Optional[Datum]
-    ) -> MissionState:
+    def _to_item_m(self, position_m: Vector, datum: Optional[Datum]) -> Tuple[float, float]:
+        """The level and the vertical distance to the current item. NaN is not known."""
+        item = self.items.get(self.current or -1)
+        if item is None or datum is None or not (item.x or item.y):
+            return math.nan, math.nan
+        rise_m = datum.home_down_m - item.z - position_m[2] if item.frame in _ABOVE_HOME else math.nan
+        return math.dist(datum.local(item.x, item.y), position_m[:2]), rise_m
+
+    def _inferred(self, now_s: float, speed_mps: float, away_m: float) -> MissionState:
         """The state, from the aircraft's progress. Slowing for a waypoint cannot be told from a pause."""
-        item, away_m, rise_m = self.items.get(self.current or -1), None, math.inf
-        if item is not None and datum and (item.x or item.y):
-            away_m = math.dist(datum.local(item.x, item.y), position_m[:2])
-            rise_m = datum.home_down_m - item.z - position_m[2] if item.frame in _ABOVE_HOME else math.inf
-        if item is not None and away_m is not None and away_m < _AT_END_M:
+        item = self.items.get(self.current or -1)
+        if item is not None and away_m < _AT_END_M:
             later = [self.items.get(index) for index in range(item.seq + 1, self.count or 0)]
             more = any(each is not None and _navigates(each) for each in later)
             if not (more or item.command == mav.MAV_CMD_NAV_LOITER_UNLIM):
                 return "finished" if self.count and all(later) else "unknown"
-            if math.hypot(away_m, rise_m) < _AT_WAYPOINT_M:  # where it cannot be paused
+            # A pause in the last seconds of a leg also ends here, and shows only by outlasting the wait.
+            wait_s, there_s = _wait_s(item), now_s - self._away_s
+            if there_s > wait_s + _ARRIVING_S:
+                return "paused"
+            if there_s and wait_s:
                 return "running"
         moving_s = now_s - self._moving_since_s
         if now_s < self._entered_s + _SETTING_OFF_S or moving_s >= (1.0 if self.state == "paused" else 0.3):
             return "running"
         if moving_s >= 0:
             return self.state
-        return (
-            "paused" if away_m is not None and away_m > _AT_END_M and speed_mps < _MOVING_MPS else "unknown"
-        )
+        stopped = away_m > _AT_END_M and speed_mps < _MOVING_MPS and now_s > self._leg_s + _SETTING_OFF_S
+        return "paused" if stopped else "unknown"
 
     def _find_settings(self) -> None:
         self._in_force = {}
@@ -195,9 +214,9 @@ class _CruiseSpeed:
     def __init__(self) -> None:
         self.speed_mps: Optional[float] = None
         self._since_s = self._first_s = math.inf
-        self._low = self._high = 0.0
+        self._low = self._high = self._peak = 0.0
 
-    def add(self, time_s: float, velocity_mps: Vector, on_mission: bool) -> bool:
+    def add(self, time_s: float, velocity_mps: Vector, on_mission: bool, same_leg: bool) -> bool:
         """True if it is keeping that speed now."""
         speed = math.hypot(*velocity_mps[:2])
         self._first_s = min(self._first_s, time_s)
@@ -207,6 +226,9 @@ class _CruiseSpeed:
             self._since_s, self._low, self._high = time_s, speed, speed
         # The peak of a short leg is steady for less than 1.5 s.
         kept = steady and time_s - self._since_s >= (0.3 if self._since_s == self._first_s else 1.5)
-        if kept:
+        # PX4 nears its speed slowly against drag, so each dodge would take a little more off it.
+        self._peak = max(self._peak, speed) if on_mission else 0.0
+        nearing = same_leg and (1 - _SAME_SPEED) * self._peak < speed < (self.speed_mps or 0.0)
+        if kept and not nearing:
             self.speed_mps = round(speed, 1)
         return kept

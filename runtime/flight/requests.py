@@ -22,6 +22,21 @@ class _Setting(NamedTuple):
     command: int
     values: Tuple[float, ...]
     frame: Optional[int] = None  # of a place, which needs COMMAND_INT for its precision
+    later: bool = False  # it waits a while after the one before
+
+
+def _speed(speed_mps: float) -> _Setting:
+    return _Setting("speed", mav.MAV_CMD_DO_CHANGE_SPEED, (1, speed_mps, -1))
+
+
+def _repeat(item: Message) -> _Setting:
+    """The command that does what the item did."""
+    # ArduCopter 4.4 leaves the mount's mode out of the item, and that mode 0 retracts it.
+    last = mav.MAV_MOUNT_MODE_MAVLINK_TARGETING if item.command == mav.MAV_CMD_DO_MOUNT_CONTROL else item.z
+    values = (item.param1, item.param2, item.param3, item.param4, item.x, item.y, last)
+    return _Setting(
+        setting_of(item) or "", item.command, values, item.frame if item.command in REGIONS else None
+    )
 
 
 class Requests:
@@ -49,7 +64,9 @@ class Requests:
         self._wire.send(_COMMAND, *(values + _UNUSED)[:7], command, *self._target, 0)
 
     def set_speed(self, speed_mps: float, now_s: float) -> None:
-        self._settings = deque([_Setting("speed", mav.MAV_CMD_DO_CHANGE_SPEED, (1, speed_mps, -1))])
+        self._settings = deque([_speed(speed_mps)])
+        if not self._telemetry.firmware.forgets_mission:  # PX4 is about to repeat its own speed item
+            self._settings.append(_speed(speed_mps)._replace(later=True))
         self._tries = 0
         self._send_setting(now_s)
 
@@ -58,15 +75,17 @@ class Requests:
         mission = self._telemetry.mission
         if not self._telemetry.firmware.forgets_mission:
             return
-        # Should the speed have come a cycle after the mode, the leg was planned without it, and its S-curve
-        # is committed to twice that speed or more. Naming the item again plans the leg anew.
-        if mission.speed_mps:
-            start = mission.start_of_leg(item)
-            self._settings.append(_Setting("speed", mav.MAV_CMD_DO_SET_MISSION_CURRENT, (start,)))
-        for lost in mission.lost_settings():
-            values = (lost.param1, lost.param2, lost.param3, lost.param4, lost.x, lost.y, lost.z)
-            frame = lost.frame if lost.command in REGIONS else None
-            self._settings.append(_Setting(setting_of(lost) or "", lost.command, values, frame))
+        lost, speed_mps = mission.lost_settings(), mission.speed_mps
+        vertical = [each for each in lost if each.command == mav.MAV_CMD_DO_CHANGE_SPEED]
+        # Naming the item again plans the leg anew. Should the speed have come a cycle after the mode, the
+        # old S-curve is committed to twice that speed. It also frees a heading that a gimbal command fixed.
+        anew = [_Setting("speed", mav.MAV_CMD_DO_SET_MISSION_CURRENT, (mission.start_of_leg(item),))]
+        # But it drops the vertical speeds, which must follow. So such a leg is planned slow at first.
+        anew += map(_repeat, vertical)
+        if vertical and speed_mps:
+            anew = [_speed(min(speed_mps, *(each.param2 for each in vertical))), *anew, _speed(speed_mps)]
+        if lost or speed_mps:
+            self._settings += [*(_repeat(each) for each in lost if each not in vertical), *anew]
 
     def heard(self, kind: int, message: Message, now_s: float) -> None:
         self.streams.heard(kind, now_s)
@@ -92,7 +111,7 @@ class Requests:
 
         if item := telemetry.mission.take_step_back():
             self._tell(f"{firmware.info.name} goes back to item {item}, to fly that line again")
-        if self._settings and (not self._tries or due("setting", _RETRY_S)):
+        if self._settings and (not (self._tries or self._settings[0].later) or due("setting", _RETRY_S)):
             self._keep_restoring(now_s)
         # On the ground the mission protocol is left to the ground station, which is likely to be using it.
         fence_period_s = 1.0 if eager and telemetry.survey.items is None else 10.0
@@ -100,7 +119,11 @@ class Requests:
             codec.mission_request_list_send(*self._target, mav.MAV_MISSION_TYPE_FENCE)
         if telemetry.parameters.version is None and due("version", 0.25 if eager else 2.0):
             self.command(mav.MAV_CMD_REQUEST_MESSAGE, mav.MAVLINK_MSG_ID_AUTOPILOT_VERSION)
-        slow = self.streams.slow(now_s) if due("rates", 1.0 if eager else 5.0) else []
+        slow = []
+        if due("rates", 1.0 if eager else 5.0):
+            slow = self.streams.slow(now_s)
+            for kind in self.streams.to_turn_off():
+                self.command(mav.MAV_CMD_SET_MESSAGE_INTERVAL, kind, -1)
         for kind, rate_hz in dict(slow + self.streams.overdue(now_s)).items():
             self.command(mav.MAV_CMD_SET_MESSAGE_INTERVAL, kind, 1e6 / rate_hz)
         if due("parameters", 0.25 if eager else 1.0):
@@ -126,7 +149,7 @@ class Requests:
             self._next_setting()
 
     def _send_setting(self, now_s: float) -> None:
-        _, command, values, frame = self._settings[0]
+        _, command, values, frame, _ = self._settings[0]
         self._tries, self._done_s["setting"] = self._tries + 1, now_s
         if frame is None:
             self.command(command, *values)

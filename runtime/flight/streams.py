@@ -1,7 +1,7 @@
 """The messages that the autopilot is asked to stream: how fast, and when to ask for them again."""
 
 import math
-from typing import Dict, List, Optional, Tuple
+from typing import Dict, List, Optional, Sequence, Tuple
 
 from .firmware import Firmware
 from .wire import mav
@@ -22,7 +22,9 @@ _ON_CHANGE = mav.MAVLINK_MSG_ID_CURRENT_MODE  # sent twice a second, and at its 
 _FRAME_BYTES, _SIGNATURE_BYTES = 12, 13
 _ANSWERS_BYTES_PER_S = 400  # parameters, mission items and acknowledgements
 _MIN_GAP_S, _MAX_RETRY_S = 0.15, 5.0
-_TOO_SLOW = 0.35  # of the position's rate
+_MIN_POSITION_HZ = 4.0  # with less, the position and the sticks are often stale
+_CROWDED = 0.8  # of a stream's rate
+_TURNING_OFF_TRIES = 3
 
 Request = Tuple[int, float]  # a message and its rate
 
@@ -46,13 +48,18 @@ def rates_hz(firmware: Firmware, baud: Optional[int], signed: bool) -> Dict[int,
 class Streams:
     """Asks only for what arrives too slowly, so that another client's faster stream is left alone."""
 
-    def __init__(self, rates: Dict[int, float]) -> None:
-        self.rates_hz = rates
-        self.too_slow = False
+    def __init__(self, rates: Dict[int, float], spare: Sequence[int] = ()) -> None:
+        """`spare` are the messages that may be turned off, should they crowd out ours."""
+        self.rates_hz, self._spare, self._tries = rates, spare, 0
+        self._share = 1.0  # of what was asked for, that last arrived
         self._counts: Dict[int, int] = {}
         self._heard_s: Dict[int, float] = {}
         self._retries: Dict[int, Tuple[float, float]] = {}  # when it was last asked for, and the wait since
         self._counted_s, self._slow_spans = -math.inf, 0
+
+    @property
+    def too_slow(self) -> bool:
+        return self._slow_spans >= 3
 
     def heard(self, kind: int, now_s: float) -> None:
         self._counts[kind], self._heard_s[kind] = self._counts.get(kind, 0) + 1, now_s
@@ -65,11 +72,19 @@ class Streams:
                 requests.append((kind, rate_hz))
                 if kind not in counts and span_s < math.inf and kind in _ALTERNATIVES:
                     requests.append((_ALTERNATIVES[kind], rate_hz))
-        slow = 0 < counts.get(_POSITION, 0) < _TOO_SLOW * self.rates_hz[_POSITION] * span_s < math.inf
+        # The attitude is the gauge, since it is sent even without a position.
+        measured = _ATTITUDE in counts and span_s < math.inf
+        self._share = counts[_ATTITUDE] / (self.rates_hz[_ATTITUDE] * span_s) if measured else 1.0
+        slow = self._share * self.rates_hz[_POSITION] < _MIN_POSITION_HZ
         self._slow_spans = self._slow_spans + 1 if slow else 0
-        self.too_slow |= self._slow_spans >= 3
         self._counts, self._counted_s = {}, now_s
         return requests
+
+    def to_turn_off(self) -> Sequence[int]:
+        """Call it after `slow`."""
+        crowded = self._share < _CROWDED and self._tries < _TURNING_OFF_TRIES
+        self._tries += crowded
+        return self._spare if crowded else ()
 
     def overdue(self, now_s: float) -> List[Request]:
         """Those that have just faltered, as they do each time Mission Planner sets its own rates."""

@@ -7,6 +7,7 @@ from ..perception.threat import Vector
 from . import geometry as g
 from .attitude import AttitudeHistory
 from .datum import Datum
+from .dodge import STOPPED_MPS
 from .fence import Fence
 from .firmware import Firmware
 from .firmware.base import Situation
@@ -24,6 +25,8 @@ HEARTBEAT_STALE_S = 1.8  # some send one a second, and no more
 STATUS_STALE_S = 3.0
 _ANSWER_S = 0.3  # an autopilot that has said no more of its set-up for this long has no more to say
 _NO_FENCE = Fence()
+_ERROR_S, _USUAL_ERROR_MPS, _MAX_ERROR_MPS = 1.0, 0.1, 0.8  # of the velocity; the usual part is left in it
+_RESET_M = 0.25  # a larger step in the position is the estimator's doing
 
 T = TypeVar("T")
 
@@ -41,6 +44,33 @@ class Reading(Generic[T]):
 
     def expire(self) -> None:
         self.until_s = -math.inf
+
+
+class Velocity:
+    """The reported velocity, less any lasting error that the position shows in it.
+
+    A noisy estimator may report 0.6 m/s in a hover for seconds on end, which would pass for a cruise.
+    """
+
+    def __init__(self) -> None:
+        self.value = self._reported_mps = self._position_m = self._error_mps = g.ZERO
+        self._boot_s = self.jumped_s = -math.inf  # the latter is when the position last did
+
+    def add(self, boot_s: float, position_m: Vector, reported_mps: Vector, now_s: float) -> None:
+        step_s = boot_s - self._boot_s
+        if 0 < step_s < MOTION_STALE_S:
+            expected_m = g.add(self._position_m, g.add(self._reported_mps, reported_mps), step_s / 2)
+            short_m = g.subtract(expected_m, position_m)
+            if g.length(short_m) < _RESET_M:
+                change_m = g.add(short_m, self._error_mps, -step_s)
+                self._error_mps = g.limited(g.add(self._error_mps, change_m, 1 / _ERROR_S), _MAX_ERROR_MPS)
+            else:
+                self.jumped_s = now_s
+        self._boot_s, self._position_m, self._reported_mps = boot_s, position_m, reported_mps
+        error_mps = g.subtract(self._error_mps, g.limited(self._error_mps, _USUAL_ERROR_MPS))
+        # A brake brings the reported velocity to zero, so that counts as rest too.
+        at_rest = g.length(reported_mps) < STOPPED_MPS
+        self.value = reported_mps if at_rest else g.subtract(reported_mps, error_mps)
 
 
 class Telemetry:
@@ -61,7 +91,7 @@ class Telemetry:
         self.datum: Optional[Datum] = None
         self._mode, self._mode_s, self._accepted_s = 0, -math.inf, -math.inf
         self._status = mav.MAV_STATE_UNINIT
-        self._velocity_mps = g.ZERO
+        self.velocity = Velocity()
         self._above_home = Reading(0.0, STATUS_STALE_S)
         self._range = Reading(0.0, MOTION_STALE_S)
         self._landed = Reading(0, STATUS_STALE_S)
@@ -95,7 +125,7 @@ class Telemetry:
             fresh=now_s <= self.position.until_s and now_s - self.attitude.latest_s <= MOTION_STALE_S,
             position_valid=position_valid,
             position_m=self.position.value,
-            velocity_mps=self._velocity_mps,
+            velocity_mps=self.velocity.value,
             rotation=self.attitude.latest,
             height_m=self._range.value if rangefinder else height_m,
             rangefinder=rangefinder,
@@ -176,7 +206,7 @@ class Telemetry:
         self.survey.bases_m["sea"] = above_home_m - message.alt / 1000
         if self.has_local_frame:
             if abs(time_s - self.position.time_s) < 0.2:
-                here_m = g.add(self.position.value, self._velocity_mps, time_s - self.position.time_s)
+                here_m = g.add(self.position.value, self.velocity.value, time_s - self.position.time_s)
                 self.datum = Datum(message.lat, message.lon, here_m, above_home_m)
             return
         self._first_global_s = min(self._first_global_s, now_s)
@@ -189,7 +219,7 @@ class Telemetry:
     def _move(self, position_m: Vector, velocity_mps: Vector, message: Message, now_s: float) -> None:
         if g.length(position_m) < 1e6 and g.length(velocity_mps) < 200:
             self.position.set(position_m, self._stamp_s(message, now_s))
-            self._velocity_mps = velocity_mps
+            self.velocity.add(message.time_boot_ms / 1000, position_m, velocity_mps, now_s)
             self.mission.on_motion(now_s, position_m, velocity_mps, self.datum)
 
     def _on_distance(self, message: Message, now_s: float) -> None:

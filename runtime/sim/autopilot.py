@@ -14,7 +14,7 @@ _STICK_MPS = 5.0
 _SINK_MPS = 1.5
 _FAR_M = 100_000.0
 _YAW_GAIN = 3.0  # rad/s for each radian
-_DRIFT_MPS = 0.05  # PX4's height under a bare velocity setpoint
+_DRIFT_MPS = 0.05  # PX4's, on each axis that has a bare velocity setpoint
 _COPTER_PARAMETERS = {
     "GUID_TIMEOUT": 3.0,
     "GUID_OPTIONS": 0,
@@ -137,8 +137,9 @@ class Autopilot:
         if options & 48:  # the level position, or the velocity too, is taken from the estimate
             coast_mps = self.copter.state.velocity_mps if options & 32 else self._setpoint.velocity_mps
             self._setpoint = self._setpoint._replace(velocity_mps=coast_mps, level_position=False)
-        if ignored and self.like_px4:
-            self._setpoint = self._setpoint._replace(velocity_mps=g.add(velocity_mps, (0, 0, _DRIFT_MPS)))
+        if self.like_px4 and mask & 7:
+            drift_mps = (_DRIFT_MPS * bool(mask & 3), 0.0, _DRIFT_MPS * bool(ignored))
+            self._setpoint = self._setpoint._replace(velocity_mps=g.add(velocity_mps, drift_mps))
 
     def step(self) -> None:
         if (self.radio_lost or self.station_lost) and self._link_failsafe_fires():

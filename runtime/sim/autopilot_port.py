@@ -21,6 +21,7 @@ _RESTORABLE = (
     mav.MAV_CMD_DO_MOUNT_CONTROL,
     mav.MAV_CMD_DO_GIMBAL_MANAGER_PITCHYAW,
 )
+_AIMED = mav.MAV_MOUNT_MODE_MAVLINK_TARGETING
 _PX4_RATES_HZ = {
     "ATTITUDE": 15,
     "LOCAL_POSITION_NED": 1,
@@ -48,7 +49,8 @@ class AutopilotPort:
         self.silent: Set[str] = set()  # messages that this autopilot does not have
         self.connected = True
         self.reads_per_step: Optional[int] = None  # over a serial line, commands come in different cycles
-        self.rate_share = 1.0  # PX4 slows all the streams of a slow link alike
+        self.max_bytes_per_s: Optional[float] = None  # MAV_n_RATE, to fit which PX4 slows all streams alike
+        self.velocity_error_mps = g.ZERO  # of the estimate, which the position does not share
         self.terrain_m = 0.0  # the ground's height above home
         self._unread: Deque[Message] = deque()
         self.origin_m = (0.0, 0.0, autopilot.ground_m)  # on the ground, as after a take-off
@@ -74,6 +76,7 @@ class AutopilotPort:
             self._reports["ESTIMATOR_STATUS"] = lambda: (0, self._estimator_flags(), *(0,) * 8)
             self._reports["CURRENT_MODE"] = lambda: (0, autopilot.mode, 0)
             self._reports["MANUAL_CONTROL"] = self._manual_control
+            self._reports["HIGHRES_IMU"] = lambda: (0,) * 15
         self.reboot(uptime_s=60.0)
 
     def reboot(self, uptime_s: float = 0.0) -> None:
@@ -126,10 +129,20 @@ class AutopilotPort:
             self._reported_item = self.autopilot.mission.current
             self._due_s.pop("MISSION_CURRENT", None)
         for name, period_s in self._periods_s.items():
-            share = 1.0 if name == "HEARTBEAT" else self.rate_share
-            if now_s >= self._due_s.get(name, -math.inf) - 1e-9:
+            if period_s < math.inf and now_s >= self._due_s.get(name, -math.inf) - 1e-9:
+                share = 1.0 if name == "HEARTBEAT" else self._rate_share()
                 self._due_s[name] = now_s + (0.5 if name == "CURRENT_MODE" else period_s / share)
                 self._report(name)
+
+    def _rate_share(self) -> float:
+        """As PX4's `update_rate_mult`."""
+        if self.max_bytes_per_s is None:
+            return 1.0
+        bytes_per_s = sum(
+            (getattr(mav, f"MAVLink_{name.lower()}_message").unpacker.size + 12) / period_s
+            for name, period_s in self._periods_s.items()
+        )
+        return min(max(self.max_bytes_per_s / bytes_per_s, 0.05), 1.0)
 
     def _answer(self, message: Message) -> None:
         kind, autopilot = message.get_type(), self.autopilot
@@ -173,6 +186,8 @@ class AutopilotPort:
         elif kind == "MISSION_REQUEST_INT":
             for command, values, at_m in self._items(message.mission_type)[message.seq : message.seq + 1]:
                 place = (*on_globe(*at_m[:2]), autopilot.ground_m - at_m[2])
+                if command == mav.MAV_CMD_DO_MOUNT_CONTROL:  # 4.4 leaves out the mount's mode
+                    place = (0, 0, _AIMED * (autopilot.version >= (4, 5)))
                 fields = (
                     message.seq,
                     mav.MAV_FRAME_GLOBAL_RELATIVE_ALT,
@@ -198,8 +213,12 @@ class AutopilotPort:
             main, sub = int(message.param2), int(message.param3)
             return self.autopilot.request_mode(main if self._copter else main << 16 | sub << 24)
         if message.command == mav.MAV_CMD_DO_SET_MISSION_CURRENT:
-            self.autopilot.mission.go_to(int(message.param1))
+            self.autopilot.mission.jump_to(int(message.param1))
             return True
+        if message.command == mav.MAV_CMD_DO_MOUNT_CONTROL:
+            self.autopilot.mission.heading_fixed = True  # as with any gimbal that cannot pan
+            if message.param7 != _AIMED:  # it is retracted
+                return True
         if message.command in _RESTORABLE:
             self.autopilot.mission.obey(Item(message.command, (message.param1, message.param2)))
             return True
@@ -250,7 +269,8 @@ class AutopilotPort:
 
     def _local_position(self) -> Tuple[Any, ...]:
         state = self.autopilot.copter.state
-        return (self._boot_ms, *g.subtract(state.position_m, self.origin_m), *state.velocity_mps)
+        velocity_mps = g.add(state.velocity_mps, self.velocity_error_mps)
+        return (self._boot_ms, *g.subtract(state.position_m, self.origin_m), *velocity_mps)
 
     def _height_m(self) -> float:
         return self.autopilot.ground_m - self.autopilot.copter.state.position_m[2]

@@ -66,6 +66,18 @@ def test_a_running_mission_goes_on(take_off, version, when_s):
     assert flight.speed_mps == pytest.approx(3, abs=0.05)
 
 
+@pytest.mark.parametrize("wait_s", [0, 2])
+def test_a_pause_that_ends_at_a_waypoint_is_not_taken_for_a_wait(take_off, wait_s):
+    flight = take_off(on_mission(waypoint(20, wait_s), waypoint(500), version=(4, 4)))
+    while flight.track[-1][0] < 19.2:
+        flight.coast(0.02)
+    flight.autopilot.mission.paused = True
+    flight.coast(1 + 2 * wait_s)
+    assert flight.see(throw()).acted
+    flight.coast(8)
+    assert flight.modes == ["GUIDED", "BRAKE"]
+
+
 def test_a_mission_of_unknown_state_is_held_as_the_pilot_was_told_before_take_off():
     autopilot = on_mission(waypoint(5, wait_s=99), waypoint(500), version=(4, 4))
     autopilot.armed = False
@@ -147,6 +159,25 @@ def test_a_speed_that_the_mission_has_since_lowered_is_not_restored(take_off, ai
     assert top_speed_mps(flight) < 2.2
 
 
+def test_a_speed_that_the_ground_station_has_lowered_is_restored(take_off, airframe):
+    flight = take_off(aircraft(airframe, cruise_mps=4))
+    flight.autopilot.mission.obey(speed_item(2))
+    flight.coast(8)
+    flight.see(throw())
+    assert top_speed_mps(flight) < 2.2
+
+
+def test_dodges_do_not_slow_a_px4_mission_more_and_more(take_off):
+    autopilot = aircraft("px4", cruise_mps=3)
+    flight = take_off(autopilot)
+    flight.coast(3)
+    for _ in range(2):
+        flight.see(throw())
+        autopilot.mission.drag_lag = 0.25
+        flight.coast(11)
+    assert flight.modes == ["OFFBOARD", "MISSION"] * 2 and autopilot.mission.speed_mps == pytest.approx(3)
+
+
 def top_speed_mps(flight):
     """After the hand-back."""
     while len(flight.modes) < 2:
@@ -159,11 +190,13 @@ def top_speed_mps(flight):
     return max(speeds_mps)
 
 
-def test_the_gimbal_the_region_of_interest_and_the_climb_speed_are_restored(take_off):
+@VERSIONS
+def test_the_gimbal_the_region_of_interest_and_the_climb_speed_are_restored(take_off, version):
     roi = Item(mav.MAV_CMD_DO_SET_ROI, position_m=(50, 50, 0))
     pitch = Item(mav.MAV_CMD_DO_MOUNT_CONTROL, (-90, 0))
     later = Item(mav.MAV_CMD_DO_MOUNT_CONTROL, (-10, 0))
-    flight = take_off(on_mission(roi, pitch, speed_item(0.5, kind=2), waypoint(500), later, waypoint(600)))
+    items = roi, pitch, speed_item(0.5, kind=2), waypoint(500), later, waypoint(600)
+    flight = take_off(on_mission(*items, version=version))
     flight.coast(2)
     flight.see(throw())
     flight.coast(10)
@@ -171,6 +204,7 @@ def test_the_gimbal_the_region_of_interest_and_the_climb_speed_are_restored(take
     assert in_force[mav.MAV_CMD_DO_MOUNT_CONTROL].values == (-90, 0)
     assert in_force[mav.MAV_CMD_DO_CHANGE_SPEED].values == (2, 0.5)
     assert in_force[mav.MAV_CMD_DO_SET_ROI].position_m[:2] == on_globe(50, 50)
+    assert not flight.autopilot.mission.heading_fixed and flight.speed_mps == pytest.approx(3, abs=0.05)
 
 
 def test_a_condition_on_the_leg_is_not_skipped_by_planning_it_anew(take_off):
@@ -182,11 +216,11 @@ def test_a_condition_on_the_leg_is_not_skipped_by_planning_it_anew(take_off):
     assert [sent.param1 for sent in jumps] == [2]
 
 
-def test_the_pilot_is_told_when_px4_flies_a_survey_line_again(take_off):
+def test_the_pilot_is_told_when_px4_flies_a_survey_line_again(take_off, caplog):
     autopilot = aircraft("px4", cruise_mps=3)
     autopilot.load_mission(speed_item(3), waypoint(0), Item(mav.MAV_CMD_DO_SET_CAM_TRIGG_DIST), waypoint(500))
     flight = take_off(autopilot)
     flight.coast(5)
     flight.see(throw())
     flight.coast(8)
-    assert "PX4 goes back to item 2" in flight.said
+    assert "PX4 goes back to item 2" in flight.said and "goes back" in caplog.text

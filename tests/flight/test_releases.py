@@ -203,15 +203,46 @@ def test_the_streams_fit_57600_baud(tmp_path, airframe, share, signed):
     assert sum(sent) / 10 < share * 5760
 
 
+def test_on_a_slow_line_of_its_own_it_turns_off_the_streams_that_crowd_out_its_own(tmp_path):
+    autopilot = aircraft("px4")
+    port = AutopilotPort(autopilot, f"udpin:127.0.0.1:{free_port()}")
+    port.close()
+    port.transport = port.wire.transport = port.wire.codec.file = Cable(tmp_path / "tty")
+    port.max_bytes_per_s = 2880
+    port._periods_s.update(HIGHRES_IMU=1 / 150, ATTITUDE=1 / 100)  # as many bytes as a companion's port sends
+    settings = FlightSettings(f"{tmp_path / 'tty'},57600")
+    with Copilot(settings, lambda: autopilot.time_s, autopilot.step) as copilot:
+        vehicles = []
+        for _ in range(1000):
+            port.advance(autopilot.time_s + 0.01)
+            copilot.pump()
+            vehicles.append(copilot.link.vehicle(autopilot.time_s))
+    port.close()
+    assert all(vehicle.fresh and not vehicle.objection for vehicle in vehicles[500:])
+
+
+def test_a_hover_whose_velocity_is_misjudged_is_not_taken_for_a_cruise(take_off):
+    flight = take_off(aircraft("px4"))
+    flight.port.velocity_error_mps = (0, 0.6, 0)  # as in PX4 1.15's simulator
+    flight.coast(3)
+    assert flight.see(throw((0, 1, 0))).acted
+    flight.coast(3)
+    assert flight.track[-1][1] > 1.5 and flight.modes == ["OFFBOARD", "POSCTL"]
+
+
 def test_a_link_that_px4_has_slowed_is_named_with_its_remedy(take_off):
     flight = take_off(aircraft("px4"))
     flight.coast(12)
     assert "too slow" not in flight.said
-    flight.port.rate_share = 0.15
+    flight.port.max_bytes_per_s = 600
     flight.coast(20)
     assert flight.said.count("the link is too slow") == 1 and "MAV_n_RATE" in flight.said
     asked = [sent for sent in flight.received("COMMAND_LONG", flight.time_s - 10) if sent.command == 511]
     assert len(asked) < 40  # asking must not make it worse
+    assert flight.see(throw()).standing_down.startswith("the link is too slow")
+    flight.port.max_bytes_per_s = None
+    flight.coast(11)
+    assert flight.see(throw()).acted
 
 
 def test_a_clash_with_mavros_is_named_and_can_be_mended(take_off, airframe):

@@ -71,6 +71,7 @@ class Firmware(ABC):
     port_parameter: str  # makes a serial port speak MAVLink
     rates_hz: Values  # of the messages that it needs beyond the usual ones
     line_share = 0.8  # of a serial line, that its streams may take
+    spare_streams: Tuple[int, ...] = ()  # the ids of those that it sends unasked, and that may be turned off
     slow_link_remedy = "raise the baud rate"
 
     loss_time: str  # the parameter with how long the last setpoint is obeyed
@@ -86,7 +87,7 @@ class Firmware(ABC):
     mission_restart: Optional[str] = None  # the parameter that makes an interrupted mission start again
     figures: Tuple[Figure, ...]  # of its response
 
-    drifts_in_height = False  # under a velocity of zero
+    drifts = False  # under a velocity of zero
     # Entering its mission's mode restarts a finished mission, clears a pause, and drops what items have set.
     forgets_mission = False
     park_needs_global_position = False

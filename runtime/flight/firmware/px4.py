@@ -46,7 +46,12 @@ class Px4(Firmware):
     oldest, newest = (1, 14), (1, 18)  # 1.13 has another loss action for flight without a transmitter
     port_parameter = "MAV_n_CONFIG"
     line_share = 0.5  # beyond which it slows every stream, unless MAV_n_RATE says otherwise
-    slow_link_remedy = "raise the baud rate and MAV_n_RATE"
+    # The heavy ones in `mavlink_main.cpp`. It counts each at its full rate, even one that it seldom sends.
+    spare_streams = (
+        *(24, 30, 36, 62, 74, 83, 85, 87, 105, 106, 111, 124),
+        *(141, 231, 246, 251, 253, 265, 284, 285, 290, 291, 330, 331),
+    )
+    slow_link_remedy = "raise the baud rate and MAV_n_RATE, or set MAV_n_MODE to Minimal"
     rates_hz: Mapping[str, float] = {"CURRENT_MODE": 50, "ESTIMATOR_STATUS": 4, "MANUAL_CONTROL": 10}
 
     loss_time = "COM_OF_LOSS_T"
@@ -67,7 +72,7 @@ class Px4(Firmware):
         Figure(10.0, ("MPC_VEL_MANUAL",)),
     )
 
-    drifts_in_height = slow_heartbeat = park_needs_global_position = True
+    drifts = slow_heartbeat = park_needs_global_position = True
 
     def mode_fields(self, mode: int) -> Tuple[int, ...]:
         return mode >> 16 & 255, mode >> 24
