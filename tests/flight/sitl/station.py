@@ -1,79 +1,43 @@
 """A ground station for the real autopilots' simulators."""
 
 import math
-import os
-import select
 import socket
 import struct
-import subprocess
 import threading
 import time
-from contextlib import suppress
-from pathlib import Path
 
+from flight.sitl.simulator import RECEIVER_PORT, STATION_PORT
+from jink.runtime.flight.datum import Datum
 from jink.runtime.flight.firmware.arducopter import COPTER
 from jink.runtime.flight.transport import Transport, parse_address
 from jink.runtime.flight.wire import Wire, mav
 
-STATION_PORT, COMPANION_PORT, JINK_PORT = 14550, 14540, 14600
-JINK_URL = f"udpin:127.0.0.1:{JINK_PORT}"
 HEIGHT_M = 10
-# What a quadcopter needs to pass ArduCopter's pre-arm checks. The controllers stay as they are shipped.
-COPTER_FRAME = {
-    "FRAME_CLASS": 1,
-    "FRAME_TYPE": 0,
-    "MOT_THST_HOVER": 0.39,
-    "ARMING_CHECK": 0,
-    "LOG_BACKEND_TYPE": 0,
-}
-
-
-def start_simulator(info, path, folder):
-    if info is COPTER:
-        (folder / "frame.parm").write_text(
-            "".join(f"{name} {value}\n" for name, value in COPTER_FRAME.items())
-        )
-        links = [
-            f"--serial{n}=udpclient:127.0.0.1:{port}" for n, port in enumerate((STATION_PORT, COMPANION_PORT))
-        ]
-        command = [
-            path,
-            "--model=+",
-            "--speedup=1",
-            "--defaults=frame.parm",
-            "--home=47.39,8.54,500,0",
-            *links,
-        ]
-    else:
-        command = [path, "-d", "-w", str(folder), str(Path(path).parents[1] / "etc")]
-    environment = {
-        **os.environ,
-        "PX4_SIM_MODEL": "sihsim_quadx",
-        "PATH": f"{Path(path).parent}:{os.environ['PATH']}",
-    }
-    with (folder / "simulator.log").open("w") as log:
-        return subprocess.Popen(
-            command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-        )
+CENTRED = {"roll": 0.0, "pitch": 0.0, "throttle": 0.0}
+_PLACELESS = (
+    mav.MAV_CMD_DO_CHANGE_SPEED,
+    mav.MAV_CMD_DO_SET_CAM_TRIGG_DIST,
+    mav.MAV_CMD_DO_MOUNT_CONTROL,
+    mav.MAV_CMD_DO_GIMBAL_MANAGER_PITCHYAW,
+)
 
 
 class Station:
-    """Plays the pilot, records the flight in the autopilot's own time, and relays jink's link."""
+    """Plays the pilot, and records the flight in the autopilot's own time."""
 
-    def __init__(self, info):
-        self.info = info
-        self.sticks = {"roll": 0.0, "throttle": -1.0}
-        self.link_cut = False
-        self.latest, self.track, self.modes, self.parameters = {}, [], [], {}
+    def __init__(self, info, lacking=None):
+        self.info, self.lacking = info, lacking
+        self.sticks = {**CENTRED, "throttle": -1.0}
+        self.joystick = info is not COPTER or lacking == "receiver"
+        self.radio_lost = self.station_lost = False
+        self.spent = False  # only a new simulator will do for the next test
+        self.latest, self.track, self.speeds, self.modes, self.parameters = {}, [], [], [], {}
         self.answers = []  # jink's, to commands
-        self._mission = []
+        self._mission, self._changed, self._origin = [], {}, None
         self._transport = Transport(parse_address(f"udpin:127.0.0.1:{STATION_PORT}"))
         self._transport.open(first_time=True)
         self._wire = Wire(self._transport, 255, 190, mav.mavlink_map)
-        self._relay = socket.socket(type=socket.SOCK_DGRAM)
-        self._relay.bind(("127.0.0.1", COMPANION_PORT))
-        self._relay.setblocking(False)
-        self._companion_peer = None
+        self._transmitter = socket.socket(type=socket.SOCK_DGRAM)
         self._lock, self._closed = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
@@ -82,7 +46,7 @@ class Station:
         self._closed.set()
         self._thread.join()
         self._transport.close()
-        self._relay.close()
+        self._transmitter.close()
 
     def send(self, name, *fields):
         with self._lock:
@@ -100,43 +64,44 @@ class Station:
         return self.answers[0][1]
 
     def _serve(self):
-        sent_s = 0
-        while not self._closed.is_set():
-            select.select([self._transport.selectable, self._relay], [], [], 0.02)
-            self._forward()
+        sent_s = beat_s = 0
+        while not self._closed.wait(0.02):
             for message, sender in self._wire.receive():
                 self._transport.peer = sender
                 if message.get_srcComponent() == 1:
                     self._take(message)
                 elif message.get_type() == "COMMAND_ACK":
                     self.answers.append((message.command, message.result))
-            if time.monotonic() > sent_s + 0.04:
+            if time.monotonic() > beat_s + 0.2 and not self.station_lost:
+                beat_s = time.monotonic()
+                self.send("heartbeat", mav.MAV_TYPE_GCS, mav.MAV_AUTOPILOT_INVALID, 0, 0, 0)
+            if time.monotonic() > sent_s + 0.035 and not self.radio_lost:
                 sent_s = time.monotonic()
                 self._send_sticks(**self.sticks)
 
-    def _forward(self):
-        with suppress(BlockingIOError):
-            while True:
-                data, sender = self._relay.recvfrom(65536)
-                if sender[1] != JINK_PORT:
-                    self._companion_peer = sender
-                receiver = self._companion_peer if sender[1] == JINK_PORT else ("127.0.0.1", JINK_PORT)
-                if not self.link_cut:
-                    self._relay.sendto(data, receiver)
-
-    def _send_sticks(self, roll, throttle):
-        self.send("heartbeat", mav.MAV_TYPE_GCS, mav.MAV_AUTOPILOT_INVALID, 0, 0, 0)
-        if self.info is COPTER:
-            pulses_us = (int(1500 + 400 * roll), 1500, int(1500 + 400 * throttle), 1500, 0, 0, 0, 0)
-            self.send("rc_channels_override", 1, 1, *pulses_us)
+    def _send_sticks(self, roll, pitch, throttle):
+        if self.joystick:
+            self.send(
+                "manual_control", 1, int(1000 * pitch), int(1000 * roll), int(500 + 500 * throttle), 0, 0
+            )
         else:
-            self.send("manual_control", 1, 0, int(1000 * roll), int(500 + 500 * throttle), 0, 0)
+            pulses_us = [int(1500 + 400 * stick) for stick in (roll, -pitch, throttle, 0)]
+            self._transmitter.sendto(struct.pack("<8H", *pulses_us, 0, 0, 0, 0), ("127.0.0.1", RECEIVER_PORT))
+
+    def _send_odometry(self, truth):
+        self._origin = self._origin or (Datum(truth.lat, truth.lon, (0, 0, 0), 0), truth.alt)
+        datum, altitude_mm = self._origin
+        place_m = (*datum.local(truth.lat, truth.lon), (altitude_mm - truth.alt) / 1000)
+        self.send("vision_position_estimate", 0, *place_m, 0, 0, 0, [math.nan] * 21)
 
     def _take(self, message):
         kind = message.get_type()
         self.latest[kind] = message
         if kind == "LOCAL_POSITION_NED":
             self.track.append((message.time_boot_ms / 1000, (message.x, message.y, message.z)))
+            self.speeds.append((self.time_s, math.hypot(message.vx, message.vy)))
+        elif kind == "HIL_STATE_QUATERNION":
+            self._send_odometry(message)
         elif kind in ("HEARTBEAT", "CURRENT_MODE") and self.info.mode_name(message.custom_mode) != self.mode:
             self.modes.append((self.time_s, self.info.mode_name(message.custom_mode)))
         elif kind == "PARAM_VALUE":
@@ -160,6 +125,12 @@ class Station:
         return math.hypot(motion.vx, motion.vy, motion.vz)
 
     @property
+    def version(self):
+        request = mav.MAV_CMD_REQUEST_MESSAGE, mav.MAVLINK_MSG_ID_AUTOPILOT_VERSION
+        self.insist(lambda: self.command(*request), lambda: "AUTOPILOT_VERSION" in self.latest)
+        return divmod(self.latest["AUTOPILOT_VERSION"].flight_sw_version >> 16, 256)
+
+    @property
     def mode(self):
         return self.modes[-1][1] if self.modes else None
 
@@ -169,7 +140,11 @@ class Station:
     def farthest_m(self, time_s, origin_m, axes=(0, 1, 2)):
         return max(math.hypot(*(at[n] - origin_m[n] for n in axes)) for t, at in self.track if t >= time_s)
 
-    def until(self, condition, doing=None, period_s=0.005, patience_s=120):
+    def speeds_mps(self, time_s, end_s=math.inf):
+        """Over the ground."""
+        return [speed_mps for t, speed_mps in self.speeds if time_s <= t <= end_s]
+
+    def until(self, condition, doing=None, period_s=0.01, patience_s=120):
         deadline_s = time.monotonic() + patience_s
         while not condition():
             assert time.monotonic() < deadline_s, f"waited in vain, after {self.modes[-5:]}"
@@ -178,16 +153,37 @@ class Station:
             time.sleep(period_s)
 
     def insist(self, doing, condition):
-        self.until(condition, doing, period_s=0.5)
+        again_s = 0
+
+        def now_and_then():
+            nonlocal again_s
+            if time.monotonic() > again_s:
+                again_s = time.monotonic() + 0.5
+                doing()
+
+        self.until(condition, now_and_then)
 
     def wait(self, span_s, doing=None):
         end_s = self.time_s + span_s
         self.until(lambda: self.time_s >= end_s, doing, period_s=0.02)
 
     def settle(self):
+        """By the position, since PX4 1.15's simulator estimates up to 0.6 m/s in a hover."""
         for _ in range(2):
-            self.until(lambda: self.speed_mps < 0.1)
             self.wait(1)
+            self.until(lambda: self.drift_mps() < 0.1)
+
+    @property
+    def at_rest(self):
+        """Under 0.3 m/s: as estimated, or where that is too noisy, as the position shows it."""
+        return (
+            self.drift_mps(2) if self.info is not COPTER and self.version < (1, 16) else self.speed_mps
+        ) < 0.3
+
+    def drift_mps(self, span_s=1.0):
+        """The speed that the position has lately shown."""
+        then_s, then_m = next(each for each in reversed(self.track) if each[0] <= self.time_s - span_s)
+        return math.dist(then_m, self.position_m) / (self.time_s - then_s)
 
     def ask_mode(self, name):
         mode = self.info.mode_number(name)
@@ -201,6 +197,14 @@ class Station:
         self.insist(lambda: self.ask_mode(name), lambda: self.mode == name)
 
     def set_parameter(self, name, value):
+        """Until `restore_parameters`."""
+        self._changed.setdefault(name, self._write_parameter(name, value))
+
+    def restore_parameters(self):
+        while self._changed:
+            self._write_parameter(*self._changed.popitem())
+
+    def _write_parameter(self, name, value):
         """Returns the value that it had."""
         self.parameters.pop(name, None)
         self.insist(
@@ -216,14 +220,15 @@ class Station:
         return earlier
 
     def upload(self, items, mission_type=mav.MAV_MISSION_TYPE_MISSION):
-        """Each item is a command, its first two parameters, and metres north and east of here."""
+        """Each item is a command, two parameters, and metres north, east and perhaps up from here."""
         here = self.latest["GLOBAL_POSITION_INT"]
         self._mission = []
-        for command, first, second, north_m, east_m in items:
+        for command, first, second, north_m, east_m, *up_m in items:
             east = east_m / math.cos(math.radians(here.lat / 1e7))
-            place = (here.lat + int(north_m * 89.83), here.lon + int(east * 89.83), here.relative_alt / 1000)
+            height_m = here.relative_alt / 1000 + sum(up_m)
+            place = (here.lat + int(north_m * 89.83), here.lon + int(east * 89.83), height_m)
             frame = mav.MAV_FRAME_GLOBAL_RELATIVE_ALT
-            if command == mav.MAV_CMD_DO_CHANGE_SPEED:
+            if command in _PLACELESS:
                 frame, place = mav.MAV_FRAME_MISSION, (0, 0, 0)
             elif mission_type == mav.MAV_MISSION_TYPE_FENCE:
                 frame, place = mav.MAV_FRAME_GLOBAL, (*place[:2], 0)
@@ -233,36 +238,41 @@ class Station:
         self.until(lambda: "MISSION_ACK" in self.latest)
         assert self.latest["MISSION_ACK"].type == mav.MAV_MISSION_ACCEPTED
 
+    def stream(self, name, rate_hz):
+        self.command(mav.MAV_CMD_SET_MESSAGE_INTERVAL, getattr(mav, f"MAVLINK_MSG_ID_{name}"), 1e6 / rate_hz)
+
     def take_off(self):
-        def ask_rates():
-            for name, rate_hz in (
-                ("LOCAL_POSITION_NED", 100),
-                ("GLOBAL_POSITION_INT", 5),
-                ("ATTITUDE", 10),
-                ("HEARTBEAT" if self.info is COPTER else "CURRENT_MODE", 20),
-            ):
-                self.command(
-                    mav.MAV_CMD_SET_MESSAGE_INTERVAL, getattr(mav, f"MAVLINK_MSG_ID_{name}"), 1e6 / rate_hz
-                )
-
-        def climb():
-            self.ask_mode("GUIDED" if self.info is COPTER else "TAKEOFF")
-            self.command(mav.MAV_CMD_COMPONENT_ARM_DISARM, 1)
-            if self.info is COPTER:
-                self.command(mav.MAV_CMD_NAV_TAKEOFF, 0, 0, 0, 0, 0, 0, HEIGHT_M)
-
-        self.insist(ask_rates, lambda: self.track)
-        ask_rates()
-        if self.info is not COPTER:
-            self.sticks["throttle"] = 0.0
-            self.set_parameter("MIS_TAKEOFF_ALT", HEIGHT_M)
-        self.insist(climb, lambda: self.position_m[2] < -1)
-        self.until(lambda: self.position_m[2] < 1 - HEIGHT_M)
-        self.hover()
+        """On the sticks, which needs no global position."""
+        copter = self.info is COPTER
+        rates_hz = {"LOCAL_POSITION_NED": 50, "GLOBAL_POSITION_INT": 5, "ATTITUDE": 10, "MISSION_CURRENT": 4}
+        rates_hz["HEARTBEAT" if copter else "CURRENT_MODE"] = 10 if copter else 50
+        if self.lacking == "gps" and not copter:
+            rates_hz["HIL_STATE_QUATERNION"] = 30
+        self.insist(lambda: self.stream("ATTITUDE", 10), lambda: "ATTITUDE" in self.latest)
+        self.insist(lambda: [self.stream(*each) for each in rates_hz.items()], lambda: len(self.track) > 200)
+        # On flow, ArduCopter has no position until it is in the air.
+        mode = "POSCTL" if not copter else "ALT_HOLD" if self.lacking == "gps" else "LOITER"
+        self.insist(
+            lambda: (
+                self.command(mav.MAV_CMD_COMPONENT_ARM_DISARM, 1)
+                if self.mode == mode
+                else self.ask_mode(mode)
+            ),
+            lambda: self.latest["HEARTBEAT"].base_mode & mav.MAV_MODE_FLAG_SAFETY_ARMED,
+        )
+        ground_m, self.sticks["throttle"] = self.position_m[2], 1.0
+        self.until(lambda: self.position_m[2] < ground_m - HEIGHT_M + 2)
+        self.sticks["throttle"] = 0.0
+        if copter:
+            self._write_parameter("SIM_SPEEDUP", 1)
 
     def hover(self):
-        self.sticks = {"roll": 0.0, "throttle": 0.0}
-        self.link_cut = False
+        self.sticks = dict(CENTRED)
+        self.radio_lost = self.station_lost = False
+        self.restore_parameters()
+        self.steady()
+
+    def steady(self):
         self.wait(0.3)
         loiter = self.info.mode_name(self.info.stick_modes[0])
         self.ask_mode(loiter)  # which clears PX4's failsafe for a lost stream

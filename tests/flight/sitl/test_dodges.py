@@ -1,31 +1,10 @@
 import pytest
-from flight.process import Jink
-from flight.sitl.station import JINK_URL
+from flight.sitl.manoeuvres import begin_dodge, begin_mission
 from flying import mode_names
 from jink.runtime.flight.dodge import stopping_m
 from jink.runtime.flight.firmware.arducopter import COPTER
 from jink.runtime.flight.firmware.px4 import PX4
 from jink.runtime.flight.wire import mav
-
-
-def begin_dodge(station, jink, **threat):
-    start_s, origin_m = station.time_s, station.position_m
-    jink.alarm(**threat)
-    station.until(lambda: station.modes_since(start_s), patience_s=10)
-    return start_s, origin_m
-
-
-def begin_mission(station, start_jink, cruise_mps):
-    waypoint = (mav.MAV_CMD_NAV_WAYPOINT, 0, 0, 0, 0)
-    far = (mav.MAV_CMD_NAV_WAYPOINT, 0, 0, 600, 0)
-    station.upload([waypoint, waypoint, (mav.MAV_CMD_DO_CHANGE_SPEED, 1, cruise_mps, 0, 0), far])
-    station.command(mav.MAV_CMD_DO_SET_MISSION_CURRENT, 1)
-    jink = start_jink()
-    station.set_mode(mode_names(station.info)[3])
-    for _ in range(3):  # ArduCopter first overshoots a speed that is changed as it sets off
-        station.until(lambda: abs(station.speed_mps - cruise_mps) < 0.15)
-        station.wait(2)
-    return jink
 
 
 @pytest.mark.parametrize("escape", [(0, 1, 0), (0, 0, -1)], ids=["right", "up"])
@@ -38,7 +17,7 @@ def test_a_dodge_in_a_hover_is_handed_back(station, start_jink, escape):
     print(f"measured: {farthest_m:.2f} m, handed back after {station.modes[-1][0] - start_s:.1f} s")
     assert station.modes_since(start_s) == [guided, loiter]
     assert 1 < farthest_m < 3
-    assert station.speed_mps < 0.3
+    assert station.at_rest
 
 
 @pytest.mark.parametrize("cruise_mps", [3, 8])
@@ -62,7 +41,7 @@ def test_a_wall_stops_a_mission_for_good(station, start_jink):
     station.wait(8)
     print(f"measured: stopped in {station.farthest_m(start_s, origin_m):.2f} m")
     assert station.modes_since(start_s) == [guided, park]
-    assert station.speed_mps < 0.3
+    assert station.at_rest
     assert station.farthest_m(start_s, origin_m) < stopping_m(3)
 
 
@@ -84,7 +63,8 @@ def test_the_pilot_takes_over(station, start_jink, how):
 
 def test_a_low_throttle_does_not_sink_the_hand_back(station, start_jink):
     guided, _, park, _ = mode_names(station.info)
-    loss_action = station.set_parameter("COM_OBL_RC_ACT", 5) if station.info is PX4 else None
+    if station.info is PX4:
+        station.set_parameter("COM_OBL_RC_ACT", 5)
     jink = start_jink()
     station.sticks["throttle"] = -0.5
     station.wait(0.6)
@@ -92,20 +72,18 @@ def test_a_low_throttle_does_not_sink_the_hand_back(station, start_jink):
     station.wait(5)
     held_m = station.position_m[2]
     station.wait(2)
-    if loss_action is not None:
-        station.set_parameter("COM_OBL_RC_ACT", loss_action)
     assert station.modes_since(start_s) == [guided, park]
     assert station.position_m[2] == pytest.approx(held_m, abs=0.2)
 
 
-def test_a_cut_link_leaves_it_holding(station, start_jink):
+def test_a_cut_link_leaves_it_holding(station, start_jink, relay):
     jink = start_jink()
     start_s, origin_m = begin_dodge(station, jink)
     station.wait(0.5)
-    station.link_cut = True
+    relay.cut = True
     station.wait(6)
     print(f"measured: {station.farthest_m(start_s, origin_m):.2f} m, in {station.mode}")
-    station.link_cut = False
+    relay.cut = False
     station.wait(4)
     assert station.farthest_m(start_s, origin_m) < 3
     assert station.mode == mode_names(station.info)[1]
@@ -123,7 +101,7 @@ def test_killed_in_a_dodge_it_stops_within_3_m(station, start_jink, after_s, esc
     station.wait(7)
     print(f"measured: {station.farthest_m(start_s, origin_m):.2f} m, in {station.mode}")
     assert station.farthest_m(start_s, origin_m) < 3
-    assert station.speed_mps < 0.3
+    assert station.at_rest
 
     again = start_jink(until="not acting")
     station.wait(2, doing=again.alarm)
@@ -145,22 +123,19 @@ def test_killed_in_a_dodge_it_stops_within_3_m(station, start_jink, after_s, esc
     ],
 )
 def test_killed_under_other_parameters_it_stops_within_3_m(
-    station, tune, tmp_path_factory, name, changes, deaths_s
+    station, tune, start_jink, tmp_path_factory, name, changes, deaths_s
 ):
     tune(name, changes)
     farthest_m = []
     for after_s, escape in [*((after_s, (0, 1, 0)) for after_s in deaths_s), (deaths_s[0], (0, 0, -1))]:
-        jink = Jink(JINK_URL, tmp_path_factory.mktemp("jink"))
-        try:
-            station.until(lambda jink=jink: "ready" in jink.said(), patience_s=30)
-            station.wait(1)
-            start_s, origin_m = begin_dodge(station, jink, escape=escape)
-            station.wait(after_s)
-        finally:
-            jink.kill()
+        jink = start_jink(state_folder=str(tmp_path_factory.mktemp("jink")))
+        station.wait(1)
+        start_s, origin_m = begin_dodge(station, jink, escape=escape)
+        station.wait(after_s)
+        jink.kill()
         station.wait(6)
         farthest_m.append(round(station.farthest_m(start_s, origin_m), 2))
-        station.hover()
+        station.steady()
     print(f"measured: {name}, {changes}: {farthest_m} m")
     assert all(0.15 < each_m < 3 for each_m in farthest_m)
 

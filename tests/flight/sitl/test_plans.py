@@ -97,7 +97,7 @@ def test_killed_in_a_plan_it_stops_within_the_stated_distance(
     farthest_m = station.farthest_m(start_s, origin_m)
     print(f"measured: {farthest_m:.2f} m from {flown_mps:.2f} m/s, in {station.mode}")
     carried_m = 3 * (speed_mps - 2) if dodging else 0  # a dodge slows along the track by a velocity
-    assert farthest_m < leash_m(speed_mps) + OVERRUN_M + carried_m and station.speed_mps < 0.3
+    assert farthest_m < leash_m(speed_mps) + OVERRUN_M + carried_m and station.at_rest
     start_jink(until="not acting")
     station.until(lambda: station.mode == mode_names(station.info)[1], patience_s=10)
 

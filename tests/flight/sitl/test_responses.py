@@ -25,7 +25,7 @@ def fly_step(station, step):
     fields = (mask, *(a + b for a, b in zip(origin_m, position_m)), *velocity_mps, *acceleration_mps2)
     station.until(lambda: math.dist(station.position_m, origin_m) > 1.05, lambda: send(*fields), 0.02)
     station.wait(5, lambda: send(1528, *home_m, *(0,) * 6))
-    station.hover()
+    station.steady()
     flown = [(time_s - start_s, math.dist(at, origin_m)) for time_s, at in station.track if time_s >= start_s]
     return [next(time_s for time_s, gone_m in flown if gone_m >= mark_m) for mark_m in (0.5, 1.0)]
 
