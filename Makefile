@@ -13,12 +13,13 @@ DEPLOY := -B -m deploy
 SUDO = $(if $(filter 0 --dry-run --root%,$(shell id -u) $(ARGS)),,sudo)
 FOR_JETPACK = $(JETPACK:%=--jetpack %)
 
-.PHONY: help demo test test-gpu lint bench clean install rollback uninstall bundle pins
+.PHONY: help demo test test-gpu mutants lint bench clean install rollback uninstall bundle pins
 
 help:
 	@echo "make demo   fly a simulated drone against throws"
 	@echo "make test   run the tests (ARGS='-k name' goes to pytest)"
 	@echo "make test-gpu  on a GPU: every CUDA test, then compute-sanitizer"
+	@echo "make mutants  list the changes to the gate and the supervisor that no test notices"
 	@echo "make lint   run ruff and mypy"
 	@echo "make bench  time jink beside its peers"
 	@echo "make clean  remove the environments and caches"
@@ -45,6 +46,9 @@ test-gpu: $(VENV)/.has-test
 	for tool in memcheck racecheck; do \
 	    $(SANITIZER) --tool $$tool --error-exitcode 1 \
 	        $(BIN)/pytest -q tests/kernels -k '(cuda or gpu) and not same_alarms' || exit; done
+
+mutants: $(VENV)/.has-mutants
+	$(BIN)/python tests/mutants.py
 
 # mypy cannot follow an editable install, so it finds the source through a link named jink.
 lint: $(VENV)/.has-lint
@@ -84,7 +88,7 @@ $(VENV)/.has-jink: pyproject.toml | $(VENV)/.has-pip
 	@touch $@
 
 # pyomyo proves the bracelet's emulator, and for that needs none of the large packages that it asks for.
-$(VENV)/.has-test $(VENV)/.has-lint: $(VENV)/.has-%: pyproject.toml | $(VENV)/.has-pip
+$(VENV)/.has-test $(VENV)/.has-lint $(VENV)/.has-mutants: $(VENV)/.has-%: pyproject.toml | $(VENV)/.has-pip
 	$(INSTALL) --editable '.[$*]'
 	$(if $(filter test,$*),$(INSTALL) --no-deps pyomyo==0.0.5)
 	@touch $@ $(VENV)/.has-jink

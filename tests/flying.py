@@ -64,11 +64,11 @@ class Flight(Lockstep):
         info = autopilot.info
         self.guided, self.loiter, self.park, self.mission = mode_names(info)
         self.track = []
-        self.gate_refuses = False  # as it never should, unless a test makes the supervisor misbehave
+        self.gate_refuses = False  # as it never should; None where a test makes the supervisor misbehave
 
     def __exit__(self, failure, *more):
         super().__exit__(failure, *more)
-        assert failure or ("safety gate" in self.said) == self.gate_refuses, self.said
+        assert failure or self.gate_refuses in (None, "safety gate" in self.said), self.said
 
     def speak_as(self, system, component):
         """Another sender behind the same router as the autopilot."""

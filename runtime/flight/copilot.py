@@ -16,7 +16,7 @@ from .clerk import Clerk, log_said
 from .crash_note import CrashNote
 from .gate import Gate
 from .geometry import Rotation
-from .permission import switch_position
+from .permission import silenced
 from .plan.files import read_route
 from .proximity import Proximity
 from .relay import errors_relayed
@@ -165,7 +165,7 @@ class Copilot:
             perception = Perception(time_s, threat, free_space, rotation or vehicle.rotation, inhibit_reason)
             self._step(now_s, vehicle, perception)
             reaction = self.gate.amend(self.supervisor.reaction)
-            if link and self._proximity and switch_position(self._settings, vehicle) != "off":
+            if link and self._proximity and not silenced(self._settings, vehicle):
                 ring_m = self._proximity.ring_m(vehicle, perception)
                 if ring_m:
                     link.send_obstacles(ring_m, now_s)

@@ -1,7 +1,8 @@
 """The gate between the supervisor and the wire. It passes only what the pilot has allowed.
 
 It shares no logic with the supervisor, so that a bug there cannot move the aircraft far, or take it from the
-pilot. Every comparison is written so that NaN fails it. docs/supervisor.md lists the rules.
+pilot. A `Grant` says whether we may command, and a `Room` where to. Every comparison with a command's numbers
+is written so that NaN fails it. docs/supervisor.md lists the rules.
 """
 
 import math
@@ -10,7 +11,8 @@ from typing import List, Optional, Sequence, Tuple
 import msgspec
 
 from ..perception.threat import Vector
-from .plan.route import Route
+from .datum import Datum
+from .plan.route import Route, Waypoint
 from .settings import FlightSettings
 from .vehicle import (
     Answer,
@@ -22,6 +24,7 @@ from .vehicle import (
     Say,
     SetMode,
     SetSpeed,
+    Sticks,
     Stop,
     Vehicle,
 )
@@ -29,38 +32,98 @@ from .vehicle import (
 ENTRY_S = 4.0  # for the guided mode to be reported
 LATE_S = 2.0  # for a request to be repeated or undone, once the mode has changed
 IDLE_S = 0.5  # without a command, after which the supervisor has let go
+MANOEUVRE_S = 6.0  # to push and to stop, plus the time to lose the speed
 BARRED_S = 8.0  # after the pilot takes over
-STICK_TRAVEL = 0.35
+CARRIED_S = 3.0  # the longest that an autopilot may go on moving a target at its velocity
+BRAKING_MPS2 = 2.0
 AT_REST_MPS = 0.5
-ARRIVED_M = 1.0
-ELSEWHERE_M = 1.5
+NEAR_M = 1.0  # to a waypoint, or to where we left the aircraft
+TRIM_M = 1.5  # a point that is outside the room by less is moved in, since a dodge is better short than none
 LEAD_M, PLAN_LEAD_M = 6.0, 14.0  # the farthest that a target may be from the aircraft
+AHEAD_M = 0.5  # the farthest that a target which brakes may be ahead of it
+TAKEOVER, TOUCHED, LOW_THROTTLE = 0.35, 0.1, -0.2  # of a stick's travel
+_ZERO = (0.0, 0.0, 0.0)
+_SET_OFF = ("start", "run", "continue")
 
 
 class Grant(msgspec.Struct):
     """Our leave to command, from our own mode request until the aircraft is handed back or taken."""
 
-    earlier_mode: Optional[int]
+    earlier_mode: int  # or the pilot's latest choice
     mode: int  # as last reported
-    asked: Tuple[int, ...]  # modes that are our doing
-    sticks: Optional[Tuple[float, float, float, float]]
-    mission_speed_mps: float
-    until_s: float  # outside the guided mode and our hold
+    asked: Tuple[int, ...]  # the modes that are our doing
+    sticks: Optional[Sticks]  # as first seen
+    mission_speed_mps: Optional[float]
+    until_s: float  # unless the aircraft is `held`
     commanded_s: float
-    active: bool = True
-    steering: bool = True  # no hand-back has been asked for, and no stick has moved
-    pending: bool = True  # the mode has not changed yet
-    overruled: bool = False
+    steering_until_s: float  # while targets may pass; never renewed once it has run out
+    pending: bool  # the mode has not changed yet
+    overruled: bool = False  # somebody else has changed it
+    on_leg: bool = False  # of a plan
     last_mode: Optional[int] = None  # of a plan that has been flown to its end
+
+    def held(self, vehicle: Vehicle) -> bool:
+        """Whether the aircraft is in the guided mode or in a hold, at our request."""
+        return self.mode in self.asked and self.mode in (vehicle.firmware.guided, vehicle.firmware.park)
+
+    def may_leave_for(self, mode: int, vehicle: Vehicle) -> bool:
+        """Whether the aircraft may be left in that mode now."""
+        firmware = vehicle.firmware
+        # Asking for the present mode could only undo a change of the pilot's that is not yet reported.
+        if not (self.pending or (self.mode in self.asked and mode != self.mode)):
+            return False
+        guided = self.pending or self.mode == firmware.guided
+        if mode == self.earlier_mode and self.overruled:  # our request has crossed the pilot's
+            return True
+        if mode == self.earlier_mode and guided:
+            return mode != firmware.mission or vehicle.mission_resumes
+        if self.last_mode is not None and mode == self.last_mode:
+            return guided and not self.overruled
+        if mode == firmware.park:
+            return guided or self.mode == firmware.mission
+        sinks = vehicle.can_park and _left_low(vehicle.sticks, self.sticks)
+        return mode in firmware.stick_modes and (guided or self.mode == firmware.park) and not sinks
+
+
+class Room(msgspec.Struct):
+    """The space vouched for: within `clear_m` of a track, which is a point in a hover."""
+
+    start_m: Vector = _ZERO
+    end_m: Vector = _ZERO
+    rest_m: Optional[Vector] = None  # where we left the aircraft; None once somebody else has flown it
+    coasting_until_s: float = -math.inf  # its motion is still our own doing, and earns no new room
+
+    def follow(self, now_s: float, vehicle: Vehicle) -> None:
+        if now_s <= self.coasting_until_s and _speed_mps(vehicle) > AT_REST_MPS and _left_alone(vehicle):
+            self.coasting_until_s = max(self.coasting_until_s, now_s + IDLE_S)
+        if now_s <= self.coasting_until_s:
+            self.rest_m = vehicle.position_m
+        elif self.rest_m and math.dist(vehicle.position_m, self.rest_m) > NEAR_M:
+            self.rest_m = None
+
+    def open(self, now_s: float, vehicle: Vehicle) -> None:
+        """Lays the track for a new manoeuvre. It starts anew only where somebody else has flown."""
+        if now_s <= self.coasting_until_s:
+            return
+        north, east, down = vehicle.velocity_mps
+        velocity_mps = (north, east, min(down, 0.0))
+        run_s = _manoeuvre_s(vehicle) if math.hypot(*velocity_mps) > AT_REST_MPS else 0.0
+        self.start_m = self.nearest_m(vehicle.position_m) if self.rest_m else vehicle.position_m
+        self.end_m, self.rest_m = _ahead(self.start_m, velocity_mps, run_s), vehicle.position_m
+
+    def nearest_m(self, point_m: Vector) -> Vector:
+        """The nearest point of the track."""
+        run_m = _between(self.start_m, self.end_m)
+        share = _dot(_between(self.start_m, point_m), run_m) / max(_dot(run_m, run_m), 1e-9)
+        return _ahead(self.start_m, run_m, min(max(share, 0.0), 1.0))
 
 
 class Memory(msgspec.Struct):
     """All that one step leaves for the next. Recordings hold it: see `record/flight/checkpoint.py`."""
 
     grant: Optional[Grant] = None
-    track_m: Optional[Tuple[Vector, Vector]] = None  # the room is within `clear_m` of this line segment
-    rest_m: Optional[Vector] = None  # where the aircraft came to rest after we let go
-    waypoint: Optional[int] = None
+    room: Room = msgspec.field(default_factory=Room)
+    waypoint: Optional[int] = None  # the index of the last that a plan set off for
     barred_until_s: float = -math.inf
     refused: bool = False  # the last command
 
@@ -75,204 +138,230 @@ class Gate:
         """The commands that may be sent. `waypoint` is the index that the supervisor says it flies to."""
         memory, now_s, vehicle = self.memory, inputs.now_s, inputs.vehicle
         self._observe(now_s, vehicle)
-        if inputs.inherited or self._may_begin(inputs, commands):
+        if self._may_begin(inputs, commands):
             self._begin(inputs)
-        self._follow_plan(inputs, waypoint)
+        grant = memory.grant if vehicle.heard else None
+        if grant and now_s <= grant.steering_until_s:
+            self._follow_plan(grant, inputs, waypoint)
+            if self._fit(vehicle) and (grant.on_leg or _alarm(inputs)):
+                grant.steering_until_s = max(grant.steering_until_s, now_s + _manoeuvre_s(vehicle))
         passed: List[Command] = []
         for command in commands:
             if isinstance(command, (Say, Answer)):
                 passed.append(command)
                 continue
-            grant = memory.grant if self._settings.act and vehicle.heard else None
-            allowed = grant is not None and self._allows(grant, vehicle, command)
-            if allowed:
-                passed.append(command)
-            elif grant and isinstance(command, (GoTo, Stop)) and _may_stop(grant, vehicle):
-                passed.append(Stop(None))
+            allowed = self._allowed(grant, now_s, vehicle, command) if grant else None
+            sent = allowed
+            if grant and not allowed and isinstance(command, GoTo):  # or it would fly on to the last one
+                stop = Stop(vehicle.position_m[2] if vehicle.fresh else None)
+                sent = self._allowed(grant, now_s, vehicle, stop)
+            if grant and sent:
+                self._note_sent(grant, now_s, vehicle, sent)
+                passed.append(sent)
             if not (allowed or memory.refused):
                 passed.append(Say(f"the safety gate refused {type(command).__name__}"))
             memory.refused = not allowed
-            if grant:
-                grant.commanded_s = now_s
-            if grant and allowed and isinstance(command, SetMode) and command.mode not in grant.asked:
-                grant.asked, grant.steering = (*grant.asked, command.mode), False
-        if memory.grant and vehicle.heard:
-            memory.grant.active = now_s <= memory.grant.commanded_s + IDLE_S
-            memory.grant.steering &= memory.grant.active
+        if grant and now_s > grant.commanded_s + IDLE_S:
+            grant.steering_until_s = -math.inf
         return passed
 
     def amend(self, reaction: Reaction) -> Reaction:
         """What the supervisor meant to do was not done if its last command was refused."""
-        refused = reaction.acted and self.memory.refused
-        return (
-            reaction._replace(acted=False, standing_down="the safety gate refused") if refused else reaction
-        )
+        if reaction.acted and self.memory.refused:
+            return reaction._replace(acted=False, standing_down="the safety gate refused")
+        return reaction
 
     def _observe(self, now_s: float, vehicle: Vehicle) -> None:
         """Ends the grant, and renews the room, as the pilot and the autopilot act."""
-        if vehicle.heard and not vehicle.armed:
-            self.memory.grant = self.memory.track_m = None
         memory, grant = self.memory, self.memory.grant
-        if vehicle.switch in ("off", "warn") or (vehicle.heard and not vehicle.armed):
+        if not vehicle.heard:
+            if grant:
+                grant.until_s = now_s + LATE_S
+        elif not vehicle.armed:
+            memory.grant, memory.room, memory.barred_until_s = None, Room(), -math.inf
+        else:
+            if grant:
+                self._observe_pilot(grant, now_s, vehicle)
+            memory.room.follow(now_s, vehicle)
+        if vehicle.switch in ("off", "warn"):
             memory.barred_until_s = -math.inf
-        if grant and not vehicle.heard:
-            grant.until_s = now_s + LATE_S
-        elif grant:
-            grant.sticks = grant.sticks or vehicle.sticks
-            taken = vehicle.mode != grant.mode and vehicle.mode not in grant.asked
-            if (taken and grant.active) or (grant.steering and _moved(vehicle.sticks, grant.sticks)):
-                memory.barred_until_s, grant.steering = now_s + BARRED_S, False
-            if taken:
-                grant.earlier_mode, grant.overruled, memory.track_m = vehicle.mode, True, None
-            if vehicle.mode != grant.mode:
-                grant.mode, grant.pending, grant.until_s = vehicle.mode, False, now_s + LATE_S
-            if not (_held(grant, vehicle) or now_s <= grant.until_s):
-                memory.grant = None
-        if memory.track_m and not (memory.grant and memory.grant.steering):
-            firmware = vehicle.firmware
-            steered = vehicle.mode in firmware.stick_modes and _moved(vehicle.sticks, (0.0,) * 4)
-            flown = steered or vehicle.mode not in (*firmware.stick_modes, firmware.park, firmware.guided)
-            if flown or math.dist(vehicle.position_m, memory.rest_m or vehicle.position_m) > ELSEWHERE_M:
-                memory.track_m = None
-            elif memory.rest_m is None and math.hypot(*vehicle.velocity_mps) < AT_REST_MPS:
-                centre_m = _nearest(memory.track_m, vehicle.position_m)
-                memory.rest_m, memory.track_m = vehicle.position_m, (centre_m, centre_m)
+
+    def _observe_pilot(self, grant: Grant, now_s: float, vehicle: Vehicle) -> None:
+        memory, changed = self.memory, vehicle.mode != grant.mode
+        grant.sticks = grant.sticks or vehicle.sticks
+        travel = max((abs(a - b) for a, b in zip(vehicle.sticks or (), grant.sticks or ())), default=0.0)
+        taken = travel > TAKEOVER or (changed and vehicle.mode != vehicle.firmware.guided)
+        if taken and now_s <= grant.steering_until_s:
+            grant.steering_until_s, memory.barred_until_s = -math.inf, now_s + BARRED_S
+        if changed and vehicle.mode not in grant.asked:
+            grant.earlier_mode, grant.overruled = vehicle.mode, True
+        if (travel > TOUCHED or grant.overruled) and now_s <= memory.room.coasting_until_s:
+            memory.room.rest_m, memory.room.coasting_until_s = vehicle.position_m, -math.inf
+        if changed:
+            grant.mode, grant.pending, grant.until_s = vehicle.mode, False, now_s + LATE_S
+        if now_s > grant.until_s and not grant.held(vehicle):
+            memory.grant = None
 
     def _may_begin(self, inputs: Inputs, commands: Sequence[Command]) -> bool:
         """Whether these commands ask for the aircraft, with a cause, at a time when that is allowed."""
-        grant, vehicle, settings = self.memory.grant, inputs.vehicle, self._settings
-        if not (inputs.order or (inputs.perception and inputs.perception.alarm)) or (
-            grant and grant.steering
-        ):
+        grant, now_s, vehicle, settings = self.memory.grant, inputs.now_s, inputs.vehicle, self._settings
+        if inputs.inherited:
+            return settings.act and vehicle.armed and vehicle.mode == vehicle.firmware.guided
+        cause = _alarm(inputs) or (inputs.order and inputs.order.verb in _SET_OFF and self._route.waypoints)
+        if not cause or (grant and now_s <= grant.steering_until_s) or now_s < self.memory.barred_until_s:
             return False
-        moves = GoTo if grant and grant.active else (GoTo, Stop)  # a hand-back sends stops too
-        asks = any(isinstance(each, moves) or each == SetMode(vehicle.firmware.guided) for each in commands)
-        parked = grant is not None and _held(grant, vehicle)
-        mode_allowed = (parked or vehicle.firmware.mode_name(vehicle.mode) in settings.modes) and not (
-            vehicle.returning
-        )
-        ready = vehicle.objection is None and vehicle.height_m >= settings.min_height_m and self._fit(vehicle)
-        return asks and mode_allowed and ready and inputs.now_s >= self.memory.barred_until_s
+        setpoint = GoTo if grant else (GoTo, Stop)  # a hand-back sends stops too
+        request = SetMode(vehicle.firmware.guided)
+        asks = any(isinstance(each, setpoint) or each == request for each in commands)
+        listed = vehicle.firmware.mode_name(vehicle.mode) in settings.modes
+        in_mode = listed or (grant is not None and grant.held(vehicle))
+        ready = vehicle.height_m >= settings.min_height_m and not (vehicle.objection or vehicle.returning)
+        return asks and in_mode and ready and self._fit(vehicle)
 
     def _begin(self, inputs: Inputs) -> None:
-        memory, before, vehicle = self.memory, self.memory.grant, inputs.vehicle
-        earlier = before.earlier_mode if before and _held(before, vehicle) else vehicle.mode
-        memory.grant = Grant(
-            *(
-                None if inputs.inherited else earlier,
-                vehicle.mode,
-                (vehicle.firmware.guided,),
-                vehicle.sticks,
-            ),
-            *(vehicle.mission_speed_mps or 0.0, inputs.now_s + ENTRY_S, inputs.now_s),
-            steering=not inputs.inherited,
+        before, now_s, vehicle = self.memory.grant, inputs.now_s, inputs.vehicle
+        asked: Tuple[int, ...] = (vehicle.firmware.guided,)
+        if before and now_s <= before.commanded_s + IDLE_S:  # a late arrival is then not the pilot's doing
+            asked = before.asked
+        self.memory.grant = Grant(
+            earlier_mode=before.earlier_mode if before and before.held(vehicle) else vehicle.mode,
+            mode=vehicle.mode,
+            asked=asked,
+            sticks=vehicle.sticks,
+            mission_speed_mps=vehicle.mission_speed_mps,
+            until_s=now_s + ENTRY_S,
+            commanded_s=now_s,
+            steering_until_s=-math.inf if inputs.inherited else now_s,
+            pending=vehicle.mode != vehicle.firmware.guided,
         )
-        if memory.track_m is None or memory.rest_m:  # or else the aircraft's speed is still our own doing
-            north, east, down = vehicle.velocity_mps
-            velocity_mps = (north, east, min(down, 0.0))
-            speed_mps = math.hypot(*velocity_mps)
-            run_s = 5.0 + speed_mps / 2 if speed_mps > AT_REST_MPS else 0.0  # to push, and then to stop
-            start_m = memory.track_m[0] if memory.track_m else vehicle.position_m
-            memory.track_m, memory.rest_m = (start_m, _ahead(start_m, velocity_mps, run_s)), None
+        self.memory.room.open(now_s, vehicle)
 
-    def _follow_plan(self, inputs: Inputs, claimed: Optional[int]) -> None:
-        """Makes the room that of a leg: the first on an order, and each other on reaching its start."""
-        memory, grant, vehicle, route = self.memory, self.memory.grant, inputs.vehicle, self._route
-        flown, memory.waypoint = memory.waypoint, None
-        if not (grant and grant.steering and memory.track_m and vehicle.datum):
+    def _follow_plan(self, grant: Grant, inputs: Inputs, claimed: Optional[int]) -> None:
+        """Makes the track that of a leg: the first on an order, and each other on reaching its start."""
+        memory, room, route = self.memory, self.memory.room, self._route
+        vehicle, order, here_m = inputs.vehicle, inputs.order, inputs.vehicle.position_m
+        allowed: Sequence[Optional[int]]
+        if grant.on_leg:
+            assert memory.waypoint is not None
+            following = memory.waypoint + 1 if math.dist(here_m, room.end_m) <= NEAR_M else memory.waypoint
+            if following == len(route.waypoints) and route.last_mode:
+                grant.last_mode = vehicle.firmware.mode_number(route.last_mode)
+            allowed = () if order and order.verb not in _SET_OFF else (memory.waypoint, following)
+            start_m = room.start_m if claimed == memory.waypoint else room.end_m
+        elif order and order.verb in _SET_OFF:
+            first = sum(waypoint.number < order.first_item for waypoint in route.waypoints)
+            allowed, start_m = (first, None if order.verb == "start" else memory.waypoint), here_m
+        else:
             return
-        start_m, goal_m = memory.track_m
-        arrived = flown is not None and math.dist(vehicle.position_m, goal_m) <= ARRIVED_M
-        if arrived and flown == len(route.waypoints) - 1 and route.last_mode:
-            grant.last_mode = vehicle.firmware.mode_number(route.last_mode)
-        if claimed is None or claimed not in range(len(route.waypoints)):
-            return
-        if flown is None and inputs.order and inputs.order.verb in ("start", "run", "continue"):
-            start_m = vehicle.position_m
-        elif arrived and claimed - 1 == flown:
-            start_m = goal_m
-        elif claimed != flown:
-            return
-        place, height_m = route.waypoints[claimed].place, route.waypoints[claimed].height_m
-        down_m = start_m[2] if height_m is None else vehicle.datum.home_down_m - height_m
-        goal_m = (*vehicle.datum.local(*place), down_m) if place else (*start_m[:2], min(down_m, start_m[2]))
-        memory.waypoint, memory.track_m = claimed, (start_m, goal_m)
+        if claimed is None or claimed not in allowed or claimed == len(route.waypoints):
+            if grant.on_leg:  # leave only enough of it to stop in
+                stop_m = _ahead(here_m, vehicle.velocity_mps, _manoeuvre_s(vehicle))
+                grant.on_leg, room.end_m = False, room.nearest_m(stop_m)
+        elif vehicle.datum:
+            grant.on_leg, memory.waypoint, room.start_m = True, claimed, start_m
+            room.end_m = _goal_m(route.waypoints[claimed], start_m, vehicle.datum)
 
-    def _allows(self, grant: Grant, vehicle: Vehicle, command: Command) -> bool:
+    def _allowed(self, grant: Grant, now_s: float, vehicle: Vehicle, command: Command) -> Optional[Command]:
+        """The command as it may be sent, if at all."""
+        firmware, steering = vehicle.firmware, now_s <= grant.steering_until_s
+        resumed = grant.mode == firmware.mission and grant.mode in grant.asked
         if isinstance(command, GoTo):
-            return grant.steering and self._allows_target(vehicle, command)
+            return self._target(vehicle, command, grant.on_leg) if steering else None
         if isinstance(command, Stop):
-            place_m = (*vehicle.position_m[:2], command.down_m or 0.0)
-            return _may_stop(grant, vehicle) and (
-                command.down_m is None or self._in_room(vehicle, place_m, 2)
-            )
+            return self._stop(vehicle, command) if grant.pending or grant.mode in grant.asked else None
         if isinstance(command, SetMode):
-            slow_enough = command.speed_mps is None or 0 < command.speed_mps <= grant.mission_speed_mps
-            return slow_enough and command.mode in self._modes(grant, vehicle)
-        resumed = vehicle.mode == vehicle.firmware.mission and vehicle.mode in grant.asked
-        if isinstance(command, RestoreMission):
-            return resumed and command.item == vehicle.mission_item
-        return resumed and isinstance(command, SetSpeed) and 0 < command.speed_mps <= grant.mission_speed_mps
+            mode, speed_mps = command
+            entering = grant.pending and steering and self._fit(vehicle)
+            allowed = entering if mode == firmware.guided else grant.may_leave_for(mode, vehicle)
+            allowed &= speed_mps == (grant.mission_speed_mps if mode == firmware.mission else None)
+        elif isinstance(command, SetSpeed):
+            allowed = resumed and command.speed_mps == grant.mission_speed_mps
+        else:
+            allowed = resumed and isinstance(command, RestoreMission) and command.item == vehicle.mission_item
+        return command if allowed else None
 
-    def _modes(self, grant: Grant, vehicle: Vehicle) -> Sequence[Optional[int]]:
-        """Those that may be asked for now."""
-        firmware, earlier = vehicle.firmware, grant.earlier_mode
-        if not (grant.pending or vehicle.mode in grant.asked):
-            return ()
-        # Our request crossed the pilot's choice, which is put back.
-        modes: List[Optional[int]] = [earlier] if grant.overruled else []
-        if grant.pending or vehicle.mode in (firmware.guided, firmware.mission):
-            modes += [firmware.park]
-        if grant.pending or vehicle.mode in (firmware.guided, firmware.park):
-            modes += [earlier if earlier in firmware.stick_modes else firmware.stick_modes[0]]
-        if grant.pending or vehicle.mode == firmware.guided:
-            modes += [earlier] if earlier != firmware.mission or vehicle.mission_resumes else []
-            modes = [mode for mode in modes if mode != firmware.guided] + [grant.last_mode]
-        return [*modes, firmware.guided] if grant.steering and self._fit(vehicle) else modes
-
-    def _allows_target(self, vehicle: Vehicle, target: GoTo) -> bool:
-        planned = self.memory.waypoint is not None
-        offset_m = _ahead(target.position_m, vehicle.position_m, -1.0)
-        speed_mps = math.hypot(*vehicle.velocity_mps)
-        slowing = math.hypot(*target.velocity_mps) < speed_mps and speed_mps > AT_REST_MPS
-        brakes = slowing and _dot(offset_m, vehicle.velocity_mps) <= 0.5 * speed_mps and _located(vehicle)
-        return (
-            (self._fit(vehicle) or brakes)
-            and math.hypot(*offset_m) <= (PLAN_LEAD_M if planned else LEAD_M)
-            and (target.yaw_rad is None or (planned and abs(target.yaw_rad) <= math.pi))
-            and self._in_room(vehicle, target.position_m)
-            and self._in_room(vehicle, _ahead(target.position_m, target.velocity_mps, 1.0))
+    def _target(self, vehicle: Vehicle, target: GoTo, on_leg: bool) -> Optional[GoTo]:
+        """The target, if it lies in the room and would stay there without us."""
+        offset_m, speed_mps = _between(vehicle.position_m, target.position_m), _speed_mps(vehicle)
+        behind = _dot(offset_m, vehicle.velocity_mps) <= speed_mps * AHEAD_M
+        brakes = behind and speed_mps > max(math.hypot(*target.velocity_mps), AT_REST_MPS)
+        allowed = (
+            (self._fit(vehicle) or (brakes and _located(vehicle)))
+            and math.hypot(*offset_m) <= (PLAN_LEAD_M if on_leg else LEAD_M)
+            and (target.yaw_rad is None or (on_leg and abs(target.yaw_rad) <= math.pi))
         )
+        carried_m = _ahead(target.position_m, target.velocity_mps, CARRIED_S)
+        first_m, last_m = self._in_room(vehicle, target.position_m), self._in_room(vehicle, carried_m)
+        if not (allowed and first_m and last_m):
+            return None
+        if (first_m, last_m) == (target.position_m, carried_m):
+            return target
+        return GoTo(first_m, _ahead(_ZERO, _between(first_m, last_m), 1 / CARRIED_S), target.yaw_rad)
 
-    def _in_room(self, vehicle: Vehicle, point_m: Vector, first_axis: int = 0) -> bool:
-        """Within `clear_m` of the track, and below it only while that is high enough above the ground."""
-        if self.memory.track_m is None:
-            return False
-        centre_m = _nearest(self.memory.track_m, point_m)
-        near = math.dist(point_m[first_axis:], centre_m[first_axis:]) <= (self._settings.clear_m or 0.0)
-        height_m = vehicle.height_m + vehicle.position_m[2] - point_m[2]
-        return near and (point_m[2] <= centre_m[2] + 0.1 or height_m >= self._settings.min_height_m)
+    def _stop(self, vehicle: Vehicle, stop: Stop) -> Stop:
+        """The stop, without its height unless that lies in the room."""
+        north, east, _ = self.memory.room.nearest_m(vehicle.position_m)
+        place_m = None if stop.down_m is None else self._in_room(vehicle, (north, east, stop.down_m))
+        return Stop(place_m[2] if place_m else None)
+
+    def _in_room(self, vehicle: Vehicle, point_m: Vector) -> Optional[Vector]:
+        """The point, trimmed to `clear_m` from the track and to the least height. None if it is far out."""
+        centre_m, clear_m = self.memory.room.nearest_m(point_m), self._settings.clear_m
+        assert clear_m
+        away_m, trimmed_m = math.dist(point_m, centre_m), point_m
+        if away_m > clear_m:
+            trimmed_m = _ahead(centre_m, _between(centre_m, point_m), clear_m / away_m)
+        floor_m = vehicle.position_m[2] + vehicle.height_m - self._settings.min_height_m
+        trimmed_m = (trimmed_m[0], trimmed_m[1], min(trimmed_m[2], max(floor_m, centre_m[2])))
+        return trimmed_m if math.dist(point_m, trimmed_m) <= TRIM_M else None
+
+    def _note_sent(self, grant: Grant, now_s: float, vehicle: Vehicle, sent: Command) -> None:
+        grant.commanded_s = now_s
+        if isinstance(sent, SetMode) and sent.mode != vehicle.firmware.guided:
+            grant.asked, grant.steering_until_s = tuple(sorted({*grant.asked, sent.mode})), -math.inf
+        if grant.mode == vehicle.firmware.guided:
+            self.memory.room.coasting_until_s = now_s + IDLE_S + _speed_mps(vehicle) / BRAKING_MPS2
 
     def _fit(self, vehicle: Vehicle) -> bool:
+        """Whether acting is on, and the switch and the aircraft's state allow it."""
         switched_on = self._settings.switch_channel is None or vehicle.switch == "act"
-        return switched_on and vehicle.heard and vehicle.armed and vehicle.airborne and _located(vehicle)
+        flying = vehicle.heard and vehicle.armed and vehicle.airborne
+        return self._settings.act and switched_on and flying and _located(vehicle)
+
+
+def _alarm(inputs: Inputs) -> bool:
+    return inputs.perception is not None and inputs.perception.alarm is not None
 
 
 def _located(vehicle: Vehicle) -> bool:
     return vehicle.fresh and vehicle.position_valid and not (vehicle.failsafe or vehicle.fence_breached)
 
 
-def _held(grant: Grant, vehicle: Vehicle) -> bool:
-    """Whether the aircraft is in the guided mode or in a hold, at our request."""
-    return vehicle.mode in grant.asked and vehicle.mode in (vehicle.firmware.guided, vehicle.firmware.park)
+def _left_alone(vehicle: Vehicle) -> bool:
+    """Whether neither the pilot nor the autopilot means the aircraft to move."""
+    if vehicle.mode in vehicle.firmware.stick_modes:
+        return vehicle.sticks is not None and max(map(abs, vehicle.sticks)) <= TOUCHED
+    return vehicle.mode in (vehicle.firmware.guided, vehicle.firmware.park)
 
 
-def _may_stop(grant: Grant, vehicle: Vehicle) -> bool:
-    return grant.pending or vehicle.mode in grant.asked
+def _left_low(now: Optional[Sticks], then: Optional[Sticks]) -> bool:
+    """Whether the throttle is low, and the pilot has not just pulled it down."""
+    return now is not None and then is not None and then.throttle - TOUCHED < now.throttle < LOW_THROTTLE
 
 
-def _moved(sticks: Optional[Sequence[float]], before: Optional[Sequence[float]]) -> bool:
-    return any(abs(now - then) > STICK_TRAVEL for now, then in zip(sticks or (), before or ()))
+def _goal_m(waypoint: Waypoint, start_m: Vector, datum: Datum) -> Vector:
+    down_m = start_m[2] if waypoint.height_m is None else datum.home_down_m - waypoint.height_m
+    if waypoint.place is None:
+        return start_m[0], start_m[1], min(down_m, start_m[2])
+    return (*datum.local(*waypoint.place), down_m)
+
+
+def _speed_mps(vehicle: Vehicle) -> float:
+    return math.hypot(*vehicle.velocity_mps)
+
+
+def _manoeuvre_s(vehicle: Vehicle) -> float:
+    return MANOEUVRE_S + _speed_mps(vehicle) / BRAKING_MPS2
 
 
 def _dot(a: Vector, b: Vector) -> float:
@@ -283,7 +372,5 @@ def _ahead(point: Vector, way: Vector, times: float) -> Vector:
     return point[0] + way[0] * times, point[1] + way[1] * times, point[2] + way[2] * times
 
 
-def _nearest(segment: Tuple[Vector, Vector], point: Vector) -> Vector:
-    start, way = segment[0], _ahead(segment[1], segment[0], -1.0)
-    share = _dot(_ahead(point, start, -1.0), way) / (_dot(way, way) or 1.0)
-    return _ahead(start, way, min(max(share, 0.0), 1.0))
+def _between(start: Vector, end: Vector) -> Vector:
+    return _ahead(end, start, -1.0)

@@ -6,7 +6,7 @@ from typing import Optional, Tuple
 import msgspec
 
 from .settings import FlightSettings
-from .vehicle import Perception, Switch, Vehicle
+from .vehicle import Perception, Vehicle
 
 MAX_DODGES, WINDOW_S = 3, 30.0
 DEFER_S = 10.0  # after the pilot takes over
@@ -43,7 +43,7 @@ class Latches(msgspec.Struct):
 
     def count_dodge(self, now_s: float) -> None:
         self.dodges_s = (*self.dodges_s, now_s)[-MAX_DODGES:]
-        self.too_many_dodges |= len(self.dodges_s) == MAX_DODGES and now_s - self.dodges_s[0] <= WINDOW_S
+        self.too_many_dodges = len(self.dodges_s) == MAX_DODGES and now_s - self.dodges_s[0] <= WINDOW_S
 
     def defer_to_pilot(self, now_s: float) -> None:
         self.deferring_until_s = now_s + DEFER_S
@@ -74,9 +74,9 @@ def fault(settings: FlightSettings, vehicle: Vehicle) -> Optional[str]:
     return _unfit(vehicle) or _switched_off(settings, vehicle)
 
 
-def switch_position(settings: FlightSettings, vehicle: Vehicle) -> Switch:
-    chosen = "act" if settings.switch_channel is None else vehicle.switch or "warn"
-    return "warn" if chosen == "act" and not settings.act else chosen
+def silenced(settings: FlightSettings, vehicle: Vehicle) -> bool:
+    """Whether the switch is at off, where jink does not even warn."""
+    return settings.switch_channel is not None and vehicle.switch == "off"
 
 
 def _unfit(vehicle: Vehicle) -> Optional[str]:

@@ -13,7 +13,7 @@ import msgspec
 from ..perception.threat import Threat
 from . import geometry as g
 from .dodge import HOVER_MPS, MAX_PUSH_S, MIN_PUSH_S, Brake, Budget, Dodge, passed_s
-from .permission import NO_FRESH_FRAMES, Latches, fault, refusal, switch_position
+from .permission import NO_FRESH_FRAMES, Latches, fault, refusal, silenced
 from .plan.handler import PlanHandler, Progress
 from .plan.route import Route
 from .session import Session
@@ -477,10 +477,6 @@ class Supervisor:
         self._ask_for(firmware.stick_modes[0], (firmware.guided,), self.memory.stop_down_m)
         return None
 
-    def undo_own_request(self, step: Step) -> Texts:
-        self._ask_for(self.memory.wanted_mode, self.memory.own_modes)
-        return None
-
     def let_go(self, step: Step) -> Texts:
         vehicle, doing = step.vehicle, "plan" if self.state is PLAN else "dodge"
         self._ask_for(vehicle.mode, (vehicle.firmware.guided,))
@@ -526,7 +522,7 @@ class Supervisor:
         if self.disarmed(step):
             return self.plan.stop("disarmed")
         why = "obstacle ahead" if self.memory.session.obstacle_ahead else self._plan_refusal(step)
-        return self.plan.pause(why or "no longer in control") if why or self.state not in MOVING else []
+        return self.plan.pause(why) if why else []
 
     def _obey(self, step: Step, order: Order) -> List[Command]:
         hindrance = "busy with a dodge or a brake" if self.in_control else self._plan_refusal(step)
@@ -603,7 +599,7 @@ class Supervisor:
         if response and response.refusal:
             dodge, acted, why_not = response.dodge, False, response.refusal
             action = "dodge" if dodge else "brake" if response.brake else "none"
-            if switch_position(self._settings, step.vehicle) != "off":
+            if not silenced(self._settings, step.vehicle):
                 out += voice.threat(step.now_s, action, response.refusal)
         direction = g.to_body(perception.rotation, dodge.direction) if dodge else None
         self.reaction = Reaction(action, acted, direction, why_not)
@@ -629,7 +625,7 @@ TRANSITIONS: Dict[str, Tuple[Transition, ...]] = {
         Transition((*FLYING, LOST), S.mode_changed, WATCH, S.let_go, LATE_ENTRY_S),
         Transition((*MOVING, LOST), S.stick_moved, RELEASE, S.hand_to_pilot, RELEASE_S),
         Transition((LOST,), S.link_back, BRAKE, S.brake_after_silence),
-        Transition((WATCH,), S.own_request_arrived, RELEASE, S.undo_own_request, RELEASE_S),
+        Transition((WATCH,), S.own_request_arrived, RELEASE, timeout_s=RELEASE_S),
         Transition((WATCH,), S.timed_out, IDLE),
         Transition((PARKED,), S.hold_ended, IDLE),
         Transition((PARKED, HOVER), S.stick_ends_hold, RELEASE, S.hand_to_pilot, RELEASE_S),
@@ -638,7 +634,7 @@ TRANSITIONS: Dict[str, Tuple[Transition, ...]] = {
     "threat": (
         Transition((IDLE, PARKED, HOVER, PLAN, BRAKE), S.may_dodge, DODGE, S.dodge),
         Transition((IDLE, PARKED, PLAN), S.may_brake, BRAKE, S.brake_for_obstacle),
-        Transition((PLAN, DODGE), S.fixed_obstacle, BRAKE, S.brake),
+        Transition((DODGE,), S.fixed_obstacle, BRAKE, S.brake),
         Transition((RELEASE,), S.obstacle_before_mission, RELEASE, S.hold_instead_of_mission, RELEASE_S),
     ),
     "order": (Transition((IDLE, PARKED), S.plan_running, PLAN, S.start_plan),),

@@ -9,6 +9,7 @@ from jink.runtime.flight.datum import Datum
 from jink.runtime.flight.fence import Circle, Fence
 from jink.runtime.flight.firmware.arducopter import COPTER
 from jink.runtime.flight.firmware.px4 import PX4
+from jink.runtime.flight.gate import Gate
 from jink.runtime.flight.geometry import LEVEL, across, subtract
 from jink.runtime.flight.plan.route import Route, Waypoint
 from jink.runtime.flight.settings import FlightSettings
@@ -91,11 +92,12 @@ CHANGES = [
 class Sequence:
     """An autopilot that obeys late, or not at all, and a pilot and a world that do anything."""
 
-    def __init__(self, rng, seen):
+    def __init__(self, rng, seen, gated=False):
         self.rng, self.seen = rng, seen
         self.settings, info = rng.choice(SETTINGS), rng.choice((COPTER, PX4))
         self.route = rng.choice(ROUTES)
         self.supervisor = Supervisor(self.settings, self.route)
+        self.gate = Gate(self.settings, self.route) if gated else None
         self.vehicle = Vehicle(
             info,
             mode=rng.choice((*info.stick_modes, info.mission)),
@@ -110,7 +112,7 @@ class Sequence:
         self.dodges_s, self.dodge, self.lowered = [], None, False
         self.borrowed = None  # the vehicle as it was when jink last took it
         self.taken_s, self.pilots_mode, self.walled = -math.inf, None, False
-        self.ordered = self.may_continue = self.closing = False
+        self.ordered = self.may_continue = self.closing = self.leapt = False
         self.seen_s, self.doubt, self.order = -math.inf, None, None
 
     def happen(self):
@@ -152,7 +154,10 @@ class Sequence:
         supervisor, vehicle, info = self.supervisor, self.vehicle, self.vehicle.firmware
         before = supervisor.state
         order, self.order = self.order, None
-        sent = supervisor.step(Inputs(self.now_s, vehicle, perception, order, self.closing))
+        inputs = Inputs(self.now_s, vehicle, perception, order, self.closing)
+        sent = supervisor.step(inputs)
+        if self.gate:
+            self.check_gate(inputs, sent)
         commands = [command for command in sent if not isinstance(command, (Say, Answer))]
         if perception:
             self.seen_s, self.doubt = perception.time_s, perception.inhibit_reason
@@ -192,6 +197,13 @@ class Sequence:
         self.check_plan(modes, before)
         for command in commands:
             self.check_command(command)
+
+    def check_gate(self, inputs, sent):
+        """It passes everything, but for a target after a leap in speed or height, which no aircraft makes."""
+        passed = self.gate.filter(inputs, sent, self.supervisor.plan.flying_to)
+        self.leapt |= any(inputs.vehicle.velocity_mps) or inputs.vehicle.height_m != HEALTHY["height_m"]
+        for command in sent:
+            assert command in passed or (self.leapt and isinstance(command, GoTo))
 
     def check_order(self, order, answers):
         """Each is answered once. True if this one has set the plan going."""
@@ -286,7 +298,7 @@ def test_no_sequence_of_events_breaks_a_rule():
     seen = Counter()
     for seed in range(SEQUENCES + WITHOUT_A_HOLD):
         rng = random.Random(seed)
-        sequence = Sequence(rng, seen)
+        sequence = Sequence(rng, seen, gated=seed % 7 == 0)
         if seed >= SEQUENCES:
             lack = "can_park" if sequence.vehicle.firmware is PX4 else "park_keeps_failsafes"
             sequence.vehicle = sequence.vehicle._replace(**{lack: False})

@@ -268,7 +268,7 @@ def test_a_px4_that_wants_a_longer_stream_is_asked_again(take_off, needed_s):
 @pytest.mark.parametrize("jump_m", [(15, 0, 0), (0, -15, 0), (0, 0, 15)])
 def test_a_jump_in_the_position_estimate_is_not_chased(cruise, jump_m):
     cruise.fly(0.3, throw())
-    cruise.gate_refuses = not jump_m[1]  # the brake's setpoints are then outside the room
+    cruise.gate_refuses = jump_m[0] > 0  # the brake's targets are then far outside the room
     cruise.port.origin_m = tuple(a + b for a, b in zip(cruise.port.origin_m, jump_m))
     cruise.coast(0.1)
     assert cruise.see(None).action == "brake"
