@@ -17,6 +17,7 @@ from .camera.mask import load_mask
 from .camera.rectify import load_rig
 from .camera.rig import Rig
 from .camera.source import open_source
+from .camera.synchronise import LagCheck
 from .common.redaction import redact
 from .flight.copilot import Copilot
 from .flight.settings import FlightSettings
@@ -72,7 +73,9 @@ def open_replay(
         mask = load_mask(camera, rig)
         recorder = stack.enter_context(FlightRecorder(settings, copilot, record, live=False))
         reflex = stack.enter_context(closing(_reflex(rig, settings, mask, live=False)))
-        yield Pipeline(every_beat(source, rig), reflex, mask, copilot, recorder, source.frame_count)
+        start_s = source.right_start_s
+        lag = None if start_s is None else LagCheck(rig, start_s, chose=camera.right_start_s is not None)
+        yield Pipeline(every_beat(source, rig, lag), reflex, mask, copilot, recorder, source.frame_count)
 
 
 @contextmanager

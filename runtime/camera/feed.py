@@ -1,5 +1,6 @@
 """What the loop iterates over: a beat for each frame and, in a live run, for each 0.1 s without one."""
 
+import itertools
 import logging
 import math
 import time
@@ -8,6 +9,7 @@ from typing import Dict, Iterable, Iterator, List, Optional, Sequence, Union
 import msgspec
 import numpy as np
 
+from ..errors import InputError
 from .address import FILE
 from .calibration.read import read_calibration
 from .eye_order import EyeOrder
@@ -24,6 +26,7 @@ from .mask import load_mask
 from .rectify import load_rig
 from .rig import Rig
 from .settings import CameraSettings
+from .synchronise import LAG_WINDOW_FRAMES, LagCheck
 from .twins import Twins
 
 log = logging.getLogger(__name__)
@@ -33,14 +36,25 @@ PROBATION_S = 0.5  # a camera must be well this long before the aircraft may mov
 _RETELL_S = 10.0
 
 
-def every_beat(frames: Iterable[Frame], rig: Rig) -> Iterator[Beat]:
-    """For a replay, which takes every frame, and ends with an error if the eyes are swapped or the same."""
-    eye_order, twins = EyeOrder(rig), Twins()
+def every_beat(frames: Iterable[Frame], rig: Rig, lag: Optional[LagCheck] = None) -> Iterator[Beat]:
+    """For a replay, which takes every frame. Eyes that are swapped, the same or out of step are an error."""
+    eye_order, twins, frames = EyeOrder(rig), Twins(), iter(frames)
     for number, frame in enumerate(frames):
         twins.check(frame)
-        eye_order.check(frame)
+        try:
+            eye_order.check(frame)
+        except InputError:
+            if lag:  # a turning pair that is out of step also looks swapped, and the remedy is another
+                for later in itertools.islice(frames, LAG_WINDOW_FRAMES):
+                    lag.check(later)
+                lag.conclude()
+            raise
+        if lag:
+            lag.check(frame)
         yield Beat(number, frame.time_s, frame)
     twins.conclude()
+    if lag:
+        lag.conclude()
 
 
 def open_feed(

@@ -29,6 +29,7 @@ class Source:
 
     `width` and `height` are one eye's. `grey` says that the first picture holds no colour.
     `frame_count` is what the left file states, or None. It includes frames that are passed over.
+    `right_start_s` is how much later the right of two files is taken to start, and None for one file.
     """
 
     def __init__(self, paths: Sequence[Path], settings: CameraSettings, threads: int) -> None:
@@ -46,6 +47,7 @@ class Source:
             if settings.fps is None and left.frame_count != 1:
                 _check_rate(self._readers)
             pairing = Pairing(left, self._readers[1], settings) if len(paths) == 2 else None
+            self.right_start_s = (pairing.offset_s or 0.0) if pairing else None
             if isinstance(left, ImageReader):
                 left.warn_of_steps()
             self.frame_count = left.frame_count

@@ -1,14 +1,20 @@
-"""Pairs the frames of two files that were taken at the same moment."""
+"""Pairs the frames of two files that were taken at the same moment, and checks that by their pictures."""
 
 import itertools
 import logging
 import math
-from typing import Iterator, Optional, Sequence, Tuple
+from collections import deque
+from typing import Deque, Iterator, Optional, Sequence, Tuple
+
+import cv2
+import numpy as np
 
 from ..errors import InputError
 from .decoding import Reader, Timed
+from .frame import Frame
 from .image_times import MAX_FRAME_NUMBER
 from .images import ImageReader
+from .rig import Rig
 from .settings import CameraSettings
 
 log = logging.getLogger(__name__)
@@ -17,6 +23,12 @@ RATE_TOLERANCE = 0.01
 _UNIX_CLOCK_S = 1e9  # times beyond it are on a clock that both eyes share
 _SETTING = "--set camera.right_start_s"
 _GIVE_START = f"trim both alike, or say how much later the right one starts with {_SETTING}=SECONDS (or 0)"
+
+LAG_WINDOW_FRAMES, _MAX_LAG_FRAMES = 128, 32
+_SAMPLES = 240, 320  # rows and columns
+_NOISE_LEVELS = 6
+_MIN_MOTION_LEVELS, _MIN_MOVING_FRAMES = 20, 8
+_MIN_LEAD = 0.3  # of the best lag's correlation over its rivals'; a wrong lag has reached 0.17
 
 Indexed = Tuple[int, Timed]
 
@@ -116,6 +128,79 @@ class Pairing:
                 right = next(rights, None)
         if not paired:
             raise InputError(f"{self._left.path} and {self._right.path} share no moment; {_GIVE_START}")
+
+
+class LagCheck:
+    """Notices two files that are paired out of step, by cross-correlating each row's motion in time.
+
+    A thing lies on the same row in both eyes at any depth. The check ends once the lag is known.
+    `right_start_s` is the offset in use. If the user `chose` it, a lag is only warned of.
+    """
+
+    def __init__(self, rig: Rig, right_start_s: float, chose: bool) -> None:
+        self._right_start_s, self._chose, self._known, self._count = right_start_s, chose, False, 0
+        rows, columns = (
+            np.linspace(0, side - 1, count).astype(int)
+            for side, count in zip((rig.height, rig.width), _SAMPLES)
+        )
+        grid = np.array([np.dstack(np.meshgrid(columns, rows))] * 2)
+        places_px = grid if rig.source_px is None else rig.source_px[:, rows[:, None], columns].round()
+        self._maps = (places_px * [3, 1] + [1, 0]).astype(np.float32)  # to the green bytes of a BGR row
+        self._recent: Deque[np.ndarray] = deque(maxlen=3)
+        self._motion: Deque[np.ndarray] = deque(maxlen=LAG_WINDOW_FRAMES)  # [frame, eye, row]
+        self._times_s: Deque[float] = deque(maxlen=LAG_WINDOW_FRAMES)
+
+    def check(self, frame: Frame) -> None:
+        if self._known or frame.right is None:
+            return
+        self._recent.append(np.vstack([self._shrunken(frame.left, 0), self._shrunken(frame.right, 1)]))
+        self._times_s.append(frame.time_s)
+        if len(self._recent) == 3:
+            # Three-frame differencing, which ignores the single jump at a codec's key frame.
+            before, now, after = self._recent
+            moved = np.minimum(cv2.absdiff(before, now), cv2.absdiff(now, after))
+            self._motion.append(moved.max(axis=1).reshape(2, -1))
+        self._count += 1
+        if self._count % (LAG_WINDOW_FRAMES // 2) == 0:
+            self.conclude()
+
+    def conclude(self) -> None:
+        """Raises if the frames so far show a lag. That of one frame, as real rigs have, gets a warning."""
+        lag = None if self._known else _lag_frames(np.array(self._motion, np.float32))
+        self._known = self._known or lag is not None
+        if not lag:
+            return
+        period_s = float(np.median(np.diff(self._times_s)))
+        start_s = round((round(self._right_start_s / period_s) - lag) * period_s, 4)
+        message = (
+            f"the eyes are out of step, as the right one shows each movement "
+            f"{abs(lag) * period_s * 1000:.0f} ms {'later' if lag > 0 else 'earlier'}; "
+            f"give {_SETTING}={start_s}"
+        )
+        if abs(lag) > 1 and not self._chose:
+            raise InputError(message)
+        log.warning("%s", message)
+
+    def _shrunken(self, image: np.ndarray, eye: int) -> np.ndarray:
+        samples = cv2.remap(image.reshape(len(image), -1), self._maps[eye], None, cv2.INTER_NEAREST)
+        return cv2.resize(samples, None, None, 0.5, 0.5, cv2.INTER_AREA)
+
+
+def _lag_frames(motion: np.ndarray) -> Optional[int]:
+    """How many frames later the right eye shows what the left does. None if too little moves to tell."""
+    if len(motion) <= _MIN_MOVING_FRAMES:
+        return None
+    change = np.diff(np.maximum(motion - _NOISE_LEVELS, 0), axis=0)
+    change -= change.mean(axis=2, keepdims=True)  # B-frames make the whole picture pulse
+    size = np.linalg.norm(change, axis=2, keepdims=True)
+    if np.count_nonzero(size > _MIN_MOTION_LEVELS, axis=0).min() < _MIN_MOVING_FRAMES:
+        return None
+    left, right = (change / (size + _MIN_MOTION_LEVELS)).swapaxes(0, 1)  # so that no one frame decides
+    products = left @ right.T / (np.linalg.norm(left) * np.linalg.norm(right))
+    correlation = {lag: products.trace(lag) for lag in range(-_MAX_LAG_FRAMES, _MAX_LAG_FRAMES + 1)}
+    best = max(correlation, key=correlation.__getitem__)
+    rival = max(value for lag, value in correlation.items() if abs(lag - best) > 1 or lag == 0 != best)
+    return best if correlation[best] > rival + _MIN_LEAD else None
 
 
 def _match_numbers(left: ImageReader, right: ImageReader) -> None:

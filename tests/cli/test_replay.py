@@ -105,6 +105,41 @@ def test_swapped_cameras_are_refused(jink, folder, tmp_path, distortion):
     assert_refused(jink("replay", folder / "right", folder / "left", "--calib", path, "--json"), "swapped")
 
 
+def two_videos(folder, tmp_path, skipped):
+    """Equally long and with clocks that start at 0, but each eye lacks its first `skipped` frames."""
+    paths = [tmp_path / "left.avi", tmp_path / "right.avi"]
+    for path, first in zip(paths, skipped):
+        images = sorted((folder / path.stem).iterdir())
+        video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 40, (320, 240))
+        for image in images[first : len(images) - max(skipped) + first]:
+            video.write(cv2.imread(str(image)))
+        video.release()
+    return "replay", *paths, "--calib", folder / "calib.yml", "--json"
+
+
+@pytest.mark.parametrize(("skipped", "start_s"), [((0, 3), 0.075), ((2, 0), -0.05), ((0, 8), 0.2)])
+def test_videos_out_of_step_are_refused_with_the_setting_that_mends_them(
+    jink, folder, tmp_path, skipped, start_s
+):
+    command = two_videos(folder, tmp_path, skipped)
+    status, _, err = jink(*command)
+    assert status == 2 and "out of step" in err and err.endswith(f"--set camera.right_start_s={start_s}\n")
+    status, out, err = jink(*command, *err.split()[-2:])
+    assert status == 0 and any(line["alarm"] for line in decisions(out))
+
+
+@pytest.mark.parametrize(
+    ("skipped", "options"),
+    [((0, 1), ()), ((0, 3), ("--set", "camera.right_start_s=0"))],
+    ids=["one frame", "chosen"],
+)
+def test_a_lag_of_one_frame_or_one_that_the_user_chose_is_warned_of(
+    jink, folder, tmp_path, caplog, skipped, options
+):
+    status, _, err = jink(*two_videos(folder, tmp_path, skipped), *options)
+    assert status == 0 and f"right_start_s={skipped[1] / 40}" in err + caplog.text
+
+
 def test_one_source_is_one_camera_and_two_need_a_calibration(jink, replay):
     status, out, _ = jink(*replay[:2], *replay[3:])
     assert status == 0 and "detector mono" in out
