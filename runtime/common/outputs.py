@@ -1,5 +1,6 @@
 """Writing a file that a user named: never over an input, and whole or not at all."""
 
+import errno
 import os
 import tempfile
 from contextlib import contextmanager
@@ -24,10 +25,17 @@ def check_output(path: Path, sources: Sequence[Path], overwrite: bool) -> None:
 @contextmanager
 def drafting(path: Path) -> Iterator[Path]:
     """A place to write, which becomes `path` if the block ends well."""
-    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=path.parent) as scratch:
-        draft = Path(scratch).absolute() / f"draft{path.suffix.lower()}"
-        yield draft
-        if draft.is_file():  # or a loss of power could leave the name on an empty file
-            with draft.open("rb") as file:
-                os.fsync(file.fileno())
-        os.replace(draft, path)
+    try:
+        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=path.parent) as scratch:
+            draft = Path(scratch).absolute() / f"draft{path.suffix.lower()}"
+            yield draft
+            if draft.is_file():  # or a loss of power could leave the name on an empty file
+                with draft.open("rb") as file:
+                    os.fsync(file.fileno())
+            os.replace(draft, path)
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        raise OSError(
+            f"{path} could not be written: {error.strerror}"
+        ) from None  # a failed write names no file

@@ -1,5 +1,6 @@
 """`jink dehaze`, `jink score haze` and `jink bench haze`, as a user runs them."""
 
+import errno
 import json
 import os
 import subprocess
@@ -345,3 +346,14 @@ def test_the_benchmark_times_each_method_beside_opencv(jink):
     assert found.keys() >= {"veil", "published", "dark-channel", "opencv"}
     assert found["veil"]["speedup"] == pytest.approx(found["opencv"]["p50_ms"] / found["veil"]["p50_ms"])
     assert jink("bench", "haze", "--size", "99999x99999")[0] == 2
+
+
+def test_a_full_disk_is_reported_with_the_outputs_name(jink, tmp_path, monkeypatch):
+    def fail(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    source, output = save(tmp_path / "in.png"), tmp_path / "out.png"
+    monkeypatch.setattr(os, "fsync", fail)
+    status, _, err = jink("dehaze", source, output)
+    assert (status, err) == (1, f"jink: {output} could not be written: No space left on device\n")
+    assert list(tmp_path.iterdir()) == [source]
