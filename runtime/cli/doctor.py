@@ -18,6 +18,7 @@ from .options import config_option, json_option, set_option
 @click.command("doctor")
 @click.argument("sources", nargs=-1, metavar="[SOURCE [RIGHT]]")
 @click.option("--calib", multiple=True, metavar="FILE", help="Calibration; repeatable.")
+@click.option("--side-by-side", is_flag=True, default=None, help="Both eyes in one picture.")
 @click.option("--autopilot", metavar="URL", help="Such as /dev/jink-uart,921600.")
 @click.option("--only", multiple=True, type=click.Choice(list(CHECKS)), help="Run this check; repeatable.")
 @config_option
@@ -26,6 +27,7 @@ from .options import config_option, json_option, set_option
 def command(
     sources: Tuple[str, ...],
     calib: Tuple[str, ...],
+    side_by_side: Optional[bool],
     autopilot: Optional[str],
     only: Tuple[str, ...],
     config: Optional[Path],
@@ -38,7 +40,12 @@ def command(
     and never moves the aircraft. The status is 1 if a check fails.
     """
     config = config or (SETTINGS_FILE if SETTINGS_FILE.exists() else None)
-    flags = {"camera.sources": sources, "camera.calibration": calib, "flight.autopilot": autopilot}
+    flags = {
+        "camera.sources": sources,
+        "camera.calibration": calib,
+        "camera.side_by_side": side_by_side,
+        "flight.autopilot": autopilot,
+    }
     levels: Counter[str] = Counter()
     with Board(load_settings(config, assignments, flags), status=read_status(status_file())) as board:
         if board.status and SETTINGS_FILE.exists() and not _same_devices(board.settings):

@@ -105,6 +105,12 @@ def test_swapped_cameras_are_refused(jink, folder, tmp_path, distortion):
     assert_refused(jink("replay", folder / "right", folder / "left", "--calib", path, "--json"), "swapped")
 
 
+def test_the_doctor_takes_a_side_by_side_source_as_a_replay_does(jink, tmp_path):
+    written = json.loads(jink("sim", tmp_path, *SCENE, "--layout", "side-by-side", "--jobs", 1, "--json")[1])
+    out = jink("doctor", *shlex.split(written["replay"])[2:], "--only", "cameras")[1]
+    assert "2 x 320x240" in out
+
+
 def two_videos(folder, tmp_path, skipped):
     """Equally long and with clocks that start at 0, but each eye lacks its first `skipped` frames."""
     paths = [tmp_path / "left.avi", tmp_path / "right.avi"]
