@@ -43,12 +43,14 @@ def every_beat(frames: Iterable[Frame], rig: Rig, lag: Optional[LagCheck] = None
         twins.check(frame)
         try:
             eye_order.check(frame)
-        except InputError:
-            if lag:  # a turning pair that is out of step also looks swapped, and the remedy is another
-                for later in itertools.islice(frames, LAG_WINDOW_FRAMES):
-                    lag.check(later)
-                lag.conclude()
-            raise
+        except InputError as error:
+            if not lag:
+                raise
+            # A turning pair that is out of step also looks swapped, and the remedy is another.
+            for later in itertools.islice(frames, LAG_WINDOW_FRAMES):
+                lag.check(later)
+            lag.conclude()
+            raise InputError(f"{error}; if the files began apart, set camera.right_start_s instead") from None
         if lag:
             lag.check(frame)
         yield Beat(number, frame.time_s, frame)

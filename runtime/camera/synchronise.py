@@ -28,7 +28,7 @@ LAG_WINDOW_FRAMES, _MAX_LAG_FRAMES = 128, 32
 _SAMPLES = 240, 320  # rows and columns
 _NOISE_LEVELS = 6
 _MIN_MOTION_LEVELS, _MIN_MOVING_FRAMES = 20, 8
-_MIN_LEAD = 0.3  # of the best lag's correlation over its rivals'; a wrong lag has reached 0.17
+_MIN_LEAD = 0.3  # of the best lag's correlation over its rivals'
 
 Indexed = Tuple[int, Timed]
 
@@ -165,10 +165,10 @@ class LagCheck:
             self.conclude()
 
     def conclude(self) -> None:
-        """Raises if the frames so far show a lag. That of one frame, as real rigs have, gets a warning."""
+        """Raises if the frames so far show a lag. One frame's cannot be told from none for sure."""
         lag = None if self._known else _lag_frames(np.array(self._motion, np.float32))
         self._known = self._known or lag is not None
-        if not lag:
+        if lag is None or abs(lag) < 2:
             return
         period_s = float(np.median(np.diff(self._times_s)))
         start_s = round((round(self._right_start_s / period_s) - lag) * period_s, 4)
@@ -177,7 +177,7 @@ class LagCheck:
             f"{abs(lag) * period_s * 1000:.0f} ms {'later' if lag > 0 else 'earlier'}; "
             f"give {_SETTING}={start_s}"
         )
-        if abs(lag) > 1 and not self._chose:
+        if not self._chose:
             raise InputError(message)
         log.warning("%s", message)
 

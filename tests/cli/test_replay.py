@@ -134,16 +134,9 @@ def test_videos_out_of_step_are_refused_with_the_setting_that_mends_them(
     assert status == 0 and any(line["alarm"] for line in decisions(out))
 
 
-@pytest.mark.parametrize(
-    ("skipped", "options"),
-    [((0, 1), ()), ((0, 3), ("--set", "camera.right_start_s=0"))],
-    ids=["one frame", "chosen"],
-)
-def test_a_lag_of_one_frame_or_one_that_the_user_chose_is_warned_of(
-    jink, folder, tmp_path, caplog, skipped, options
-):
-    status, _, err = jink(*two_videos(folder, tmp_path, skipped), *options)
-    assert status == 0 and f"right_start_s={skipped[1] / 40}" in err + caplog.text
+def test_a_lag_that_the_user_chose_is_only_warned_of(jink, folder, tmp_path, caplog):
+    status, _, err = jink(*two_videos(folder, tmp_path, (0, 3)), "--set", "camera.right_start_s=0")
+    assert status == 0 and "right_start_s=0.075" in err + caplog.text
 
 
 def test_one_source_is_one_camera_and_two_need_a_calibration(jink, replay):
