@@ -42,7 +42,7 @@ TRIM_M = 1.5  # a point that is outside the room by less is moved in, since a do
 LEAD_M, PLAN_LEAD_M = 6.0, 14.0  # the farthest that a target may be from the aircraft
 AHEAD_M = 0.5  # the farthest that a target which brakes may be ahead of it
 TAKEOVER, TOUCHED, LOW_THROTTLE = 0.35, 0.1, -0.2  # of a stick's travel
-_ZERO = (0.0, 0.0, 0.0)
+_ZERO, _NOWHERE = (0.0, 0.0, 0.0), (math.inf, math.inf, math.inf)
 _SET_OFF = ("start", "run", "continue")
 
 
@@ -81,15 +81,16 @@ class Grant(msgspec.Struct):
             return guided and not self.overruled
         if mode == firmware.park:
             return guided or self.mode == firmware.mission
-        sinks = vehicle.can_park and _left_low(vehicle.sticks, self.sticks)
+        sinks = vehicle.can_park and _left_low(vehicle.sticks, self.sticks) and mode not in self.asked
         return mode in firmware.stick_modes and (guided or self.mode == firmware.park) and not sinks
 
 
 class Room(msgspec.Struct):
     """The space vouched for: within `clear_m` of a track, which is a point in a hover."""
 
-    start_m: Vector = _ZERO
-    end_m: Vector = _ZERO
+    start_m: Vector = _NOWHERE
+    end_m: Vector = _NOWHERE
+    former_m: Optional[Vector] = None  # the last room's centre, if this one began inside it
     rest_m: Optional[Vector] = None  # where we left the aircraft; None once somebody else has flown it
     coasting_until_s: float = -math.inf  # its motion is still our own doing, and earns no new room
 
@@ -101,15 +102,17 @@ class Room(msgspec.Struct):
         elif self.rest_m and math.dist(vehicle.position_m, self.rest_m) > NEAR_M:
             self.rest_m = None
 
-    def open(self, now_s: float, vehicle: Vehicle) -> None:
+    def open(self, now_s: float, vehicle: Vehicle, clear_m: float) -> None:
         """Lays the track for a new manoeuvre. It starts anew only where somebody else has flown."""
         if now_s <= self.coasting_until_s:
             return
         north, east, down = vehicle.velocity_mps
         velocity_mps = (north, east, min(down, 0.0))
         run_s = _manoeuvre_s(vehicle) if math.hypot(*velocity_mps) > AT_REST_MPS else 0.0
-        self.start_m = self.nearest_m(vehicle.position_m) if self.rest_m else vehicle.position_m
-        self.end_m, self.rest_m = _ahead(self.start_m, velocity_mps, run_s), vehicle.position_m
+        here_m, start_m = vehicle.position_m, self.nearest_m(vehicle.position_m)
+        if self.rest_m is None:
+            self.former_m, start_m = start_m if math.dist(start_m, here_m) <= clear_m else None, here_m
+        self.start_m, self.end_m, self.rest_m = start_m, _ahead(start_m, velocity_mps, run_s), here_m
 
     def nearest_m(self, point_m: Vector) -> Vector:
         """The nearest point of the track."""
@@ -133,6 +136,7 @@ class Gate:
         self, settings: FlightSettings, route: Optional[Route] = None, memory: Optional[Memory] = None
     ) -> None:
         self._settings, self._route, self.memory = settings, route or Route(()), memory or Memory()
+        self._clear_m = settings.clear_m or 0.0
 
     def filter(self, inputs: Inputs, commands: Sequence[Command], waypoint: Optional[int]) -> List[Command]:
         """The commands that may be sent. `waypoint` is the index that the supervisor says it flies to."""
@@ -234,7 +238,7 @@ class Gate:
             steering_until_s=-math.inf if inputs.inherited else now_s,
             pending=vehicle.mode != vehicle.firmware.guided,
         )
-        self.memory.room.open(now_s, vehicle)
+        self.memory.room.open(now_s, vehicle, self._clear_m)
 
     def _follow_plan(self, grant: Grant, inputs: Inputs, claimed: Optional[int]) -> None:
         """Makes the track that of a leg: the first on an order, and each other on reaching its start."""
@@ -306,8 +310,10 @@ class Gate:
 
     def _in_room(self, vehicle: Vehicle, point_m: Vector) -> Optional[Vector]:
         """The point, trimmed to `clear_m` from the track and to the least height. None if it is far out."""
-        centre_m, clear_m = self.memory.room.nearest_m(point_m), self._settings.clear_m
-        assert clear_m
+        room, clear_m = self.memory.room, self._clear_m
+        centre_m = room.nearest_m(point_m)
+        if room.former_m and math.dist(point_m, room.former_m) < math.dist(point_m, centre_m):
+            centre_m = room.former_m
         away_m, trimmed_m = math.dist(point_m, centre_m), point_m
         if away_m > clear_m:
             trimmed_m = _ahead(centre_m, _between(centre_m, point_m), clear_m / away_m)

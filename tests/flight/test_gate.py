@@ -90,13 +90,10 @@ class Gated(World):
         }
 
     def centred_on(self, centre_m):
-        """Whether the room ends 3 m east and west of that point, which is near the aircraft."""
+        """Whether the room ends 3 m east of that point, which is near the aircraft."""
         north, east, down = centre_m
-        return all(
-            self.would_pass(GoTo((north, east + 2.95 * side, down)))
-            and not self.would_pass(GoTo((north, east + 3.05 * side, down)))
-            for side in (1, -1)
-        )
+        inside, outside = (GoTo((north, east + more_m, down)) for more_m in (2.95, 3.05))
+        return self.would_pass(inside) and not self.would_pass(outside)
 
     def track_ends_at(self, north_m, east_m=0.0, down_m=0.0):
         """Whether the room ends 3 m north of that point, to which the aircraft is brought."""
@@ -184,7 +181,7 @@ def test_an_abandoned_dodge_may_be_released_but_not_steered():
     gated = Gated(mode=GUIDED, switch="off")
     assert gated.passes(Stop(-10.0), inherited=True)
     assert gated.modes() == {LOITER, POSHOLD, BRAKE}
-    assert not gated.passes(STAY, switch="act")
+    assert not Gated(mode=GUIDED).passes(STAY, inherited=True)
     for other in (Gated(), Gated(mode=GUIDED, armed=False), Gated(mode=GUIDED, settings={"act": False})):
         assert not other.passes(STOP, inherited=True)
     assert not Gated(mode=GUIDED).passes(STOP, inherited=False)
@@ -281,6 +278,18 @@ def test_dodges_share_one_room_until_somebody_flies_elsewhere(moved_m, centre_m)
     gated.send(after_s=0.6, position_m=at(moved_m, 1))
     gated.send(after_s=60, position_m=at(0, 1.1))
     assert gated.enter().centred_on(centre_m)
+
+
+@pytest.mark.parametrize(("east_m", "kept"), [(2.9, True), (3.1, False)])
+def test_a_new_room_that_begins_inside_the_last_keeps_that_one_too(east_m, kept):
+    gated = dodged()
+    gated.send(after_s=1, position_m=at(0, east_m))
+    assert gated.enter().centred_on(at(0, east_m)) and gated.would_pass(GoTo(at(0, -2))) == kept
+
+
+def test_the_first_room_has_nothing_to_do_with_the_origin():
+    gated = Gated(position_m=(0, 0, -2), height_m=2.0).enter()
+    assert not gated.passes(GoTo((2.9, 0, -0.6)))
 
 
 def test_after_a_cruise_the_room_is_still_measured_from_the_track():
@@ -465,6 +474,11 @@ def test_a_throttle_that_was_left_low_is_not_handed_the_aircraft(before, now, al
     assert gated.passes(SetMode(LOITER), **now) == allowed
 
 
+def test_a_hand_back_may_be_repeated_though_the_throttle_has_dropped_again():
+    gated = Gated(mode=AUTO, sticks=LOW).enter()
+    assert gated.passes(SetMode(LOITER), sticks=CENTRED) and gated.passes(SetMode(LOITER), sticks=LOW)
+
+
 # The pilot.
 
 
@@ -523,6 +537,7 @@ def test_a_request_that_crossed_the_pilots_may_be_undone(ours, pilots):
     gated.send(after_s=1.9, mode=ours)
     assert gated.modes() == {pilots, LOITER, POSHOLD, BRAKE} - {ours}
     assert not gated.would_pass(STAY)
+    assert pilots not in gated.leave_for(pilots).modes()
 
 
 @pytest.mark.parametrize(("after_s", "ours"), [(0.4, True), (0.6, False)])

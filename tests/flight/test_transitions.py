@@ -371,7 +371,7 @@ def test_an_earlier_objects_time_does_not_lengthen_a_new_push():
 )
 def test_what_cuts_a_push_short(inputs):
     desk = dodging().then("BRAKE", **inputs)
-    assert [type(each) for each in desk.sent] == [Stop]
+    assert desk.sent == [STOP if desk.vehicle.fresh else Stop(None)]
 
 
 def test_the_pilot_is_told_why_a_dodge_was_cut_short():
