@@ -86,6 +86,11 @@ class Mission:
         )
         return seen_mps if changed else float(listed.param2)
 
+    @property
+    def slowed(self) -> bool:
+        """Whether its speed has been seen to be lowered, as it may have been by a ground station."""
+        return self._cruise.lowered
+
     def item_to_resume(self, now_s: float) -> Optional[int]:
         return self.current or None if now_s < self._current_s + _REPORT_LASTS_S else None
 
@@ -133,7 +138,7 @@ class Mission:
                 self.forget()
 
     def forget(self) -> None:
-        self.items, self._in_force, self._cruise.speed_mps = {}, {}, None
+        self.items, self._in_force, self._cruise.speed_mps, self._cruise.lowered = {}, {}, None, False
 
     def on_current(self, message: Message, now_s: float) -> None:
         self._current_s = now_s
@@ -213,6 +218,7 @@ class _CruiseSpeed:
 
     def __init__(self) -> None:
         self.speed_mps: Optional[float] = None
+        self.lowered = False
         self._since_s = self._first_s = math.inf
         self._low = self._high = self._peak = 0.0
 
@@ -228,7 +234,8 @@ class _CruiseSpeed:
         kept = steady and time_s - self._since_s >= (0.3 if self._since_s == self._first_s else 1.5)
         # PX4 nears its speed slowly against drag, so each dodge would take a little more off it.
         self._peak = max(self._peak, speed) if on_mission else 0.0
-        nearing = same_leg and (1 - _SAME_SPEED) * self._peak < speed < (self.speed_mps or 0.0)
+        fallen = speed < (1 - _SAME_SPEED) * self._peak
+        nearing = same_leg and not fallen and speed < (self.speed_mps or 0.0)
         if kept and not nearing:
-            self.speed_mps = round(speed, 1)
+            self.speed_mps, self.lowered = round(speed, 1), self.lowered or fallen
         return kept

@@ -65,7 +65,8 @@ class Requests:
 
     def set_speed(self, speed_mps: float, now_s: float) -> None:
         self._settings = deque([_speed(speed_mps)])
-        if not self._telemetry.firmware.forgets_mission:  # PX4 is about to repeat its own speed item
+        # PX4 is about to repeat its own speed item, which is exact, and wrong only if it was overridden.
+        if self._telemetry.mission.slowed and not self._telemetry.firmware.forgets_mission:
             self._settings.append(_speed(speed_mps)._replace(later=True))
         self._tries = 0
         self._send_setting(now_s)

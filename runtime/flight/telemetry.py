@@ -54,6 +54,7 @@ class Velocity:
 
     def __init__(self) -> None:
         self.value = self._reported_mps = self._position_m = self._error_mps = g.ZERO
+        self._span_s = 0.0
         self._boot_s = self.jumped_s = -math.inf  # the latter is when the position last did
 
     def add(self, boot_s: float, position_m: Vector, reported_mps: Vector, now_s: float) -> None:
@@ -62,8 +63,11 @@ class Velocity:
             expected_m = g.add(self._position_m, g.add(self._reported_mps, reported_mps), step_s / 2)
             short_m = g.subtract(expected_m, position_m)
             if g.length(short_m) < _RESET_M:
+                self._span_s = min(self._span_s + step_s, _ERROR_S)  # at first it is a plain mean
                 change_m = g.add(short_m, self._error_mps, -step_s)
-                self._error_mps = g.limited(g.add(self._error_mps, change_m, 1 / _ERROR_S), _MAX_ERROR_MPS)
+                self._error_mps = g.limited(
+                    g.add(self._error_mps, change_m, 1 / self._span_s), _MAX_ERROR_MPS
+                )
             else:
                 self.jumped_s = now_s
         self._boot_s, self._position_m, self._reported_mps = boot_s, position_m, reported_mps

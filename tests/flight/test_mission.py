@@ -169,6 +169,8 @@ def test_a_speed_that_the_ground_station_has_lowered_is_restored(take_off, airfr
 
 def test_dodges_do_not_slow_a_px4_mission_more_and_more(take_off):
     autopilot = aircraft("px4", cruise_mps=3)
+    autopilot.load_mission(waypoint(500))
+    autopilot.mission.obey(speed_item(3))
     flight = take_off(autopilot)
     flight.coast(3)
     for _ in range(2):

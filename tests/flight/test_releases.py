@@ -221,13 +221,14 @@ def test_on_a_slow_line_of_its_own_it_turns_off_the_streams_that_crowd_out_its_o
     assert all(vehicle.fresh and not vehicle.objection for vehicle in vehicles[500:])
 
 
-def test_a_hover_whose_velocity_is_misjudged_is_not_taken_for_a_cruise(take_off):
-    flight = take_off(aircraft("px4"))
-    flight.port.velocity_error_mps = (0, 0.6, 0)  # as in PX4 1.15's simulator
-    flight.coast(3)
-    assert flight.see(throw((0, 1, 0))).acted
-    flight.coast(3)
-    assert flight.track[-1][1] > 1.5 and flight.modes == ["OFFBOARD", "POSCTL"]
+@pytest.mark.parametrize("after_s", [0.6, 4], ids=["at once", "later"])
+def test_a_hover_whose_velocity_is_misjudged_is_not_taken_for_a_cruise(after_s):
+    with Flight(aircraft("px4")) as flight:
+        flight.port.velocity_error_mps = (0, 0.7, 0)  # as in PX4 1.15's simulator
+        flight.coast(after_s)
+        assert flight.see(throw((0, 1, 0))).acted
+        flight.coast(3)
+        assert flight.track[-1][1] > 1.5 and flight.modes == ["OFFBOARD", "POSCTL"]
 
 
 def test_a_link_that_px4_has_slowed_is_named_with_its_remedy(take_off):
