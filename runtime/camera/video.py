@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 from collections import deque
 from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
@@ -219,6 +220,8 @@ def _open(path: Path, **options: str) -> Any:
     # Absolute, so that FFmpeg never takes the name's start for a protocol. A playlist may not leave the disk.
     # Not as PyAV's `options`, with which version 12 crashes if a stream appears as the file is probed.
     options["protocol_whitelist"] = "file"
+    if path.suffix.lower() in (".ts", ".mts", ".m2ts"):
+        options["resync_size"] = str(2**31 - 1)  # FFmpeg otherwise gives up after 64 kB of padding
     opening: Any = partial(av.open, str(path.absolute()), container_options=options)
     try:
         try:
@@ -283,16 +286,20 @@ def _ends_early(path: Path, container: Any, end: int, spare_bytes: int) -> bool:
     """Whether a file is short though its last packet, which ends at the tick `end`, seems whole."""
     video, kind = container.streams.video[0], container.format.name
     if kind == "mpegts":  # which states no length, but is made of packets of one of these sizes
-        return all(container.size % size for size in (188, 192, 204))
-    if (
-        kind == "avi"
-    ):  # FFmpeg shortens the duration to suit the file's size, and a whole one ends in an index
+        return all(_more_than_padding(path, container.size % size) for size in (188, 192, 204))
+    if kind == "avi":  # FFmpeg shortens the duration to suit the size, and a whole file ends in an index
         return 0 < (video.duration or 0) < video.frames or (end < video.frames and spare_bytes < 16)
     missing = (video.start_time or 0) + (video.duration or 0) - end
     if "mp4" in kind and missing * video.frames > (video.duration or 0) / 2:  # over half a frame
         with _open(path) as again:  # the last frame may just be a long one
             return sum(1 for _ in _packets(again, again.streams.video[0])) < video.frames
     return False
+
+
+def _more_than_padding(path: Path, last_bytes: int) -> bool:
+    with path.open("rb") as file:
+        file.seek(-last_bytes, os.SEEK_END)
+        return any(file.read())
 
 
 @contextmanager

@@ -56,6 +56,12 @@ def test_a_repeated_stamp_is_spread_and_a_stopped_clock_refused(tmp_path):
     refused("clock stops or goes back.*--fps", repeating(19))
 
 
+def test_a_transport_stream_padded_to_a_block(tmp_path):
+    path = film(tmp_path / "a.ts", FRAMES, options=IN_ORDER)
+    path.write_bytes(path.read_bytes().ljust(2**17, b"\0"))
+    check(read(path), TIMES_S, LEVELS)
+
+
 def test_padding_after_the_last_box_and_a_tag_that_is_not_utf8(tmp_path):
     path = film(tmp_path / "a.mp4", FRAMES, tags={"title": "cafe"})
     path.write_bytes(path.read_bytes().replace(b"cafe", b"caf\xe9") + b"0" * 1000)
