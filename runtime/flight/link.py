@@ -106,7 +106,7 @@ class Link:
         if self._id_shared:
             ours = self._settings.component_id
             notices.append(
-                f"another program is component {ours} too, such as MAVROS; "
+                f"another program is component {ours} too, such as MAVROS or a second jink; "
                 f"set flight.component_id to {192 if ours != 192 else 193}"
             )
         return notices

@@ -1,10 +1,14 @@
 """Replaying what another release has recorded."""
 
+import json
+
 import pytest
 from jink.runtime.perception.reflex import Reflex
+from jink.runtime.record.flight.checkpoint import FlightMemory
 from jink.runtime.record.flight.moments import read_flight
 from jink.runtime.record.flight.reading import RecordedFlight
 from jink.runtime.record.shelf import parts_in
+from msgspec import inspect
 from record.flights import STORED, is_exact, recorded, replayed
 
 
@@ -49,3 +53,28 @@ def test_it_starts_afresh_at_a_checkpoint_that_it_cannot_read(tmp_path, short_pa
     assert replay.unsure and len(outcomes) == len(list(RecordedFlight(part).entries(["/jink/decision"])))
     out = jink("replay", part)[1]
     assert "the supervisor started afresh" in out and "state was 'DODGE', and is now 'IDLE'" in out
+
+
+def test_a_threat_that_is_no_longer_found_is_named_in_words(dodge, monkeypatch):
+    monkeypatch.setattr(Reflex, "step", lambda *_: None)
+    assert replayed(dodge[0])[0].differences[0].endswith("threat was present, and is now absent")
+
+
+def layout(kind):
+    """The stored names and types, without those of the classes."""
+    if hasattr(kind, "fields"):
+        return {field.encode_name: layout(field.type) for field in kind.fields}
+    if isinstance(kind, inspect.EnumType):
+        return " | ".join(member.value for member in kind.cls)
+    if isinstance(kind, inspect.LiteralType):
+        return " | ".join(sorted(map(str, kind.values)))
+    if isinstance(kind, inspect.UnionType):
+        return next(layout(each) for each in kind.types if not isinstance(each, inspect.NoneType))
+    if isinstance(kind, inspect.TupleType):
+        return f"[{', '.join(map(layout, kind.item_types))}]"
+    return [layout(kind.item_type)] if hasattr(kind, "item_type") else type(kind).__name__[:-4].lower()
+
+
+def test_a_changed_checkpoint_needs_a_new_version():
+    now = layout(inspect.type_info(FlightMemory))
+    assert now == json.loads(STORED.with_name(f"checkpoint-layout-{now['version']}.json").read_text())

@@ -215,6 +215,10 @@ def _difference(name: str, recorded: Any, now: Any) -> Optional[str]:
     elif isinstance(recorded, list) and isinstance(now, list) and len(recorded) == len(now):
         parts = ((f"{name}[{index}]", *pair) for index, pair in enumerate(zip(recorded, now)))
     elif not (recorded == now or _close(recorded, now)):
+        if isinstance(recorded, dict) and now is None:
+            return f"{name} was present, and is now absent"
+        if isinstance(now, dict) and recorded is None:
+            return f"{name} was absent, and is now present"
         return f"{name} was {_in_words(recorded)}, and is now {_in_words(now)}"
     return next(filter(None, (_difference(*part) for part in parts)), None)
 
