@@ -8,14 +8,14 @@ _HOMES = {
     "..runtime.camera.rectify": ["captured_box"],
     "..runtime.camera.rig": ["Rig"],
     "..runtime.errors": ["InputError"],
-    "..runtime.haze.dehazer": ["Dehazer", "dehaze"],
+    "..runtime.apps.haze.dehazer": ["Dehazer", "dehaze"],
     "..runtime.loop": ["Outcome"],
     "..runtime.perception.reflex": ["Reflex"],
     "..runtime.perception.threat": ["Threat"],
     "..runtime.record.flight.moments": ["Moment", "read_flight"],
     "..runtime.settings": ["load_settings"],
-    "..runtime.uav.spotter": ["Spotter"],
-    "..runtime.uav.tracks": ["Drone"],
+    "..runtime.apps.uav.spotter": ["Spotter"],
+    "..runtime.apps.uav.tracks": ["Drone"],
     ".gestures": ["GestureDecoder"],
     ".own_detector": ["Found", "add_detector"],
     ".sources": ["read_rig", "replay", "run"],
@@ -24,18 +24,18 @@ _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)
 
 if TYPE_CHECKING:  # the same, for editors
+    from ..runtime.apps.haze.dehazer import Dehazer, dehaze
+    from ..runtime.apps.uav.spotter import Spotter
+    from ..runtime.apps.uav.tracks import Drone
     from ..runtime.camera.frame import Frame
     from ..runtime.camera.rectify import captured_box
     from ..runtime.camera.rig import Rig
     from ..runtime.errors import InputError
-    from ..runtime.haze.dehazer import Dehazer, dehaze
     from ..runtime.loop import Outcome
     from ..runtime.perception.reflex import Reflex
     from ..runtime.perception.threat import Threat
     from ..runtime.record.flight.moments import Moment, read_flight
     from ..runtime.settings import load_settings
-    from ..runtime.uav.spotter import Spotter
-    from ..runtime.uav.tracks import Drone
     from .gestures import GestureDecoder
     from .own_detector import Found, add_detector
     from .sources import read_rig, replay, run

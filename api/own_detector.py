@@ -18,7 +18,7 @@ from ..runtime.perception.detectors import DETECTORS, Kind, chosen_name
 from ..runtime.perception.evidence import Evidence
 from ..runtime.perception.tracking.passes import outline_boxes
 
-MOST_FOUND = 32
+MAX_FOUND = 32
 _BUILT_IN = frozenset(("auto", *DETECTORS))
 # What the tracker takes a user's measurements to be good to.
 _POSITION_SIGMA_PX, _DISPARITY_SIGMA_PX = 0.5, 0.15
@@ -48,9 +48,9 @@ class _OwnDetector:
         self._name, self._find, self._rig, self._mask = name, find, rig, mask
         self._jink = DETECTORS[chosen_name("auto", rig.eyes)].make(rig, mask, backend, dehaze)
         self._rectified = np.zeros((rig.eyes, rig.height, rig.width, 3), np.uint8)
-        self._boxes = np.zeros((MOST_FOUND, 5), np.float32)
-        self._sightings = np.zeros((MOST_FOUND, records.SIGHTING_FIELDS), np.float32)
-        self._outlines = np.zeros((MOST_FOUND, OUTLINE_FIELDS), np.float32)
+        self._boxes = np.zeros((MAX_FOUND, 5), np.float32)
+        self._sightings = np.zeros((MAX_FOUND, records.SIGHTING_FIELDS), np.float32)
+        self._outlines = np.zeros((MAX_FOUND, OUTLINE_FIELDS), np.float32)
 
     def look(self, frame: Frame, expected: np.ndarray) -> Evidence:
         evidence = self._jink.look(frame, expected)
@@ -91,4 +91,4 @@ class _OwnDetector:
             inside = min(width, height) > 0 and 0 <= column < rig.width and 0 <= row < rig.height
             if inside and (self._mask is None or not self._mask[0, row, column]):
                 seen.append(each)
-        return heapq.nlargest(MOST_FOUND, seen, key=lambda each: each.box[2] * each.box[3])
+        return heapq.nlargest(MAX_FOUND, seen, key=lambda each: each.box[2] * each.box[3])

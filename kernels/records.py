@@ -22,8 +22,8 @@ MOTION_FIELDS = 8
 SIGMA = 6  # their six standard deviations
 HINTS = 12  # then for each tracked object its position in metres (axes of one frame ago) and radius
 HINT_FIELDS = 4
-MOST_HINTS = 20
-EXPECTED_FIELDS = HINTS + MOST_HINTS * HINT_FIELDS
+MAX_HINTS = 20
+EXPECTED_FIELDS = HINTS + MAX_HINTS * HINT_FIELDS
 
 # Sighting: one object, in pixels of the rectified left image. A disparity of zero marks an empty row.
 X, Y, HALF_WIDTH, HALF_HEIGHT, DISPARITY, DISPARITY_SIGMA, BLUE, GREEN, RED, AREA, POSITION_SIGMA = range(11)

@@ -7,8 +7,8 @@ from typing import Iterable, Iterator, NamedTuple, Optional
 
 import numpy as np
 
-from .camera.frame import Beat, Frame
-from .flight.copilot import Copilot
+from .camera.frame import Frame, FrameEvent
+from .flight.interface import FlightInterface
 from .flight.vehicle import Reaction
 from .perception.reflex import Reflex
 from .perception.threat import Threat
@@ -20,7 +20,7 @@ TOO_SLOW = "frames are too far apart"
 
 
 class Outcome(NamedTuple):
-    beat: Beat
+    event: FrameEvent
     threat: Optional[Threat]
     reaction: Reaction
     latency_ms: float = 0.0  # from decoded frames to the decision
@@ -28,35 +28,35 @@ class Outcome(NamedTuple):
 
     @property
     def number(self) -> int:
-        return self.beat.number
+        return self.event.number
 
     @property
     def frame(self) -> Optional[Frame]:
         """None while the cameras give none."""
-        return self.beat.frame
+        return self.event.frame
 
 
-def watch(beats: Iterable[Beat], reflex: Reflex, copilot: Copilot) -> Iterator[Outcome]:
+def watch(events: Iterable[FrameEvent], reflex: Reflex, interface: FlightInterface) -> Iterator[Outcome]:
     """Any command that a frame calls for has been sent by the time its outcome is yielded."""
-    for beat in _doubting_slow_frames(beats):
-        if beat.frame is not None:
+    for event in _doubting_slow_frames(events):
+        if event.frame is not None:
             began_s = time.perf_counter()
-            attitude = copilot.attitude(beat.time_s)
-            threat = reflex.step(beat.frame, attitude)
+            attitude = interface.attitude(event.time_s)
+            threat = reflex.step(event.frame, attitude)
             latency_ms = 1000 * (time.perf_counter() - began_s)
-            reaction = copilot.react(beat.time_s, threat, reflex.free_space, beat.doubt or reflex.doubt)
-            yield Outcome(beat, threat, reaction, latency_ms, attitude)
-        elif beat.doubt:
-            yield Outcome(beat, None, copilot.react(beat.time_s, None, reflex.free_space, beat.doubt))
+            reaction = interface.react(event.time_s, threat, reflex.free_space, event.doubt or reflex.doubt)
+            yield Outcome(event, threat, reaction, latency_ms, attitude)
+        elif event.doubt:
+            yield Outcome(event, None, interface.react(event.time_s, None, reflex.free_space, event.doubt))
 
 
-def _doubting_slow_frames(beats: Iterable[Beat]) -> Iterator[Beat]:
+def _doubting_slow_frames(events: Iterable[FrameEvent]) -> Iterator[FrameEvent]:
     """The tracker starts afresh after each long gap, so with nothing else it is blind."""
     last_s, long_gaps = math.inf, 0
-    for beat in beats:
-        if beat.frame is not None:
-            long_gaps = long_gaps + 1 if beat.frame.time_s - last_s > LONGEST_GAP_S else 0
-            last_s = beat.frame.time_s
+    for event in events:
+        if event.frame is not None:
+            long_gaps = long_gaps + 1 if event.frame.time_s - last_s > LONGEST_GAP_S else 0
+            last_s = event.frame.time_s
             if long_gaps == 2:
                 log.error("%s to see anything come; give at least 3 a second, or correct --fps", TOO_SLOW)
-        yield beat._replace(doubt=beat.doubt or TOO_SLOW) if long_gaps >= 2 else beat
+        yield event._replace(doubt=event.doubt or TOO_SLOW) if long_gaps >= 2 else event

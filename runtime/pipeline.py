@@ -1,4 +1,4 @@
-"""Joins sources, the reflex, the copilot and the recorder round the loop, and takes them apart in order."""
+"""Sets up the source, the reflex, the flight interface and the recorder, and closes them in order."""
 
 import gc
 import logging
@@ -12,14 +12,14 @@ import cv2
 import numpy as np
 
 from .camera.feed import every_beat, open_feed
-from .camera.frame import Beat
+from .camera.frame import FrameEvent
 from .camera.mask import load_mask
 from .camera.rectify import load_rig
 from .camera.rig import Rig
 from .camera.source import open_source
 from .camera.synchronise import LagCheck
 from .common.redaction import redact
-from .flight.copilot import Copilot
+from .flight.interface import FlightInterface
 from .flight.settings import FlightSettings
 from .flight.transport import require_device
 from .perception.threat import UNSEEN
@@ -38,25 +38,25 @@ STOPPED = "STOPPED: "
 
 
 class Pipeline:
-    """Iterate it once, inside its `with` block, for each beat's `Outcome`."""
+    """Iterate it once, inside its `with` block, for each frame event's `Outcome`."""
 
     def __init__(
         self,
-        beats: Iterable[Beat],
+        events: Iterable[FrameEvent],
         reflex: "Reflex",
         mask: Optional[np.ndarray],
-        copilot: Copilot,
+        interface: FlightInterface,
         recorder: FlightRecorder,
         frame_count: Optional[int] = None,
     ) -> None:
         self.reflex, self.frame_count, self.announcements = reflex, frame_count, recorder.announcements
-        self._beats, self._copilot, self._recorder, self._mask = beats, copilot, recorder, mask
+        self._events, self._interface, self._recorder, self._mask = events, interface, recorder, mask
 
     def __iter__(self) -> Iterator["Outcome"]:
         from .loop import watch
 
-        self._copilot.await_autopilot()  # a short file would be over before the autopilot was found
-        return self._recorder.keep(watch(self._beats, self.reflex, self._copilot), self.reflex, self._mask)
+        self._interface.await_autopilot()  # a short file would be over before the autopilot was found
+        return self._recorder.keep(watch(self._events, self.reflex, self._interface), self.reflex, self._mask)
 
 
 @contextmanager
@@ -64,18 +64,18 @@ def open_replay(
     sources: Sequence[str], settings: Settings, record: Optional[Path] = None
 ) -> Iterator[Pipeline]:
     """Takes every frame of files, and never talks to an autopilot."""
-    camera, copilot = settings.camera, Copilot(FlightSettings())
+    camera, interface = settings.camera, FlightInterface(FlightSettings())
     threads = settings.detector.decoders(live=False)
     cv2.setNumThreads(threads)
     with ExitStack() as stack:
         source = stack.enter_context(open_source(sources, camera, threads))
         rig = load_rig(camera.calibration, source.width, source.height, source.grey, camera, source.stereo)
         mask = load_mask(camera, rig)
-        recorder = stack.enter_context(FlightRecorder(settings, copilot, record, live=False))
+        recorder = stack.enter_context(FlightRecorder(settings, interface, record, live=False))
         reflex = stack.enter_context(closing(_reflex(rig, settings, mask, live=False)))
         start_s = source.right_start_s
         lag = None if start_s is None else LagCheck(rig, start_s, chose=camera.right_start_s is not None)
-        yield Pipeline(every_beat(source, rig, lag), reflex, mask, copilot, recorder, source.frame_count)
+        yield Pipeline(every_beat(source, rig, lag), reflex, mask, interface, recorder, source.frame_count)
 
 
 @contextmanager
@@ -94,41 +94,43 @@ def open_run(
     check_flyable(settings)
     if not service:  # at boot an adapter may be slow to appear
         require_device(settings.flight.autopilot)
-    copilot = Copilot(settings.flight)
+    interface = FlightInterface(settings.flight)
     threads = settings.detector.decoders(live=True)
     cv2.setNumThreads(threads)
     with ExitStack() as stack:
-        recording = stack.enter_context(ExitStack())  # ends after the copilot, to hold a last hand-back
+        recording = stack.enter_context(
+            ExitStack()
+        )  # ends after the flight interface, to hold a last hand-back
         feed = stack.enter_context(open_feed(sources, settings.camera, threads))
-        stack.enter_context(copilot)  # it finds the autopilot while the cameras start and kernels load
-        recorder = recording.enter_context(FlightRecorder(settings, copilot, record, live=True))
-        stack.enter_context(_failure_told(copilot))
+        stack.enter_context(interface)  # it finds the autopilot while the cameras start and kernels load
+        recorder = recording.enter_context(FlightRecorder(settings, interface, record, live=True))
+        stack.enter_context(_failure_told(interface))
         for notice in notices:
             log.error("%s", notice)
-        _stand_down(copilot, time.monotonic(), None)
+        _stand_down(interface, time.monotonic(), None)
         while recorder.announcements and not sources:  # the settings' cameras are waited for, however long
             log.info("%s", recorder.announcements.pop(0))
-        for beat in service.waiting(feed.waiting(), copilot) if service else feed.waiting():
-            _stand_down(copilot, beat.time_s, beat.doubt)
+        for event in service.waiting(feed.waiting(), interface) if service else feed.waiting():
+            _stand_down(interface, event.time_s, event.doubt)
         reflex = stack.enter_context(closing(_reflex(feed.rig, settings, feed.mask, True, bool(service))))
         for fallback in reflex.fallbacks:
-            copilot.tell(fallback.summary)
+            interface.tell(fallback.summary)
             if service:
                 service.note_fallback(str(fallback))
         gc.freeze()  # a full collection of what Numba has made would take the time of several frames
         stack.callback(gc.unfreeze)
-        shedder = Shedder(_extras(reflex, recorder), copilot.tell)
-        beats = shedder.watching(service.running(feed, copilot) if service else feed)
-        yield Pipeline(beats, reflex, feed.mask, copilot, recorder)
+        shedder = Shedder(_extras(reflex, recorder), interface.tell)
+        events = shedder.watching(service.running(feed, interface) if service else feed)
+        yield Pipeline(events, reflex, feed.mask, interface, recorder)
 
 
 @contextmanager
-def _failure_told(copilot: Copilot) -> Iterator[None]:
+def _failure_told(interface: FlightInterface) -> Iterator[None]:
     """While there is still a link to the pilot, and a recording."""
     try:
         yield
     except Exception as error:
-        copilot.tell(STOPPED + redact(str(error)))
+        interface.tell(STOPPED + redact(str(error)))
         raise
 
 
@@ -154,6 +156,6 @@ def _extras(reflex: "Reflex", recorder: FlightRecorder) -> List[Extra]:
     ]
 
 
-def _stand_down(copilot: Copilot, time_s: float, why: Optional[str]) -> None:
+def _stand_down(interface: FlightInterface, time_s: float, why: Optional[str]) -> None:
     """The reason holds until the first frame, so that the pilot does not hear "ready" before it."""
-    copilot.react(time_s, None, UNSEEN, why or "starting up")
+    interface.react(time_s, None, UNSEEN, why or "starting up")

@@ -25,8 +25,9 @@ from typing import (
 import msgspec
 from msgspec import inspect
 
-from .animat.settings import AnimatSettings
-from .bridge.settings import BridgeSettings
+from .apps.animat.settings import AnimatSettings
+from .apps.emg.settings import BridgeSettings
+from .apps.uav.settings import UavSettings
 from .camera.settings import ADDRESS, CameraSettings
 from .common.files import read_bytes, read_text
 from .common.redaction import HIDDEN, redact, redact_source
@@ -37,7 +38,6 @@ from .perception.network.settings import NetworkSettings
 from .perception.settings import AlarmSettings, DetectorSettings, MountSettings
 from .record.settings import MAX_QUOTA_MB, RecordSettings, ViewSettings
 from .settings_file import Mistake, parse_settings
-from .uav.settings import UavSettings
 
 SIGNING_KEY_FILE = "flight.signing_key_file"  # where people also put the key itself, by mistake
 # Left out because it stands under a wrong heading, one of these could move the aircraft or delete recordings.

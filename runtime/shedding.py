@@ -3,11 +3,11 @@
 import math
 from typing import Callable, Iterable, Iterator, List, NamedTuple, Sequence
 
-from .camera.frame import Beat
+from .camera.frame import FrameEvent
 
 ENOUGH_HZ = 57.0  # skipping some of a faster camera's frames costs nothing
 _WINDOW_S = 1.0
-_MOST_SKIPPED = 0.05
+_MAX_SKIPPED = 0.05
 _SLOW_WINDOWS = 2  # in a row, so that one stall pauses nothing
 _FIRST_WAIT_S = 10.0  # of keeping up, before work is tried again. It doubles with each try.
 
@@ -27,21 +27,21 @@ class Shedder:
         self._slow_windows, self._easy_s, self._wait_s = 0, 0.0, _FIRST_WAIT_S
         self._told_slow = False
 
-    def watching(self, beats: Iterable[Beat]) -> Iterator[Beat]:
+    def watching(self, events: Iterable[FrameEvent]) -> Iterator[FrameEvent]:
         began_s, first, taken = math.nan, 0, 0
-        for beat in beats:
+        for event in events:
             taken += 1
-            span_s = beat.time_s - began_s
-            if beat.frame is None:  # frames that a camera never gave were not skipped
+            span_s = event.time_s - began_s
+            if event.frame is None:  # frames that a camera never gave were not skipped
                 began_s = math.nan
             elif not 0 <= span_s < _WINDOW_S:
                 if span_s >= _WINDOW_S:
-                    self._judge(span_s, taken, beat.number - first)
-                began_s, first, taken = beat.time_s, beat.number, 0
-            yield beat
+                    self._judge(span_s, taken, event.number - first)
+                began_s, first, taken = event.time_s, event.number, 0
+            yield event
 
     def _judge(self, span_s: float, taken: int, offered: int) -> None:
-        if taken < (1 - _MOST_SKIPPED) * offered and taken < ENOUGH_HZ * span_s:
+        if taken < (1 - _MAX_SKIPPED) * offered and taken < ENOUGH_HZ * span_s:
             self._slow_windows, self._easy_s = self._slow_windows + 1, 0.0
             if self._slow_windows >= _SLOW_WINDOWS:
                 self._shed(f"{taken / span_s:.0f} of {offered / span_s:.0f} frames/s")

@@ -4,13 +4,13 @@ import time
 from functools import lru_cache
 
 from jink.models.gestures.training import train
-from jink.runtime.bridge.emulators.arm import synthetic_arm
+from jink.runtime.apps.emg.emulators.arm import synthetic_arm
 
 GESTURES = ("rest", "radial", "ulnar", "fist", "palm")
 
 
-def eventually(condition, meanwhile=lambda: None, patience_s=30):
-    deadline_s = time.monotonic() + patience_s
+def eventually(condition, meanwhile=lambda: None, timeout_s=30):
+    deadline_s = time.monotonic() + timeout_s
     while True:
         meanwhile()
         if condition():

@@ -10,7 +10,7 @@ import time
 import cv2
 import numpy as np
 
-PATIENCE_S = 90
+TIMEOUT_S = 90
 _FLAGS = (
     *("--headless", "--disable-gpu", "--disable-dev-shm-usage", "--no-first-run"),
     *("--disable-background-networking", "--disable-component-update", "--remote-debugging-pipe"),
@@ -50,7 +50,7 @@ class Browser:
         return self.value(f"document.querySelector({json.dumps(selector)}).innerText")
 
     def until(self, script, doing=lambda: None):
-        deadline_s = time.monotonic() + PATIENCE_S
+        deadline_s = time.monotonic() + TIMEOUT_S
         while not self.value(script):
             assert time.monotonic() < deadline_s, self.text()
             doing()
@@ -85,7 +85,7 @@ class Browser:
 
     def _receive(self):
         while b"\0" not in self._unread:
-            assert select.select([self._process.stdout], [], [], PATIENCE_S)[0], "Chromium does not answer"
+            assert select.select([self._process.stdout], [], [], TIMEOUT_S)[0], "Chromium does not answer"
             data = os.read(self._process.stdout.fileno(), 1 << 20)
             assert data, "Chromium has ended"
             self._unread += data

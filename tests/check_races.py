@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 import pytest
+from jink.benchmarks.flights import with_lenses
 from jink.kernels.program import CpuRunner, Step
 from jink.kernels.records import HINT_FIELDS, HINTS
 from jink.kernels.team import helper, jobs, lanes, leads, sync
-from jink.runtime.bench.flights import with_lenses
 from jink.runtime.camera.frame import Frame
 from jink.runtime.perception.detectors.mono import MonoDetector
 from jink.runtime.perception.detectors.stereo import StereoDetector

@@ -78,7 +78,7 @@ class Flight(Lockstep):
         """With a frame every 20 ms. Returns the first one's reaction."""
         reactions = []
         for _ in range(round(span_s / 0.02)):
-            reactions.append(self.copilot.react(self.time_s, threat, Space(room) if room else UNSEEN))
+            reactions.append(self.interface.react(self.time_s, threat, Space(room) if room else UNSEEN))
             self.coast(0.02)
         return reactions[0]
 

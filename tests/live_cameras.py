@@ -37,17 +37,17 @@ def pattern(name="snow", width=128, height=96, more=""):
     return f"gst:videotestsrc is-live=true pattern={name} {more} ! {caps}"
 
 
-def until(beats, wanted):
-    """The first beat that is wanted. The limit is for a failure, not for a slow machine."""
+def until(events, wanted):
+    """The first frame event that is wanted. The limit is for a failure, not for a slow machine."""
     deadline_s, doubts = time.monotonic() + 30, set()
-    for beat in beats:
-        if wanted(beat):
-            return beat
-        doubts.add(beat.doubt)
+    for event in events:
+        if wanted(event):
+            return event
+        doubts.add(event.doubt)
         if time.monotonic() > deadline_s:
             break
     pytest.fail(f"it never came; the doubts were {doubts}")
 
 
-def well(beat):
-    return beat.frame is not None and beat.doubt is None
+def well(event):
+    return event.frame is not None and event.doubt is None

@@ -11,7 +11,7 @@ import numpy as np
 from cortex_a57 import LINE, NANO_HZ, Emulated, retarget_numba
 
 # For a pair of 640x480, about a fifth above what they take. A loop that is scalar takes 3 to 10 times more.
-MOST_INSTRUCTIONS = {
+MAX_INSTRUCTIONS = {
     "stereo": {"shrink": 1.9e6, "match_cells": 1.3e6, "choose_depths": 1.3e6, "find_change": 2.4e6},
     "dehazing": {"survey": 1.6e6, "restore": 15e6},
 }
@@ -19,7 +19,7 @@ MOST_INSTRUCTIONS = {
 
 def subjects(backend):
     """For each, what makes a function of a frame."""
-    from jink.runtime.bench.flights import with_lenses
+    from jink.benchmarks.flights import with_lenses
     from jink.runtime.perception.detectors.mono import MonoDetector
     from jink.runtime.perception.detectors.stereo import StereoDetector
     from jink.runtime.sim.footage import centred_rig
@@ -54,7 +54,7 @@ def last_traces(subject, frames, only=None, memory=False):
 def check():
     retarget_numba()
     frames, faults = [(0.0, *np.random.default_rng(0).integers(0, 256, (2, 480, 640, 3), np.uint8))], []
-    for subject, budgets in MOST_INSTRUCTIONS.items():
+    for subject, budgets in MAX_INSTRUCTIONS.items():
         traces = last_traces(subject, frames, budgets)
         for name, most in budgets.items():
             taken = sum(trace.counts()[0] for trace in traces[name])

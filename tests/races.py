@@ -14,7 +14,7 @@ from greenlet import greenlet
 from jink.kernels import team
 from numba.extending import is_jitted
 
-LANES, MOST_TEAMS = 3, 7  # odd, so that no shift by a power of two keeps an element with its lane
+LANES, MAX_TEAMS = 3, 7  # odd, so that no shift by a power of two keeps an element with its lane
 _SEVERAL = -1
 
 
@@ -64,7 +64,7 @@ class Launch:
 
     def __init__(self, step, arguments):
         self.races, self.read, self.written = set(), {}, {}
-        self._teams, self._is_wide = min(step.teams, MOST_TEAMS), step.lanes > team.WARP
+        self._teams, self._is_wide = min(step.teams, MAX_TEAMS), step.lanes > team.WARP
         self._home, self._twins = greenlet.getcurrent(), self._words()
         function, first, watched = self._twin(step.kernel), 0, []
         for name, each in zip(function.__code__.co_varnames, arguments):

@@ -11,10 +11,11 @@ import time
 from pathlib import Path
 
 from jink.models.gestures.decoder import Decoder
-from jink.runtime.animat import brain, picture  # noqa: F401
-from jink.runtime.bridge.emg.model_file import load_model
-from jink.runtime.bridge.nxt.link import Link
-from jink.runtime.cli import animat, emg  # noqa: F401
+from jink.runtime.apps.animat import brain, picture  # noqa: F401
+from jink.runtime.apps.animat import cli as animat  # noqa: F401
+from jink.runtime.apps.emg import cli as emg  # noqa: F401
+from jink.runtime.apps.emg.files.model_file import load_model
+from jink.runtime.apps.emg.nxt.link import Link
 from jink.runtime.cli.main import main
 
 

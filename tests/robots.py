@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 from bridging import arm
-from jink.runtime.bridge.driving import State
-from jink.runtime.bridge.emulators.firmware import Firmware
-from jink.runtime.bridge.emulators.myo import Band, MyoEmulator
-from jink.runtime.bridge.emulators.nxt import NxtEmulator
+from jink.runtime.apps.emg.driving import State
+from jink.runtime.apps.emg.emulators.firmware import Firmware
+from jink.runtime.apps.emg.emulators.myo import Band, MyoEmulator
+from jink.runtime.apps.emg.emulators.nxt import NxtEmulator
 from jink.runtime.record.reading import read_recording
 
 GESTURES = {"resting": "rest", "driving": "radial", "firing": "palm"}

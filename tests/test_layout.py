@@ -9,12 +9,14 @@ import msgspec
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
-SUBJECTS = (
-    *("camera", "haze", "perception.eyes", "uav", "perception", "biomotion", "flight", "shedding", "loop"),
-    *("record", "service", "pipeline", "sim", "uav.learning", "doctor", "hil", "bridge", "animat", "bench"),
-)
 # Each may import those before it. "runtime" is `common`, the detectors' table and each subject's settings.
-ORDER = ["kernels", "models", "runtime", *(f"runtime.{name}" for name in SUBJECTS), "runtime.cli", "api"]
+ORDER = """
+    kernels models runtime runtime.camera runtime.apps.haze runtime.perception.eyes runtime.apps.uav
+    runtime.perception runtime.apps.biomotion runtime.flight runtime.shedding runtime.loop runtime.record
+    runtime.service runtime.pipeline runtime.sim models.uav.training models.network.training.data
+    runtime.service.doctor runtime.service.hil runtime.apps.emg runtime.apps.animat
+    benchmarks runtime.cli api
+""".split()  # noqa: SIM905
 TOP_FOLDERS = sorted(marker.parent for marker in ROOT.glob("*/__init__.py"))
 SOURCES = sorted(source for folder in TOP_FOLDERS for source in folder.rglob("*.py"))
 
@@ -39,8 +41,10 @@ def imports_of(text, package):
 
 
 def layer_of(name):
+    if re.match(r"(runtime\.apps\.\w+\.cli|benchmarks\.commands)\b", name):
+        return "runtime.cli"
     if re.fullmatch(
-        r"runtime\.(?!doctor).*settings(\.\w+)?|.*\.detectors\.(__init__|DETECTORS|kind_of)", name
+        r"runtime\.(?!service.doctor).*settings(\.\w+)?|.*\.detectors\.(__init__|DETECTORS|kind_of)", name
     ):
         return "runtime"
     return max((layer for layer in ORDER if f"{name}.".startswith(f"{layer}.")), key=len, default=None)
@@ -48,12 +52,11 @@ def layer_of(name):
 
 def is_own_subjects(module, name):
     """A subject's settings may ask it what they can hold."""
-    return module.endswith(".settings") and module.split(".")[:2] == name.split(".")[:2]
+    return module.endswith(".settings") and name.startswith(module.rpartition(".")[0])
 
 
-def test_pyproject_lists_every_source_folder():
+def test_pyproject_maps_every_top_folder():
     setuptools = msgspec.toml.decode((ROOT / "pyproject.toml").read_bytes())["tool"]["setuptools"]
-    assert set(setuptools["packages"]) == {package_of(source) for source in SOURCES}
     assert setuptools["package-dir"] == {f"jink.{folder.name}": folder.name for folder in TOP_FOLDERS}
 
 
@@ -76,7 +79,7 @@ def test_imports_run_one_way():
 
 def test_every_subject_has_its_place_in_the_order():
     assert all(
-        f"runtime.{marker.parent.name}" in (*ORDER, "runtime.common")
+        f"runtime.{marker.parent.name}" in (*ORDER, "runtime.common", "runtime.apps")
         for marker in ROOT.glob("runtime/*/__init__.py")
     )
 

@@ -149,8 +149,8 @@ def test_what_an_old_recording_holds_is_not_shown(jink, tmp_path):  # noqa: F811
 @needs_gstreamer
 def test_a_camera_that_fails_is_told_and_recorded_without_its_secrets(tmp_path, monkeypatch, caplog):
 
-    def until_told(copilot, time_s, why):
-        stand_down(copilot, time_s, why)
+    def until_told(interface, time_s, why):
+        stand_down(interface, time_s, why)
         if "camera failed: " in caplog.text:
             raise KeyboardInterrupt
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from jink.runtime.camera.frame import Beat, Frame
+from jink.runtime.camera.frame import Frame, FrameEvent
 from jink.runtime.camera.rig import Rig
 from jink.runtime.perception.reflex import Reflex
 from jink.runtime.settings import load_settings
@@ -23,20 +23,20 @@ class Board:
         extras = [
             Extra(name, partial(self.on.remove, name), partial(self.on.add, name)) for name in extras_ms
         ]
-        self._beats = Shedder(extras, self.told.append).watching(self._camera())
+        self._events = Shedder(extras, self.told.append).watching(self._camera())
 
     def _camera(self):
         number = -1
         while True:
             number = max(number + 1, math.floor(self.now_s * self.rate_hz))
             self.now_s = max(self.now_s, number / self.rate_hz)
-            yield Beat(number, number / self.rate_hz, PICTURE)
+            yield FrameEvent(number, number / self.rate_hz, PICTURE)
 
     def run(self, seconds):
         """The rate at which it took frames."""
         end_s, taken = self.now_s + seconds, 0
         while self.now_s < end_s:
-            next(self._beats)
+            next(self._events)
             self.now_s += (self.core_ms + sum(self.extras_ms[name] for name in self.on)) / 1000
             taken += 1
         return taken / seconds
@@ -63,8 +63,8 @@ def test_nothing_is_paused_on_a_board_that_is_fast_enough(core_ms, rate_hz):
 
 def test_frames_that_a_lost_camera_never_gave_pause_nothing():
     told = []
-    beats = [Beat(n, n / 60, PICTURE if n % 90 < 20 else None) for n in range(900) if n % 90 < 22]
-    assert list(Shedder([], told.append).watching(beats)) == beats and not told
+    events = [FrameEvent(n, n / 60, PICTURE if n % 90 < 20 else None) for n in range(900) if n % 90 < 22]
+    assert list(Shedder([], told.append).watching(events)) == events and not told
 
 
 def test_work_comes_back_once_the_board_has_cooled():

@@ -11,7 +11,7 @@ from ..team import helper, kernel
 PHASES = 9
 PATTERN_TAU_S = 0.15
 PATTERN_STEPS = 12  # in a frame
-MOST_RATE, HALF_INPUT = 100.0, 120.0  # of the Michaelis-Menten function
+MAX_RATE, HALF_INPUT = 100.0, 120.0  # of the Michaelis-Menten function
 STIFFEST = 0.54  # its greatest slope
 STEP_REACH = 1.0  # time constants of the fastest mode in a Runge-Kutta step; it is stable up to 2.78
 QUIET = 1e-12  # an activity never decays into denormal numbers, which are slow
@@ -69,7 +69,7 @@ def _slopes(left: f32, right: f32, to_left: f32, to_right: f32, k: f32) -> tuple
     """Both Michaelis-Menten rates come from one division, which is most of a step's time."""
     a, b = _square(to_left - k * right), _square(to_right - k * left)
     under_a, under_b = f32(HALF_INPUT**2) + a, f32(HALF_INPUT**2) + b
-    each = f32(MOST_RATE) / (under_a * under_b)
+    each = f32(MAX_RATE) / (under_a * under_b)
     return a * under_b * each + f32(QUIET) - left, b * under_a * each + f32(QUIET) - right
 
 

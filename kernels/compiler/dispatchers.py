@@ -27,7 +27,7 @@ _OPTIONS: Any = {
     "no_cfunc_wrapper": True,
     "nogil": True,
 }
-_PATIENCE_S = 120  # for another process that is compiling a kernel: it may have been stopped
+_TIMEOUT_S = 120  # for another process that is compiling a kernel: it may have been stopped
 
 if llvm.get_process_triple().startswith("aarch64"):
     # The default from LLVM 15 on. Without it a loop that widens bytes takes four at a time, or one.
@@ -70,7 +70,7 @@ class Kernel(CPUDispatcher):
 
     def compile(self, signature: Signature) -> Any:
         if not self.load(signature):
-            deadline_s = time.monotonic() + _PATIENCE_S
+            deadline_s = time.monotonic() + _TIMEOUT_S
             while not self.compile_unless_claimed(signature) and time.monotonic() < deadline_s:
                 time.sleep(0.02)
         return self._compile_here(signature)

@@ -14,7 +14,7 @@ from ..team import at, greatest, helper, jobs, kernel, lanes, put, sync
 from .matching import BLOCK
 from .movers import BOTTOM, FLOW_X, FLOW_Y, LEFT, RIGHT, TILE, TOP, WEIGHT
 
-MOST_REGIONS = 8
+MAX_REGIONS = 8
 # A region, in full-size pixels: left, top, right, bottom, then these. No flows, no region.
 REGION_FLOW, REGION_FLOWS = 4, 6
 REGION_FIELDS = 7
@@ -117,7 +117,7 @@ def cluster_flows(
     """One team does it all. `grey` gives the picture's size."""
     listed, scale, zero = count[0], optics[SCALE], f32(0)
     _label(movers, listed, links, labels)
-    for place in lanes(MOST_REGIONS):
+    for place in lanes(MAX_REGIONS):
         for part in range(REGION_FIELDS):
             regions[place, part] = zero
     for mover in lanes(listed):
@@ -130,7 +130,7 @@ def cluster_flows(
         place = 0
         for other in range(listed):
             place += ranks[other] > ranks[mover]
-        if ranks[mover] and place < MOST_REGIONS:
+        if ranks[mover] and place < MAX_REGIONS:
             left, top, right, bottom, flows, _ = _region(movers, listed, labels, labels[mover])
             flow_x, flow_y = _shared_flow(movers, listed, labels, labels[mover])
             # What changed takes in where the object was, so the box's trailing sides are drawn in.
@@ -160,7 +160,7 @@ def paint_regions(
             )
             still_x, still_y = scenery[0, row, column] * scale, scenery[1, row, column] * scale
             own_x, own_y = flow[0, row, column] * scale - still_x, flow[1, row, column] * scale - still_y
-            for place in range(MOST_REGIONS):
+            for place in range(MAX_REGIONS):
                 region = regions[place]
                 touched = (
                     region[0] - reach < x < region[2] + reach and region[1] - reach < y < region[3] + reach

@@ -14,14 +14,14 @@ from ..team import add_to, added, at, floor, greatest, helper, jobs, kernel, lan
 from .filling import tile_flow
 from .matching import BLOCK
 
-MOST_MOVERS = 128
+MAX_MOVERS = 128
 # One row for each field of a mover: its tile, the box of its changed pixels, its flow against the scenery,
 # and its weight, which is zero if it turned out not to move.
 TILE, LEFT, TOP, RIGHT, BOTTOM, FLOW_X, FLOW_Y, WEIGHT = range(8)
 MOVER_FIELDS = 8
 
 _TILE_BYTES = 4 * BLOCK
-_LEAST_STIR = 100
+_MIN_STIR = 100
 _STEP, _STEPS = 3, 4  # the search's grid, each way
 _UNLIKE = 48  # grey levels
 _NEVER = 1 << 28
@@ -50,10 +50,10 @@ def find_stir(
 @kernel
 def list_movers(stir: np.ndarray, count: np.ndarray, movers: np.ndarray) -> None:
     """The tiles that changed most, in any order. One team does it all."""
-    least, listed = _LEAST_STIR, MOST_MOVERS + 1
+    least, listed = _MIN_STIR, MAX_MOVERS + 1
     if leads():
         count[0] = 0
-    while listed > MOST_MOVERS:
+    while listed > MAX_MOVERS:
         least, stirred = least + least // 4, 0
         for tile in lanes(stir.size // 2):
             stirred += at(stir, 2 * tile) + at(stir, 2 * tile + 1) >= least

@@ -14,7 +14,7 @@ from ..team import WARP
 from . import clustering, filling, matching, movers, turning
 from .matching import BLOCK
 
-LEAST_BLOCKS = 2  # along each side of the search image
+MIN_BLOCKS = 2  # along each side of the search image
 _HEADING_SIGMA = 0.5
 
 
@@ -53,17 +53,17 @@ class FlowPlan(Buffers):
         self.stir = np.zeros(cells, int16)
         self.count, self.movers = (
             np.zeros(1, int32),
-            np.zeros((movers.MOVER_FIELDS, movers.MOST_MOVERS), int32),
+            np.zeros((movers.MOVER_FIELDS, movers.MAX_MOVERS), int32),
         )
-        self.regions = np.zeros((clustering.MOST_REGIONS, clustering.REGION_FIELDS), float32)
+        self.regions = np.zeros((clustering.MAX_REGIONS, clustering.REGION_FIELDS), float32)
 
         # Scratch, and what the kernels shared with the stereo detector write for it alone.
         self.blues, self.greens, self.reds = retina.scratch(height, image)
         self.gains = np.full(3, retina.UNIT_GAIN, float32)
         self.edges = np.zeros((CELL, height // CELL * width), uint8)
         self.samples = np.zeros((patches.PATCH_FIELDS, turning.SAMPLES), float32)
-        self.links = np.zeros((movers.MOST_MOVERS, movers.MOST_MOVERS), uint8)
-        self.labels, self.ranks = (np.zeros(movers.MOST_MOVERS, kind) for kind in (int32, np.int64))
+        self.links = np.zeros((movers.MAX_MOVERS, movers.MAX_MOVERS), uint8)
+        self.labels, self.ranks = (np.zeros(movers.MAX_MOVERS, kind) for kind in (int32, np.int64))
 
     def expect(self, forecast: np.ndarray) -> np.ndarray:
         """`expected`, from the tracker's forecast. The heading takes the unknown travel's place."""
@@ -101,8 +101,8 @@ class FlowPlan(Buffers):
             step(filling.find_scenery, len(self.hidden), 2 * WARP),
             step(movers.find_stir, self.stir.size // 2, WARP),
             step(movers.list_movers, 1, 16 * WARP),
-            step(movers.follow_movers, movers.MOST_MOVERS, WARP),
-            step(clustering.cluster_flows, 1, movers.MOST_MOVERS),
+            step(movers.follow_movers, movers.MAX_MOVERS, WARP),
+            step(clustering.cluster_flows, 1, movers.MAX_MOVERS),
             step(clustering.paint_regions, len(self.hidden), 2 * WARP),
         ]
 

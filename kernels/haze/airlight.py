@@ -13,7 +13,7 @@ _TOP_BIN = 4 * 255  # every 8-bit level has a bin of its own
 _UNIT = 1 << 16
 _GROUND, _SKY = range(2)
 _COUNT, _WORTH = range(2)
-_LEAST_SKY = 100  # a sky under one part in this many is no sky
+_MIN_SKY = 100  # a sky under one part in this many is no sky
 
 
 def finding_airlight(
@@ -48,7 +48,7 @@ def pick(bins: np.ndarray, pixels: int, share: float, airlight: np.ndarray) -> N
             in_sky += bins[_SKY, _COUNT, place]
             in_all += bins[_SKY, _COUNT, place] + bins[_GROUND, _COUNT, place]
         in_sky, in_all = total(in_sky), total(in_all)
-        ground = 1 if in_sky * _LEAST_SKY < in_all else 0
+        ground = 1 if in_sky * _MIN_SKY < in_all else 0
         if leads():
             among = f32(in_all if ground else in_sky)
             wanted = left = min(max(f32(pixels), share * among), among)

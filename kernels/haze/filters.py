@@ -8,7 +8,7 @@ from ..program import Step
 from ..team import helper, jobs, kernel, lanes, sync, team_number, tuned
 
 SUM, LEAST, GREATEST = range(3)
-_MOST_TEAMS = 256
+_MAX_TEAMS = 256
 _GPU_BAND, _GPU_RUN = 8, 8  # rows and columns over which a running sum runs there
 
 
@@ -19,7 +19,7 @@ def gaussian(sigma: float, reach: int) -> np.ndarray:
 
 def _scratch(planes: np.ndarray, reach: int) -> np.ndarray:
     count, height, width = planes.shape
-    return np.zeros((min(count * height, _MOST_TEAMS), width + 2 * reach), f32)
+    return np.zeros((min(count * height, _MAX_TEAMS), width + 2 * reach), f32)
 
 
 def blurring(planes: np.ndarray, down: np.ndarray, across: np.ndarray, blurred: np.ndarray) -> Step:

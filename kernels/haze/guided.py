@@ -11,7 +11,7 @@ from ..team import at, helper, jobs, kernel, lanes, put
 from .filters import averaging
 from .restore import to_byte
 
-REACH_PX, EPSILON, LEAST_TRANSMISSION = 30, 0.001, 0.1
+REACH_PX, EPSILON, MIN_TRANSMISSION = 30, 0.001, 0.1
 
 
 def maps_like(image: np.ndarray, count: int = 1) -> np.ndarray:
@@ -93,7 +93,7 @@ def recover(
         row, out, grey, slope, intercept = image[y], clear[y], greys[0, y], lines[0, y], lines[1, y]
         for x in lanes(grey.size):
             through = slope[x] * grey[x] + intercept[x]
-            through = through if through > f32(LEAST_TRANSMISSION) else f32(LEAST_TRANSMISSION)
+            through = through if through > f32(MIN_TRANSMISSION) else f32(MIN_TRANSMISSION)
             gain = f32(1) / (through if through < f32(1) else f32(1))
             blue, green, red = colours_at(row, x)
             put(out, 3 * x, _level((blue - air) * gain + air, folds))

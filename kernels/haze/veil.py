@@ -17,7 +17,7 @@ from .cells import OFF, ON
 AIRLIGHT, FLOOR, UNEVENNESS, TRUST, SUMMARY_SIZE = 0, 3, 4, 5, 6
 SAY, SAID = range(2)  # planes: how much a cell counts, and that times its veil
 SHARE, STEP, CUT = range(3)  # limits on following the haze; see `settle`
-MOST_STRETCH = 1.75  # beyond this there is more noise than scene to bring out
+MAX_STRETCH = 1.75  # beyond this there is more noise than scene to bring out
 
 # Tuning constants, mostly in levels. docs/haze.md says how they were chosen.
 _NOISE, _DETAIL = 4.0, 68.0  # contrasts: of no account, and of half account
@@ -163,7 +163,7 @@ def _wanted(votes: np.ndarray, summary: np.ndarray, row: int, column: int) -> An
     )
     nearby = (votes[SAID, row, column] + f32(0.003) * floor) / (votes[SAY, row, column] + f32(0.003))
     veil = max(f32(_PER_FLOOR) * floor - f32(_SHADOW) + summary[UNEVENNESS] * (nearby - floor), f32(0))
-    share = min(summary[TRUST] * veil / faintest, f32(MOST_STRETCH / (1 + MOST_STRETCH)))
+    share = min(summary[TRUST] * veil / faintest, f32(MAX_STRETCH / (1 + MAX_STRETCH)))
     return share / (f32(1) - share)
 
 
@@ -210,4 +210,4 @@ def settle(
             stretch[row, column] = _towards(stretch[row, column], goal, share, step / f32(255))
         for colour in lanes(3):
             goal = summary[AIRLIGHT + colour]
-            airlight[colour] = _towards(airlight[colour], goal, share, step / f32(MOST_STRETCH))
+            airlight[colour] = _towards(airlight[colour], goal, share, step / f32(MAX_STRETCH))

@@ -18,7 +18,7 @@ from ..team import at, float_total, floor, helper, jobs, kernel, lanes, leads, s
 from . import fields
 from .swelling import SIZES, half_side_of
 
-MOST_LOOMS = 8 * SIZES
+MAX_LOOMS = 8 * SIZES
 _SIDE = 16
 AREA = _SIDE * _SIDE
 # A state: the warp (x, y, and where the patch's right and lower sides lie from there), the drift, the age.
@@ -27,7 +27,7 @@ STATE_FIELDS = 9
 
 _LONGEST_S = f32(0.6)
 _SLOWEST = f32(0.45)  # growth a second
-_LEAST_GROWTH, _LEAST_LIKENESS, _LEAST_DETAIL = f32(1.08), f32(0.55), f32(0.1)
+_MIN_GROWTH, _MIN_LIKENESS, _MIN_DETAIL = f32(1.08), f32(0.55), f32(0.1)
 _ROUNDS = 4
 _ZERO, _HALF, _ONE = f32(0), f32(0.5), f32(1)
 
@@ -201,7 +201,7 @@ def follow_looms(
     looms: np.ndarray,
 ) -> None:
     mine = levels[team_number()]
-    for number in jobs(MOST_LOOMS):
+    for number in jobs(MAX_LOOMS):
         state, loom, first = states[number], looms[number], firsts[number]
         old, age_s = (state[0], state[1], state[2], state[3], state[4], state[5]), state[_AGE]
         drift = state[_DRIFT], state[_DRIFT + 1]
@@ -226,11 +226,11 @@ def follow_looms(
             where_it_was(warp[0], warp[1], _ZERO, motion, optics),
         )
         drift, stretches = (drift[0] + was_x - old[0], drift[1] + was_y - old[1]), _stretches(warp, half)
-        matched = likeness > _LEAST_LIKENESS and detail[0] > _LEAST_DETAIL
+        matched = likeness > _MIN_LIKENESS and detail[0] > _MIN_DETAIL
         if leads() and matched and _is_looming(grey, warp, half, stretches, drift, age_s):
             state[0], state[1], state[2], state[3], state[4], state[5] = warp
             state[_DRIFT], state[_DRIFT + 1], state[_AGE] = drift[0], drift[1], age_s
-            if stretches[0] + stretches[1] > f32(2) * _LEAST_GROWTH:
+            if stretches[0] + stretches[1] > f32(2) * _MIN_GROWTH:
                 _describe(state, half, stretches, likeness, detail, optics[SCALE], loom)
 
 
@@ -240,7 +240,7 @@ def start_looms(grey: np.ndarray, starts: np.ndarray, firsts: np.ndarray, states
     columns = grey.shape[1] // BLOCK
     for size in jobs(SIZES):
         free = -1
-        for number in range(MOST_LOOMS - SIZES + size, -1, -SIZES):
+        for number in range(MAX_LOOMS - SIZES + size, -1, -SIZES):
             if states[number, _AGE] == _ZERO:
                 free = number
         sync()

@@ -19,11 +19,11 @@ from .silhouette import refine
 
 _HINTS = 6  # the most urgent; following more keeps harmless tracks alive until they seem to grow
 _FIRST_SPOT = _HINTS + 2  # the largest clusters come between
-MOST_OUTLINES = _FIRST_SPOT + 8
+MAX_OUTLINES = _FIRST_SPOT + 8
 
 _ROUNDS = 5
-_LEAST_STIR = 24
-_LEAST_AREA = f32(2.5)  # search pixels
+_MIN_STIR = 24
+_MIN_AREA = f32(2.5)  # search pixels
 _ZERO, _HALF, _ONE = f32(0), f32(0.5), f32(1)
 
 
@@ -35,7 +35,7 @@ def list_stirs(
     for row in jobs(stir.size // across - 2):
         first = (row + 1) * across + 1
         for i in lanes(across - 2):
-            put(flags, first + i, (at(stir, first + i) >= _LEAST_STIR) & is_peak(stir, first + i, across))
+            put(flags, first + i, (at(stir, first + i) >= _MIN_STIR) & is_peak(stir, first + i, across))
         for i in lanes(across - 2):
             if at(flags, first + i):
                 offer(0, over_surround(stir, i + 1, row + 1, across), first + i, counts, seeds)
@@ -106,7 +106,7 @@ def outline_objects(
     outlines: np.ndarray,
 ) -> None:
     scale, mine = optics[SCALE], team_number()
-    for job in jobs(MOST_OUTLINES):
+    for job in jobs(MAX_OUTLINES):
         outline = outlines[job]
         for i in lanes(OUTLINE_FIELDS):
             outline[i] = _ZERO
@@ -127,12 +127,12 @@ def outline_objects(
                     (shape[0], shape[1], shape[2], f32(1.5) * shape[3], f32(1.5) * shape[4]),
                     True,
                 )
-            elif moved < f32(0.1) or shape[0] < _LEAST_AREA or changed < f32(0.1) or clutter > _ONE:
+            elif moved < f32(0.1) or shape[0] < _MIN_AREA or changed < f32(0.1) or clutter > _ONE:
                 break
         area, x, y, half_x, half_y = shape
         fill = area / (f32(math.pi) * half_x * half_y + f32(1e-3))
         sound = (
-            area > _LEAST_AREA
+            area > _MIN_AREA
             and fill > f32(0.15)
             and fill * boldness > f32(0.45)
             and changed > f32(0.15)
@@ -162,9 +162,9 @@ def outline_objects(
 @kernel
 def drop_repeats(outlines: np.ndarray, beaten: np.ndarray) -> None:
     """Several jobs often find one object. The outline with the most solid area stands for it."""
-    for row in lanes(MOST_OUTLINES):
+    for row in lanes(MAX_OUTLINES):
         mine, lost = outlines[row], False
-        for other_row in range(MOST_OUTLINES):
+        for other_row in range(MAX_OUTLINES):
             other = outlines[other_row]
             merit, own_merit = other[records.AREA], mine[records.AREA]
             lost = lost or (
@@ -176,7 +176,7 @@ def drop_repeats(outlines: np.ndarray, beaten: np.ndarray) -> None:
             )
         beaten[row] = lost
     sync()
-    for row in lanes(MOST_OUTLINES):
+    for row in lanes(MAX_OUTLINES):
         if beaten[row]:
             for i in range(OUTLINE_FIELDS):
                 outlines[row, i] = _ZERO

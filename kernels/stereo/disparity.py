@@ -13,11 +13,11 @@ from numpy import int32
 
 from ..team import added, at, floor, helper, lanes, rounded_total, total
 
-MOST_SPANS = 64
-_LEAST_LIKENESS = f32(0.25)  # of the two eyes' edges; a true match has about 0.9 and a false one 0.3
+MAX_SPANS = 64
+_MIN_LIKENESS = f32(0.25)  # of the two eyes' edges; a true match has about 0.9 and a false one 0.3
 # A span is a run of pixels on one row, and then the sums that it gives at five shifts.
 ROW, FIRST, LAST, _PHASES = range(4)
-SPANS_SHAPE = (MOST_SPANS, _PHASES + 5)
+SPANS_SHAPE = (MAX_SPANS, _PHASES + 5)
 
 
 @helper
@@ -127,7 +127,7 @@ def refine_disparity(
         likeness = f32(2 * _crossing(spans, rows)[1]) / f32(max(total(perfect), 1))
         _even_out(spans, rows)
         shift, _ = _crossing(spans, rows)
-        if shift < 0 or likeness < _LEAST_LIKENESS:
+        if shift < 0 or likeness < _MIN_LIKENESS:
             return f32(0), f32(0)
         fraction, spread = _fraction(spans, rows, shift)
         guess = f32(centre) + (f32(2 - shift) - fraction) * f32(step)

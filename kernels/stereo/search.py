@@ -10,8 +10,8 @@ from .change import changed
 from .seeds import ring_cell
 from .window import NOISE, SAMPLES, SURE, colour_at, from_colour, mismatch, sample
 
-MOST_DISPARITY = 255
-SCRATCH_SIZE = SAMPLES + 1 + MOST_DISPARITY + 1  # a list of samples, its length, and the scores
+MAX_DISPARITY = 255
+SCRATCH_SIZE = SAMPLES + 1 + MAX_DISPARITY + 1  # a list of samples, its length, and the scores
 _ALIKE = 56  # colours further apart than this give a disparity no vote
 
 
@@ -75,10 +75,10 @@ def find_disparity(
         if abs(f32(disparity) - likely) < f32(1) and likely > f32(0):
             score += score >> 3
         put(listed, SAMPLES + 1 + disparity, score)
-        best = max(best, score << 8 | MOST_DISPARITY - int(disparity))
+        best = max(best, score << 8 | MAX_DISPARITY - int(disparity))
     best = greatest(best)
     sync()
-    scores, found, most = listed[SAMPLES + 1 :], MOST_DISPARITY - (best & 255), best >> 8
+    scores, found, most = listed[SAMPLES + 1 :], MAX_DISPARITY - (best & 255), best >> 8
     # A large plain object matches at its own disparity and at many above it.
     large = window[4] > 1
     while large and found > 0 and 32 * int(at(scores, found - 1)) >= 31 * most:

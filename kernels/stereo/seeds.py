@@ -8,7 +8,7 @@ from ..team import add_to, at, greatest, helper, jobs, kernel, lanes, put, total
 
 MOVING, SPECK, BULK = range(3)  # the cues: a change, a small thing in front, a larger thing in front
 CUES = 3
-_LEAST_STIR = 24
+_MIN_STIR = 24
 _CELL_BITS = 24
 
 
@@ -83,8 +83,8 @@ def list_seeds(
         first = y * across + 1
         for i in lanes(across - 2):
             cell = first + i
-            moving = (at(stir, cell) >= _LEAST_STIR) & is_peak(stir, cell, across)
-            specked = (at(speck, cell) >= _LEAST_STIR) & is_peak(speck, cell, across)
+            moving = (at(stir, cell) >= _MIN_STIR) & is_peak(stir, cell, across)
+            specked = (at(speck, cell) >= _MIN_STIR) & is_peak(speck, cell, across)
             found = moving << MOVING | specked << SPECK | is_peak(clarity, cell, across) << BULK
             put(flags, cell, found if at(nearest_slot, cell) > 1 else 0)
         for i in lanes(across - 2):

@@ -4,12 +4,12 @@ import numpy as np
 from numpy import float32 as f32
 
 from .. import records
-from ..records import BASELINE, CELL, FOCAL, MOST_HINTS, SCALE, hinted
+from ..records import BASELINE, CELL, FOCAL, MAX_HINTS, SCALE, hinted
 from ..rectify import rectify_run
 from ..team import at, floor, helper, jobs, kernel, lanes, leads, sync, team_number
-from .disparity import FIRST, LAST, MOST_SPANS, ROW, refine_disparity
+from .disparity import FIRST, LAST, MAX_SPANS, ROW, refine_disparity
 from .outline import PLAIN_RADIUS, find_hull, find_plain, is_seen_twice, weigh_by_colour
-from .search import MOST_DISPARITY, disparity_behind, find_disparity
+from .search import MAX_DISPARITY, disparity_behind, find_disparity
 from .seeds import BULK, CUES, MOVING, SPECK, ranked_seed
 from .window import SURE, shape_of, window_around, window_over
 
@@ -19,7 +19,7 @@ PLAIN = CUES + 1  # from a MOVING seed again, for a large plain object
 # Each is its kind, the rank of its seed or hint, and the least score of a seed. Only a crowd fills them all.
 LOOKS = np.array(
     [
-        *((HINT, rank, 0) for rank in range(MOST_HINTS)),
+        *((HINT, rank, 0) for rank in range(MAX_HINTS)),
         *((MOVING, rank, 0 if rank < 8 else 180) for rank in range(28)),
         *((SPECK, rank, 0) for rank in range(8)),
         *((BULK, rank, 0) for rank in range(3)),
@@ -28,7 +28,7 @@ LOOKS = np.array(
     np.int32,
 )
 
-_LEAST_AREA = f32(2)  # search pixels
+_MIN_AREA = f32(2)  # search pixels
 _LARGEST_M = f32(1.2)  # in radius; more is scenery, which the depth map covers
 
 
@@ -40,7 +40,7 @@ def _list_spans(
     x0, y0, columns, rows, stride = window
     top = max(floor((y + f32(0.5) - half_y) * f32(scale)), y0 * scale)
     bottom = min(floor((y + f32(0.5) + half_y) * f32(scale)), (y0 + (rows - 1) * stride + 1) * scale - 1)
-    spacing = (bottom - top) // (MOST_SPANS // 2) + 1
+    spacing = (bottom - top) // (MAX_SPANS // 2) + 1
     count = 2 * ((bottom - top) // spacing + 1)
     for span in lanes(count):
         row = top + span // 2 * spacing
@@ -73,7 +73,7 @@ def _start(
         x, y, radius, likely = hinted(expected, rank, motion, optics)
         if f32(0) < radius < f32(width) and f32(0) <= x < f32(width) and f32(0) <= y < f32(height):
             cell = floor(y) // CELL * across + floor(x) // CELL
-            nearest = min(floor(f32(1.2) * likely), MOST_DISPARITY)  # it may come nearer than the map reaches
+            nearest = min(floor(f32(1.2) * likely), MAX_DISPARITY)  # it may come nearer than the map reaches
             return x, y, radius, likely, max(at(nearest_slot, cell) - 1, nearest)
         return x, y, radius, likely, 0
     cue = _cue_of(kind)
@@ -112,7 +112,7 @@ def _outline(kind: int, view: tuple, x: f32, y: f32, radius: f32, start: tuple, 
         if found or kind == PLAIN:
             return hull, found
     hull = find_hull(view, start, f32(0), -1, weights)
-    solid = hull[0] > max(_LEAST_AREA, f32(0.5) * hull[3] * hull[4])
+    solid = hull[0] > max(_MIN_AREA, f32(0.5) * hull[3] * hull[4])
     return hull, solid and max(hull[3], hull[4]) > f32(0.7) * radius
 
 
@@ -166,12 +166,12 @@ def sight_objects(
             hull = find_hull(view, start, behind, disparity, weights)
             window = window_over(hull, left)
         too_large = max(hull[3], hull[4]) * optics[BASELINE] > _LARGEST_M * f32(disparity)
-        if hull[0] < _LEAST_AREA or hull[4] > f32(3.5) * hull[3] or too_large:
+        if hull[0] < _MIN_AREA or hull[4] > f32(3.5) * hull[3] or too_large:
             continue
 
         colour = weigh_by_colour(view, window, hull, disparity, weights)
         area, x, y, half_x, half_y = shape = shape_of(window, weights)
-        if area < _LEAST_AREA or not _both_eyes_see(x, y, disparity, left, nearest_slot):
+        if area < _MIN_AREA or not _both_eyes_see(x, y, disparity, left, nearest_slot):
             continue
         if not is_seen_twice(view, window, weights, behind, disparity, half_x):
             continue

@@ -12,10 +12,10 @@ from .motion import OLD, RECENT
 from .seeds import BUSY, CANDIDATES, DARK, REACH, RESTLESS, SPAN, noise_floor
 
 # A candidate, in pixels. Its outline is what has more edge and more change than these; -1 lets all through.
-X, Y, CELL, LEAST_EDGE, LEAST_CHANGE = range(5)
+X, Y, CELL, MIN_EDGE, MIN_CHANGE = range(5)
 CANDIDATE_FIELDS = 5
 _BESIDE, _ORIGIN, FEATURES = 50, 64, 67
-LEAST_SALIENCE = 1.5
+MIN_SALIENCE = 1.5
 
 
 @helper
@@ -93,11 +93,11 @@ def _describe_window(
                 edge, isolation = core + floor, core / (high + floor)
                 out[15], out[16], out[17] = across / edge, across_rim / (rim + floor), peak / contrast
                 out[18] = edge / (overall[BUSY] + floor)
-                found[LEAST_EDGE], found[LEAST_CHANGE] = min(float32(2) * rim, core) + floor, float32(-1)
+                found[MIN_EDGE], found[MIN_CHANGE] = min(float32(2) * rim, core) + floor, float32(-1)
             elif plane == CHANGE:
                 out[19] = core / (overall[RESTLESS] + floor)
                 if isolation < float32(2) and core > (high + floor) * isolation:
-                    found[LEAST_EDGE], found[LEAST_CHANGE] = floor + floor, max(rim, float32(0.5) * core)
+                    found[MIN_EDGE], found[MIN_CHANGE] = floor + floor, max(rim, float32(0.5) * core)
             n = 20 + 6 * (plane - EDGE)
             out[n], out[n + 1], out[n + 2] = core / span, core / (rim + floor), peak / (high + floor)
             out[n + 3], out[n + 4], out[n + 5] = core / edge, rim / span, peak / (core + floor)
@@ -141,7 +141,7 @@ def describe(
         above, row, below = salience[max(y - 1, 0)], salience[y], salience[min(y + 1, height - 1)]
         for x in lanes(width):
             own = row[np.uintp(x)]
-            if own < float32(LEAST_SALIENCE):
+            if own < float32(MIN_SALIENCE):
                 continue
             highest = own
             for near in range(max(x - 1, 0), min(x + 2, width)):

@@ -13,7 +13,7 @@ from .cells import CHANGE, STIR, distance, pair
 
 RECENT, OLD, NOW = range(3)
 _RUN = 1024  # pixels in a row that are compared
-_MOST_RUNS = 12
+_MAX_RUNS = 12
 _UNSEEN = 2047  # above any difference: this place lay outside the earlier picture
 
 
@@ -33,7 +33,7 @@ def align(past: np.ndarray, width: int, slots: np.ndarray, gain: int, reach: int
     Images are taken as one long row, so a few columns wrap round.
     """
     size = past.shape[1]
-    stride = max(_RUN, size // _MOST_RUNS)
+    stride = max(_RUN, size // _MAX_RUNS)
     for which in jobs(2):
         if slots[which] < 0:
             continue
@@ -55,7 +55,7 @@ def align(past: np.ndarray, width: int, slots: np.ndarray, gain: int, reach: int
                 apart, signed = total(apart), total(signed)
                 # Where nothing tells the shifts apart, the camera is taken to be still.
                 cost = float32(apart + count) * float32(200 + abs(x) + abs(y)) / float32(max(count, 1))
-                if 3 * count > min(size, _RUN * _MOST_RUNS) and 3 * abs(x) < 2 * width and cost < least:
+                if 3 * count > min(size, _RUN * _MAX_RUNS) and 3 * abs(x) < 2 * width and cost < least:
                     least, best_x, best_y, brighter = cost, x, y, signed // count
         sync()
         if leads():

@@ -7,11 +7,11 @@ from numpy import float32
 
 from ..team import add_to, at, float_total, floor, helper, jobs, kernel, lanes, leads
 from .cells import BLUE_YELLOW, CHANGE, EDGE, GREY, RED_GREEN, edge_at
-from .describe import CELL, LEAST_CHANGE, LEAST_EDGE, X, Y
+from .describe import CELL, MIN_CHANGE, MIN_EDGE, X, Y
 from .seeds import CANDIDATES, DRONES
 
 DRONE_FIELDS = 5  # centre x and y from the picture's corner, half width, half height, score
-LEAST_SCORE = 0.08  # a track can lift this much
+MIN_SCORE = 0.08  # a track can lift this much
 _ROUNDS = 4
 
 
@@ -40,11 +40,11 @@ def outline(
     _, height, width = small.shape
     half = float32(0.5)
     for number in jobs(min(counts[CANDIDATES], len(scores))):
-        if scores[number] < float32(LEAST_SCORE):
+        if scores[number] < float32(MIN_SCORE):
             continue
         found = candidates[number]
         seed_x, seed_y, cell = half * found[X], half * found[Y], half * found[CELL]
-        least_edge, least_change = float32(0.25) * found[LEAST_EDGE], found[LEAST_CHANGE]
+        least_edge, least_change = float32(0.25) * found[MIN_EDGE], found[MIN_CHANGE]
         step, furthest = max(floor(cell) >> 3, 1), float32(3.5) * cell
         west, east = _cell_at(seed_x - furthest, width), _cell_at(seed_x + furthest, width)
         north, south = edges[_cell_at(seed_y - furthest, height)], edges[_cell_at(seed_y + furthest, height)]

@@ -15,7 +15,7 @@ SLOTS = 9  # earlier frames that are kept
 _ALIGNED_LEVELS = 3
 _COARSE_REACH = 6  # cells of 16 pixels
 _HOPELESS = 0.03
-_MOST_DRONES = 1024
+_MAX_DRONES = 1024
 
 
 class Plan:
@@ -41,7 +41,7 @@ class Plan:
         self.candidates = np.zeros((most, describe.CANDIDATE_FIELDS), float32)
         self.features = np.zeros((most, describe.FEATURES), float32)
         self.scores = np.zeros(most, float32)
-        self.drones = np.zeros((_MOST_DRONES, outline.DRONE_FIELDS), float32)
+        self.drones = np.zeros((_MAX_DRONES, outline.DRONE_FIELDS), float32)
 
     def describing(self) -> List[Step]:
         small, levels, slots, shifts = self.small, self.levels, self.slots, self.shifts

@@ -9,7 +9,7 @@ from .cells import BRIGHTEST, CHANGE, DARKEST, EDGE, PER_LEVEL, STIR
 REACH = 3  # the window is 7 cells wide, and its core 3
 CANDIDATES, DRONES = range(2)  # in `counts`
 DARK, SPAN, BUSY, RESTLESS = range(4)  # in `overall`
-_LEAST_SPAN = 50 * PER_LEVEL
+_MIN_SPAN = 50 * PER_LEVEL
 
 
 @helper
@@ -31,7 +31,7 @@ def begin(coarsest: np.ndarray, overall: np.ndarray, counts: np.ndarray) -> None
         darkest, brightest, edge, change = greatest(darkest), greatest(brightest), total(edge), total(change)
         if leads():
             count = float32(coarsest.shape[1] * coarsest.shape[2])
-            overall[DARK], overall[SPAN] = float32(-darkest), float32(max(brightest + darkest, _LEAST_SPAN))
+            overall[DARK], overall[SPAN] = float32(-darkest), float32(max(brightest + darkest, _MIN_SPAN))
             overall[BUSY], overall[RESTLESS] = float32(edge) / count, float32(change) / count
             counts[CANDIDATES] = counts[DRONES] = 0
 

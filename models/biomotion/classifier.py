@@ -9,7 +9,7 @@ from .display import DETECTORS, mirror_order
 from .takes import FRAMES
 
 TRUST = 0.15  # the power of a frame's likelihood: its errors last for many frames
-LEAST_LIKELY = -6.0  # a log likelihood below the best; no one frame rules a moment out
+MIN_LIKELY = -6.0  # a log likelihood below the best; no one frame rules a moment out
 
 
 def balance(deviations: np.ndarray) -> np.ndarray:
@@ -48,7 +48,7 @@ class Classifier(NamedTuple):
         chances += self.moment_biases
         chances -= chances.max(axis=(2, 3), keepdims=True)
         chances *= TRUST
-        np.exp(np.maximum(chances, LEAST_LIKELY, out=chances), out=chances)
+        np.exp(np.maximum(chances, MIN_LIKELY, out=chances), out=chances)
         angles_deg = (flat @ np.hstack([self.angle_weights, -self.angle_weights[order]])).reshape(shape)
         angles_deg += np.stack([self.angle_biases, -self.angle_biases])
         follow_action(self.carries, np.zeros((2, 2, FRAMES + 2), np.float32), chances, angles_deg)

@@ -16,7 +16,7 @@ class Constants(NamedTuple):
     side_loss: float = 0.00288  # of calling the wrong side
     aversion: float = 0.508  # to risk
     haste: float = 2.12  # the loss of any call at the start,
-    patience_s: float = 0.869  # which falls to nothing by this time
+    timeout_s: float = 0.869  # which falls to nothing by this time
     step: float = 0.109  # above which a pattern neuron acts on the others
     excitation: float = 0.0115
     inhibition: float = 0.072

@@ -19,7 +19,7 @@ REPEATS = 120
 TRIALS = REPEATS * len(SHOWN_DEG)
 SILENT = 1e-6  # an observer whose decision neurons stay below this guesses, when adaptation starts
 FADING_S = 0.05  # of adaptation, which a trial runs on for
-_MOST_DEVIATIONS = 5
+_MAX_DEVIATIONS = 5
 
 
 class Result(NamedTuple):
@@ -62,7 +62,7 @@ class Experiment:
         """For each trial, whether the answer is "right", and its reaction time. See `neurons.add_noise`."""
         sigma = np.float32(self.constants.gain * observer.noise * math.sqrt(FRAME_S))
         # Until some input can be above zero the decision neurons rest, which is half of a trial.
-        first = min(int(self._highest.searchsorted(-sigma * _MOST_DEVIATIONS)), len(starts) - 1)
+        first = min(int(self._highest.searchsorted(-sigma * _MAX_DEVIATIONS)), len(starts) - 1)
         patterns = self.patterns.take(np.minimum(np.arange(first, len(starts)), FRAMES - 1), axis=1)
         inputs = np.empty((len(starts) - first, 2, TRIALS), np.float32)
         neurons.add_noise(patterns, normals(), starts[first:], sigma, inputs)
@@ -87,4 +87,4 @@ def decide(inputs: np.ndarray, observer: Observer) -> np.ndarray:
 def normals() -> np.ndarray:
     """Standard normal noise. Reading a run of it from a random place costs a tenth of drawing it anew."""
     drawn = np.random.default_rng(0).standard_normal((1 << 16) + REPEATS, np.float32)
-    return np.minimum((drawn - drawn.mean()) / drawn.std(), np.float32(_MOST_DEVIATIONS))
+    return np.minimum((drawn - drawn.mean()) / drawn.std(), np.float32(_MAX_DEVIATIONS))

@@ -36,7 +36,7 @@ def drives(belief: Belief, constants: Constants) -> np.ndarray:
     risks = (
         np.log(dread + others * phase + (1 - phases.sum(axis=3, keepdims=True)) * idle) / constants.aversion
     )
-    return 1 - risks - constants.haste * (1 - phases @ np.minimum(_MIDDLES_S / constants.patience_s, 1))
+    return 1 - risks - constants.haste * (1 - phases @ np.minimum(_MIDDLES_S / constants.timeout_s, 1))
 
 
 def pattern_activity(belief: Belief, constants: Constants) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Deque, Sequence, Tuple
 
 import numpy as np
 
-MOST_STEPS, REMEMBERED_STEPS = 200, 12
+MAX_STEPS, REMEMBERED_STEPS = 200, 12
 TOLERANCE = 1e-5  # of the loss: the gain that one more step promises
 _USUAL_DOUBT = 0.01  # chance x (1 - chance) in a finished fit. Only the speed depends on it
 
@@ -43,7 +43,7 @@ def fit_logistic(features: Sequence[np.ndarray], freedom: float) -> np.ndarray:
     weights = np.zeros((len(sizes), inputs.shape[1]))
     memory: _Memory = deque(maxlen=REMEMBERED_STEPS)
     loss, slope = loss_and_slope(weights)
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         step = _newton_step(slope, memory) if memory else -_USUAL_DOUBT * len(sizes) * slope
         while (promise := -np.vdot(step, slope)) > TOLERANCE * loss:
             new_loss, new_slope = loss_and_slope(weights + step)

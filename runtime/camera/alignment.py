@@ -12,7 +12,7 @@ from .thumbnails import Thumbnails
 _CORNERS, _FEWEST_MATCHES = 150, 20
 _WINDOW_PX = 15
 _ROUND_TRIP_PX = 0.3
-_LEAST_CONTRAST = 6  # grey levels; fainter corners may be noise
+_MIN_CONTRAST = 6  # grey levels; fainter corners may be noise
 _ALIKE = 0.85
 _BEYOND_INFINITY_SHARE = 0.3
 
@@ -60,7 +60,7 @@ def _landmarks(image: np.ndarray, corners: np.ndarray) -> np.ndarray:
         ]
     )
     runs = np.count_nonzero(np.diff(likeness > _ALIKE, prepend=False, append=False), axis=1) // 2
-    return corners[(runs == 1) & (patches.std(axis=(1, 2)) > _LEAST_CONTRAST)]
+    return corners[(runs == 1) & (patches.std(axis=(1, 2)) > _MIN_CONTRAST)]
 
 
 def _followed(one: np.ndarray, other: np.ndarray, points: np.ndarray) -> np.ndarray:

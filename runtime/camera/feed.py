@@ -1,4 +1,4 @@
-"""What the loop iterates over: a beat for each frame and, in a live run, for each 0.1 s without one."""
+"""What the loop iterates over: an event for each frame and, in a live run, for each 0.1 s without one."""
 
 import itertools
 import logging
@@ -13,7 +13,7 @@ from ..errors import InputError
 from .address import FILE
 from .calibration.read import read_calibration
 from .eye_order import EyeOrder
-from .frame import Beat, Frame
+from .frame import Frame, FrameEvent
 from .kinds import addresses_of
 from .live.cameras import Cameras
 from .live.device import Granted, shrunken
@@ -31,12 +31,12 @@ from .twins import Twins
 
 log = logging.getLogger(__name__)
 
-PATIENCE_S = 0.09
+TIMEOUT_S = 0.09
 PROBATION_S = 0.5  # a camera must be well this long before the aircraft may move on its word again
 _RETELL_S = 10.0
 
 
-def every_beat(frames: Iterable[Frame], rig: Rig, lag: Optional[LagCheck] = None) -> Iterator[Beat]:
+def every_beat(frames: Iterable[Frame], rig: Rig, lag: Optional[LagCheck] = None) -> Iterator[FrameEvent]:
     """For a replay, which takes every frame. Eyes that are swapped, the same or out of step are an error."""
     eye_order, twins, frames = EyeOrder(rig), Twins(), iter(frames)
     for number, frame in enumerate(frames):
@@ -53,7 +53,7 @@ def every_beat(frames: Iterable[Frame], rig: Rig, lag: Optional[LagCheck] = None
             raise InputError(f"{error}; if the files began apart, set camera.right_start_s instead") from None
         if lag:
             lag.check(frame)
-        yield Beat(number, frame.time_s, frame)
+        yield FrameEvent(number, frame.time_s, frame)
     twins.conclude()
     if lag:
         lag.conclude()
@@ -99,7 +99,7 @@ class Feed:
         self._stream, self._settings, self._probation_s = stream, settings, probation_s
         self._check_geometry = check_geometry
         self._geometry: Optional[GeometryWatch] = None
-        self.fault: Optional[Fault] = None  # behind the last beat's doubt
+        self.fault: Optional[Fault] = None  # behind the last frame event's doubt
         self._fault_s = -math.inf
         self._told_s: Dict[str, float] = {}
         self._unwell = False
@@ -116,11 +116,11 @@ class Feed:
     def granted(self) -> List[Granted]:
         return self._stream.granted
 
-    def waiting(self) -> Iterator[Beat]:
+    def waiting(self) -> Iterator[FrameEvent]:
         """Beats without a frame, until a camera has shown the frames' size."""
         stream = self._stream
         while (size := stream.size) is None:
-            taken = stream.take(PATIENCE_S)
+            taken = stream.take(TIMEOUT_S)
             if taken and stream.size is None:
                 yield self._beat(taken._replace(time_s=time.monotonic(), frame=None))
         if not hasattr(self, "rig"):
@@ -129,9 +129,9 @@ class Feed:
             self.rig, self.mask = rig, load_mask(settings, rig)
             self._geometry = GeometryWatch(rig, self.mask) if stream.stereo and self._check_geometry else None
 
-    def __iter__(self) -> Iterator[Beat]:
+    def __iter__(self) -> Iterator[FrameEvent]:
         yield from self.waiting()
-        while taken := self._stream.take(PATIENCE_S):
+        while taken := self._stream.take(TIMEOUT_S):
             yield self._beat(self._inspected(taken))
 
     def _inspected(self, taken: Taken) -> Taken:
@@ -148,7 +148,7 @@ class Feed:
                 frame = frame._replace(right=None)
         return taken._replace(frame=frame, fault=fault or geometry.fault)
 
-    def _beat(self, taken: Taken) -> Beat:
+    def _beat(self, taken: Taken) -> FrameEvent:
         now_s = time.monotonic()
         if taken.fault:
             self.fault, self._fault_s = taken.fault, now_s
@@ -159,7 +159,7 @@ class Feed:
             self.fault, self._unwell = None, False
         age_s = now_s - taken.time_s if taken.frame else None
         doubt = self.fault.text if self.fault else None
-        return Beat(taken.number, taken.time_s, taken.frame, doubt, age_s, taken.skew_s)
+        return FrameEvent(taken.number, taken.time_s, taken.frame, doubt, age_s, taken.skew_s)
 
     def _tell(self, fault: Fault, now_s: float) -> None:
         """Once, and again only after it has been away for a while."""

@@ -18,12 +18,12 @@ class Frame(NamedTuple):
     right: Optional[np.ndarray]
 
 
-class Beat(NamedTuple):
+class FrameEvent(NamedTuple):
     """One turn of the loop: a frame, or word of why there is none."""
 
     number: int  # of the newest frame, counted from 0; a gap shows that frames were skipped
     time_s: float  # on the autopilot link's clock: when the frame was exposed, or without one, now
     frame: Optional[Frame]
     doubt: Optional[str] = None  # why the aircraft must not be moved, in a few words for the pilot
-    age_s: Optional[float] = None  # from the exposure to this beat
+    age_s: Optional[float] = None  # from the exposure to this frame event
     skew_s: Optional[float] = None  # how much later the right of two cameras stamps its frames

@@ -15,7 +15,7 @@ from .settings import CameraSettings
 from .stills import read_image
 
 HIDDEN = 255
-_MOST_GREY_SHARE = 0.25  # room for a soft brush
+_MAX_GREY_SHARE = 0.25  # room for a soft brush
 
 
 def load_mask(settings: CameraSettings, rig: Rig) -> Optional[np.ndarray]:
@@ -54,7 +54,7 @@ def _hidden(path: Path, picture: np.ndarray) -> np.ndarray:
     whiteness = functools.reduce(np.maximum, channels[:3])
     if len(channels) == 4:  # what is transparent is seen
         whiteness = np.minimum(whiteness, channels[3])
-    if cv2.countNonZero(cv2.inRange(whiteness, (32,), (223,))) > _MOST_GREY_SHARE * whiteness.size:  # type: ignore[call-overload]
+    if cv2.countNonZero(cv2.inRange(whiteness, (32,), (223,))) > _MAX_GREY_SHARE * whiteness.size:  # type: ignore[call-overload]
         raise InputError(f"{path}: much of this mask is grey, as in a photograph; paint white on plain black")
     hidden = cv2.threshold(whiteness, 127, HIDDEN, cv2.THRESH_BINARY)[1]
     if not hidden.any() and any(map(np.ptp, channels)):

@@ -35,7 +35,7 @@ class Player(threading.Thread):
         self._ended = False
         self._failure: Optional[Exception] = None
 
-    def take(self, patience_s: float) -> Optional[Tuple[int, Frame, float]]:
+    def take(self, timeout_s: float) -> Optional[Tuple[int, Frame, float]]:
         """A new frame, after its index and before how much later than its `time_s` it came; or None.
 
         Raises the source's error, if it ended in one.
@@ -43,7 +43,7 @@ class Player(threading.Thread):
         if self.ident is None:
             self.start()
         with self._changed:
-            self._changed.wait_for(lambda: self._waiting is not None or self._ended, patience_s)
+            self._changed.wait_for(lambda: self._waiting is not None or self._ended, timeout_s)
             newest, self._waiting = self._waiting, None
             self._held_slot = self._waiting_slot
             self.over = newest is None and self._ended

@@ -7,7 +7,7 @@ from typing import Dict, List, NamedTuple, Optional, Sequence
 
 from ..errors import InputError
 from . import feed as feeding
-from .frame import Beat
+from .frame import FrameEvent
 from .live.device import Granted
 from .live.faults import Fault
 from .rig import Rig
@@ -51,25 +51,25 @@ def _watch(feed: feeding.Feed, settings: CameraSettings, duration_s: float) -> F
     for _ in feed.waiting():
         if feed.fault and not feeding.is_passing(feed.fault):
             return Findings([feed.fault], [], feed.granted)
-    beats: List[Beat] = []
+    events: List[FrameEvent] = []
     faults: Dict[str, Fault] = {}
     began_s = time.monotonic()
     settled_s = began_s + (_SETTLING_S + feeding.PROBATION_S if feed.granted else 0)
-    for beat in feed:
+    for event in feed:
         now_s = time.monotonic()
         if feed.fault and feeding.is_passing(feed.fault) and now_s < began_s + _LONGEST_START_S:
             settled_s = max(settled_s, now_s + _SETTLING_S)
         elif now_s >= settled_s:
-            beats += [beat] if beat.frame else []
+            events += [event] if event.frame else []
             if feed.fault:
                 faults[feed.fault.text] = feed.fault
             if now_s >= settled_s + duration_s:
                 break
     found = Findings(list(faults.values()), [], feed.granted, feed.rig)
-    if len(beats) > 1:
-        ages_ms, last = [1000 * (beat.age_s or 0) for beat in beats], beats[-1]
+    if len(events) > 1:
+        ages_ms, last = [1000 * (event.age_s or 0) for event in events], events[-1]
         found = found._replace(
-            rate_hz=(len(beats) - 1) / (last.time_s - beats[0].time_s),
+            rate_hz=(len(events) - 1) / (last.time_s - events[0].time_s),
             age_ms=median(ages_ms),
             worst_age_ms=max(ages_ms),
             skew_ms=None if last.skew_s is None else 1000 * last.skew_s,

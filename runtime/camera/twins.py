@@ -9,7 +9,7 @@ from .live.faults import IDENTICAL
 from .live.health import identical
 
 _PICTURES_TO_BE_SURE = 30  # a rendered view of distant things is the same in both eyes, but seldom changes
-_LEAST_CONTRAST = 10
+_MIN_CONTRAST = 10
 
 
 class Twins:
@@ -21,7 +21,7 @@ class Twins:
 
     def check(self, frame: Frame) -> None:
         self._differed = self._differed or frame.right is None or not identical(frame.left, frame.right)
-        if not self._differed and (sample := frame.left[::16, ::4]).std() > _LEAST_CONTRAST:
+        if not self._differed and (sample := frame.left[::16, ::4]).std() > _MIN_CONTRAST:
             self._checksums.add(zlib.crc32(sample.tobytes()))
             if len(self._checksums) == _PICTURES_TO_BE_SURE:
                 self.conclude()

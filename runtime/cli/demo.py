@@ -13,7 +13,7 @@ from .options import config_option, emit_json, json_option, set_option
 from .picture_option import picture_option
 
 if TYPE_CHECKING:
-    from ..bench.trials import Result, Trial
+    from ..sim.trials import Result, Trial
 
 MAX_THROWS = 10_000
 
@@ -45,10 +45,10 @@ def command(
         click.echo(f"Flying {throws} throws of 0.9 to 1.5 s at a hovering copter, then two harmless passes.")
         click.echo("The first run also compiles the kernels, and takes about twice as long.")
 
-    from ..bench.demo import TUNED, best_shown, demo_plans, demo_trial, summarise
-    from ..bench.dodge_picture import picture_dodge
     from ..record.flight.reading import RecordedFlight
     from ..record.pages.story import Story
+    from ..sim.demo import TUNED, best_shown, demo_plans, demo_trial, summarise
+    from ..sim.dodge_picture import picture_dodge
     from ..sim.workers import over_scenes
 
     trials = over_scenes(partial(demo_trial, settings), demo_plans(seed, throws), None, quiet=as_json)

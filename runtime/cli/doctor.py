@@ -5,9 +5,9 @@ from typing import Counter, Optional, Tuple
 
 import click
 
-from ..doctor.board import Board
-from ..doctor.examine import CHECKS, examine
 from ..errors import InputError
+from ..service.doctor.board import Board
+from ..service.doctor.examine import CHECKS, examine
 from ..service.policy import SETTINGS_FILE
 from ..service.status import read_status, status_file
 from ..settings import Settings, load_settings

@@ -11,8 +11,8 @@ import click
 
 from ..camera.settings import CameraSettings
 from ..common.outputs import check_output, drafting
-from ..doctor.finding import Finding, fail
 from ..errors import InputError
+from ..service.doctor.finding import Finding, fail
 from ..service.policy import SETTINGS_FILE
 from ..service.status import read_status, status_file
 from ..settings import load_settings
@@ -79,7 +79,7 @@ def command(
     if (status := read_status(status_file())) and status.fresh:
         raise InputError("the service has the cameras and the link; run `sudo systemctl stop jink` first")
 
-    from ..hil.bench_test import Procedure, bench_test
+    from ..service.hil.bench_test import Procedure, bench_test
 
     # The findings tell what a pilot would be told.
     logging.basicConfig(level=logging.ERROR, format="%(message)s")

@@ -16,27 +16,27 @@ from ..common.ending import unwinding_when_killed
 from ..common.redaction import redact
 from ..errors import InputError
 
-# Each is a module of this package that has a `command`. They are summed up here, so that --help imports none.
+# The module that has each one's `command`, and a summary, so that --help imports none of them.
 SUBCOMMANDS = {
-    "demo": "Fly a simulated drone against throws, with the real loop.",
-    "replay": "Look for threats in videos, image folders or a recording.",
-    "run": "Watch live, warn the pilot and, with --act, dodge.",
-    "report": "Turn a recording into one self-contained page.",
-    "calib": "Make a camera calibration, or read one.",
-    "doctor": "Check this board, its cameras and its autopilot.",
-    "hil": "Test the real cameras and link on a bench, propellers off.",
-    "sim": "Write seeded stereo scenes with exact truth.",
-    "copter": "Hover a simulated aircraft, for `jink run` to talk to.",
-    "score": "Measure detection and false alarms, beside peers.",
-    "envelope": "Measure which throws each airframe escapes.",
-    "bench": "Time jink on this machine, beside peers.",
-    "dehaze": "Lift the haze from a picture, a folder or a video.",
-    "uav": "Spot other drones in pictures and videos.",
-    "net": "Train, score and compile the network.",
-    "emg": "Drive an NXT car with a Myo bracelet.",
-    "animat": "Let a spiking network drive the NXT crocodile.",
-    "biomotion": "Tell from a point-light figure which way a ball will go.",
-    "service": "What the boot service and the installer run.",
+    "demo": (".demo", "Fly a simulated drone against throws, with the real loop."),
+    "replay": (".replay", "Look for threats in videos, image folders or a recording."),
+    "run": (".run", "Watch live, warn the pilot and, with --act, dodge."),
+    "report": (".report", "Turn a recording into one self-contained page."),
+    "calib": (".calib", "Make a camera calibration, or read one."),
+    "doctor": (".doctor", "Check this board, its cameras and its autopilot."),
+    "hil": (".hil", "Test the real cameras and link on a bench, propellers off."),
+    "sim": (".sim", "Write seeded stereo scenes with exact truth."),
+    "copter": (".copter", "Hover a simulated aircraft, for `jink run` to talk to."),
+    "score": ("...benchmarks.commands.reflex_score", "Measure detection and false alarms, beside peers."),
+    "envelope": ("...benchmarks.commands.envelope", "Measure which throws each airframe escapes."),
+    "bench": ("...benchmarks.commands.reflex_speed", "Time jink on this machine, beside peers."),
+    "dehaze": ("..apps.haze.cli", "Lift the haze from a picture, a folder or a video."),
+    "uav": ("..apps.uav.cli", "Spot other drones in pictures and videos."),
+    "net": (".net", "Train, score and compile the network."),
+    "emg": ("..apps.emg.cli", "Drive an NXT car with a Myo bracelet."),
+    "animat": ("..apps.animat.cli", "Let a spiking network drive the NXT crocodile."),
+    "biomotion": ("..apps.biomotion.cli", "Tell from a point-light figure which way a ball will go."),
+    "service": (".service", "What the boot service and the installer run."),
 }
 BAD_INPUT, OTHER_FAILURE = 2, 1
 _BUNDLED_OPENMP = "scikit_learn.libs/libgomp*"
@@ -51,7 +51,7 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> Optional[click.Command]:
         if cmd_name not in SUBCOMMANDS:
             return None
-        return importlib.import_module(f".{cmd_name}", __package__).command
+        return importlib.import_module(SUBCOMMANDS[cmd_name][0], __package__).command
 
     def resolve_command(self, ctx: click.Context, args: List[str]) -> Any:
         if args[0] not in SUBCOMMANDS and not ctx.resilient_parsing:
@@ -63,7 +63,7 @@ class LazyGroup(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl(list(SUBCOMMANDS.items()))
+            formatter.write_dl([(name, summary) for name, (_, summary) in SUBCOMMANDS.items()])
 
 
 @click.group("jink", cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

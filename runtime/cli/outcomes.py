@@ -27,10 +27,10 @@ def _timed(outcomes: Iterable[Outcome]) -> Iterator[Tuple[float, Outcome]]:
 def print_json(
     outcomes: Iterable[Outcome], rig: Rig, with_reaction: bool, extra: Callable[[], Mapping[str, Any]] = dict
 ) -> None:
-    for time_s, (beat, threat, reaction, latency_ms, _) in _timed(outcomes):
+    for time_s, (event, threat, reaction, latency_ms, _) in _timed(outcomes):
         threat = threat or _NOTHING
         line: Dict[str, Any] = {
-            "frame": beat.number,
+            "frame": event.number,
             "t": round(time_s, 6),
             "alarm": threat.alarm,
             "box": threat.box and captured_box(rig, threat.box),
@@ -40,7 +40,7 @@ def print_json(
             "latency_ms": round(latency_ms, 3),
         }
         if with_reaction:
-            line.update(reaction._asdict(), age_ms=beat.age_s and round(1000 * beat.age_s, 1))
+            line.update(reaction._asdict(), age_ms=event.age_s and round(1000 * event.age_s, 1))
         emit_json({**line, **extra()})
 
 
@@ -54,15 +54,15 @@ def print_summary(outcomes: Iterable[Outcome], frame_count: Optional[int]) -> No
 
     try:
         with progress:
-            for beat, threat, reaction, latency_ms, attitude in outcomes:
-                if beat.frame is not None:
-                    start_s = beat.time_s if start_s is None else start_s
+            for event, threat, reaction, latency_ms, attitude in outcomes:
+                if event.frame is not None:
+                    start_s = event.time_s if start_s is None else start_s
                     frames, busy_ms = frames + 1, busy_ms + latency_ms
                     progress.update()
-                time_s = 0.0 if start_s is None else beat.time_s - start_s
-                if response := account.follow(time_s, beat.number, threat, reaction, attitude):
+                time_s = 0.0 if start_s is None else event.time_s - start_s
+                if response := account.follow(time_s, event.number, threat, reaction, attitude):
                     assert account.alarm
-                    further = f"{time_s:8.3f} s  frame {beat.number}: then {response.text}"
+                    further = f"{time_s:8.3f} s  frame {event.number}: then {response.text}"
                     tqdm.write(further if len(account.alarm.responses) > 1 else account.alarm.line)
     except KeyboardInterrupt:  # which is how a run on cameras ends
         click.echo(totals())

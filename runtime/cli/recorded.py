@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from ..record.flight.reading import RecordedFlight
     from ..record.flight.replay import Replay
 
-_MOST_STRETCHES = 6
-_MOST_RUNS = 3
+_MAX_STRETCHES = 6
+_MAX_RUNS = 3
 
 
 def replay_recording(
@@ -75,12 +75,12 @@ def what_was_read(flight: "RecordedFlight", asked: Path) -> Iterator[str]:
     framed = " with frames" * (flight.origin_s is not None)
     yield f"This is run {flight.path.name}, the newest{framed}.{others}"
     eventful = [each for each in earlier if each[2]]
-    for run, minutes, kept in sorted({*earlier[:_MOST_RUNS], *eventful[:_MOST_RUNS]}, reverse=True):
+    for run, minutes, kept in sorted({*earlier[:_MAX_RUNS], *eventful[:_MAX_RUNS]}, reverse=True):
         yield f"  {click.format_filename(run)}  up to {minutes} min{', with alarms or marks' * bool(kept)}"
     if later:
         yield f"Later runs have no frames; `jink report {click.format_filename(later[0])}` tells of the last."
     if strays:
-        names = ", ".join(run.name for run in strays[-_MOST_RUNS:])
+        names = ", ".join(run.name for run in strays[-_MAX_RUNS:])
         yield f"Not counted, as they were renamed or copied in: {names}. Give such a folder by its name."
 
 
@@ -110,8 +110,6 @@ def _verdict(replay: "Replay", release: Optional[str]) -> Iterator[str]:
 
 
 def _listed(stretches: Sequence[Sequence[int]]) -> str:
-    words = [
-        str(first) if first == last else f"{first}-{last}" for first, last in stretches[:_MOST_STRETCHES]
-    ]
+    words = [str(first) if first == last else f"{first}-{last}" for first, last in stretches[:_MAX_STRETCHES]]
     more = len(stretches) - len(words)
     return ", ".join(words) + f" and {more} more stretches" * bool(more)

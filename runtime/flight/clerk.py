@@ -1,4 +1,4 @@
-"""Does the copilot's writing, so that a slow disk or terminal never holds up the link."""
+"""Does the flight interface's writing, so that a slow disk or terminal never holds up the link."""
 
 import logging
 import queue
@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 Job = Optional[Callable[[], object]]  # None ends the thread
 
-_MOST_WAITING = 256
+_MAX_WAITING = 256
 _FINISHING_S = 2.0
 
 
@@ -25,7 +25,7 @@ class Clerk:
 
     @contextmanager
     def beside(self) -> Iterator[None]:
-        jobs: queue.Queue[Job] = queue.Queue(_MOST_WAITING)
+        jobs: queue.Queue[Job] = queue.Queue(_MAX_WAITING)
         self._jobs = jobs
         thread = threading.Thread(target=_work, args=(jobs,), name="clerk", daemon=True)
         thread.start()

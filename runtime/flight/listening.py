@@ -21,9 +21,9 @@ def listening(settings: FlightSettings) -> Iterator[Link]:
         yield link
 
 
-def listen(link: Link, until: Callable[[], object], patience_s: float) -> bool:
+def listen(link: Link, until: Callable[[], object], timeout_s: float) -> bool:
     """Keeps the conversation going. False if the patience ran out first."""
-    deadline_s = time.monotonic() + patience_s
+    deadline_s = time.monotonic() + timeout_s
     while not until():
         if time.monotonic() > deadline_s:
             return False

@@ -111,11 +111,11 @@ class Transport:
         else:
             endpoint.connect_ex(where)  # a refusal shows at the next read
 
-    def wait(self, patience_s: float) -> None:
+    def wait(self, timeout_s: float) -> None:
         """Until there is something to read."""
         channel = self.selectable
         with suppress(OSError, ValueError):  # it has just been closed
-            select.select([channel] if channel else [], [], [], patience_s)
+            select.select([channel] if channel else [], [], [], timeout_s)
 
     def read(self) -> Tuple[bytes, Any]:
         """Some bytes and their sender; no bytes when nothing is waiting."""

@@ -6,9 +6,9 @@ import numpy as np
 
 from ...kernels.program import Step
 from ...kernels.rectify import RawEye, rectifying, taps_of
+from ..apps.haze.pace import IN_FLIGHT, Pace
 from ..camera.frame import Frame
 from ..camera.rig import Rig
-from ..haze.pace import IN_FLIGHT, Pace
 
 
 class Eyes:

@@ -5,13 +5,13 @@ from typing import List, Optional
 import numpy as np
 
 from ...kernels.program import Backend
+from ..apps.uav.locks import MAX_LOCKS, Locks
+from ..apps.uav.models import load_model
+from ..apps.uav.settings import UavSettings
+from ..apps.uav.spotter import JinkSpotter
+from ..apps.uav.tracks import Drone
 from ..camera.rig import Rig
 from ..errors import InputError
-from ..uav.locks import MOST_LOCKS, Locks
-from ..uav.models import load_model
-from ..uav.settings import UavSettings
-from ..uav.spotter import JinkSpotter
-from ..uav.tracks import Drone
 
 
 class UavStage:
@@ -24,7 +24,7 @@ class UavStage:
             )
         self._spotter = JinkSpotter(model.forest, rig, settings.min_score, backend)
         self._locks, self._mask = Locks(rig), mask
-        self._spotted = np.zeros((MOST_LOCKS, 5), np.float32)
+        self._spotted = np.zeros((MAX_LOCKS, 5), np.float32)
 
     def look(self, time_s: float, image: np.ndarray) -> np.ndarray:
         """`Evidence.spotted`, from the left frame as it was captured."""

@@ -23,7 +23,7 @@ RECORD = struct.Struct("<BQ")  # its opcode, and the size of the rest
 CHUNK = struct.Struct("<BQQQQI8sQ")  # then its first and last time, unpacked size, CRC, ZSTD and packed size
 INDEX = struct.Struct("<BQHI")  # then its channel, and the size of its pairs of time and offset
 ZSTD = b"\x04\0\0\0zstd"
-MOST_CHUNK_BYTES = 1 << 28
+MAX_CHUNK_BYTES = 1 << 28
 DAMAGE = (McapError, zstandard.ZstdError, ValueError, struct.error, OverflowError, MemoryError)
 _MESSAGE = struct.Struct("<BQHIQQ")  # then its channel, sequence, and two times
 _MESSAGE_OPCODE, _MESSAGE_FIELDS_BYTES = int(Opcode.MESSAGE), _MESSAGE.size - RECORD.size
@@ -86,7 +86,7 @@ def unpacked(chunk: bytes) -> bytes:
     """Its records, or one of DAMAGE."""
     _, _, _, _, size, crc, _, _ = CHUNK.unpack_from(chunk)
     data = memoryview(chunk)[CHUNK.size :]
-    if size > MOST_CHUNK_BYTES or zstandard.frame_content_size(data) not in (size, -1):
+    if size > MAX_CHUNK_BYTES or zstandard.frame_content_size(data) not in (size, -1):
         raise ValueError("a chunk of the wrong size")
     records = zstandard.decompress(data, size)
     if zlib.crc32(records) != crc:

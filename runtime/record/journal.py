@@ -22,7 +22,7 @@ from .topics import LOSS, Topic
 SYNC_S = 0.4
 PART_S = 60.0
 BULK_BYTES = 2_000_000  # of pictures in a write: more would keep the rest waiting on a slow card
-MOST_UNSAVED_BYTES = 64_000_000  # a minute of a stalled disk; past this, messages are dropped
+MAX_UNSAVED_BYTES = 64_000_000  # a minute of a stalled disk; past this, messages are dropped
 STALLED_S = 5.0
 _KEPT_AROUND_S = 10.0
 _BATCH_BYTES = 1_000_000
@@ -82,7 +82,7 @@ class Journal:
                 self._complain("the disk does not answer")
             if topic.standing:
                 self._standing[topic] = data
-            if self._unsaved_bytes() > MOST_UNSAVED_BYTES:
+            if self._unsaved_bytes() > MAX_UNSAVED_BYTES:
                 self.dropped += 1
                 self._losses.add("the disk was full, or too slow")
                 return

@@ -11,14 +11,14 @@ from mcap.data_stream import ReadDataStream
 from mcap.opcode import Opcode
 from mcap.records import Metadata
 
-from .chunks import CHUNK, DAMAGE, INDEX, MOST_CHUNK_BYTES, RECORD, ZSTD, unpacked
+from .chunks import CHUNK, DAMAGE, INDEX, MAX_CHUNK_BYTES, RECORD, ZSTD, unpacked
 from .part import ENDING, MAGIC
 
 _CHUNK, _INDEX, _DATA_END = int(Opcode.CHUNK), int(Opcode.MESSAGE_INDEX), int(Opcode.DATA_END)
 _ZSTD_OFFSET = CHUNK.size - 8 - len(ZSTD)
 _SEARCHED_BYTES = 1 << 16  # at a time
-_MOST_OPENING_BYTES = 1 << 16
-_MOST_TORN_BYTES = 16_000_000  # more than one write is some other damage, and is left as it is
+_MAX_OPENING_BYTES = 1 << 16
+_MAX_TORN_BYTES = 16_000_000  # more than one write is some other damage, and is left as it is
 
 
 class Chunk(NamedTuple):
@@ -30,7 +30,7 @@ class Chunk(NamedTuple):
 def opening(file: BinaryIO) -> Tuple[Dict[str, str], int]:
     """jink's metadata, which is empty in any other file, and where it ends."""
     file.seek(0)
-    start = io.BytesIO(file.read(_MOST_OPENING_BYTES))
+    start = io.BytesIO(file.read(_MAX_OPENING_BYTES))
     with suppress(*DAMAGE):
         if start.read(len(MAGIC)) == MAGIC:
             start.seek(RECORD.unpack(start.read(RECORD.size))[1], os.SEEK_CUR)  # past the header
@@ -91,8 +91,8 @@ def _sound_size(head: bytes, bytes_left: int) -> int:
     elif opcode == _DATA_END:
         sound = head[size] in (Opcode.FOOTER, Opcode.SCHEMA, Opcode.STATISTICS) if size == 13 else False
     else:
-        sound = opcode == Opcode.SCHEMA and head[RECORD.size] and size < _MOST_OPENING_BYTES
-    return size if sound and size <= min(bytes_left, MOST_CHUNK_BYTES) else 0
+        sound = opcode == Opcode.SCHEMA and head[RECORD.size] and size < _MAX_OPENING_BYTES
+    return size if sound and size <= min(bytes_left, MAX_CHUNK_BYTES) else 0
 
 
 def _next_chunk(file: BinaryIO, offset: int) -> int:
@@ -123,7 +123,7 @@ def mend(part: Path) -> None:
                 records_of(file, offset, size)
                 end = _past_indexes(file, offset + size, length)
                 break
-        if length - end <= _MOST_TORN_BYTES:
+        if length - end <= _MAX_TORN_BYTES:
             file.seek(end)
             file.write(ENDING)
             file.truncate()

@@ -17,7 +17,7 @@ from typing import IO, Any, Callable, Iterator, Optional, Protocol, Sequence
 
 CATCHING_UP_S = 30.0
 CLOSING_S = 20.0  # after which the child is left to finish alone
-MOST_BACKLOG_BYTES = 16_000_000
+MAX_BACKLOG_BYTES = 16_000_000
 RESTART_DELAYS_S = (1.0, 2.0, 4.0, 8.0, 16.0)  # after so many deaths in a row it stays dead
 HEALTHY_S = 600.0  # a child that lives this long ends the row
 _PIPE_BYTES, _F_SETPIPE_SZ = 1 << 20, 1031
@@ -96,7 +96,7 @@ class Sidecar:
         """False if it is dropped, as the child has died or, unless it is `needed`, is far behind."""
         if self._backlog:
             self._push()
-        if not self.alive or (len(self._backlog) > MOST_BACKLOG_BYTES and not needed):
+        if not self.alive or (len(self._backlog) > MAX_BACKLOG_BYTES and not needed):
             self._dropped = True
             return False
         if self._dropped:
@@ -109,17 +109,17 @@ class Sidecar:
 
     def close(self) -> None:
         """Offline, where the recording is the point, a failure to write it is an OSError."""
-        patience_s = None if self._patient else CLOSING_S
+        timeout_s = None if self._patient else CLOSING_S
         self._closing.set()
         try:
             self.send(_ENDING, needed=True)
-            self._drain(patience_s and patience_s / 4)
+            self._drain(timeout_s and timeout_s / 4)
         finally:
             self._pipe.close()
         self._listener.join(2.0)
         if self._listener.is_alive():
             log.info("finishing the recording")
-        self._listener.join(patience_s)
+        self._listener.join(timeout_s)
         if self._listener.is_alive():
             log.warning("the recording is still being written, and will be finished in the background")
         elif self._patient and self.failure:
@@ -147,9 +147,9 @@ class Sidecar:
             except BrokenPipeError:
                 self.alive = False
 
-    def _drain(self, patience_s: Optional[float]) -> None:
+    def _drain(self, timeout_s: Optional[float]) -> None:
         began_s = time.monotonic()
-        while self._backlog and (patience_s is None or time.monotonic() < began_s + patience_s):
+        while self._backlog and (timeout_s is None or time.monotonic() < began_s + timeout_s):
             select.select([], [self._pipe], [], 0.1)
             self._push()
 

@@ -8,12 +8,12 @@ from contextlib import ExitStack, suppress
 from typing import Any, Callable, Iterable, Iterator, Optional
 
 from msgspec.structs import replace
-from numba.core import event
+from numba.core import event as numba_event
 
-from ..camera.frame import Beat
+from ..camera.frame import FrameEvent
 from ..common.redaction import redact
 from ..errors import InputError
-from ..flight.copilot import Copilot
+from ..flight.interface import FlightInterface
 from ..flight.listening import listen, listening
 from ..flight.settings import FlightSettings
 from ..settings import Settings
@@ -25,7 +25,7 @@ STEP_S = 600.0  # the longest that one step of the start may take: a kernel, or 
 TELLING_S = 3.0  # how long a start that has failed looks for a pilot to tell
 
 
-class _Compiling(event.Listener):
+class _Compiling(numba_event.Listener):
     def __init__(self, began: Callable[[], None]) -> None:
         self._began = began
 
@@ -37,7 +37,7 @@ class _Compiling(event.Listener):
 
 
 class Service:
-    """Run the loop inside its `with` block, on beats that have passed through `waiting` and `running`."""
+    """Run the loop inside its `with` block, on events that have passed through `waiting` and `running`."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock, self._notifier, self._file = clock, Notifier(clock), status_file()
@@ -53,7 +53,7 @@ class Service:
         self._exits.callback(self._notifier.close)
         self._exits.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, self._stop))
         # Not "numba:compile", which CUDA's kernels never raise.
-        self._exits.enter_context(event.install_listener("numba:run_pass", _Compiling(self._compiling)))
+        self._exits.enter_context(numba_event.install_listener("numba:run_pass", _Compiling(self._compiling)))
         self._starting(self._status.text)
         return self
 
@@ -77,44 +77,44 @@ class Service:
         """Keeps what failed at the start in the status, for `jink doctor`."""
         self._status = replace(self._status, fallbacks=(*self._status.fallbacks, text))
 
-    def waiting(self, beats: Iterable[Beat], copilot: Copilot) -> Iterator[Beat]:
+    def waiting(self, events: Iterable[FrameEvent], interface: FlightInterface) -> Iterator[FrameEvent]:
         """Until the cameras are there, however long that takes."""
-        for beat in beats:
+        for event in events:
             if self._clock() >= self._status.monotonic_s + PERIOD_S:
-                self._look(beat, copilot, 0)
-                self._starting(f"{NOT_READY}: {beat.doubt or 'waiting for the cameras'}")
-            yield beat
+                self._look(event, interface, 0)
+                self._starting(f"{NOT_READY}: {event.doubt or 'waiting for the cameras'}")
+            yield event
         self._starting("warming up")
 
-    def running(self, beats: Iterable[Beat], copilot: Copilot) -> Iterator[Beat]:
-        """The watchdog is fed when the loop comes back for the next beat, so only if it has not hung."""
+    def running(self, events: Iterable[FrameEvent], interface: FlightInterface) -> Iterator[FrameEvent]:
+        """The watchdog is fed when the loop comes back for the next event, so only if it has not hung."""
         if self._held_back:
-            copilot.tell(self._held_back)
+            interface.tell(self._held_back)
         frames = 0
-        for beat in beats:
-            yield beat
+        for event in events:
+            yield event
             self._notifier.alive()
-            frames += beat.frame is not None
+            frames += event.frame is not None
             was_ready = self._status.ready
             if not was_ready or self._clock() >= self._status.monotonic_s + PERIOD_S:
-                self._look(beat, copilot, frames if was_ready else 0)
-                self._publish(True, self._doing(beat, copilot))
+                self._look(event, interface, frames if was_ready else 0)
+                self._publish(True, self._doing(event, interface))
                 frames = 0
                 if not was_ready:
                     self._notifier.ready(self._status.text)
 
-    def _doing(self, beat: Beat, copilot: Copilot) -> str:
-        reason = beat.doubt or copilot.supervisor.reaction.standing_down
+    def _doing(self, event: FrameEvent, interface: FlightInterface) -> str:
+        reason = event.doubt or interface.supervisor.reaction.standing_down
         if self._flight.act and not self._held_back:
             return f"not acting: {reason}" if reason else "ready to act"
         doing = self._held_back or "only warning, as flight.act is false"
-        missing = beat.doubt or ("no autopilot heard" if self._status.link_trouble else None)
+        missing = event.doubt or ("no autopilot heard" if self._status.link_trouble else None)
         return f"{missing}; {doing}" if missing else doing
 
-    def _look(self, beat: Beat, copilot: Copilot, frames: int) -> None:
-        now_s, link = self._clock(), copilot.link
+    def _look(self, event: FrameEvent, interface: FlightInterface, frames: int) -> None:
+        now_s, link = self._clock(), interface.link
         rate_hz = round(frames / (now_s - self._status.monotonic_s), 1) if frames else 0.0
-        self._status = replace(self._status, rate_hz=rate_hz, camera_doubt=beat.doubt)
+        self._status = replace(self._status, rate_hz=rate_hz, camera_doubt=event.doubt)
         if link:
             vehicle = link.vehicle(now_s)
             self._status = replace(

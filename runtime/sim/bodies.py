@@ -97,8 +97,8 @@ class Body:
     def placed(self, time_s: float) -> Tuple[np.ndarray, np.ndarray]:
         """Each part's rotation into the world, and its centre there."""
         attitude = turned(self._spin_rps * self._flown_s(time_s)) @ self._attitude
-        beat = np.sin(self._beat_rps * time_s)
-        rotations = attitude @ [turned((part.flap_rad * beat, 0, part.yaw_rad)) for part in self._layout]
+        event = np.sin(self._beat_rps * time_s)
+        rotations = attitude @ [turned((part.flap_rad * event, 0, part.yaw_rad)) for part in self._layout]
         offsets_m = self.radius_m * np.array([part.centre for part in self._layout])
         return rotations, self.position(time_s) + (rotations @ offsets_m[:, :, None])[:, :, 0]
 

@@ -11,7 +11,7 @@ from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Optional, Se
 import cv2
 import numpy as np
 
-from ..camera.frame import Beat, Frame
+from ..camera.frame import Frame, FrameEvent
 from ..flight import geometry as g
 from ..flight.settings import FlightSettings
 from ..loop import Outcome, watch
@@ -92,17 +92,17 @@ class _Sortie:
         self, camera: _Camera, look: Callable[[Outcome], None], recorder: FlightRecorder
     ) -> Iterator[None]:
         """Pauses after each frame, and ends by setting `flight`."""
-        world, copilot = self.world, self.world.copilot
-        assert copilot.link
-        copilot.link.wire.codec.set_send_callback(self._note_written)
+        world, interface = self.world, self.world.interface
+        assert interface.link
+        interface.link.wire.codec.set_send_callback(self._note_written)
         alarms, boxed, latencies_ms, command_ms = [], [], [], None
         for outcome in recorder.keep(
-            watch(self._beats(camera), self._reflex, copilot), self._reflex, self._scene.mask
+            watch(self._events(camera), self._reflex, interface), self._reflex, self._scene.mask
         ):
             latencies_ms.append(outcome.latency_ms)
             if outcome.threat and outcome.threat.alarm:
-                alarms.append((outcome.beat.time_s, outcome.threat))
-                if outcome.threat.box and self._holds_object(outcome.beat.time_s, outcome.threat.box):
+                alarms.append((outcome.event.time_s, outcome.threat))
+                if outcome.threat.box and self._holds_object(outcome.event.time_s, outcome.threat.box):
                     boxed.append(outcome.number)
             if command_ms is None and outcome.reaction.acted:
                 command_ms = 1000 * (self._written_s - self._handed_s) - outcome.latency_ms
@@ -124,7 +124,7 @@ class _Sortie:
         if message.get_type() in _COMMANDS:
             self._written_s = time.perf_counter()
 
-    def _beats(self, camera: _Camera) -> Iterator[Beat]:
+    def _events(self, camera: _Camera) -> Iterator[FrameEvent]:
         for number in count():
             time_s = number / self._scene.fps
             self.world.advance(time_s + CAPTURE_S)
@@ -132,7 +132,7 @@ class _Sortie:
                 return
             frame = camera.capture(time_s, self._copter)
             self._handed_s = time.perf_counter()
-            yield Beat(number, frame.time_s, frame)
+            yield FrameEvent(number, frame.time_s, frame)
 
     def _closing(self, time_s: float) -> bool:
         """An aircraft that backs away meets the object later than the scene has it."""
@@ -167,8 +167,8 @@ def fly(
         recorders = stack.enter_context(ExitStack())  # they outlast the hand-back
         flights: List[Iterator[None]] = []
         for sortie in sorties.values():
-            copilot, file = stack.enter_context(sortie.world).copilot, None if flights else recording
-            recorder = FlightRecorder(settings, copilot, file, live=False)
+            interface, file = stack.enter_context(sortie.world).interface, None if flights else recording
+            recorder = FlightRecorder(settings, interface, file, live=False)
             flights.append(sortie.fly(camera, look, recorders.enter_context(recorder)))
         for _ in zip_longest(*flights):
             pass

@@ -1,4 +1,4 @@
-"""A copilot and a simulated aircraft on one simulated clock, talking real MAVLink over loopback."""
+"""A flight interface and a simulated aircraft on one simulated clock, talking real MAVLink over loopback."""
 
 import socket
 import tempfile
@@ -7,7 +7,7 @@ from typing import Optional
 
 import msgspec
 
-from ..flight.copilot import Copilot
+from ..flight.interface import FlightInterface
 from ..flight.settings import FlightSettings
 from ..flight.wire import read_key
 from .autopilot import Autopilot
@@ -23,7 +23,7 @@ def free_port() -> int:
 
 
 class Lockstep:
-    """In its `with` block, `advance` moves the world and `copilot` is used as the loop would use it."""
+    """In its `with` block, `advance` moves the world and `interface` is used as the loop would use it."""
 
     def __init__(self, autopilot: Autopilot, settings: FlightSettings) -> None:
         self.autopilot, self.time_s = autopilot, autopilot.time_s
@@ -52,7 +52,9 @@ class Lockstep:
 
     def start_jink(self) -> None:
         self._running = ExitStack()
-        self.copilot = self._running.enter_context(Copilot(self._settings, lambda: self.time_s, self._tick))
+        self.interface = self._running.enter_context(
+            FlightInterface(self._settings, lambda: self.time_s, self._tick)
+        )
 
     def stop_jink(self) -> None:
         if self._running:
@@ -61,15 +63,15 @@ class Lockstep:
 
     def kill_jink(self) -> None:
         """As a crash would: no brake, and no hand-back."""
-        if self.copilot.link:
-            self.copilot.link.transport.close()
+        if self.interface.link:
+            self.interface.link.transport.close()
         self._running = None
 
     def advance(self, time_s: float) -> None:
         while self.time_s < time_s - 1e-9:
             self._tick(min(TICK_S, time_s - self.time_s))
             if self._running:
-                self.copilot.pump()
+                self.interface.pump()
 
     def _tick(self, step_s: float = TICK_S) -> None:
         self.time_s += step_s

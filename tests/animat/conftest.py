@@ -1,7 +1,7 @@
 import copy
 
 import pytest
-from jink.runtime.animat.brain import Brain
+from jink.runtime.apps.animat.brain import Brain
 
 
 @pytest.fixture(scope="session")

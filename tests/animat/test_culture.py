@@ -1,9 +1,9 @@
 import numpy as np
-from jink.runtime.animat import culture
-from jink.runtime.animat.circuit import Role, wire_brain
-from jink.runtime.animat.network import Network
-from jink.runtime.animat.wiring import Wiring
-from jink.runtime.bench.animat.statistics import bursting, locking, within
+from jink.benchmarks.animat.statistics import bursting, locking, within
+from jink.runtime.apps.animat import culture
+from jink.runtime.apps.animat.circuit import Role, wire_brain
+from jink.runtime.apps.animat.network import Network
+from jink.runtime.apps.animat.wiring import Wiring
 
 
 def answer_to_10_hz(brain, seconds=5):

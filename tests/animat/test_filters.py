@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from jink.runtime.animat.circuit import SURE, Role, wire_brain
-from jink.runtime.animat.network import Network
-from jink.runtime.animat.stimulus import Generator
-from jink.runtime.animat.wiring import Spikes, Wiring
+from jink.runtime.apps.animat.circuit import SURE, Role, wire_brain
+from jink.runtime.apps.animat.network import Network
+from jink.runtime.apps.animat.stimulus import Generator
+from jink.runtime.apps.animat.wiring import Spikes, Wiring
 
 CELLS, LINKS = wire_brain(0)
 ONE_SPIKE = {Role.READOUT: 30.0, Role.PHASE_FILTER: SURE}

@@ -4,15 +4,15 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from jink.runtime.animat import runs
-from jink.runtime.animat.arena import HALF_SIDE_M, Arena, SimulatedRobot
-from jink.runtime.animat.body import Pose
-from jink.runtime.animat.brain import TICK_S
-from jink.runtime.animat.circuit import Role
-from jink.runtime.animat.life import WAITING, Animat
-from jink.runtime.animat.settings import AnimatSettings
-from jink.runtime.animat.trail import Trail
-from jink.runtime.bridge.settings import CarSettings
+from jink.runtime.apps.animat import runs
+from jink.runtime.apps.animat.arena import HALF_SIDE_M, Arena, SimulatedRobot
+from jink.runtime.apps.animat.body import Pose
+from jink.runtime.apps.animat.brain import TICK_S
+from jink.runtime.apps.animat.circuit import Role
+from jink.runtime.apps.animat.life import WAITING, Animat
+from jink.runtime.apps.animat.settings import AnimatSettings
+from jink.runtime.apps.animat.trail import Trail
+from jink.runtime.apps.emg.settings import CarSettings
 
 USUAL, CAR = AnimatSettings(), CarSettings()
 

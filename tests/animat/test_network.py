@@ -2,10 +2,10 @@ import os
 
 import numpy as np
 import pytest
-from jink.runtime.animat.network import Network, noise_seeds
-from jink.runtime.animat.stimulus import Generator, rate_hz
-from jink.runtime.animat.wiring import CELL, SYNAPSE, Cell, Synapse, Wiring
-from jink.runtime.bench.animat import simulators
+from jink.benchmarks.animat import simulators
+from jink.runtime.apps.animat.network import Network, noise_seeds
+from jink.runtime.apps.animat.stimulus import Generator, rate_hz
+from jink.runtime.apps.animat.wiring import CELL, SYNAPSE, Cell, Synapse, Wiring
 from reference.animat import simulate
 
 PULSES = Generator().pulses(200, 25)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from jink import api
 from jink.api import Found, Frame, InputError, Reflex, Rig, add_detector, load_settings
-from jink.runtime.bench.judge import judge
+from jink.runtime.sim.judge import judge
 from reference.lenses import Lenses
 
 RIG = Rig(64, 48, 42.0, 31.5, 23.5, 0.12)

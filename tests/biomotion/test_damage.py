@@ -5,10 +5,10 @@ import pytest
 from damage import damaged, damages, read_or_refused
 from hypothesis import given, settings
 from jink.models.biomotion.watching import seen_from_front, watch
-from jink.runtime.biomotion.actions import KICK_MODEL
-from jink.runtime.biomotion.model_file import load_model
-from jink.runtime.biomotion.observers import ATHLETES, read_observers
-from jink.runtime.biomotion.sources import read_showing
+from jink.runtime.apps.biomotion.actions import KICK_MODEL
+from jink.runtime.apps.biomotion.model_file import load_model
+from jink.runtime.apps.biomotion.observers import ATHLETES, read_observers
+from jink.runtime.apps.biomotion.sources import read_showing
 
 quick = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 

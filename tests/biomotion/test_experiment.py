@@ -2,11 +2,11 @@ import math
 
 import numpy as np
 import pytest
+from jink.benchmarks.biomotion.speed import race
+from jink.benchmarks.biomotion.table import FITTED_CELLS, TABLE
 from jink.models.biomotion.constants import Observer
 from jink.models.biomotion.fitting import Fitter, spearman
 from jink.models.biomotion.psychometric import ANGLES_DEG, Curve, fit_curve
-from jink.runtime.bench.biomotion.speed import race
-from jink.runtime.bench.biomotion.table import FITTED_CELLS, TABLE
 
 
 def test_a_curve_is_recovered_from_its_own_shares():

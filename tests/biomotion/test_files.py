@@ -4,11 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from jink.models.biomotion.takes import find_action
-from jink.runtime.biomotion.bvh import parse_bvh
-from jink.runtime.biomotion.keypoints import read_keypoints
-from jink.runtime.biomotion.model_file import load_model
-from jink.runtime.biomotion.observers import ATHLETES, read_observers
-from jink.runtime.biomotion.skeleton import lit_joints, read_take
+from jink.runtime.apps.biomotion.bvh import parse_bvh
+from jink.runtime.apps.biomotion.keypoints import read_keypoints
+from jink.runtime.apps.biomotion.model_file import load_model
+from jink.runtime.apps.biomotion.observers import ATHLETES, read_observers
+from jink.runtime.apps.biomotion.skeleton import lit_joints, read_take
 from jink.runtime.errors import InputError
 
 ARM = """HIERARCHY

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from jink.benchmarks.biomotion import reference
 from jink.kernels.biomotion import motion
 from jink.models.biomotion.constants import FITTED, Observer
 from jink.models.biomotion.display import LAG, detect, mirror_order
 from jink.models.biomotion.experiment import SHOWN_DEG, decide, normals
 from jink.models.biomotion.patterns import drives, pattern_activity
-from jink.runtime.bench.biomotion import reference
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@ import pytest
 from jink.models.biomotion.takes import Take
 from jink.models.biomotion.training import train
 from jink.models.biomotion.watching import Lights, seen_from_front, watch
-from jink.runtime.biomotion.actions import read_actions
+from jink.runtime.apps.biomotion.actions import read_actions
 
 
 def call_at_strike(action, lights, classifier):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from jink.runtime.bridge.emulators.myo import Band, MyoEmulator
-from jink.runtime.bridge.emulators.nxt import NxtEmulator
+from jink.runtime.apps.emg.emulators.myo import Band, MyoEmulator
+from jink.runtime.apps.emg.emulators.nxt import NxtEmulator
 
 
 @pytest.fixture

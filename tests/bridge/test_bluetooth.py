@@ -9,12 +9,12 @@ from contextlib import closing, suppress
 
 import pytest
 from bridging import eventually
-from jink.runtime.bridge.devices import find_devices, identify
-from jink.runtime.bridge.emulators.nxt import NxtEmulator
-from jink.runtime.bridge.nxt import bluetooth, telegrams
-from jink.runtime.bridge.nxt.brick import Brick
-from jink.runtime.bridge.port import DeviceError
-from jink.runtime.bridge.settings import BridgeSettings, MyoSettings, NxtSettings
+from jink.runtime.apps.emg.devices import find_devices, identify
+from jink.runtime.apps.emg.emulators.nxt import NxtEmulator
+from jink.runtime.apps.emg.nxt import bluetooth, telegrams
+from jink.runtime.apps.emg.nxt.brick import Brick
+from jink.runtime.apps.emg.port import DeviceError
+from jink.runtime.apps.emg.settings import BridgeSettings, MyoSettings, NxtSettings
 
 ADDRESS = "00:16:53:00:00:01"
 SOCKADDR_RC = bytes.fromhex("1f00 010000531600 01 00")  # AF_BLUETOOTH, the address backwards, channel 1

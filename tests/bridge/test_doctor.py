@@ -6,10 +6,10 @@ from types import SimpleNamespace
 
 from bridging import trained
 from jink.models.gestures.model import to_bytes
-from jink.runtime.bridge.doctor import check
-from jink.runtime.bridge.port import open_serial
-from jink.runtime.bridge.settings import BridgeSettings
-from jink.runtime.cli.emg import drive
+from jink.runtime.apps.emg.cli import drive
+from jink.runtime.apps.emg.doctor import check
+from jink.runtime.apps.emg.port import open_serial
+from jink.runtime.apps.emg.settings import BridgeSettings
 from jink.runtime.settings import Settings, load_settings
 
 

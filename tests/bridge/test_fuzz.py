@@ -16,17 +16,17 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from jink.models.gestures.decoder import Decoder
 from jink.models.gestures.model import to_bytes
-from jink.runtime.bridge.emg.model_file import load_model
-from jink.runtime.bridge.emg.reading import MAX_COUNTS, read_takes
-from jink.runtime.bridge.myo import protocol
-from jink.runtime.bridge.myo.bracelet import Bracelet
-from jink.runtime.bridge.nxt import link, sensors, telegrams
-from jink.runtime.bridge.nxt.leash import SLACK, Leash
-from jink.runtime.bridge.settings import MyoSettings
+from jink.runtime.apps.emg.files.model_file import load_model
+from jink.runtime.apps.emg.files.reading import MAX_COUNTS, read_takes
+from jink.runtime.apps.emg.myo import protocol
+from jink.runtime.apps.emg.myo.bracelet import Bracelet
+from jink.runtime.apps.emg.nxt import link, sensors, telegrams
+from jink.runtime.apps.emg.nxt.leash import SLACK, Leash
+from jink.runtime.apps.emg.settings import MyoSettings
 from jink.runtime.errors import InputError
 
 STORED = Path(__file__).parents[1] / "stored"
-MOST_BYTES = 20_000_000
+MAX_BYTES = 20_000_000
 fuzzed = settings(
     max_examples=60, derandomize=True, deadline=20_000, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -43,7 +43,7 @@ def capped():
     finally:
         peak_bytes = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-    assert peak_bytes < MOST_BYTES
+    assert peak_bytes < MAX_BYTES
 
 
 def spliced(whole, edits):
@@ -92,7 +92,7 @@ STREAM = b"".join(value(protocol.EMG[number % 4], bytes([number]) * 16) for numb
 def test_the_dongle(monkeypatch, early, damage):
     greeting, stream = b"".join(GREETING), STREAM
     reads = [spliced(greeting, damage), stream] if early else [greeting, spliced(stream, damage)]
-    scripted(monkeypatch, "jink.runtime.bridge.myo.dongle", reads)
+    scripted(monkeypatch, "jink.runtime.apps.emg.myo.dongle", reads)
     with capped(), Bracelet(MyoSettings(ADDRESS, "port")) as bracelet:
         burst = bracelet.read()
         assert burst.counts.shape == (len(burst.times_s), 8) and (np.diff(burst.times_s) > 0).all()

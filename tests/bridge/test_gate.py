@@ -2,9 +2,9 @@ import random
 
 import pytest
 from jink.models.gestures.decoder import Decision
-from jink.runtime.bridge.car import powers_by_command
-from jink.runtime.bridge.gate import Gate
-from jink.runtime.bridge.settings import CarSettings, CommandSettings
+from jink.runtime.apps.emg.car import powers_by_command
+from jink.runtime.apps.emg.gate import Gate
+from jink.runtime.apps.emg.settings import CarSettings, CommandSettings
 from jink.runtime.errors import InputError
 from jink.runtime.settings import load_settings
 

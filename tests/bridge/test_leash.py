@@ -3,9 +3,9 @@
 import random
 
 import pytest
-from jink.runtime.bridge.emulators.firmware import Firmware
-from jink.runtime.bridge.nxt import telegrams
-from jink.runtime.bridge.nxt.leash import SLACK, Leash
+from jink.runtime.apps.emg.emulators.firmware import Firmware
+from jink.runtime.apps.emg.nxt import telegrams
+from jink.runtime.apps.emg.nxt.leash import SLACK, Leash
 
 TRAVEL_DEG, TICK_S = 360, 0.05
 

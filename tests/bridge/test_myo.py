@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import serial
 from bridging import eventually
-from jink.runtime.bridge.emg.cues import Cue
-from jink.runtime.bridge.emg.guide import guide
-from jink.runtime.bridge.myo import dongle, protocol
-from jink.runtime.bridge.myo.bracelet import Bracelet
-from jink.runtime.bridge.port import DeviceError, open_serial
-from jink.runtime.bridge.settings import MyoSettings
-from jink.runtime.bridge.signals import StopRequest
+from jink.runtime.apps.emg.files.cues import Cue
+from jink.runtime.apps.emg.files.guide import guide
+from jink.runtime.apps.emg.myo import dongle, protocol
+from jink.runtime.apps.emg.myo.bracelet import Bracelet
+from jink.runtime.apps.emg.port import DeviceError, open_serial
+from jink.runtime.apps.emg.settings import MyoSettings
+from jink.runtime.apps.emg.signals import StopRequest
 
 
 def listen(bracelet, samples=40):
@@ -29,7 +29,7 @@ def assert_as_played(myo, times_s, counts):
 
 def test_our_bracelet_streams_signed_samples_timed_by_count(myo, monkeypatch):
     """myo-raw issues 17 and 37: "raw" was an envelope, and samples come in bunches."""
-    monkeypatch.setattr("jink.runtime.bridge.myo.bracelet.RATE_SPAN_S", 0.1)
+    monkeypatch.setattr("jink.runtime.apps.emg.myo.bracelet.RATE_SPAN_S", 0.1)
     myo.tick_s = 0.04
     with Bracelet(myo.settings) as bracelet:
         times_s, counts = listen(bracelet)
@@ -63,7 +63,7 @@ def test_lost_packets_are_counted_and_keep_their_time(myo, lost):
 
 def test_odd_events_garbage_and_short_reads_cost_no_samples(myo, monkeypatch):
     """myo-raw issue 32: a classifier event of an unexpected length."""
-    monkeypatch.setattr("jink.runtime.bridge.myo.bracelet.BATTERY_PERIOD_S", 0.05)
+    monkeypatch.setattr("jink.runtime.apps.emg.myo.bracelet.BATTERY_PERIOD_S", 0.05)
     with Bracelet(myo.settings) as bracelet:
         myo.dribbles = True
         for length in (3, 6):

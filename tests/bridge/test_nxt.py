@@ -3,11 +3,11 @@ import random
 
 import pytest
 from bridging import eventually
-from jink.runtime.bridge.emulators.firmware import Firmware
-from jink.runtime.bridge.nxt import link, telegrams
-from jink.runtime.bridge.nxt.brick import Brick
-from jink.runtime.bridge.port import DeviceError
-from jink.runtime.bridge.settings import NxtSettings
+from jink.runtime.apps.emg.emulators.firmware import Firmware
+from jink.runtime.apps.emg.nxt import link, telegrams
+from jink.runtime.apps.emg.nxt.brick import Brick
+from jink.runtime.apps.emg.port import DeviceError
+from jink.runtime.apps.emg.settings import NxtSettings
 
 AHEAD = {"B": 50, "C": -40}
 
@@ -66,7 +66,7 @@ def test_every_exit_brakes_and_then_frees_the_motors(nxt, ending):
 
 def test_a_stop_does_not_wait_for_a_sonar_reply(nxt, monkeypatch):
     monkeypatch.setattr(link, "REPLY_S", 600.0)
-    monkeypatch.setattr("jink.runtime.bridge.nxt.brick.HOLD_S", 600.0)
+    monkeypatch.setattr("jink.runtime.apps.emg.nxt.brick.HOLD_S", 600.0)
     handle, held = nxt.firmware.handle, []
 
     def hold_the_sonar(telegram):

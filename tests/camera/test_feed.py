@@ -61,7 +61,7 @@ def bench(monkeypatch):
     bench = Bench()
     monkeypatch.setitem(KINDS, "v4l2", KINDS["v4l2"]._replace(connect=bench.open))
     monkeypatch.setattr(capture, "RETRY_S", 0.02)
-    monkeypatch.setattr(capture, "FIRST_PATIENCE_S", 0.2)
+    monkeypatch.setattr(capture, "FIRST_TIMEOUT_S", 0.2)
     return bench
 
 
@@ -76,7 +76,7 @@ def test_a_camera_of_the_settings_is_waited_for_and_a_typed_one_is_not(bench, ca
     with open_feed(SOURCES[:1], CameraSettings()) as feed, pytest.raises(InputError, match="no such device"):
         list(feed.waiting())
     with open_feed((), CameraSettings(sources=SOURCES[:1])) as feed:
-        until(feed.waiting(), lambda beat: beat.doubt == "camera unplugged" and len(bench.opened) > 4)
+        until(feed.waiting(), lambda event: event.doubt == "camera unplugged" and len(bench.opened) > 4)
         bench.shows[SOURCES[0]] = show
         assert until(feed, well).frame.right is None and feed.rig.eyes == 1
     assert caplog.text.count("camera unplugged: /dev/video70: no such device") == 1
@@ -97,17 +97,17 @@ def test_a_frame_has_the_time_of_its_exposure(bench, monkeypatch, source, delay_
     for kind in ("csi", "rtsp"):
         monkeypatch.setitem(KINDS, kind, KINDS[kind]._replace(connect=lambda *_: Device(bench, SOURCES[0])))
     with open_feed([source], CameraSettings(delay_ms=delay_ms)) as feed:
-        beat = until(feed, lambda beat: beat.frame)
-        stamp_s, picture = beat.time_s + expected_ms / 1000, beat.frame.left
+        event = until(feed, lambda event: event.frame)
+        stamp_s, picture = event.time_s + expected_ms / 1000, event.frame.left
         assert stamp_s * 50 == pytest.approx(round(stamp_s * 50), abs=1e-3)
         assert np.array_equal(picture, NOISY[round(stamp_s * 50) % 3][0])
-        assert beat.frame.time_s == beat.time_s and beat.age_s > expected_ms / 1000
+        assert event.frame.time_s == event.time_s and event.age_s > expected_ms / 1000
         assert feed.granted[0].delay_ms == expected_ms
 
 
 def test_a_set_delay_counts_towards_the_limit_on_age(bench):
     with open_feed(SOURCES[:1], CameraSettings(delay_ms=149.5)) as feed:
-        assert until(feed, lambda beat: beat.doubt == "camera late").frame is None
+        assert until(feed, lambda event: event.doubt == "camera late").frame is None
     with pytest.raises(InputError, match=r"delay_ms = 150.*max_age_ms"):
         open_feed(SOURCES[:1], CameraSettings(delay_ms=150))
 
@@ -126,7 +126,7 @@ def test_an_unplugged_eye_stands_down_and_comes_back_on_probation(bench, stereo)
     with open_feed(SOURCES, stereo()) as feed:
         assert until(feed, well).skew_s == 0
         show = bench.shows.pop(SOURCES[0])
-        frame = until(feed, lambda beat: beat.frame and beat.doubt == "left camera unplugged").frame
+        frame = until(feed, lambda event: event.frame and event.doubt == "left camera unplugged").frame
         assert frame.left is None and abs(frame.right.astype(int) - PAIR[1]).max() < 4
         lost_s, bench.shows[SOURCES[0]] = time.monotonic(), show
         assert until(feed, well).frame.left is not None and time.monotonic() - lost_s > PROBATION_S - 0.1
@@ -143,9 +143,9 @@ def test_an_unplugged_eye_stands_down_and_comes_back_on_probation(bench, stereo)
 )
 def test_a_bad_camera_is_named_and_opened_again(bench, stereo, show, doubt):
     with open_feed(SOURCES, stereo()) as feed:
-        until(feed, lambda beat: beat.frame)
+        until(feed, lambda event: event.frame)
         bench.shows[SOURCES[1]] = show
-        assert until(feed, lambda beat: beat.frame and beat.doubt == doubt).frame.right is None
+        assert until(feed, lambda event: event.frame and event.doubt == doubt).frame.right is None
         until(feed, lambda _: bench.opened.count(SOURCES[1]) > 1)
 
 
@@ -155,14 +155,14 @@ def test_a_bad_camera_is_named_and_opened_again(bench, stereo, show, doubt):
 def test_wrong_eyes_never_pass_for_well(bench, stereo, eyes, doubt):
     bench.shows[SOURCES[0]] = lambda pair: np.hstack(pair[list(eyes)])
     with open_feed(SOURCES[:1], stereo(side_by_side=True)) as feed:
-        assert until(feed, lambda beat: beat.doubt in (None, doubt)).doubt == doubt
+        assert until(feed, lambda event: event.doubt in (None, doubt)).doubt == doubt
 
 
 def test_free_running_cameras_are_restarted_until_they_are_in_step(bench, stereo):
     bench.phases_s, doubts = [0.008, 0.005, 0.001], set()
     with open_feed(SOURCES, stereo()) as feed:
-        beat = until(feed, lambda beat: doubts.add(beat.doubt) or well(beat))
-    assert abs(beat.skew_s) < 0.002 and beat.frame.right is not None
+        event = until(feed, lambda event: doubts.add(event.doubt) or well(event))
+    assert abs(event.skew_s) < 0.002 and event.frame.right is not None
     assert not bench.phases_s
     assert "bringing cameras into step" in doubts
     assert not doubts & {"cameras out of step", "right camera restarting"}
@@ -183,7 +183,7 @@ def test_a_new_kind_of_camera_needs_only_its_registration(monkeypatch):
 
     monkeypatch.setitem(KINDS, "lamp", Kind("lamp://NAME", Lamp))
     with open_run(["lamp://desk"], load_settings(flags={"detector.name": "lgmd"})) as pipeline:
-        frame = until((outcome.beat for outcome in pipeline), lambda beat: beat.frame).frame
+        frame = until((outcome.event for outcome in pipeline), lambda event: event.frame).frame
         assert abs(frame.left.astype(int) - PAIR[0]).max() < 4
     with pytest.raises(InputError, match="lamp://NAME"):
         open_feed(["lump://desk"], CameraSettings())
@@ -200,7 +200,7 @@ def test_wide_eyes_are_split_and_shrunk_with_no_array_for_a_frame(bench, stereo)
         feed._geometry.offer = lambda *_: None  # its looks are on another thread, once a second
         tracemalloc.start()
         for _ in range(5):
-            until(feed, lambda beat: beat.frame)
+            until(feed, lambda event: event.frame)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert peak < frame.left.nbytes / 3
@@ -208,7 +208,7 @@ def test_wide_eyes_are_split_and_shrunk_with_no_array_for_a_frame(bench, stereo)
 
 def test_the_frame_in_use_is_not_written_over(bench):
     with open_feed(SOURCES[:1], CameraSettings()) as feed:
-        picture = until(feed, lambda beat: beat.frame).frame.left
+        picture = until(feed, lambda event: event.frame).frame.left
         before, bench.shows[SOURCES[0]] = picture.copy(), lambda pair: pair[1]
         time.sleep(0.2)
         np.testing.assert_array_equal(picture, before)
@@ -236,13 +236,13 @@ def folder_of(tmp_path, pictures):
 
 def test_a_slow_file_still_beats(tmp_path):
     with open_feed(folder_of(tmp_path, PAIR), CameraSettings(fps=1)) as feed:
-        beats = list(feed)
-    assert beats[-1].number == 1 and any(beat.frame is None for beat in beats)
-    assert not any(beat.doubt for beat in beats)
+        events = list(feed)
+    assert events[-1].number == 1 and any(event.frame is None for event in events)
+    assert not any(event.doubt for event in events)
 
 
 def test_files_are_watched_like_cameras(tmp_path, stereo):
     sources = folder_of(tmp_path, [np.hstack([PAIR[0], 0 * PAIR[1]])])
     with open_feed(sources, stereo(side_by_side=True)) as feed:
-        beat = until(feed, lambda beat: beat.frame)
-    assert beat.doubt == "right camera black" and beat.frame.right is None
+        event = until(feed, lambda event: event.frame)
+    assert event.doubt == "right camera black" and event.frame.right is None

@@ -8,7 +8,7 @@ from jink.runtime.sim.footage import centred_rig
 PICTURES = np.random.default_rng(0).integers(0, 256, (40, 48, 64, 3), np.uint8)
 
 
-def beats(pairs):
+def events(pairs):
     return every_beat(
         (Frame(index / 60, *pair) for index, pair in enumerate(pairs)), centred_rig(64, 48, 50, 0.1)
     )
@@ -18,7 +18,7 @@ def beats(pairs):
 def test_one_video_for_both_eyes_is_refused_soon_or_at_its_end(count, given):
     seen = []
     with pytest.raises(InputError, match="both eyes show one picture"):
-        seen.extend(beats(zip(PICTURES[:count], PICTURES)))
+        seen.extend(events(zip(PICTURES[:count], PICTURES)))
     assert len(seen) == given
 
 
@@ -28,4 +28,4 @@ def test_a_still_backdrop_a_blank_view_and_one_camera_are_no_twins():
         np.zeros((40, 2, 48, 64, 3), np.uint8),
         [(picture, None) for picture in PICTURES],
     ):
-        assert len(list(beats(pairs))) == 40
+        assert len(list(events(pairs))) == 40

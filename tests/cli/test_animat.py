@@ -6,10 +6,10 @@ import time
 
 import cv2
 import pytest
-from jink.runtime.animat.circuit import Role
-from jink.runtime.animat.life import Animat
-from jink.runtime.bench.animat import race
-from jink.runtime.bridge.emulators.nxt import NxtEmulator
+from jink.benchmarks.animat import race
+from jink.runtime.apps.animat.circuit import Role
+from jink.runtime.apps.animat.life import Animat
+from jink.runtime.apps.emg.emulators.nxt import NxtEmulator
 from jink.runtime.record.reading import read_recording
 
 

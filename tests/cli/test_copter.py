@@ -3,7 +3,7 @@ import subprocess
 import sys
 import time
 
-from jink.runtime.flight.copilot import Copilot
+from jink.runtime.flight.interface import FlightInterface
 from jink.runtime.flight.settings import FlightSettings
 from jink.runtime.perception.threat import UNSEEN, Threat
 from jink.runtime.sim.lockstep import free_port
@@ -15,10 +15,12 @@ def test_it_shows_a_dodge_and_ends_on_ctrl_c(tmp_path):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as copter:
         try:
             url = copter.stdout.readline().split()[-1]
-            with Copilot(FlightSettings(url, act=True, clear_m=3, state_folder=str(tmp_path))) as copilot:
-                copilot.await_autopilot(20)
+            with FlightInterface(
+                FlightSettings(url, act=True, clear_m=3, state_folder=str(tmp_path))
+            ) as interface:
+                interface.await_autopilot(20)
                 for _ in range(1000):
-                    if copilot.react(time.monotonic(), threat, UNSEEN).acted:
+                    if interface.react(time.monotonic(), threat, UNSEEN).acted:
                         break
                     time.sleep(0.02)
                 time.sleep(0.3)

@@ -12,9 +12,9 @@ import cv2
 import films
 import numpy as np
 import pytest
+from jink.runtime.apps.haze.dehazer import Dehazer
 from jink.runtime.common.videos import CODECS, VideoFile
 from jink.runtime.errors import InputError
-from jink.runtime.haze.dehazer import Dehazer
 from PIL import Image, ImageOps
 from reference.haze import landscape, under_haze
 

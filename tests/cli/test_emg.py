@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from bridging import GESTURES, arm, eventually, trained
 from jink.models.gestures.model import to_bytes
-from jink.runtime.bridge.emg.cues import Cue, calibration
-from jink.runtime.bridge.emg.reading import read_takes
-from jink.runtime.bridge.emg.writing import EmgWriter
-from jink.runtime.bridge.emulators.arm import perform
-from jink.runtime.bridge.emulators.classroom import Classroom
-from jink.runtime.bridge.settings import BridgeSettings, CommandSettings
+from jink.runtime.apps.emg.emulators.arm import perform
+from jink.runtime.apps.emg.emulators.classroom import Classroom
+from jink.runtime.apps.emg.files.cues import Cue, calibration
+from jink.runtime.apps.emg.files.reading import read_takes
+from jink.runtime.apps.emg.files.writing import EmgWriter
+from jink.runtime.apps.emg.settings import BridgeSettings, CommandSettings
 from jink.runtime.settings import load_settings
 
 
@@ -37,7 +37,7 @@ def objects(result):
 def signal_when(condition, number):
     def wait():
         try:
-            eventually(condition, patience_s=60)
+            eventually(condition, timeout_s=60)
         finally:
             os.kill(os.getpid(), number)
 
@@ -93,7 +93,7 @@ def test_drive_plays_a_recording_and_records_what_it_saw(jink, folder):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
 def test_a_gesture_turns_the_wheels_and_a_signal_stops_and_frees_them(jink, folder, monkeypatch, number):
-    monkeypatch.setattr("jink.runtime.bridge.gate.REST_S", 0.1)
+    monkeypatch.setattr("jink.runtime.apps.emg.gate.REST_S", 0.1)
     counts = perform(arm(1), [Cue("rest", 0, 0.6), Cue("ulnar", 0, 2)]).counts
     with Classroom(BridgeSettings(), counts) as room:
         devices = room.settings
@@ -128,7 +128,7 @@ def test_an_interrupted_save_leaves_the_old_model(jink, folder, monkeypatch):
 
 
 def test_bind_keeps_the_devices_that_the_user_felt_and_heard(jink, folder, monkeypatch):
-    monkeypatch.setattr("jink.runtime.bridge.myo.dongle.SCAN_S", 0.5)
+    monkeypatch.setattr("jink.runtime.apps.emg.myo.dongle.SCAN_S", 0.5)
     assert [line["kind"] for line in objects(jink("emg", "devices", "--sim", "--json"))] == [
         "myo",
         "myo",
@@ -141,7 +141,7 @@ def test_bind_keeps_the_devices_that_the_user_felt_and_heard(jink, folder, monke
 
 
 def test_bind_says_so_when_nobody_can_answer(jink, folder, monkeypatch):
-    monkeypatch.setattr("jink.runtime.bridge.myo.dongle.SCAN_S", 0.5)
+    monkeypatch.setattr("jink.runtime.apps.emg.myo.dongle.SCAN_S", 0.5)
     monkeypatch.setattr("sys.stdin", io.StringIO())
     status, _, errors = jink("emg", "bind", "--sim", "-o", "unanswered.toml")
     assert status == 2

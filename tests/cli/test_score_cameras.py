@@ -1,7 +1,7 @@
 import json
 
-from jink.runtime.bench.cameras import flaws
-from jink.runtime.bench.judge import Outcome
+from jink.benchmarks.cameras import flaws
+from jink.runtime.sim.judge import Outcome
 
 
 def test_each_row_is_the_same_scenes_with_one_flaw(jink, monkeypatch):

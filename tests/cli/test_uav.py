@@ -2,14 +2,14 @@ import json
 
 import cv2
 import pytest
-from jink.runtime.bench.uav import flight
-from jink.runtime.bench.uav.painted import painted_clip
-from jink.runtime.bench.uav.score import is_hit
-from jink.runtime.cli.benches import uav as bench
-from jink.runtime.uav.boxes import read_boxes
-from jink.runtime.uav.drawing import INK
-from jink.runtime.uav.learning import scene
-from jink.runtime.uav.tracks import Drone
+from jink.benchmarks.commands.bench import uav as bench
+from jink.benchmarks.uav import flight
+from jink.benchmarks.uav.painted import painted_clip
+from jink.benchmarks.uav.score import is_hit
+from jink.models.uav.training import scene
+from jink.runtime.apps.uav.boxes import read_boxes
+from jink.runtime.apps.uav.drawing import INK
+from jink.runtime.apps.uav.tracks import Drone
 
 
 @pytest.fixture(scope="module")
@@ -126,7 +126,7 @@ def test_score_flies_the_reflex_with_the_spotter_and_without(jink, monkeypatch):
 
 def test_bench_times_each_on_every_frame(jink, monkeypatch):
     monkeypatch.setattr(bench, "_PAINTED_CLIPS", 1)
-    monkeypatch.setattr(bench, "_MOST_FRAMES", 8)
+    monkeypatch.setattr(bench, "_MAX_FRAMES", 8)
     found = {line["name"]: line for line in lines(jink("bench", "uav", "--size", "160x120", "--json"))}
     assert {"jink", "paper", "opencv+sklearn"} <= set(found)
     assert all(line["frames"] == 4 and line["p50_ms"] > 0 for line in found.values())

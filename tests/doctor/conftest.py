@@ -1,6 +1,6 @@
 import pytest
-from jink.runtime.doctor.board import Board
-from jink.runtime.doctor.examine import examine
+from jink.runtime.service.doctor.board import Board
+from jink.runtime.service.doctor.examine import examine
 from jink.runtime.settings import load_settings
 
 

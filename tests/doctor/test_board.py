@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 from jetson import flash, put
 from jink.runtime.cli.main import main
-from jink.runtime.doctor.examine import CHECKS
+from jink.runtime.service.doctor.examine import CHECKS
 from jink.runtime.service.status import Status, status_file, write_status
 
 MODES = "< POWER_MODEL ID=0 NAME=MAXN >\n< POWER_MODEL ID=1 NAME=5W >\n# < POWER_MODEL ID=id NAME=name >\n"
@@ -80,7 +80,7 @@ def test_numba_must_suit_the_boards_cuda(doctor, tmp_path, monkeypatch, name, nu
 
 
 def test_a_jetson_without_its_gpu_fails_and_a_pc_does_not(doctor, tmp_path, monkeypatch):
-    monkeypatch.setattr("jink.runtime.doctor.checks.cuda.find_gpu", lambda: (None, "no driver"))
+    monkeypatch.setattr("jink.runtime.service.doctor.checks.cuda.find_gpu", lambda: (None, "no driver"))
     assert doctor("cuda").startswith("skip") and doctor("cuda", "detector.backend=cuda").startswith("fail")
     flash(tmp_path, "6")
     assert "apt-get install nvidia-jetpack" in doctor("cuda")

@@ -12,7 +12,7 @@ import threading
 import time
 from pipes import Pipe
 
-from faults.world import PATIENCE_S, Killed
+from faults.world import TIMEOUT_S, Killed
 from jink.kernels.cuda.driver import GpuError
 from jink.models.network.engine import Beside
 from jink.models.network.model import SHIPPED
@@ -65,7 +65,7 @@ class Fault:
 
 def eventually(condition):
     """For what another thread or process does."""
-    deadline_s = time.perf_counter() + PATIENCE_S
+    deadline_s = time.perf_counter() + TIMEOUT_S
     while not condition():
         assert time.perf_counter() < deadline_s
         time.sleep(0.01)
@@ -194,7 +194,7 @@ class DiskFull(Fault, row="disk full"):
 
     def shoot(self, world, time_s, picture):
         if time_s > world.struck_s + 0.2:  # by when there is something to write
-            assert self.met.wait(PATIENCE_S)
+            assert self.met.wait(TIMEOUT_S)
         return time_s, picture
 
 
@@ -209,7 +209,7 @@ class DiskStalled(DiskFull, row="disk stalled"):
         world.patch.setattr(os, "replace", lambda *paths: self.hang(world) or replace(*paths))
 
     def load(self, world):
-        world.copilot._exits.enter_context(world.copilot.clerk.beside())
+        world.interface._exits.enter_context(world.interface.clerk.beside())
 
     def touch(self, world):
         if world.failing:
@@ -217,7 +217,7 @@ class DiskStalled(DiskFull, row="disk stalled"):
         self.hang(world)
 
     def hang(self, world):
-        assert not world.failing or (threading.current_thread().daemon and self.freed.wait(PATIENCE_S))
+        assert not world.failing or (threading.current_thread().daemon and self.freed.wait(TIMEOUT_S))
 
     def heal(self, world):
         self.freed.set()

@@ -24,11 +24,11 @@ import pytest
 from bridging import arm, trained
 from jink.models.gestures.decoder import Decoder
 from jink.models.gestures.model import to_bytes
-from jink.runtime.bridge import driving
-from jink.runtime.bridge.emulators.myo import Band, MyoEmulator
-from jink.runtime.bridge.emulators.nxt import NxtEmulator
-from jink.runtime.bridge.myo.bracelet import Bracelet
-from jink.runtime.bridge.settings import BridgeSettings, MyoSettings, NxtSettings
+from jink.runtime.apps.emg import driving
+from jink.runtime.apps.emg.emulators.myo import Band, MyoEmulator
+from jink.runtime.apps.emg.emulators.nxt import NxtEmulator
+from jink.runtime.apps.emg.myo.bracelet import Bracelet
+from jink.runtime.apps.emg.settings import BridgeSettings, MyoSettings, NxtSettings
 from jink.runtime.cli.main import main
 from jink.runtime.common import console
 from robots import GESTURES, Robot, WatchedFirmware
@@ -330,8 +330,8 @@ def test_the_car_follows_a_gesture_and_then_a_failing_bracelet_within_300_ms(mon
         )
         myo._time_s, sent = 0.0, []
         for module in ("driving", "myo.bracelet", "myo.dongle"):
-            monkeypatch.setattr(f"jink.runtime.bridge.{module}.time", myo)
-        monkeypatch.setattr("jink.runtime.bridge.myo.dongle.open_serial", lambda *_, myo=myo: myo)
+            monkeypatch.setattr(f"jink.runtime.apps.emg.{module}.time", myo)
+        monkeypatch.setattr("jink.runtime.apps.emg.myo.dongle.open_serial", lambda *_, myo=myo: myo)
         brick = SimpleNamespace(drive=sent.append, connected=True, problem=None)
         with Bracelet(MyoSettings(myo.bands[0].address, "port")) as bracelet:
             times_s, failed_s = [], None

@@ -19,7 +19,7 @@ from jink.runtime.camera.live import capture, device
 from jink.runtime.camera.live.cameras import Cameras
 from jink.runtime.camera.live.faults import SILENT, CameraFault
 from jink.runtime.cli.main import main
-from jink.runtime.flight.copilot import Copilot
+from jink.runtime.flight.interface import FlightInterface
 from jink.runtime.flight.supervisor import State
 from jink.runtime.perception import detectors
 from jink.runtime.perception.evidence import Evidence
@@ -34,7 +34,7 @@ TICK_S, FRAME_S = 0.02, 0.04
 UPLINK_S = 0.1  # so that asking for a mode outlasts two frames
 START_S, THROWN_S, TTC_S = 1000.0, 1001.2, 0.6
 LONGEST_S = 20.0
-PATIENCE_S = 60.0  # of real time, for a failure and not for a slow machine
+TIMEOUT_S = 60.0  # of real time, for a failure and not for a slow machine
 _PICTURES = np.random.default_rng(0).integers(40, 200, (7, 64, 128, 3), np.uint8)
 
 
@@ -64,9 +64,9 @@ class Camera:
 
     def show(self, shot):
         """Returns when the thread has dealt with it."""
-        assert self._asked or self._asking.acquire(timeout=PATIENCE_S)
+        assert self._asked or self._asking.acquire(timeout=TIMEOUT_S)
         self._coming.put(shot)
-        self._asked = self._asking.acquire(timeout=PATIENCE_S)
+        self._asked = self._asking.acquire(timeout=TIMEOUT_S)
 
     def unplug(self):
         self._stopping.set()
@@ -99,7 +99,7 @@ class World:
     def __init__(self, airframe, fault, stage, folder, patch):
         self.fault, self.stage, self.folder, self.patch = fault, stage, folder, patch
         self.autopilot, self.time_s = aircraft(airframe), START_S
-        self.struck_s = self.arrived_in = self.copilot = self.sidecar = None
+        self.struck_s = self.arrived_in = self.interface = self.sidecar = None
         self.healed = self.killed = self.suspended = False
         self.farthest_m, self.statuses, self.heard = 0.0, [], ""
         self.exits, self._uplink, self._frames = ExitStack(), deque(), 0
@@ -156,8 +156,8 @@ class World:
         """While the loop does nothing."""
         for _ in range(round(span_s / TICK_S)):
             self.tick()
-            if self.copilot and not (self.suspended or self.killed):
-                self.copilot.pump_on()
+            if self.interface and not (self.suspended or self.killed):
+                self.interface.pump_on()
                 self._strike_if_due()
 
     def tick(self):
@@ -174,7 +174,7 @@ class World:
         self.arrive()
         self.killed = True
         self.sidecar.send = lambda *_, **__: False
-        self.copilot.link.transport.close()
+        self.interface.link.transport.close()
         raise Killed
 
     def _run(self):
@@ -183,11 +183,11 @@ class World:
             main(["run", "--config", str(self.config), *self.fault.flags])
         except (SystemExit, Killed, ValueError) as ending:
             self.statuses.append(getattr(ending, "code", type(ending)))
-        self.copilot = None
+        self.interface = None
 
     def _stage(self):
-        phase, autopilot = self.copilot.supervisor.state, self.autopilot
-        if phase is State.DODGE and not self.copilot.link.vehicle(self.time_s).accepted_s > THROWN_S:
+        phase, autopilot = self.interface.supervisor.state, self.autopilot
+        if phase is State.DODGE and not self.interface.link.vehicle(self.time_s).accepted_s > THROWN_S:
             return "asking for the mode"
         if phase is State.DODGE:
             return "accelerating" if self.speed_mps > 0.5 else None
@@ -209,7 +209,7 @@ class World:
 
     def _next_frame(self):
         self.wait(FRAME_S)
-        supervisor = self.copilot.supervisor
+        supervisor = self.interface.supervisor
         settled = self.healed and not supervisor.in_control and self._at_rest()
         if settled and supervisor.reaction.standing_down in self.fault.leaves and self._awaited(self.heard):
             signal.raise_signal(signal.SIGINT)
@@ -227,13 +227,13 @@ class World:
     def _stand_in(self):
         world, patch, take, close = self, self.patch, Cameras.take, Cameras.close
 
-        class Mortal(Copilot):
+        class Mortal(FlightInterface):
             def __exit__(self, *failure):
                 return self._exits.close() if world.killed else super().__exit__(*failure)
 
-        def make_copilot(settings):
-            self.copilot = Mortal(settings, lambda: self.time_s, self.tick)
-            return self.copilot
+        def make_interface(settings):
+            self.interface = Mortal(settings, lambda: self.time_s, self.tick)
+            return self.interface
 
         def make_sidecar(*arguments):
             self.sidecar = (Sidecar if self.fault.needs_process else InlineSidecar)(*arguments)
@@ -250,7 +250,7 @@ class World:
         patch.setattr(capture, "RETRY_S", 0)
         patch.setattr(Cameras, "take", lambda cameras, _: self._next_frame() or take(cameras, 0))
         patch.setattr(Cameras, "close", lambda cameras: self.camera.unplug() or close(cameras))
-        patch.setattr(pipeline, "Copilot", make_copilot)
+        patch.setattr(pipeline, "FlightInterface", make_interface)
         patch.setattr(recorder, "Sidecar", make_sidecar)
         patch.setattr(logging, "basicConfig", lambda **_: None)
 

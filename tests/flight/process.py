@@ -1,4 +1,4 @@
-"""A copilot in a process of its own, for a test to alarm and to kill."""
+"""A flight interface in a process of its own, for a test to alarm and to kill."""
 
 import json
 import subprocess
@@ -10,17 +10,17 @@ from pathlib import Path
 JINK = """
 import json, logging, select, sys, time
 import msgspec
-from jink.runtime.flight.copilot import Copilot
+from jink.runtime.flight.interface import FlightInterface
 from jink.runtime.flight.settings import FlightSettings
 from jink.runtime.perception.threat import UNSEEN, Threat
 
 logging.basicConfig(level=logging.INFO, format="%(message)s")
-with Copilot(msgspec.json.decode(sys.argv[1], type=FlightSettings)) as copilot:
+with FlightInterface(msgspec.json.decode(sys.argv[1], type=FlightSettings)) as interface:
     while True:
         threat = None
         if select.select([sys.stdin], [], [], 0.02)[0]:
             threat = Threat(True, None, 4.0, **json.loads(sys.stdin.readline()))
-        copilot.react(time.monotonic(), threat, UNSEEN)
+        interface.react(time.monotonic(), threat, UNSEEN)
 """
 
 

@@ -25,7 +25,7 @@ def read(firmware, values):
 @pytest.mark.parametrize("airframe", AIRFRAMES)
 def test_the_response_is_learnt_from_the_autopilot(take_off, airframe, caplog):
     flight = take_off(aircraft(airframe))
-    agility = flight.copilot.link.vehicle(flight.time_s).agility
+    agility = flight.interface.link.vehicle(flight.time_s).agility
     assert agility.reach_m == MAX_REACH_M
     level_s, up_s = (step_times_s(airframe, STEPS[f"{way} position"])[0] for way in ("sideways", "upward"))
     moves_m = agility.moves_m(min(level_s, up_s))
@@ -40,7 +40,7 @@ def test_a_response_that_cannot_be_read_is_assumed_aloud(take_off, caplog):
     del autopilot.parameters["WPNAV_ACCEL_Z"]
     flight = take_off(autopilot)
     flight.coast(4)
-    assert flight.copilot.link.vehicle(flight.time_s).agility == UNHEARD.agility
+    assert flight.interface.link.vehicle(flight.time_s).agility == UNHEARD.agility
     assert "cannot read WPNAV_ACCEL_Z, WP_ACC_Z; assuming stock values" in caplog.text
 
 

@@ -35,7 +35,7 @@ def test_a_dead_centre_hit_is_left_by_the_airframes_quickest_way(take_off, airfr
 @pytest.mark.parametrize("airframe", AIRFRAMES)
 def test_its_choice_is_nearly_the_best_that_the_airframe_flies(take_off, airframe):
     flight, rng = take_off(aircraft(airframe)), random.Random(0)
-    vehicle, ttc_s = flight.copilot.link.vehicle(flight.time_s), 0.55 if "px4" in airframe else 0.7
+    vehicle, ttc_s = flight.interface.link.vehicle(flight.time_s), 0.55 if "px4" in airframe else 0.7
     everywhere = [g.unit((rng.gauss(0, 1), rng.gauss(0, 1), -abs(rng.gauss(0, 1)))) for _ in range(60)]
     moves_m = [flown_m(airframe, way, ttc_s) for way in everywhere]
     shortfalls_m = []

@@ -46,7 +46,7 @@ class Wild(Supervisor):
 
 
 def loose(flight, script):
-    flight.copilot.supervisor, flight.gate_refuses = Wild(script), None
+    flight.interface.supervisor, flight.gate_refuses = Wild(script), None
     return flight
 
 

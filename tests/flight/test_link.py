@@ -6,7 +6,7 @@ import pytest
 from flight.cable import Cable
 from flying import Flight, aircraft, throw
 from jink.runtime.errors import InputError
-from jink.runtime.flight.copilot import Copilot
+from jink.runtime.flight.interface import FlightInterface
 from jink.runtime.flight.settings import FlightSettings
 from jink.runtime.flight.timebase import Timebase
 from jink.runtime.flight.transport import Address, Transport, parse_address
@@ -57,7 +57,7 @@ def test_a_malformed_address_is_refused(url):
 
 def test_a_port_in_use_is_refused():
     settings = FlightSettings(autopilot=f"udpin:127.0.0.1:{free_port()}")
-    with Copilot(settings), pytest.raises(InputError, match="in use"), Copilot(settings):
+    with FlightInterface(settings), pytest.raises(InputError, match="in use"), FlightInterface(settings):
         pass
 
 
@@ -74,7 +74,7 @@ def test_it_introduces_itself_as_the_aircrafts_computer(hover):
 
 def test_it_is_ready_a_moment_after_the_first_heartbeat(airframe):
     with Flight(aircraft(airframe)) as flight:
-        flight.copilot.await_autopilot()
+        flight.interface.await_autopilot()
         assert flight.time_s < 0.1
         assert flight.see(throw()).acted
 
@@ -193,11 +193,15 @@ def test_wild_numbers_go_neither_in_nor_out(hover, wild):
     autopilot.local_position_ned_send(61000, wild, 0, 0, 0, wild, 0)
     autopilot.attitude_quaternion_send(61000, wild, 0, 0, 0, 0, 0, 0)
     autopilot.attitude_quaternion_send(61000, 1, 0, 0, 0, wild, 0, 0)
-    hover.copilot.pump()
+    hover.interface.pump()
     assert hover.see(throw()).direction == pytest.approx((0, 1, 0))
-    hover.copilot.supervisor.step = lambda _: [GoTo((wild, 0, 0)), GoTo((0, 0, 0), (0, wild, 0)), Stop(wild)]
-    hover.copilot.react(hover.time_s, None, UNSEEN)
-    del hover.copilot.supervisor.step
+    hover.interface.supervisor.step = lambda _: [
+        GoTo((wild, 0, 0)),
+        GoTo((0, 0, 0), (0, wild, 0)),
+        Stop(wild),
+    ]
+    hover.interface.react(hover.time_s, None, UNSEEN)
+    del hover.interface.supervisor.step
     hover.port.advance(hover.time_s)
     for sent in hover.received("SET_POSITION_TARGET_LOCAL_NED")[-3:]:
         assert (sent.type_mask, sent.x, sent.y, sent.z, sent.vx, sent.vy, sent.vz) == (1479, 0, 0, 0, 0, 0, 0)
@@ -208,10 +212,10 @@ def test_the_attitude_is_that_of_the_frames_time(hover):
     hover.coast(0.6)
     for ago_s in (0.3, 0.213, 0.05, 0.0):
         truth = hover.autopilot.copter.pose(hover.time_s - ago_s).rotation
-        np.testing.assert_allclose(hover.copilot.attitude(hover.time_s - ago_s), truth, atol=0.01)
+        np.testing.assert_allclose(hover.interface.attitude(hover.time_s - ago_s), truth, atol=0.01)
     assert abs(truth[2, 1]) > 0.1
-    assert hover.copilot.attitude(hover.time_s + 1) is None
-    assert hover.copilot.attitude(-1) is None
+    assert hover.interface.attitude(hover.time_s + 1) is None
+    assert hover.interface.attitude(-1) is None
 
 
 def test_a_backlog_does_not_pass_for_fresh_data(hover):
@@ -222,7 +226,7 @@ def test_a_backlog_does_not_pass_for_fresh_data(hover):
             send(held.pop(0)[1])
         hover.coast(0.02)
     assert hover.see(throw()).standing_down == "telemetry is stale"
-    assert hover.copilot.attitude(hover.time_s) is None
+    assert hover.interface.attitude(hover.time_s) is None
     del hover.port.transport.write
     hover.coast(0.1)
     assert hover.see(throw()).acted
@@ -276,7 +280,7 @@ def test_a_takeover_during_a_link_cut_stands(hover):
 def test_silence_is_reported_and_outlasted(caplog):
     with Flight(aircraft("copter-stock")) as flight:
         flight.port.connected = False
-        flight.copilot.await_autopilot()
+        flight.interface.await_autopilot()
         assert flight.time_s == pytest.approx(3, abs=0.02)
         reaction = flight.see(throw())
         assert (reaction.action, reaction.acted, reaction.standing_down) == (
@@ -294,7 +298,7 @@ def test_signing_shuts_out_whatever_is_unsigned(take_off, tmp_path):
     (tmp_path / "key").write_text("\ufeffopen sesame\r\n")
     flight = take_off(aircraft("px4"), signing_key_file=str(tmp_path / "key"))
     flight.speak_as(1, 1).heartbeat_send(2, 12, 0, 0, 3)
-    flight.copilot.pump()
+    flight.interface.pump()
     assert flight.see(throw()).acted
     assert all(message.get_signed() for _, message in flight.port.received)
 
@@ -336,13 +340,13 @@ def test_every_transport_comes_back_by_itself(tmp_path, ours, theirs, goodbye):
             port.advance(autopilot.time_s + 0.01)
         else:
             autopilot.step()
-        copilot.pump()
-        return copilot.react(autopilot.time_s, None, UNSEEN).standing_down
+        interface.pump()
+        return interface.react(autopilot.time_s, None, UNSEEN).standing_down
 
     def until(port, reason):
         assert any(tick(port) == reason for _ in range(20_000))
 
-    with Copilot(settings, lambda: autopilot.time_s, autopilot.step) as copilot:
+    with FlightInterface(settings, lambda: autopilot.time_s, autopilot.step) as interface:
         port = plug()
         until(port, None)
         if goodbye:

@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 
 import pytest
 from flying import Flight, aircraft, throw
-from jink.runtime.flight.copilot import Copilot
+from jink.runtime.flight.interface import FlightInterface
 from jink.runtime.flight.settings import FlightSettings
 from jink.runtime.perception.threat import UNSEEN
 from jink.runtime.sim.autopilot_port import AutopilotPort
@@ -120,7 +120,7 @@ class Router:
         self._places.append(("127.0.0.1", free_port()))
         url = f"udpin:127.0.0.1:{self._places[-1][1]}"
         settings = FlightSettings(url, act, 3.0, state_folder=str(self._folder), **more)
-        jink = Copilot(settings, lambda: self.autopilot.time_s, self.autopilot.step)
+        jink = FlightInterface(settings, lambda: self.autopilot.time_s, self.autopilot.step)
         self.jinks.append(self._exits.enter_context(jink))
         self.port.transport.peer = self._socket.getsockname()
 

@@ -88,8 +88,8 @@ def test_a_mission_that_is_returning_is_left_alone(take_off):
 
 def test_a_stale_threat_starts_nothing(hover):
     for age_s in (0.6, 1e9, -5, math.nan):
-        assert hover.copilot.react(hover.time_s - age_s, throw(), UNSEEN).standing_down == "no fresh frames"
-    assert not hover.copilot.react(hover.time_s - 0.4, throw(ttc_s=0.05), UNSEEN).acted  # it has gone by
+        assert hover.interface.react(hover.time_s - age_s, throw(), UNSEEN).standing_down == "no fresh frames"
+    assert not hover.interface.react(hover.time_s - 0.4, throw(ttc_s=0.05), UNSEEN).acted  # it has gone by
     hover.coast(0.1)
     assert not hover.moves()
 

@@ -18,7 +18,9 @@ def approach(flight, span_s, north_m, closing_mps=0.0, fixed=True, doubt=None, t
         yaw_rad = flight.autopilot.copter.yaw_rad
         velocity_mps = (-3 * math.cos(yaw_rad), 3 * math.sin(yaw_rad), 0)
         threat = Threat(False, None, range_m, range_m / 3, None, fixed, (0, 0, 0), velocity_mps)
-        flight.copilot.react(flight.time_s, threat if tracked else None, Space(lambda _, m=range_m: m), doubt)
+        flight.interface.react(
+            flight.time_s, threat if tracked else None, Space(lambda _, m=range_m: m), doubt
+        )
         flight.coast(0.02)
     rings = [sent.distances for sent in flight.received("OBSTACLE_DISTANCE", start_s)]
     return [{sector: cm for sector, cm in enumerate(ring) if cm != UNKNOWN} for ring in rings]

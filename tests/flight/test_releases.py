@@ -3,7 +3,7 @@
 import pytest
 from flight.cable import Cable
 from flying import WALL, Flight, aircraft, throw
-from jink.runtime.flight.copilot import Copilot
+from jink.runtime.flight.interface import FlightInterface
 from jink.runtime.flight.settings import FlightSettings
 from jink.runtime.flight.vehicle import Sticks
 from jink.runtime.flight.wire import mav, read_key
@@ -51,7 +51,7 @@ def test_a_joystick_is_read_and_takes_over(take_off, airframe, version):
     assert flight.fly(0.3, throw()).acted
     autopilot.sticks = Sticks(0.5, 0, 0.1, 0)
     flight.coast(0.2)
-    assert flight.copilot.link.vehicle(flight.time_s).sticks == pytest.approx(autopilot.sticks)
+    assert flight.interface.link.vehicle(flight.time_s).sticks == pytest.approx(autopilot.sticks)
     assert flight.modes == [flight.guided, flight.loiter]
 
 
@@ -154,7 +154,7 @@ def test_streams_that_a_ground_station_resets_are_back_before_a_dodge_is_cut_sho
     flight.coast(4)
     for step in range(-15, 150):
         if step == round(after_s / 0.02):
-            flight.copilot.link.wire.codec.request_data_stream_send(1, 1, 0, rate_hz, 1)
+            flight.interface.link.wire.codec.request_data_stream_send(1, 1, 0, rate_hz, 1)
         flight.see(throw() if step == 0 else None)
     assert "cut short" not in flight.said and flight.farthest_m > 1.8
     assert flight.port._periods_s["RC_CHANNELS"] == 0.1
@@ -172,7 +172,7 @@ def test_a_ceiling_is_read_in_its_own_frame(frame, ceiling):
     with Flight(autopilot) as flight:
         flight.port.terrain_m = 1.0
         flight.coast(3)
-        assert flight.copilot.link.vehicle(flight.time_s).fence[2:] == pytest.approx((-3, -1), abs=0.01)
+        assert flight.interface.link.vehicle(flight.time_s).fence[2:] == pytest.approx((-3, -1), abs=0.01)
         assert flight.see(throw((0, 0, -1))).acted
         flight.coast(4)
         assert min(down_m for _, _, down_m in flight.track) > -0.6
@@ -192,13 +192,13 @@ def test_the_streams_fit_57600_baud(tmp_path, airframe, share, signed):
     # As long as they would be with no zeros to cut off their ends.
     port.wire.codec.set_send_callback(lambda message: sent.append(message.unpacker.size + 12 + 13 * signed))
     settings = FlightSettings(f"{tmp_path / 'tty'},57600", signing_key_file=key_file)
-    with Copilot(settings, lambda: autopilot.time_s, autopilot.step) as copilot:
+    with FlightInterface(settings, lambda: autopilot.time_s, autopilot.step) as interface:
         for tick in range(1500):
             port.advance(autopilot.time_s + 0.01)
-            copilot.pump()
+            interface.pump()
             if tick == 499:
                 sent.clear()
-        assert copilot.link.vehicle(autopilot.time_s).fresh
+        assert interface.link.vehicle(autopilot.time_s).fresh
     port.close()
     assert sum(sent) / 10 < share * 5760
 
@@ -211,12 +211,12 @@ def test_on_a_slow_line_of_its_own_it_turns_off_the_streams_that_crowd_out_its_o
     port.max_bytes_per_s = 2880
     port._periods_s.update(HIGHRES_IMU=1 / 150, ATTITUDE=1 / 100)  # as many bytes as a companion's port sends
     settings = FlightSettings(f"{tmp_path / 'tty'},57600")
-    with Copilot(settings, lambda: autopilot.time_s, autopilot.step) as copilot:
+    with FlightInterface(settings, lambda: autopilot.time_s, autopilot.step) as interface:
         vehicles = []
         for _ in range(1000):
             port.advance(autopilot.time_s + 0.01)
-            copilot.pump()
-            vehicles.append(copilot.link.vehicle(autopilot.time_s))
+            interface.pump()
+            vehicles.append(interface.link.vehicle(autopilot.time_s))
     port.close()
     assert all(vehicle.fresh and not vehicle.objection for vehicle in vehicles[500:])
 

@@ -60,7 +60,7 @@ def test_a_request_that_crosses_the_pilots_is_undone(take_off):
 
 def fly_until_the_hand_back_is_sent(flight):
     flight.see(throw())
-    while flight.copilot.supervisor.state is not State.RELEASE:
+    while flight.interface.supervisor.state is not State.RELEASE:
         flight.advance(flight.time_s + 0.01)
 
 
@@ -107,7 +107,7 @@ def test_sticks_are_read_through_the_channel_map(take_off, airframe):
     flight = take_off(autopilot)
     autopilot.sticks = Sticks(0.1, 0.2, -0.6, 0.4)
     flight.coast(0.2)
-    assert flight.copilot.link.vehicle(flight.time_s).sticks == pytest.approx((0.1, 0.2, -0.6, 0.4))
+    assert flight.interface.link.vehicle(flight.time_s).sticks == pytest.approx((0.1, 0.2, -0.6, 0.4))
 
 
 def test_a_low_throttle_is_not_handed_an_aircraft_to_sink(take_off, airframe):
@@ -159,7 +159,7 @@ def test_braking_from_a_cruise_stays_in_the_room(take_off, airframe, cruise_mps,
 
 def test_copter_gets_the_missions_speed_in_the_same_write_as_the_mode(take_off):
     flight, writes = take_off(aircraft("copter-stock", cruise_mps=3)), []
-    transport = flight.copilot.link.transport
+    transport = flight.interface.link.transport
     write, transport.write = transport.write, lambda data: (writes.append(data), write(data))
     flight.see(throw())
     flight.coast(6)
@@ -309,7 +309,7 @@ def test_px4_gets_a_setpoint_as_soon_as_it_has_granted_the_mode(take_off):
 
 def doubting(flight, span_s, threat):
     for _ in range(round(span_s / 0.02)):
-        reaction = flight.copilot.react(flight.time_s, threat, UNSEEN, "camera is askew")
+        reaction = flight.interface.react(flight.time_s, threat, UNSEEN, "camera is askew")
         flight.coast(0.02)
     return reaction
 

@@ -55,7 +55,7 @@ def test_nothing_is_assumed_of_an_autopilot_that_answers(hover):
 def test_a_text_waits_until_the_autopilot_is_heard():
     with Flight(aircraft("px4")) as flight:
         flight.port.connected = False
-        flight.copilot.link.untold.append(Say("good morning"))
+        flight.interface.link.untold.append(Say("good morning"))
         flight.coast(1)
         flight.port.connected = True
         flight.coast(2)

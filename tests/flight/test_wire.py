@@ -65,5 +65,5 @@ def test_no_content_of_a_sound_frame_raises_or_moves_the_aircraft(hover, rounds=
         choices = {float: floats, bytes: names}
         fields = [rng.choice(choices.get(type(each), [each])) for each in kind.unpacker.unpack(noise)]
         hover.port.wire.send(kind, *fields)
-        hover.fly(0.02) if rng.random() < 0.1 else hover.copilot.pump()
-    assert not hover.moves() and hover.copilot.link.wire.heard.refused == 0
+        hover.fly(0.02) if rng.random() < 0.1 else hover.interface.pump()
+    assert not hover.moves() and hover.interface.link.wire.heard.refused == 0

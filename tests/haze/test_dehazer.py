@@ -3,9 +3,9 @@ import tracemalloc
 import cv2
 import numpy as np
 import pytest
+from jink.runtime.apps.haze.dehazer import Dehazer, dehaze
+from jink.runtime.apps.haze.methods import METHODS
 from jink.runtime.errors import InputError
-from jink.runtime.haze.dehazer import Dehazer, dehaze
-from jink.runtime.haze.methods import METHODS
 from reference.haze import landscape, under_haze
 
 CLEAR = landscape(0, 320, 240)

@@ -15,12 +15,12 @@ import pytest
 from flight.cable import Cable
 from flying import aircraft
 from jink.runtime.cli.main import main
-from jink.runtime.hil.injected import Injected
-from jink.runtime.hil.stand_in import StandIn
-from jink.runtime.hil.stimulus import LEFT, RIGHT, SwungBall
-from jink.runtime.hil.trial import Trial, run_trial
-from jink.runtime.hil.verdict import leads_away, miss
 from jink.runtime.perception.settings import MountSettings
+from jink.runtime.service.hil.injected import Injected
+from jink.runtime.service.hil.stand_in import StandIn
+from jink.runtime.service.hil.stimulus import LEFT, RIGHT, SwungBall
+from jink.runtime.service.hil.trial import Trial, run_trial
+from jink.runtime.service.hil.verdict import leads_away, miss
 from jink.runtime.settings import Settings
 from jink.runtime.sim.autopilot_port import AutopilotPort
 from jink.runtime.sim.footage import centred_rig
@@ -95,7 +95,7 @@ def test_ctrl_c_leaves_a_report_of_the_trials_so_far(tmp_path, capsys, monkeypat
     def one_trial(number, *_):
         return signal.raise_signal(signal.SIGINT) if number else Trial((0, -1, 0))
 
-    monkeypatch.setattr("jink.runtime.hil.bench_test.run_trial", one_trial)
+    monkeypatch.setattr("jink.runtime.service.hil.bench_test.run_trial", one_trial)
     status, lines, _ = hil(capsys, "-o", tmp_path / "report.txt")
     report = (tmp_path / "report.txt").read_text()
     assert status == 1 and not lines[-1]["passed"]
@@ -119,7 +119,7 @@ def test_an_earlier_report_is_kept(tmp_path, capsys):
     ],
 )
 def test_only_a_real_stimulus_leads_on_to_a_flight(tmp_path, capsys, monkeypatch, arguments, advice):
-    monkeypatch.setattr("jink.runtime.hil.bench_test.bench_test", lambda *_: ())
+    monkeypatch.setattr("jink.runtime.service.hil.bench_test.bench_test", lambda *_: ())
     with pytest.raises(SystemExit, match="0"):
         main(["hil", *arguments, "-o", str(tmp_path / "report.txt")])
     assert advice in capsys.readouterr().out
@@ -135,10 +135,10 @@ class Obedient:
 
     def hear(self, request):
         self._count += 1
-        self._beats = self._throws.prepare(self._count, LEFT if "LEFT" in request else RIGHT)
+        self._events = self._throws.prepare(self._count, LEFT if "LEFT" in request else RIGHT)
 
     def __iter__(self):
-        return self._beats
+        return self._events
 
 
 def test_the_last_swing_is_not_taken_for_the_next(monkeypatch):
@@ -152,7 +152,7 @@ def test_the_last_swing_is_not_taken_for_the_next(monkeypatch):
                 now_s[0] += 0.1
                 yield now_s[0]
 
-    monkeypatch.setattr("jink.runtime.hil.stimulus.time", SimpleNamespace(monotonic=lambda: now_s[0]))
+    monkeypatch.setattr("jink.runtime.service.hil.stimulus.time", SimpleNamespace(monotonic=lambda: now_s[0]))
     first_s = next(SwungBall(Ticking(), MountSettings(), said.append).prepare(1, RIGHT))
     assert first_s > SwungBall.CATCHING_S and "Catch" in said[0] and "RIGHT" in said[1]
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from jink.runtime.camera.settings import CameraSettings
-from jink.runtime.hil.delay import FLIPS_S, MAX_LAG_S, Delay, find_lag_s, judge_delay
+from jink.runtime.service.hil.delay import FLIPS_S, MAX_LAG_S, Delay, find_lag_s, judge_delay
 
 FLIPPED_S = np.ceil(np.multiply(FLIPS_S, 60)) / 60
 

@@ -14,12 +14,12 @@ from urllib.request import ProxyHandler, Request, build_opener
 import cv2
 import numpy as np
 import pytest
-from jink.runtime.camera.frame import Beat, Frame
+from jink.runtime.camera.frame import Frame, FrameEvent
 from jink.runtime.camera.live.device import Granted
 from jink.runtime.camera.probe import Findings
 from jink.runtime.cli.main import main
-from jink.runtime.doctor.finding import fail, ok
-from jink.runtime.hil import bench_test, page, screen
+from jink.runtime.service.doctor.finding import fail, ok
+from jink.runtime.service.hil import bench_test, page, screen
 from jink.runtime.sim.footage import centred_rig
 
 WIDTH, HEIGHT = 320, 240
@@ -92,7 +92,7 @@ class FedBack:
             if self._in_transit[0][0] <= self.monotonic():
                 stamp_s, eyes = self._in_transit.popleft()
                 frame = Frame(stamp_s - self._assumed_s, *eyes)
-                yield Beat(0, time.monotonic(), frame, age_s=self._assumed_s)
+                yield FrameEvent(0, time.monotonic(), frame, age_s=self._assumed_s)
 
 
 def upright(_, picture):
@@ -113,7 +113,7 @@ def hil(browser, monkeypatch, tmp_path, capsys):
         monkeypatch.setattr(page, "time", feed)
         monkeypatch.setattr(screen, "_STEP_AWAY_S", 0.1)
         monkeypatch.setattr(bench_test, "Page", serve)
-        monkeypatch.setattr(bench_test, "_LEAST_TIMED_S", 0)
+        monkeypatch.setattr(bench_test, "_MIN_TIMED_S", 0)
         monkeypatch.setattr(bench_test, "open_feed", lambda *_, **__: feed)
         monkeypatch.setattr(bench_test, "probe", lambda *_, **__: Findings([], [], [], feed.rig, 23, 0))
         # The network has a thread of its own, on the real clock.

@@ -1,9 +1,9 @@
 import pytest
-from jink.runtime.hil.real_link import judge_trips
-from jink.runtime.hil.stimulus import LEFT, RIGHT, beside
-from jink.runtime.hil.trial import Trial
-from jink.runtime.hil.verdict import describe, judge
 from jink.runtime.perception.settings import MountSettings
+from jink.runtime.service.hil.real_link import judge_trips
+from jink.runtime.service.hil.stimulus import LEFT, RIGHT, beside
+from jink.runtime.service.hil.trial import Trial
+from jink.runtime.service.hil.verdict import describe, judge
 
 PORT, STARBOARD, UP = (0.0, -1.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, -1.0)
 GOOD = Trial(PORT, STARBOARD, STARBOARD, 0.15, 0.02, 0.8)

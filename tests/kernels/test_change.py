@@ -57,7 +57,7 @@ def test_find_specks_covers_the_view_in_strips(backend, bench):
 def test_list_seeds(backend, bench):
     plan, rng = bench.plan, np.random.default_rng(3)
     for scores in (plan.stir, plan.speck, plan.clarity):  # with many ties, and some as high as can be
-        scores[:] = rng.choice([0, 10, seeds._LEAST_STIR, 300, 64 * change._MOST], scores.size)
+        scores[:] = rng.choice([0, 10, seeds._MIN_STIR, 300, 64 * change._MOST], scores.size)
     disparities = np.where(rng.random(bench.cells) < 0.3, rng.uniform(0, 16, bench.cells), -bench.px_m)
     bench.map("nearness")[:] = disparities / bench.px_m
     bench.map("nearest_slot")[3:6, 4:9] = 0

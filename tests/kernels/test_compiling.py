@@ -51,7 +51,7 @@ def test_python_can_call_a_helper():
 
 def test_a_claim_is_waited_for_but_not_for_ever(monkeypatch):
     compiled, arguments = kernel(add_twice), (ROW, ROW.copy(), ROW.copy())
-    monkeypatch.setattr(dispatchers, "_PATIENCE_S", 0.05)
+    monkeypatch.setattr(dispatchers, "_TIMEOUT_S", 0.05)
     with claim(compiled):
         assert not compiled.compile_unless_claimed(tuple(map(typeof, arguments)))
         assert not compiled.signatures

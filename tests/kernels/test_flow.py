@@ -121,7 +121,7 @@ def test_clusters_are_the_papers_in_any_order(backend, count):
     moving = np.flatnonzero(weights)
     ends = np.stack([corners + 2.0, corners + 2.0 - flows]).transpose(2, 0, 1)[moving]
     groups = [moving[sorted(group)] for group in reference.clustered(ends, clustering.NEAR_PX)]
-    groups = sorted(groups, key=lambda group: -weights[group].sum())[: clustering.MOST_REGIONS]
+    groups = sorted(groups, key=lambda group: -weights[group].sum())[: clustering.MAX_REGIONS]
     assert not plan.regions[len(groups) :].any()
     for group, region in zip(groups, plan.regions):
         assert region[clustering.REGION_FLOWS] == len(group)

@@ -3,7 +3,7 @@ import pytest
 from jink.kernels.haze import filters
 from jink.kernels.haze.plan import lifting_veil
 from jink.kernels.program import Program
-from jink.runtime.haze.dehazer import Dehazer
+from jink.runtime.apps.haze.dehazer import Dehazer
 from numba import config
 from reference import haze
 from reference.haze import landscape, under_haze

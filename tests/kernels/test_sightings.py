@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from jink.kernels import records
 from jink.kernels.program import CpuRunner
-from jink.kernels.records import DISPARITY, HALF_HEIGHT, HALF_WIDTH, MOST_HINTS, X, Y
+from jink.kernels.records import DISPARITY, HALF_HEIGHT, HALF_WIDTH, MAX_HINTS, X, Y
 from jink.kernels.stereo.sightings import sight_objects
 from numpy.testing import assert_allclose
 from reference import drawn
@@ -71,7 +71,7 @@ def test_a_hint_is_looked_at_without_a_seed(backend, bench):
     )
     plan.counts[:] = 0
     sightings = sight(backend, bench)
-    assert np.flatnonzero(sightings[:, DISPARITY]).tolist() == [MOST_HINTS - 1]
+    assert np.flatnonzero(sightings[:, DISPARITY]).tolist() == [MAX_HINTS - 1]
     assert_measured(sightings, disc, bench.scale)
 
 

@@ -3,12 +3,12 @@ import os
 import cv2
 import numpy as np
 import pytest
+from jink.benchmarks.uav.peers import opencv_features
 from jink.kernels.program import Program, Step
 from jink.kernels.uav import forest
 from jink.kernels.uav.paper_plan import PaperPlan
 from jink.kernels.uav.plan import Plan
 from jink.models.uav.forest import Forest, as_arrays, fit, joined
-from jink.runtime.bench.uav.peers import opencv_features
 from reference import uav as reference
 
 SIZES = [(51, 70)] if os.environ.get("NUMBA_ENABLE_CUDASIM") == "1" else [(51, 70), (133, 211)]

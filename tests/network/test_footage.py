@@ -6,10 +6,10 @@ from jink.models.network.accuracy import accuracy
 from jink.models.network.forms import DEFAULT
 from jink.models.network.training import augment
 from jink.models.network.training.clips import HIT_S, SIZE_PX, X_PX, Y_PX, Clip, harmless_truth
-from jink.runtime.bench.net.footage import labelled_clips
-from jink.runtime.bench.net.labels import read_labels
-from jink.runtime.bench.net.lessons import gather, split
-from jink.runtime.bench.net.things import plan_bustle, plan_traffic
+from jink.models.network.training.data.dataset import gather, split
+from jink.models.network.training.data.footage import labelled_clips
+from jink.models.network.training.data.labels import read_labels
+from jink.models.network.training.data.things import plan_bustle, plan_traffic
 from jink.runtime.errors import InputError
 
 CLEAN = "file,kind,onset_frame,contact_frame\na.mp4,collision,5,9\nb c.mp4,harmless,,\n"

@@ -5,10 +5,10 @@ import cv2
 import numpy as np
 import onnx
 import pytest
+from jink.benchmarks.net.score import ALARM_CHANCE, score_scene
+from jink.benchmarks.net.stock import stock_model
 from jink.models.network.forms import DEFAULT
 from jink.models.network.model import SHIPPED, VERSION_KEY, sealed
-from jink.runtime.bench.net.score import ALARM_CHANCE, score_scene
-from jink.runtime.bench.net.stock import stock_model
 from jink.runtime.errors import InputError
 from jink.runtime.perception.network.loading import load_model
 from jink.runtime.perception.network.settings import NetworkSettings

@@ -4,8 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 import pytest
-from jink.runtime.bench.judge import judge
-from jink.runtime.bench.mono.score import WARNING_S, left_only
+from jink.benchmarks.mono.score import WARNING_S, left_only
 from jink.runtime.camera.frame import Frame
 from jink.runtime.camera.rig import Rig
 from jink.runtime.errors import InputError
@@ -13,6 +12,7 @@ from jink.runtime.perception.detectors.dodging import square_to_flow
 from jink.runtime.perception.detectors.flow import Flow
 from jink.runtime.perception.reflex import Reflex
 from jink.runtime.settings import load_settings
+from jink.runtime.sim.judge import judge
 from jink.runtime.sim.scenes import SimOptions, make_scene
 from jink.runtime.sim.stimuli import Stimulus
 from perception import hostile

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from jink.runtime.bench.judge import judge
-from jink.runtime.bench.score import NoisyAttitude
+from jink.benchmarks.score import NoisyAttitude
 from jink.runtime.camera.frame import Frame
 from jink.runtime.errors import InputError
 from jink.runtime.perception.reflex import Reflex
 from jink.runtime.settings import load_settings
+from jink.runtime.sim.judge import judge
 from jink.runtime.sim.options import STIMULI
 from jink.runtime.sim.scenes import HARMLESS, KINDS, SimOptions, make_scene
 from jink.runtime.sim.stimuli import Stimulus

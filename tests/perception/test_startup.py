@@ -13,13 +13,13 @@ from jink.runtime import backend
 from jink.runtime.backend import StartError, probe
 from jink.runtime.camera.frame import Frame
 from jink.runtime.cli.main import main
-from jink.runtime.doctor.board import Board
-from jink.runtime.doctor.examine import examine
 from jink.runtime.errors import InputError
 from jink.runtime.perception import startup
 from jink.runtime.perception.reflex import Reflex
 from jink.runtime.pipeline import open_run
 from jink.runtime.service.attendant import Service
+from jink.runtime.service.doctor.board import Board
+from jink.runtime.service.doctor.examine import examine
 from jink.runtime.service.status import read_status, status_file
 from jink.runtime.settings import load_settings
 from jink.runtime.sim.footage import centred_rig

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from jink.kernels import records
 from jink.kernels.program import CpuRunner
+from jink.runtime.apps.uav.settings import UavSettings
 from jink.runtime.errors import InputError
 from jink.runtime.perception.evidence import Evidence
 from jink.runtime.perception.reflex import Reflex
@@ -14,7 +15,6 @@ from jink.runtime.perception.uav import UavStage
 from jink.runtime.settings import load_settings
 from jink.runtime.sim.footage import centred_rig
 from jink.runtime.sim.scenes import SimOptions, make_scene
-from jink.runtime.uav.settings import UavSettings
 
 SKY = np.full((64, 64, 3), (215, 170, 130), np.uint8)
 

@@ -1,5 +1,5 @@
-from jink.runtime.haze.dehazer import Dehazer
-from jink.runtime.haze.methods import METHODS
+from jink.runtime.apps.haze.dehazer import Dehazer
+from jink.runtime.apps.haze.methods import METHODS
 
 
 def build(backend):

@@ -1,5 +1,5 @@
 from jink.models.uav.model import general_model
-from jink.runtime.uav.spotter import Spotter
+from jink.runtime.apps.uav.spotter import Spotter
 
 
 def build(backend):

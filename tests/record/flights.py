@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import msgspec
 import numpy as np
 from flying import Flight, aircraft
-from jink.runtime.camera.frame import Beat, Frame
+from jink.runtime.camera.frame import Frame, FrameEvent
 from jink.runtime.loop import watch
 from jink.runtime.record.flight.reading import RecordedFlight
 from jink.runtime.record.flight.recorder import FlightRecorder
@@ -38,17 +38,17 @@ class Sortie:
         self.paced = False  # as in flight, where the recorder has taken one frame before the next comes
 
     def fly(self, span_s, doubt=None, eyes=(0, 1)):
-        beats = self._beats(round(span_s * FPS), doubt, eyes)
+        events = self._events(round(span_s * FPS), doubt, eyes)
         reflex = self.stage.reflex
-        for outcome in self.recorder.keep(watch(beats, reflex, self.world.copilot), reflex, None):
+        for outcome in self.recorder.keep(watch(events, reflex, self.world.interface), reflex, None):
             self.outcomes.append(outcome._replace(attitude=copy(outcome.attitude)))  # its array is reused
 
-    def _beats(self, count, doubt, eyes):
+    def _events(self, count, doubt, eyes):
         for _ in range(count):
             self.world.advance(self.world.time_s + 1 / FPS)
             time_s = self.world.time_s - 0.01
             frame = Frame(time_s, *(painted(self.number, eye) if eye in eyes else None for eye in (0, 1)))
-            yield Beat(self.number - (not eyes), time_s, frame if eyes else None, doubt, 0.01, 0.002)
+            yield FrameEvent(self.number - (not eyes), time_s, frame if eyes else None, doubt, 0.01, 0.002)
             self.number += bool(eyes)
             if self.paced:
                 self.recorder.sidecar.catch_up()
@@ -65,7 +65,7 @@ def recorded(file, *assignments, balls=(THROW,), autopilot=None, live=False, **f
         world.coast(START_S)
         settings = load_settings(None, ["record.memory_mb=100", "detector.backend=cpu", *assignments])
         settings = msgspec.structs.replace(settings, flight=world._settings)
-        recorder = recording.enter_context(FlightRecorder(settings, world.copilot, file, live))
+        recorder = recording.enter_context(FlightRecorder(settings, world.interface, file, live))
         yield Sortie(world, Stage(*balls), recorder)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from flight.plans import waypoint_file
 from flying import aircraft
-from jink.runtime.camera.frame import Beat, Frame
+from jink.runtime.camera.frame import Frame, FrameEvent
 from jink.runtime.camera.rig import Rig
 from jink.runtime.flight.vehicle import Order
 from jink.runtime.record.flight import messages as m
@@ -125,9 +125,9 @@ def test_each_part_replays_alone_in_the_middle_of_a_plan_and_a_dodge(tmp_path, s
     with recorded(None, *settings, autopilot=autopilot, live=True, plan=str(tmp_path / "plan")) as sortie:
         sortie.paced = True
         sortie.fly(0.2)
-        sortie.world.copilot.link.orders.append(Order("run"))
+        sortie.world.interface.link.orders.append(Order("run"))
         sortie.fly(2.2)
-        assert sortie.world.copilot.supervisor.in_control  # so that leaving hands back
+        assert sortie.world.interface.supervisor.in_control  # so that leaving hands back
     assert {"plan", "dodge"} <= {each.reaction.action for each in sortie.outcomes}
     parts = parts_in(tmp_path / "runs" / "000001")
     assert len(parts) > 6 and is_exact(replayed(tmp_path / "runs")[0])
@@ -204,7 +204,9 @@ def test_the_calibration_is_kept_bit_for_bit_in_little_room():
 
 
 def offered(lender, number, frame, alarm, marked=False):
-    return [Loan(*loan) for loan in lender.offer(Beat(number, frame.time_s, frame), frame, alarm, marked)]
+    return [
+        Loan(*loan) for loan in lender.offer(FrameEvent(number, frame.time_s, frame), frame, alarm, marked)
+    ]
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -186,7 +186,7 @@ def test_a_stalled_disk_holds_up_nothing_and_memory_is_bounded(journal, monkeypa
     monkeypatch.setattr(journal_module, "STALLED_S", 0)
     until(lambda: journal.saved_bytes)
     moving, stalled = threading.Event(), threading.Event()
-    monkeypatch.setattr(journal_module, "MOST_UNSAVED_BYTES", 1_500_000)
+    monkeypatch.setattr(journal_module, "MAX_UNSAVED_BYTES", 1_500_000)
     monkeypatch.setattr(os, "fsync", lambda _: (stalled.set(), moving.wait(120)))
     journal.add(SAMPLES, 0, noise(0, 1))
     stalled.wait(120)
@@ -247,7 +247,7 @@ def test_the_disks_thread_outlives_any_error(journal, monkeypatch, caplog):
 
 
 def test_a_frozen_writer_never_blocks_and_what_it_missed_is_told(tmp_path, monkeypatch):
-    monkeypatch.setattr(sidecar, "MOST_BACKLOG_BYTES", 1_000_000)
+    monkeypatch.setattr(sidecar, "MAX_BACKLOG_BYTES", 1_000_000)
     with Recorder("test", [SAMPLES], RecordSettings(), tmp_path / "a.mcap") as recorder:
         child = recorder._sidecar._child
         child.send_signal(signal.SIGSTOP)

@@ -57,7 +57,7 @@ def test_our_png_is_lossless_to_opencv(shape):
 def wait_for_cameras(sortie, span_s):
     for _ in range(round(10 * span_s)):
         sortie.world.advance(sortie.world.time_s + 0.1)
-        sortie.world.copilot.react(sortie.world.time_s, None, UNSEEN, "camera unplugged")
+        sortie.world.interface.react(sortie.world.time_s, None, UNSEEN, "camera unplugged")
 
 
 def test_a_camera_that_never_starts_leaves_a_view_and_a_recording_that_says_why(jink, tmp_path):

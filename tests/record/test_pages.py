@@ -206,8 +206,8 @@ def test_the_view_is_on_loopback_and_only_gives(viewed):
 
 
 def test_the_view_follows_an_alarm_a_failing_camera_and_a_stopped_jink_in_chromium(browser):
-    def says(words, **beats):
-        browser.until(f"byId('status').innerText.includes('{words}')", lambda: sortie.fly(1 / 30, **beats))
+    def says(words, **events):
+        browser.until(f"byId('status').innerText.includes('{words}')", lambda: sortie.fly(1 / 30, **events))
 
     def tiles():
         return browser.value("[...document.querySelectorAll('#health b')].map(each => each.innerText)")
@@ -255,7 +255,7 @@ def test_the_view_follows_an_alarm_a_failing_camera_and_a_stopped_jink_in_chromi
 
 def test_nothing_is_served_or_started_unless_asked_for():
     with recorded(None, live=True) as sortie:
-        assert (sortie.recorder.view_url, sortie.recorder.sidecar, sortie.world.copilot.tap) == (None,) * 3
+        assert (sortie.recorder.view_url, sortie.recorder.sidecar, sortie.world.interface.tap) == (None,) * 3
 
 
 def test_a_port_in_use_is_named():

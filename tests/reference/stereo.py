@@ -143,7 +143,7 @@ def listed_seeds(stir, speck, disparities, clarity, nearest_slot):
     for y, x in np.argwhere(nearest_slot[1:-1, 1:-1] > 1) + 1:
         cell = y * stir.shape[1] + x
         for cue, scores in ((seeds.MOVING, stir), (seeds.SPECK, speck)):
-            if scores[y, x] >= seeds._LEAST_STIR and _is_peak(scores, y, x):
+            if scores[y, x] >= seeds._MIN_STIR and _is_peak(scores, y, x):
                 lists[cue].add((256 * int(scores[y, x]) // (64 + _ring(scores, y, x, 3).sum() // 2), cell))
         limit = 0.85 * disparities[y, x] - 0.7
         alone = any((_ring(disparities, y, x, reach) > limit).sum() <= 1 for reach in (4, 9))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from flying import Flight, aircraft, throw
-from jink.runtime.camera.frame import Beat
+from jink.runtime.camera.frame import FrameEvent
 from jink.runtime.cli.main import main
 from jink.runtime.errors import InputError
 from jink.runtime.service.attendant import Service
@@ -20,9 +20,9 @@ NO_SWITCH = "only warning; set flight.switch_channel"
 SWITCH = "flight.switch_channel=7"
 
 
-def beats(flight, how_many, doubt=None):
+def events(flight, how_many, doubt=None):
     for number in range(how_many):
-        yield Beat(number, flight.time_s, None if doubt else object(), doubt)
+        yield FrameEvent(number, flight.time_s, None if doubt else object(), doubt)
 
 
 @pytest.mark.parametrize(
@@ -48,9 +48,9 @@ def test_it_records_unless_told_where_else(systemd, tmp_path):
 def test_it_is_ready_only_after_a_beat_and_only_the_loop_feeds_the_watchdog(systemd):
     with Flight(aircraft("px4"), act=False) as flight, Service(lambda: flight.time_s) as service:
         service.adopt(load_settings(None, ACT))
-        for _ in service.waiting(beats(flight, 30, "left camera unplugged"), flight.copilot):
+        for _ in service.waiting(events(flight, 30, "left camera unplugged"), flight.interface):
             flight.coast(0.02)
-        loop = service.running(beats(flight, 1000), flight.copilot)
+        loop = service.running(events(flight, 1000), flight.interface)
         next(loop)
         said = systemd.heard()
         assert "STATUS=not ready: left camera unplugged" in said and said[-1].startswith("EXTEND_TIMEOUT")
@@ -72,12 +72,12 @@ def test_armed_is_remembered_through_silence_and_a_restart(systemd):
     status_file().write_bytes((Path(__file__).parents[1] / "stored/service-status-1.json").read_bytes())
     with Flight(aircraft("px4")) as flight, Service(lambda: flight.time_s) as service:
         flight.port.connected = False
-        for _ in service.running(beats(flight, 2), flight.copilot):
+        for _ in service.running(events(flight, 2), flight.interface):
             flight.coast(0.6)
         status = read_status(status_file())
         assert status.armed and status.link_trouble.startswith("silence") and "no autopilot" in status.text
         flight.port.connected, flight.autopilot.armed = True, False
-        for _ in service.running(beats(flight, 3), flight.copilot):
+        for _ in service.running(events(flight, 3), flight.interface):
             flight.coast(0.6)
         assert read_status(status_file()).armed is False
 

@@ -8,10 +8,10 @@ from damage import damaged, damages, read_or_refused
 from hypothesis import given, settings
 from jink.models.uav.forest import Forest
 from jink.models.uav.model import GENERAL, Model, decode, encode
+from jink.runtime.apps.uav.boxes import read_boxes
+from jink.runtime.apps.uav.footage import frame_numbers
+from jink.runtime.apps.uav.models import load_model
 from jink.runtime.errors import InputError
-from jink.runtime.uav.boxes import read_boxes
-from jink.runtime.uav.footage import frame_numbers
-from jink.runtime.uav.models import load_model
 
 STORED = Path(__file__).parents[1] / "stored" / "uav-model-1.npz"
 STUMP = Forest(np.uint32([0]), np.uint8([15, 0, 0]), np.float32([9.5, 0, 1]), np.uint32([2, 0, 0]))

@@ -1,10 +1,10 @@
 import cv2
 import numpy as np
 import pytest
+from jink.runtime.apps.uav.locks import Locks
+from jink.runtime.apps.uav.silhouette import Silhouettes
+from jink.runtime.apps.uav.tracks import Drone
 from jink.runtime.sim.footage import centred_rig
-from jink.runtime.uav.locks import Locks
-from jink.runtime.uav.silhouette import Silhouettes
-from jink.runtime.uav.tracks import Drone
 
 RIG = centred_rig(240, 160, 200.0, 0.0)
 SKY = np.full((160, 240, 3), (215, 170, 130), np.uint8)

@@ -1,17 +1,17 @@
 import cv2
 import numpy as np
 import pytest
+from jink.benchmarks.uav.painted import painted_clip
+from jink.benchmarks.uav.score import is_hit, pooled, score_clip
 from jink.models.uav.forest import fit
-from jink.runtime.bench.uav.painted import painted_clip
-from jink.runtime.bench.uav.score import is_hit, pooled, score_clip
+from jink.models.uav.training.examples import examples
+from jink.models.uav.training.general import fit_general, takes_of
+from jink.models.uav.training.takes import hazed
+from jink.runtime.apps.uav.clips import Clip
+from jink.runtime.apps.uav.history import History
+from jink.runtime.apps.uav.spotter import Spotter, salient_regions
+from jink.runtime.apps.uav.tracks import Drone, Tracks, distinct
 from jink.runtime.errors import InputError
-from jink.runtime.uav.clips import Clip
-from jink.runtime.uav.history import History
-from jink.runtime.uav.learning.examples import examples
-from jink.runtime.uav.learning.general import fit_general, takes_of
-from jink.runtime.uav.learning.takes import hazed
-from jink.runtime.uav.spotter import Spotter, salient_regions
-from jink.runtime.uav.tracks import Drone, Tracks, distinct
 
 
 def spot(frames, transmission=1.0):

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from .clips import SIZE_PX, X_PX, Y_PX, Clip
 
-_MOST_ROTATION_DEG, _ZOOMS, _MOST_SHIFT = 12, (0.9, 1.4), 0.08
+_MAX_ROTATION_DEG, _ZOOMS, _MAX_SHIFT = 12, (0.9, 1.4), 0.08
 _FEWEST_FRAMES = 8
 
 
@@ -66,9 +66,9 @@ def mirrored(clip: Clip, _: Generator) -> Clip:
 def reframed(clip: Clip, rng: Generator) -> Clip:
     """Rotated, zoomed and shifted."""
     size, zoom = clip.seen.shape[::-1], rng.uniform(*_ZOOMS)
-    middle, angle_deg = (np.array(size) - 1) / 2, rng.uniform(-1, 1) * _MOST_ROTATION_DEG
+    middle, angle_deg = (np.array(size) - 1) / 2, rng.uniform(-1, 1) * _MAX_ROTATION_DEG
     matrix = cv2.getRotationMatrix2D(middle.tolist(), angle_deg, zoom)
-    matrix[:, 2] += rng.uniform(-1, 1, 2) * _MOST_SHIFT * size[0]
+    matrix[:, 2] += rng.uniform(-1, 1, 2) * _MAX_SHIFT * size[0]
     for plane in _planes(clip):
         plane[...] = cv2.warpAffine(plane, matrix, size, borderMode=cv2.BORDER_REPLICATE)
     clip.truth[:, [X_PX, Y_PX]] = clip.truth[:, [X_PX, Y_PX]] @ matrix[:, :2].T + matrix[:, 2]

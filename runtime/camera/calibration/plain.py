@@ -33,7 +33,7 @@ ZED_SIZES = {
     "FHD1200": (1920, 1200),
     "SVGA": (960, 600),
 }
-_MOST_ZED_LINES = 5000
+_MAX_ZED_LINES = 5000
 
 
 def read_kitti_raw(text: str) -> Calibration:
@@ -89,7 +89,7 @@ def read_middlebury(text: str) -> Calibration:
 def read_zed(text: str) -> Calibration:
     parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"))
     lines = [" ".join(line.split()) for line in text.splitlines()]  # configparser is slow on runs of spaces
-    if len(lines) > _MOST_ZED_LINES:
+    if len(lines) > _MAX_ZED_LINES:
         raise CalibrationFault(
             f"{len(lines)} lines are too many for a ZED's file; check that it is the right one"
         )

@@ -18,7 +18,7 @@ from .tables import tables_in
 PLAUSIBLE_BASELINE_M, POSSIBLE_BASELINE_M = (0.02, 1.0), (0.005, 5.0)
 MAX_RECTIFYING_TURN_DEG = 30
 FORMATS = "OpenCV, ROS, Kalibr, EuRoC, VINS, DepthAI, KITTI, Middlebury or ZED"
-MOST_FILES = {"kalibr": 1, "ros": 2, "euroc": 2, "vins": 3, "depthai": 1, "opencv": math.inf}
+MAX_FILES = {"kalibr": 1, "ros": 2, "euroc": 2, "vins": 3, "depthai": 1, "opencv": math.inf}
 PLAIN_FORMATS = (
     (r"^[ \t]*\[ *(left|right)_cam_", plain.read_zed),
     (r"^[ \t]*cam[01] *=", plain.read_middlebury),
@@ -83,7 +83,7 @@ def _from_tables(
 ) -> Calibration:
     """`names` are those of the tables' files."""
     kinds = {_kind(table) for table in tables}
-    if len(kinds) > 1 or any(len(tables) > MOST_FILES[kind] for kind in kinds):
+    if len(kinds) > 1 or any(len(tables) > MAX_FILES[kind] for kind in kinds):
         raise CalibrationFault("these are different calibrations; give the files of one camera or one pair")
     if "kalibr" in kinds:
         return robotics.read_kalibr(tables[0])

@@ -8,7 +8,7 @@ import yaml
 
 from .model import RECOPY, CalibrationFault
 
-MOST_VALUES = 50_000  # room for the corners of 200 views, which some programs save too
+MAX_VALUES = 50_000  # room for the corners of 200 views, which some programs save too
 
 
 class _Loader(yaml.BaseLoader):
@@ -25,8 +25,8 @@ class _Loader(yaml.BaseLoader):
         node = super().compose_node(parent, index)
         self._count += self._sizes.get(node, 1)
         self._sizes.setdefault(node, self._count - before)
-        if self._count > MOST_VALUES:
-            raise CalibrationFault(f"holds over {MOST_VALUES} values; keep only the cameras' matrices")
+        if self._count > MAX_VALUES:
+            raise CalibrationFault(f"holds over {MAX_VALUES} values; keep only the cameras' matrices")
         return node
 
 

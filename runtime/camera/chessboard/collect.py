@@ -19,7 +19,7 @@ from .board import Board
 from .views import Views, moved_px
 
 LIVE_VIEWS = 20
-_MOST_SEARCHED = 300
+_MAX_SEARCHED = 300
 _STILL_SHARE_PER_S = 0.03  # of the width; a moving board is blurred, bent, and not the same in both eyes
 _STILL_S = 0.15
 
@@ -29,7 +29,7 @@ def from_files(addresses: Sequence[Address], settings: CameraSettings, board: Bo
     untimed = msgspec.structs.replace(settings, fps=1)
     with open_source([address.target for address in addresses], untimed) as source:
         views, count = Views(board, (source.width, source.height)), source.frame_count
-        step = max((count or 0) // _MOST_SEARCHED, 1)
+        step = max((count or 0) // _MAX_SEARCHED, 1)
         frames = tqdm(source, total=count, unit=" pictures", leave=False, disable=None, delay=0.5)
         for frame in itertools.islice(frames, 0, None, step):
             corners = board.find(_eyes(frame))
@@ -42,7 +42,7 @@ def from_cameras(
     addresses: Sequence[Address],
     settings: CameraSettings,
     board: Board,
-    patience_s: float,
+    timeout_s: float,
     tell: Callable[[int, str], None],
 ) -> Views:
     """Until the views are enough, the time is up, or Ctrl-C. `tell` gets their count and what to do next."""
@@ -50,7 +50,7 @@ def from_cameras(
     lenient = msgspec.structs.replace(settings, max_width_px=MAX_SIZE_PX[0], max_skew_ms=50, max_age_ms=1000)
     views: Optional[Views] = None
     before, before_s = None, 0.0
-    deadline_s = time.monotonic() + patience_s
+    deadline_s = time.monotonic() + timeout_s
     with closing(Cameras(addresses, lenient, awaited=False)) as cameras, suppress(KeyboardInterrupt):
         while time.monotonic() < deadline_s:
             _, time_s, frame, fault, _ = cameras.take(0.1)

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from ..calibration.model import CalibrationFault, Camera, Size
-from .views import FEWEST_VIEWS, MOST_VIEWS, Views
+from .views import FEWEST_VIEWS, MAX_VIEWS, Views
 
 MAX_ERROR_SHARE = 0.5 / 640  # of the width, and never under half a pixel
-_OUTLIER_TIMES, _MOST_DROPPED_SHARE = 2, 0.2
+_OUTLIER_TIMES, _MAX_DROPPED_SHARE = 2, 0.2
 _FISHEYE_GAIN = 0.8  # a fisheye model is taken unasked only where it leaves this share of the error, or less
 _FOCAL_AGREEMENT = 0.03
 # OpenCV 5 moved these out of `cv2.fisheye`, and gave them other values.
@@ -40,14 +40,14 @@ def solve(views: Views, lens: Optional[str]) -> Fit:
         )
     if lacking := views.lacking():
         raise CalibrationFault(f"the {len(views.corners)} different views are not enough; {lacking}")
-    corners = np.array(views.corners[:: math.ceil(len(views.corners) / MOST_VIEWS)])
+    corners = np.array(views.corners[:: math.ceil(len(views.corners) / MAX_VIEWS)])
     limit_px = max(MAX_ERROR_SHARE * views.size[0], 0.5)
     fit = _fit(corners, views, lens == "fisheye")
     if lens is None and (fit is None or fit.error_px > limit_px / 2):
         fisheye = _fit(corners, views, True)
         if fit is None or (fisheye and fisheye.error_px < _FISHEYE_GAIN * fit.error_px):
             fit = fisheye
-    fewest = max(FEWEST_VIEWS, (1 - _MOST_DROPPED_SHARE) * len(corners))
+    fewest = max(FEWEST_VIEWS, (1 - _MAX_DROPPED_SHARE) * len(corners))
     while fit and len(corners) - 1 >= fewest and _has_outlier(fit.errors_px, limit_px):
         corners = np.delete(corners, fit.errors_px.argmax(), axis=0)
         fit = _fit(corners, views, fit.cameras[0].fisheye)

@@ -8,9 +8,9 @@ import numpy as np
 from ..calibration.model import Size
 from .board import Board
 
-FEWEST_VIEWS, MOST_VIEWS = 10, 50
+FEWEST_VIEWS, MAX_VIEWS = 10, 50
 _NEW_SHARE = 0.02  # of the width: how far the corners must have moved for a view to be another
-_LEAST_TILT = 0.5  # the range of slopes, about 11 degrees each way for a usual lens
+_MIN_TILT = 0.5  # the range of slopes, about 11 degrees each way for a usual lens
 _PLACES = (
     *("top left", "top", "top right"),
     *("left", "middle", "right"),
@@ -42,7 +42,7 @@ class Views:
                 return f"move the board to the {_PLACES[place]} of the {whose}picture"
         spread = np.ptp([self._slopes(view[0]) for view in self.corners], axis=0)
         for slope, hint in zip(spread, ("to the left and to the right", "up and down")):
-            if slope < _LEAST_TILT:
+            if slope < _MIN_TILT:
                 return f"tilt the board {hint}, by about 30 degrees"
         if len(self.corners) < count:
             return f"show it in {count - len(self.corners)} more poses, near and far"

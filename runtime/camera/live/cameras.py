@@ -57,9 +57,9 @@ class Cameras:
     def granted(self) -> List[Granted]:
         return [shots.granted for shots in self._shots if shots.granted]
 
-    def take(self, patience_s: float) -> Taken:
-        """Returns at once with a new frame or a new fault, and otherwise after `patience_s`."""
-        deadline_s = time.monotonic() + patience_s
+    def take(self, timeout_s: float) -> Taken:
+        """Returns at once with a new frame or a new fault, and otherwise after `timeout_s`."""
+        deadline_s = time.monotonic() + timeout_s
         with self._changed:
             while True:
                 self._refuse_mistakes()

@@ -24,7 +24,7 @@ KEPT = 3  # so that a frame can wait for its partner from a slower camera
 RETRY_S = 0.5
 _CLOCK_SLACK_S = 0.005
 # A camera whose frames stay bad is opened again, but less and less often: it may only have its cap on.
-FIRST_PATIENCE_S, LAST_PATIENCE_S = 2.0, 30.0
+FIRST_TIMEOUT_S, LAST_TIMEOUT_S = 2.0, 30.0
 
 
 class Shot(NamedTuple):
@@ -61,7 +61,7 @@ class Capture(threading.Thread):
         self._address, self._settings, self._changed, self._eye_size = address, settings, changed, eye_size
         self._kind = KINDS[address.kind]
         self._slots: List[List[np.ndarray]] = []
-        self._number, self._patience_s, self._unwanted = 0, FIRST_PATIENCE_S, -1
+        self._number, self._timeout_s, self._unwanted = 0, FIRST_TIMEOUT_S, -1
 
     def restart(self) -> bool:
         """Ends the connection that is running, at its next frame. False if that was asked for already."""
@@ -123,10 +123,10 @@ class Capture(threading.Thread):
             # One good eye of two in a camera is worth more than a new connection.
             if faults[0] is None or faults[-1] is None:
                 well_s = now_s
-                if now_s - began_s > FIRST_PATIENCE_S:
-                    self._patience_s = FIRST_PATIENCE_S
-            elif now_s - well_s > self._patience_s:
-                self._patience_s = min(2 * self._patience_s, LAST_PATIENCE_S)
+                if now_s - began_s > FIRST_TIMEOUT_S:
+                    self._timeout_s = FIRST_TIMEOUT_S
+            elif now_s - well_s > self._timeout_s:
+                self._timeout_s = min(2 * self._timeout_s, LAST_TIMEOUT_S)
                 raise CameraFault(faults[0])
 
     def _free_slot(self) -> List[np.ndarray]:

@@ -49,7 +49,7 @@ class GStreamer:
     ) -> None:
         self._head, self._source, self._fix, self._stopping = head, source, fix, stopping
         self.granted = self._fixed_mode = mode
-        self._clock, self._patience_s = StampClock(), START_S
+        self._clock, self._timeout_s = StampClock(), START_S
         # Argus holds the sensor to its rate, and stamps on delivery. Other sources may do neither.
         self._is_argus = "nvarguscamerasrc" in head
         self._grid: Optional[FrameGrid] = None
@@ -105,7 +105,7 @@ class GStreamer:
             raise self._failure(SILENT.text, "a frame stopped halfway") from None
         if view:
             raise self._failure("failed", "a frame was cut off")
-        now_s, self._patience_s = time.monotonic(), STALL_S
+        now_s, self._timeout_s = time.monotonic(), STALL_S
         time_s = now_s if stamp_s is None else self._clock.taken_s(stamp_s, now_s)
         return self._grid.snapped_s(time_s) if self._grid else time_s
 
@@ -122,7 +122,7 @@ class GStreamer:
 
     def _announced(self) -> Tuple[int, Optional[float]]:
         """The next frame's length and timestamp."""
-        deadline_s = time.monotonic() + self._patience_s
+        deadline_s = time.monotonic() + self._timeout_s
         while True:
             line = self._line(deadline_s)
             if frame := _FRAME.search(line):
@@ -148,7 +148,7 @@ class GStreamer:
     def _line(self, deadline_s: float) -> str:
         while not self._lines:
             if self._stopping.is_set() or time.monotonic() > deadline_s:
-                raise self._failure(SILENT.text, f"no frame in {self._patience_s:g} s")
+                raise self._failure(SILENT.text, f"no frame in {self._timeout_s:g} s")
             if select.select([self._said], [], [], _POLL_S)[0]:
                 chunk = self._said.read(_LONGEST_LINE)
                 if not chunk:

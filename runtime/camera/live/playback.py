@@ -25,9 +25,9 @@ class Playback:
         self._player = Player(source)
         self._last = Taken(0, 0.0, None, None)
 
-    def take(self, patience_s: float) -> Optional[Taken]:
+    def take(self, timeout_s: float) -> Optional[Taken]:
         """None at the end."""
-        played = self._player.take(patience_s)
+        played = self._player.take(timeout_s)
         if played is None:
             return None if self._player.over else self._last._replace(time_s=time.monotonic(), frame=None)
         number, frame, late_s = played

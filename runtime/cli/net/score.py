@@ -41,8 +41,8 @@ def command(
     """
     settings, options = network_settings(model, config, assignments), SimOptions(fps=fps)
 
-    from ...bench.net import score
-    from ...bench.net.labels import gather_labels
+    from ....benchmarks.net import score
+    from ....models.network.training.data.labels import gather_labels
     from ...perception.network.loading import load_model
     from ...sim.workers import over_scenes
 

@@ -53,7 +53,8 @@ def command(
     """
     from tqdm import tqdm
 
-    from ...bench.net import labels, lessons
+    from ....models.network.training.data import dataset as lessons
+    from ....models.network.training.data import labels
 
     check_output(output, tables, overwrite=False)
     labelled = labels.gather_labels(tables, harmless)

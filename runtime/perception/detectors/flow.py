@@ -7,7 +7,7 @@ import numpy as np
 
 from ....kernels import records
 from ....kernels.flow.matching import BLOCK
-from ....kernels.flow.plan import LEAST_BLOCKS, FlowPlan
+from ....kernels.flow.plan import MIN_BLOCKS, FlowPlan
 from ....kernels.program import Backend, CpuRunner, Program
 from ...camera.frame import Frame
 from ...camera.rig import Rig
@@ -21,8 +21,8 @@ def layout(rig: Rig, mask: Optional[np.ndarray]) -> Tuple[np.ndarray, np.ndarray
     """A plan's optics and hidden blocks, for the first eye of `mask`."""
     side_px = BLOCK * search_scale(rig)
     rows, columns = rig.height // side_px, rig.width // side_px
-    if min(rows, columns) < LEAST_BLOCKS:
-        least_px = LEAST_BLOCKS * side_px
+    if min(rows, columns) < MIN_BLOCKS:
+        least_px = MIN_BLOCKS * side_px
         raise InputError(
             f"frames of {rig.width}x{rig.height} are too small; give at least {least_px} px each way"
         )

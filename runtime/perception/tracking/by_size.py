@@ -12,7 +12,7 @@ from ....kernels.mono.fields import BOLDNESS, SLIDING
 from ....kernels.records import DISPARITY
 from ....kernels.team import helper
 from .danger import FALL_DOUBT_MPS2, escape_from, is_an_object
-from .path_fit import GRAVITY_MPS2, MOST_FIXES, assume_fall, closest_approach, position_at, variance_along
+from .path_fit import GRAVITY_MPS2, MAX_FIXES, assume_fall, closest_approach, position_at, variance_along
 from .table import NOMINAL_RADIUS_M
 from .tracks import pixel_of
 from .vectors import Record, dot, length, plus, scaled, square_to, store, turned_back, unit, vector
@@ -24,7 +24,7 @@ _MARGIN_M = 0.25
 _CLEAR_MISS_M = 0.85  # an alarm must rule out a pass this much wider than a hit
 _RELEASE_M = 0.6  # and ends when the pass is this much wider
 _SOON_S, _PROOF_S = 0.25, 0.045
-_LEAST_WATCH_S = 0.48  # an outline that is still finding its object seems to be about to hit
+_MIN_WATCH_S = 0.48  # an outline that is still finding its object seems to be about to hit
 
 
 @helper
@@ -38,8 +38,8 @@ def note_outline(track: Record, outline: np.ndarray, elapsed_s: float) -> None:
 def _climbed(track: Record, ring: np.ndarray, path: Record, down: tuple) -> float:
     """The range of its elevation, in its own radii. What a pole uncovers never moves up or down."""
     least, most = 1.0, -1.0
-    for age in range(min(track.count - track.first, MOST_FIXES)):
-        fix = ring[(track.count - 1 - age) % MOST_FIXES]
+    for age in range(min(track.count - track.first, MAX_FIXES)):
+        fix = ring[(track.count - 1 - age) % MAX_FIXES]
         if path.time_s - fix.time_s <= path.span_s:
             sine = dot(unit(vector(fix.position_m)), down)
             least, most = min(least, sine), max(most, sine)
@@ -136,7 +136,7 @@ def judge_by_size(state: Record, table: Record, number: int, belief: float) -> N
     else:
         hits = miss_m < reach_m + 0.1 * max(belief, 0.0)
         sure = _is_a_flyer(track, path, grown, steady_error, belief)
-    watched = path.span_s + after_s > _LEAST_WATCH_S or (belief > 1 and not falls and path.span_s > 0.2)
+    watched = path.span_s + after_s > _MIN_WATCH_S or (belief > 1 and not falls and path.span_s > 0.2)
     # Every mark on a wall ahead grows too, and is no object.
     wall_s = table.surface.ttc_s if table.surface.known and table.surface.fixed else math.inf
     due = (

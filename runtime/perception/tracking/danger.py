@@ -8,7 +8,7 @@ from ....kernels.team import helper
 from ..threat import Vector
 from .path_fit import (
     GRAVITY_MPS2,
-    MOST_FIXES,
+    MAX_FIXES,
     UPTHRUST_MPS2,
     assume_fall,
     closest_approach,
@@ -38,7 +38,7 @@ DANGER = np.dtype(
 _FEWEST_FIXES = 5
 _SHORTEST_S = 0.099
 _BRISK_MPS = 11.0
-_MOST_SWELLING = 0.2
+_MAX_SWELLING = 0.2
 _LARGEST_THROWN_M = 0.25  # past this radius, only the curve of its path shows that it falls
 _ROUGHEST = 0.2  # a fix's standard error, as a share of its distance
 SLOWEST_MPS = 0.3  # the aircraft hovers below this
@@ -81,13 +81,13 @@ def _odds_of_falling(path: Record, own: Record, radius_m: float, falling: Record
 def _nears_without_growing(ring: np.ndarray, track: Record, path: Record) -> bool:
     """As when a nearer edge beside it draws its disparity along. Both trends are of logarithms."""
     fixes = nearing = growth = spread = mean_s = 0.0
-    for age in range(min(track.count - track.first, MOST_FIXES)):
-        ago_s = path.time_s - ring[(track.count - 1 - age) % MOST_FIXES].time_s
+    for age in range(min(track.count - track.first, MAX_FIXES)):
+        ago_s = path.time_s - ring[(track.count - 1 - age) % MAX_FIXES].time_s
         if ago_s <= path.span_s:
             fixes, mean_s = fixes + 1, mean_s + ago_s
     mean_s /= fixes
     for age in range(int(fixes)):
-        fix = ring[(track.count - 1 - age) % MOST_FIXES]
+        fix = ring[(track.count - 1 - age) % MAX_FIXES]
         late_s = mean_s - (path.time_s - fix.time_s)
         nearing -= late_s * math.log(length(vector(fix.position_m)))
         growth += late_s * math.log(fix.radius_px)
@@ -119,7 +119,7 @@ def _is_credible(
     # A match that slides off its background looks like a very fast approach, but not for long.
     if ground_speed_mps > _BRISK_MPS and path.span_s < _SHORTEST_S * (ground_speed_mps / _BRISK_MPS) ** 2:
         return False
-    if track.swelling > _MOST_SWELLING:  # two objects in one outline, whose middle is neither's
+    if track.swelling > _MAX_SWELLING:  # two objects in one outline, whose middle is neither's
         return False
     if odds > 2:  # a fit that still gathers speed upward has kept fixes from before the throw
         return not fixed and path.state[6] > 0.01 - UPTHRUST_MPS2
@@ -191,7 +191,7 @@ def judge(state: Record, table: Record, number: int) -> None:
     reach_m = limits.radius_m + track.radius_m
     credible = danger.known and _is_credible(track, path, odds, danger.fixed, ground_speed_mps, ttc_error)
     # A level line, such as a joint in paving, has no disparity to measure, and any path fits it.
-    newest = table.rings[number, (track.count - 1) % MOST_FIXES]
+    newest = table.rings[number, (track.count - 1) % MAX_FIXES]
     credible = credible and newest.along_sigma_m < _ROUGHEST * length(vector(newest.position_m))
     held = was_alarming and length(passing) < reach_m + _RELEASE_M
     danger.alarm = track.alarming = held or (

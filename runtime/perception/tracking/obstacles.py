@@ -10,11 +10,11 @@ from ..threat import Vector
 from .danger import SLOWEST_MPS, stopping_distance_m
 from .vectors import Record, dot, length, scaled, store, turned_back, unit, vector
 
-MOST_SURFACES = 3
-MOST_SWEEPS = 256
+MAX_SURFACES = 3
+MAX_SWEEPS = 256
 BINS = 128  # of disparity, each a search pixel wide
 SWEEP = np.dtype(
-    [("time_s", "f8"), ("travelled_m", "f8"), ("range_m", "f8", MOST_SURFACES)],
+    [("time_s", "f8"), ("travelled_m", "f8"), ("range_m", "f8", MAX_SURFACES)],
     align=True,
 )
 
@@ -71,9 +71,9 @@ def free_metres(
 @helper
 def _stands_still(lens: Record, sweeps: np.ndarray, count: int, range_m: float) -> bool:
     """Whether a surface has come nearer by as much as the aircraft has flown. A false match does not."""
-    now, agreeing = sweeps[(count - 1) % MOST_SWEEPS], 0
-    for age in range(1, min(count, MOST_SWEEPS)):
-        then = sweeps[(count - 1 - age) % MOST_SWEEPS]
+    now, agreeing = sweeps[(count - 1) % MAX_SWEEPS], 0
+    for age in range(1, min(count, MAX_SWEEPS)):
+        then = sweeps[(count - 1 - age) % MAX_SWEEPS]
         flown_m = now.travelled_m - then.travelled_m
         depth_error_m = 0.2 * lens.search_scale * (range_m + flown_m) ** 2 / (lens.focal_px * lens.baseline_m)
         for earlier_m in then.range_m:
@@ -95,7 +95,7 @@ def watch_path(state: Record, lens: Record, nearness: np.ndarray, danger: Record
     if speed_mps < SLOWEST_MPS:
         own.sweeps = 0
         return
-    sweep = sweeps[own.sweeps % MOST_SWEEPS]
+    sweep = sweeps[own.sweeps % MAX_SWEEPS]
     own.sweeps += 1
     sweep.time_s, sweep.travelled_m = state.time_s, own.travelled_m
     _sweep(

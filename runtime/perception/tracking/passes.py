@@ -19,11 +19,11 @@ from .own_motion import forecast_motion, update_motion
 from .path_fit import position_at
 from .report import offer
 from .table import NOMINAL_RADIUS_M
-from .tracks import MOST_TRACKS, pixel_of, retire
+from .tracks import MAX_TRACKS, pixel_of, retire
 from .vectors import Record, turned_back, vector
 
 _SPOTTED_BOLDNESS = 10.0  # the spotter has already told it from the scenery
-_READY_ODDS, _MOST_BELIEF = 2.0, 5.0  # the network reaches these log odds for much that is harmless
+_READY_ODDS, _MAX_BELIEF = 2.0, 5.0  # the network reaches these log odds for much that is harmless
 
 
 @kernel
@@ -42,7 +42,7 @@ def forecast(
     forecast_motion(own, elapsed_s, attitude, has_attitude, expected)
     expected[records.HINTS :] = 0.0
     ceiling = math.inf
-    for hint in range(records.MOST_HINTS):
+    for hint in range(records.MAX_HINTS):
         best, most = -1, 0.15
         for number in range(len(tracks)):
             if tracks[number].count and most < tracks[number].urgency < ceiling:
@@ -81,7 +81,7 @@ def judge_sightings(
     watch_path(state, table.lens, nearness, table.surface)
     if table.surface.known:
         offer(state, table.lens, table.surface, sightings, -1)
-    for number in range(MOST_TRACKS):
+    for number in range(MAX_TRACKS):
         track, danger = table.tracks[number], table.dangers[number]
         if track.count:
             retire(state, table.lens, track, table.paths[number])
@@ -95,7 +95,7 @@ def judge_sightings(
 def _belief(chance: float, box: np.ndarray, x: float, y: float, reach_px: float) -> float:
     """How far the network vouches for what lies at (x, y), from -1 up: only for what it attends to."""
     odds = math.log((chance + 1e-4) / (1.0001 - chance))
-    odds = min(max(1.5 * (odds - _READY_ODDS), min(odds, 0.0)), _MOST_BELIEF)
+    odds = min(max(1.5 * (odds - _READY_ODDS), min(odds, 0.0)), _MAX_BELIEF)
     away_px = math.hypot(box[0] + box[2] / 2 - x, box[1] + box[3] / 2 - y)
     return max(odds if box[2] == 0 or away_px < reach_px else min(odds, 0.0), -1.0)
 
@@ -107,7 +107,7 @@ def judge_outlines(
     """`chance` and the box `attended` are the network's. A half is no opinion, and no width no place."""
     state, table = states[0], tables[0]
     lens = table.lens
-    for number in range(MOST_TRACKS):
+    for number in range(MAX_TRACKS):
         track, path, danger = table.tracks[number], table.paths[number], table.dangers[number]
         if track.count:
             retire(state, lens, track, path)

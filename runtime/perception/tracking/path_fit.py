@@ -14,7 +14,7 @@ from .vectors import Record, dot, length, plus, scaled, square_to, unit, vector
 
 GRAVITY_MPS2 = 9.81
 UPTHRUST_MPS2 = 1.0  # the most upward acceleration that a fit allows
-MOST_FIXES = 48
+MAX_FIXES = 48
 _MEMORY_S = 0.6
 
 FIX = np.dtype(
@@ -98,14 +98,14 @@ def fit_path(
     fixes: np.ndarray, first: int, count: int, down: Vector, lens: Record, path: Record, pull: np.ndarray
 ) -> None:
     """`fixes` is a ring that has taken `count` entries. Fixes far from the last fit count for little."""
-    now_s = fixes[(count - 1) % MOST_FIXES].time_s
+    now_s = fixes[(count - 1) % MAX_FIXES].time_s
     state, matrix = path.state, path.covariance
     for attempt in range(2):
         matrix[:] = 0.0
         pull[:] = 0.0
         used = agreeing = across_misfit = along_misfit = 0.0
-        for age in range(min(count - first, MOST_FIXES)):
-            fix = fixes[(count - 1 - age) % MOST_FIXES]
+        for age in range(min(count - first, MAX_FIXES)):
+            fix = fixes[(count - 1 - age) % MAX_FIXES]
             if now_s - fix.time_s > _MEMORY_S and age >= 6:
                 break
             position, zoom = vector(fix.position_m), 1.0

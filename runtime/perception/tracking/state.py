@@ -6,7 +6,7 @@ from numba import from_dtype, types
 from .danger import LIMITS
 from .looming import MEMBRANE
 from .mounting import MOUNTING
-from .obstacles import BINS, MOST_SWEEPS, SWEEP
+from .obstacles import BINS, MAX_SWEEPS, SWEEP
 from .own_motion import OWN_MOTION
 from .report import REPORT_FIELDS
 
@@ -22,7 +22,7 @@ STATE = np.dtype(
         ("own", OWN_MOTION),
         ("mounting", MOUNTING),
         ("membrane", MEMBRANE),
-        ("sweeps", SWEEP, MOST_SWEEPS),
+        ("sweeps", SWEEP, MAX_SWEEPS),
         ("report", "f8", REPORT_FIELDS),
         # Scratch:
         ("bins", "f8", (3, BINS)),

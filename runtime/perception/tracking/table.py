@@ -5,10 +5,10 @@ import numpy as np
 from ...camera.rig import Rig
 from ..detectors.stereo import search_scale
 from .danger import DANGER
-from .path_fit import FIX, GRAVITY_MPS2, MOST_FIXES, PATH
-from .tracks import LENS, MOST_TRACKS, TRACK
+from .path_fit import FIX, GRAVITY_MPS2, MAX_FIXES, PATH
+from .tracks import LENS, MAX_TRACKS, TRACK
 
-MOST_SIGHTINGS = 64  # in one frame, from any detector
+MAX_SIGHTINGS = 64  # in one frame, from any detector
 # With one camera every object is placed as if it had this radius. A larger one then seems nearer and slower
 # than it is, and to fall more gently, but it passes as many radii away and at the same time.
 NOMINAL_RADIUS_M = 0.06
@@ -17,15 +17,15 @@ _SMALLEST_RADIUS_M = 0.022
 TABLE = np.dtype(
     [
         ("lens", LENS),
-        ("tracks", TRACK, MOST_TRACKS),
-        ("rings", FIX, (MOST_TRACKS, MOST_FIXES)),
-        ("paths", PATH, MOST_TRACKS),
-        ("dangers", DANGER, MOST_TRACKS),
+        ("tracks", TRACK, MAX_TRACKS),
+        ("rings", FIX, (MAX_TRACKS, MAX_FIXES)),
+        ("paths", PATH, MAX_TRACKS),
+        ("dangers", DANGER, MAX_TRACKS),
         ("surface", DANGER),  # the wall or the large thing in the way
         # Scratch:
         ("guesses", PATH, 2),
-        ("fixes", FIX, MOST_SIGHTINGS),
-        ("costs", "f8", (MOST_SIGHTINGS, MOST_TRACKS + 1)),
+        ("fixes", FIX, MAX_SIGHTINGS),
+        ("costs", "f8", (MAX_SIGHTINGS, MAX_TRACKS + 1)),
         ("pull", "f8", 7),
     ],
     align=True,

@@ -15,12 +15,12 @@ from . import passes
 from .danger import LIMITS
 from .report import FOUND, threat_in
 from .state import STATE
-from .table import MOST_SIGHTINGS, Table
+from .table import MAX_SIGHTINGS, Table
 from .tracks import follow_sightings
 
 LONGEST_GAP_S = 0.35  # past this, two frames are not compared
 _SHORTEST_GAP_S = 1e-6  # nor under this, where a rate would overflow
-_MOST_SPOTTED = 16
+_MAX_SPOTTED = 16
 _NO_ATTITUDE = np.eye(3)
 _NOWHERE = np.zeros(4, np.float32)
 
@@ -34,7 +34,7 @@ class Tracker:
         self.own, self._report = self._state["own"], self._state["report"][0]
         self._camera_to_body = camera_to_body
         self._sighted, self._outlined, self._spotted = Table(rig, False), Table(rig, True), Table(rig, True)
-        self._boxes = np.zeros((_MOST_SPOTTED, OUTLINE_FIELDS), np.float32)
+        self._boxes = np.zeros((_MAX_SPOTTED, OUTLINE_FIELDS), np.float32)
         self._expected = np.zeros(records.EXPECTED_FIELDS, np.float32)
         self._nearness: Optional[np.ndarray] = None
         self.time_s = -math.inf
@@ -86,8 +86,8 @@ class Tracker:
         return FreeSpace(self._nearness, self._sighted.whole["lens"], self._camera_to_body, radius_m)
 
     def _follow(self, table: Table, sightings: np.ndarray) -> None:
-        if len(sightings) > MOST_SIGHTINGS:
-            raise ValueError(f"a detector may report {MOST_SIGHTINGS} sightings, not {len(sightings)}")
+        if len(sightings) > MAX_SIGHTINGS:
+            raise ValueError(f"a detector may report {MAX_SIGHTINGS} sightings, not {len(sightings)}")
         follow_sightings(self._state, table.whole, sightings)
 
     def _start_afresh(self) -> None:

@@ -8,10 +8,10 @@ from ....kernels import records
 from ....kernels.records import BLUE, DISPARITY, HALF_HEIGHT, HALF_WIDTH, X, Y
 from ....kernels.team import helper, kernel
 from ..threat import Vector
-from .path_fit import MOST_FIXES, UPTHRUST_MPS2, fit_path, position_at, variance_along
+from .path_fit import MAX_FIXES, UPTHRUST_MPS2, fit_path, position_at, variance_along
 from .vectors import Record, dot, length, plus, scaled, square_to, store, turned, turned_back, unit, vector
 
-MOST_TRACKS = 40
+MAX_TRACKS = 40
 
 _LENS_FIELDS = "width height focal_px centre_x_px centre_y_px baseline_m search_scale most_fall_mps2 by_size"
 LENS = np.dtype([(name, "f8") for name in _LENS_FIELDS.split()])
@@ -153,7 +153,7 @@ def _add_fix(
 ) -> None:
     if track.count:  # an outline that is too large or too small is off centre too
         fix.across_sigma_m = math.hypot(fix.across_sigma_m, 0.4 * (radius_m - track.radius_m))
-    ring[track.count % MOST_FIXES] = fix
+    ring[track.count % MAX_FIXES] = fix
     track.count += 1
     share = max(1 / track.count, 0.2)
     swelled = math.log(radius_m / track.radius_m) if track.count > 1 else 0.0
@@ -169,7 +169,7 @@ def _add_fix(
 @helper
 def _forget_if_swerving(lens: Record, track: Record, ring: np.ndarray, path: Record, down: Vector) -> None:
     """Keeps only the last fixes of an object that has left its path, as a ball does when it is thrown."""
-    fix = ring[(track.count - 1) % MOST_FIXES]
+    fix = ring[(track.count - 1) % MAX_FIXES]
     off = plus(vector(fix.position_m), position_at(path.state, down, fix.time_s - path.time_s), -1.0)
     ray = unit(vector(fix.position_m))
     side, up = square_to(ray, down)
@@ -188,7 +188,7 @@ def _forget_if_swerving(lens: Record, track: Record, ring: np.ndarray, path: Rec
         path.across_scatter = path.along_scatter = 1.0
     elif astray and track.count - track.first > 5:
         # Rough fixes hide the swerve, and then a ball that lay still seems to gather speed upward.
-        track.first = max(track.first, track.count - MOST_FIXES) + 2
+        track.first = max(track.first, track.count - MAX_FIXES) + 2
 
 
 @helper
@@ -267,6 +267,6 @@ def retire(state: Record, lens: Record, track: Record, path: Record) -> None:
     point = turned_back(own.to_steady, position_at(path.state, vector(own.down), time_s - path.time_s))
     if in_view(lens, point, track.radius_m) or not (track.approaching or track.alarming):
         track.overdue_s, track.missed = track.overdue_s + state.elapsed_s, track.missed + 1
-    patience_s = 0.3 if track.alarming else min(0.05 + 0.02 * track.count, 0.2)
-    if (track.overdue_s > patience_s and track.missed > 1) or time_s - path.time_s > 2.0:
+    timeout_s = 0.3 if track.alarming else min(0.05 + 0.02 * track.count, 0.2)
+    if (track.overdue_s > timeout_s and track.missed > 1) or time_s - path.time_s > 2.0:
         track.count = 0

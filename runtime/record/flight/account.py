@@ -65,11 +65,11 @@ class Arrow(NamedTuple):
 
 
 class Account:
-    """Call `follow` for every beat of the loop, with or without a frame. It keeps only the latest alarm."""
+    """Call `follow` for every event of the loop, with or without a frame. It keeps only the latest alarm."""
 
     def __init__(self) -> None:
         self.alarm: Optional[Alarm] = None
-        self.arrow: Optional[Arrow] = None  # for the last beat
+        self.arrow: Optional[Arrow] = None  # for the last frame event
         self.heading = ""  # of the dodge being flown, in words, if its start was seen
         self.dodges = self.brakes = self.acted = self.warned_only = 0  # the last two count alarms
         self._time_s, self._flying = -math.inf, "none"
@@ -90,7 +90,7 @@ class Account:
     def follow(
         self, time_s: float, frame: int, threat: Optional[Threat], reaction: Reaction, attitude: Any = None
     ) -> Optional[Response]:
-        """Takes a beat, and returns the response that it adds to `alarm`, if any.
+        """Takes a frame event, and returns the response that it adds to `alarm`, if any.
 
         `attitude` is the frame's 3 x 3 rotation from body axes to world axes.
         """

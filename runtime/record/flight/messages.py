@@ -7,7 +7,7 @@ import numpy as np
 import zstandard
 
 from ...camera.rig import Rig
-from ...flight.copilot import Step
+from ...flight.interface import Step
 from ...flight.plan.route import Route
 from ...flight.vehicle import Command, Reaction, Vehicle
 from ...perception.threat import Threat, Vector
@@ -62,7 +62,7 @@ def _unpacked(data: bytes) -> bytes:
 
 
 class Decision(NamedTuple):
-    """One beat of the loop."""
+    """One frame event of the loop."""
 
     beat: int  # counted from 1, with no gaps unless some were lost
     frame: int
@@ -101,7 +101,7 @@ class Commands(NamedTuple):
 
 
 class Checkpoint(NamedTuple):
-    """The deciders' memory after so many beats and steps, from which a replay can start."""
+    """The deciders' memory after so many frame events and steps, from which a replay can start."""
 
     beats: int
     steps: int

@@ -12,7 +12,8 @@ import numpy as np
 from ...camera import rig
 from ...common.redaction import redact
 from ...errors import InputError
-from ...flight import agility, copilot, datum, fence, firmware, vehicle
+from ...flight import agility, datum, fence, firmware, vehicle
+from ...flight import interface as interface
 from ...flight.plan import route
 from ...perception import threat
 from ...settings import declarations, redacted_settings
@@ -23,7 +24,7 @@ from ..shelf import runs_in
 from ..topics import Topic
 from . import messages as m
 
-_MODULES = (agility, copilot, datum, fence, m, rig, route, threat, vehicle)
+_MODULES = (agility, interface, datum, fence, m, rig, route, threat, vehicle)
 _MAKERS = {
     name: maker(kind)
     for module in _MODULES

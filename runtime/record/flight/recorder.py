@@ -13,7 +13,7 @@ import numpy as np
 
 from ...common.overhearing import overhearing
 from ...errors import InputError
-from ...flight.copilot import Copilot, Step
+from ...flight.interface import FlightInterface, Step
 from ...flight.vehicle import Command, Vehicle
 from ...settings import Settings, redacted_settings
 from ..recorder import RESTARTED, claim_journal
@@ -30,26 +30,28 @@ if TYPE_CHECKING:
     from ...loop import Outcome
     from ...perception.reflex import Reflex
 
-_MOST_WAITING_STEPS = 25  # a quarter of a second: the loop has stopped, so the link's thread hands them over
+_MAX_WAITING_STEPS = 25  # a quarter of a second: the loop has stopped, so the link's thread hands them over
 _USES = {"live pictures": "view", "previews": "preview"}
 
 log = logging.getLogger(__name__)
 
 
 class FlightRecorder:
-    """Pass the loop's outcomes through `keep`, and leave its `with` block after the copilot's.
+    """Pass the loop's outcomes through `keep`, and leave its `with` block after the flight interface's.
 
     It records into `file`, or if `live` into the settings' folder, and serves the view if `live` and asked.
     A live one never waits for the disk. Any other waits rather than lose a frame. Until `keep` is called,
-    whatever the copilot reacts to is recorded as a beat without a frame.
+    whatever the flight interface reacts to is recorded as a frame event without a frame.
     """
 
-    def __init__(self, settings: Settings, copilot: Copilot, file: Optional[Path], live: bool) -> None:
+    def __init__(
+        self, settings: Settings, interface: FlightInterface, file: Optional[Path], live: bool
+    ) -> None:
         self.announcements: List[str] = []
         self.view_url: Optional[str] = None
         self.optional_work: List[str] = []  # which `pause` takes, the least needed first
         self.sidecar: Optional[Sidecar] = None
-        self._settings, self._copilot, self._file, self._live = settings, copilot, file, live
+        self._settings, self._interface, self._file, self._live = settings, interface, file, live
         self._records = bool(file or (live and settings.record.folder))
         self._exits = ExitStack()
         self._paused: Set[str] = set()
@@ -58,7 +60,7 @@ class FlightRecorder:
         self._steps: List[Stepped] = []
         self._state: Optional[tuple] = None  # of the vehicle, as the other process has it
         self._airframe: Optional[tuple] = None  # likewise
-        self._beats = 0
+        self._events = 0
         self._cameras: Optional[Cameras] = None
         self._listener: Optional[socket.socket] = None  # the view's, kept for a restarted recorder
 
@@ -77,14 +79,14 @@ class FlightRecorder:
     def __exit__(self, _: object, failure: Optional[BaseException], *__: object) -> None:
         with self._exits:
             if self.sidecar:
-                with self._copilot.lock:
-                    self._copilot.tap = None
+                with self._interface.lock:
+                    self._interface.tap = None
                     self._send(None)
                 if self._listener:  # the port is free while the last frames are still being written
                     self._listener.close()
                 self.sidecar.close()
                 refused = isinstance(failure, InputError) and not self._reflex
-                if self._file and failure and (refused or not self._beats):
+                if self._file and failure and (refused or not self._events):
                     self._file.unlink(missing_ok=True)  # or it would be in the way of the next try
 
     def keep(
@@ -111,11 +113,11 @@ class FlightRecorder:
         """A flight does not end for its recording."""
         if not self._live:
             raise error
-        self._copilot.tap = None
+        self._interface.tap = None
         log.error("the recorder has failed, and jink goes on without it: %r", error)
 
     def _start(self, view: bool) -> None:
-        settings, copilot = self._settings, self._copilot
+        settings, interface = self._settings, self._interface
         self._exits.enter_context(overhearing(self._log))
         view_socket = self._listen() if view else None
         open_journal = claim_journal(m.SUBJECT, settings.record, self._file, not self._live)
@@ -126,8 +128,8 @@ class FlightRecorder:
             return
         self._slots_file = shared_file()
         self._exits.callback(os.close, self._slots_file)
-        with copilot.lock:
-            start, copilot.tap = self._checkpoint(), self._tap
+        with interface.lock:
+            start, interface.tap = self._checkpoint(), self._tap
         brief = Brief(open_journal, view_socket, self._slots_file, self._setup(), start)
         files = [file for file in (self._slots_file, view_socket) if file is not None]
         self.sidecar = Sidecar(brief.scribe, not self._live, files)
@@ -147,8 +149,8 @@ class FlightRecorder:
         return listener.fileno()
 
     def _setup(self) -> m.Setup:
-        settings, route = self._settings, self._copilot.supervisor.plan.route
-        if not (self._live or self._copilot.link):  # a replay of videos leaves [flight] aside
+        settings, route = self._settings, self._interface.supervisor.plan.route
+        if not (self._live or self._interface.link):  # a replay of videos leaves [flight] aside
             settings = msgspec.structs.replace(settings, flight=Settings().flight)
         started = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime())
         flat = redacted_settings(flattened(msgspec.to_builtins(settings)))
@@ -179,10 +181,10 @@ class FlightRecorder:
         self._steps.append((step[:], *changes, commands))
         try:
             if step.seen and not self._reflex:
-                self._beats += 1
-                reaction = self._copilot.supervisor.reaction[:]
-                self._send((self._beats, -1, step.seen.time_s, None, reaction, step.seen.doubt))
-            elif len(self._steps) >= _MOST_WAITING_STEPS and self.sidecar:
+                self._events += 1
+                reaction = self._interface.supervisor.reaction[:]
+                self._send((self._events, -1, step.seen.time_s, None, reaction, step.seen.doubt))
+            elif len(self._steps) >= _MAX_WAITING_STEPS and self.sidecar:
                 self._send(None)
         except Exception as error:
             self._give_up(error)
@@ -190,34 +192,34 @@ class FlightRecorder:
     def _kept(self, outcomes: Iterable["Outcome"], reflex: "Reflex") -> Iterator["Outcome"]:
         for outcome in outcomes:
             try:
-                if self._copilot.tap:
+                if self._interface.tap:
                     self._hand_over(outcome, reflex)
             except Exception as error:
                 self._give_up(error)
             yield outcome
 
     def _hand_over(self, outcome: "Outcome", reflex: "Reflex") -> None:
-        beat, threat, reaction, attitude = outcome.beat, outcome.threat, outcome.reaction, outcome.attitude
-        frame = beat.frame
-        self._beats += 1
-        decided: tuple = self._beats, beat.number, beat.time_s, threat, reaction[:], beat.doubt
+        event, threat, reaction, attitude = outcome.event, outcome.threat, outcome.reaction, outcome.attitude
+        frame = event.frame
+        self._events += 1
+        decided: tuple = self._events, event.number, event.time_s, threat, reaction[:], event.doubt
         if frame is None:
-            with self._copilot.lock:
+            with self._interface.lock:
                 self._send(decided)
             return
         decided += (
             *(frame.time_s, (frame.left is not None, frame.right is not None)),
             *(None if attitude is None else attitude.tolist(), outcome.latency_ms),
-            *(beat.age_s, beat.skew_s, reflex.stage_ms),
+            *(event.age_s, event.skew_s, reflex.stage_ms),
         )
-        loans = self._lender.offer(beat, frame, threat is not None and threat.alarm, reaction.marked)
+        loans = self._lender.offer(event, frame, threat is not None and threat.alarm, reaction.marked)
         tables = self._tables.copy()
-        with self._copilot.lock:
+        with self._interface.lock:
             if self._send(decided, reflex.evidence[:], tables, loans) and loans:
                 self._lender.sent(loans)
 
     def _send(self, decided: Optional[tuple], *seen: Any) -> bool:
-        """A `Handover`. The copilot's lock is held, which keeps the two threads' handovers in order."""
+        """A `Handover`. The interface's lock is held, which keeps both threads' handovers in order."""
         sidecar, lines, checkpoint = self.sidecar, [], None
         assert sidecar
         while self._log.lines and sidecar.alive:
@@ -238,11 +240,11 @@ class FlightRecorder:
         if self._cameras:
             self._lender.reclaim()
             successor.send(self._cameras, needed=True)
-        self._copilot.tell(RESTARTED)
+        self._interface.tell(RESTARTED)
 
     def _checkpoint(self) -> m.Checkpoint:
         tracker = self._reflex and freeze(self._reflex.tracker)
-        copilot = self._copilot
+        interface = self._interface
         return m.Checkpoint(
-            self._beats, copilot.steps, freeze_flight(copilot.supervisor, copilot.gate), tracker
+            self._events, interface.steps, freeze_flight(interface.supervisor, interface.gate), tracker
         )

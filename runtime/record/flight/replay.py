@@ -9,9 +9,9 @@ from typing import Any, Deque, Dict, Iterable, Iterator, List, Optional, Sequenc
 
 import numpy as np
 
-from ...camera.frame import Beat, Frame
-from ...flight.copilot import Step
+from ...camera.frame import Frame, FrameEvent
 from ...flight.gate import Gate
+from ...flight.interface import Step
 from ...flight.supervisor import Supervisor
 from ...flight.vehicle import Command, Inputs, Perception, Say, Vehicle
 from ...loop import Outcome
@@ -57,7 +57,7 @@ class Replay:
     """Iterate it once. With `detect`, or other detector settings, it detects again in lossless frames."""
 
     def __init__(self, flight: RecordedFlight, settings: Settings, detect: bool) -> None:
-        self.frames = self.steps = self._beats = 0
+        self.frames = self.steps = self._events = 0
         self.differing, self.unsure = Stretches(), Stretches()
         self.detected, self.approximate = Stretches(), Stretches()
         self.last: Dict[str, bool] = {}  # what is known of the last frame
@@ -136,13 +136,13 @@ class Replay:
 
     def _decide(self, entry: Entry, recorded: m.Decision, evidence: Evidence) -> Outcome:
         self._sure &= recorded.beat == self._beat_number + 1
-        self._beat_number, self._beats = recorded.beat, self._beats + 1
+        self._beat_number, self._events = recorded.beat, self._events + 1
         frame, threat, latency_ms = None, None, 0.0
         attitude = None if recorded.attitude is None else np.array(recorded.attitude)
         if recorded.captured_s is not None:
             eyes: Any = [self._blank if seen else None for seen in recorded.eyes]
             frame = self._witness.prepare(
-                entry, Frame(recorded.captured_s, *eyes), evidence, self._beats == recorded.beat
+                entry, Frame(recorded.captured_s, *eyes), evidence, self._events == recorded.beat
             )
             began_s = time.perf_counter()
             threat = self.reflex.step(frame, attitude)
@@ -168,11 +168,11 @@ class Replay:
             self.detected.note(recorded.frame, self._witness.detected)
             self.approximate.note(recorded.frame, not self._witness.exact)
         age_s, skew_s = (ms and ms / 1000 for ms in (recorded.age_ms, recorded.skew_ms))
-        beat = Beat(recorded.frame, recorded.time_s, frame, recorded.camera_doubt, age_s, skew_s)
-        return Outcome(beat, threat, reaction, latency_ms, attitude)
+        event = FrameEvent(recorded.frame, recorded.time_s, frame, recorded.camera_doubt, age_s, skew_s)
+        return Outcome(event, threat, reaction, latency_ms, attitude)
 
     def _supervise(self, threat: Optional[Threat] = None, inhibit: Optional[str] = None) -> Optional[str]:
-        """Takes the waiting steps, whose last frame is this beat's. Returns their first difference."""
+        """Takes the waiting steps, whose last frame is this frame event's. Returns their first difference."""
         supervisor, first = self._supervisor, None
         own = max([step.number for step, _, _ in self._waiting if step.seen] or [-1])
         for step, vehicle, sent in self._waiting:

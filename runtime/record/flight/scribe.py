@@ -3,7 +3,7 @@
 import math
 from typing import Any, Dict, List, Optional, Tuple, Union
 
-from ...flight.copilot import Step
+from ...flight.interface import Step
 from ...flight.vehicle import Command, Say, Vehicle
 from .. import foxglove
 from ..journal import Journal
@@ -33,8 +33,10 @@ class Scribe:
         self._opening: List[Tuple[Topic, Any]] = [(m.SETUP, brief.setup), (m.CHECKPOINT, brief.start)]
         if restarts:  # that checkpoint is out of date, and the gap in the steps will ask for another
             self._opening.pop()
-        self._time_s = self._behind_s = 0.0  # the beats' clock is this far behind the copilot's
-        self._beats, self._steps, self._dropped = 0, brief.start.steps, 0
+        self._time_s = self._behind_s = (
+            0.0  # the frame events' clock is this far behind the flight interface's
+        )
+        self._events, self._steps, self._dropped = 0, brief.start.steps, 0
         self._broken = False  # a replay could not go on from what is written, until there is a checkpoint
         self._asked_s = -math.inf
         self._vehicle: Dict[str, Any] = {}
@@ -130,7 +132,7 @@ class Scribe:
                 self._log(time_s, command.text, command.urgent, m.TO_PILOT)
 
     def _decide(self, journal: Journal, decision: m.Decision, handover: Handover) -> None:
-        self._broken |= decision.beat != self._beats + 1
+        self._broken |= decision.beat != self._events + 1
         evidence = self._evidence(handover)
         if evidence and handover.tables:
             self._add(self._cameras.evidence, evidence, sequence=decision.beat)
@@ -139,7 +141,7 @@ class Scribe:
                 self._add(m.TRACKS, m.Tracks(tracks), sequence=decision.frame)
             self._had_tracks = bool(tracks)
         self._add(m.DECISION, decision, sequence=decision.frame)
-        self._beats = decision.beat
+        self._events = decision.beat
         if self._pictures and (decision.threat or decision.reaction.direction or self._had_marks):
             rig = self._cameras.rig
             overlay = overlay_of(decision, self._account.arrow, evidence, rig, self._to_body)

@@ -11,14 +11,14 @@ from typing import Callable, Collection, Deque, List, NamedTuple, Optional
 
 import numpy as np
 
-from ...camera.frame import Beat, Frame
+from ...camera.frame import Frame, FrameEvent
 from ...camera.rig import Rig
 from ..settings import RecordSettings
 
 VIEW_HZ, ALARM_PREVIEW_HZ = 10.0, 15.0
 LONGEST_ALARM_S = 5.0  # of lossless frames, as a wall may alarm for minutes
 _SPARE = 4  # slots that lossless frames leave to the others
-_MOST_SLOTS, _COUNTERS_BYTES = 2047, 16384
+_MAX_SLOTS, _COUNTERS_BYTES = 2047, 16384
 _EARLY_S = 0.002  # so that a rate which divides the camera's is kept to
 
 
@@ -64,8 +64,8 @@ def slot_count(settings: RecordSettings, rig: Rig) -> int:
     frame_bytes = 3 * rig.eyes * rig.width * rig.height
     wanted = 0 if settings.lossless == "never" else settings.memory_mb * 1_000_000 // frame_bytes
     limit = resource.getrlimit(resource.RLIMIT_FSIZE)[0]  # which counts shared memory as a file
-    allowed = _MOST_SLOTS if limit == resource.RLIM_INFINITY else (limit - _COUNTERS_BYTES) // frame_bytes
-    return max(min(max(wanted, _SPARE + 2), allowed, _MOST_SLOTS), 0)
+    allowed = _MAX_SLOTS if limit == resource.RLIM_INFINITY else (limit - _COUNTERS_BYTES) // frame_bytes
+    return max(min(max(wanted, _SPARE + 2), allowed, _MAX_SLOTS), 0)
 
 
 class Lender:
@@ -90,9 +90,9 @@ class Lender:
         self._view_s = -math.inf if view else math.inf
         self._onset_s = self._alarm_s = self._until_s = -math.inf
 
-    def offer(self, beat: Beat, frame: Frame, alarm: bool, marked: bool) -> List[tuple]:
+    def offer(self, event: FrameEvent, frame: Frame, alarm: bool, marked: bool) -> List[tuple]:
         """Follow it with `sent`, if the loans reached the other process."""
-        time_s, when, recent = beat.time_s, self._settings.lossless, self._recent
+        time_s, when, recent = event.time_s, self._settings.lossless, self._recent
         if alarm or marked:
             self._prolong(time_s, marked)
         eventful = time_s <= self._until_s
@@ -115,7 +115,7 @@ class Lender:
             if image is not None:
                 places[eye][...] = image
                 eyes.append(eye)
-        held = beat.number, slot, time_s, eyes
+        held = event.number, slot, time_s, eyes
         taken = len(loans) + len(recent) + self._all_lent - self._slots.all_returned[0]
         if when != "never" and (self._patient or taken < self._most_lossless):
             if lossless:

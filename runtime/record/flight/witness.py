@@ -56,7 +56,7 @@ class Witness:
             self._detector = Reflex(flight.cameras.rig, settings, flight.cameras.mask).detector
 
     def prepare(self, entry: Entry, frame: Frame, recorded: Evidence, complete: bool) -> Frame:
-        """The frame for the decision in `entry`. A `complete` replay has had every beat so far."""
+        """The frame for the decision in `entry`. A `complete` replay has had every frame event so far."""
         self.detected, self.exact, self._recorded = False, True, recorded
         if not self._detector:
             return frame

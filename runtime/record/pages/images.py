@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 
 KEY = Path(__file__).with_name("key.html").read_text("utf-8")  # to the marks on a picture
-MOST_WIDTH_PX = 640
+MAX_WIDTH_PX = 640
 NEAREST_M, FARTHEST_M = 1.0, 20.0  # the ends of the depth map's colours
 _UNKNOWN_BGR = (34, 27, 22)
 
 
 def shrunk(image: np.ndarray) -> np.ndarray:
-    scale = MOST_WIDTH_PX / image.shape[1]
+    scale = MAX_WIDTH_PX / image.shape[1]
     return image if scale >= 1 else cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
 
 

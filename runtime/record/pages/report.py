@@ -34,7 +34,7 @@ _TIMINGS = (
     ("detect", "blue", "detect"),
     ("track", "violet", "track"),
 )
-_MOST_ROWS = 2000
+_MAX_ROWS = 2000
 
 
 def check_page(path: Path) -> None:
@@ -88,7 +88,7 @@ def _page(story: Story, title: str) -> Iterator[str]:
         yield overview_section(story)
         yield _card("Latency", _latency_chart(story) + _latency_table(story))
     if story.lines:
-        yield _card("Messages", lines_table(story.lines[-_MOST_ROWS:]) + _more(len(story.lines)))
+        yield _card("Messages", lines_table(story.lines[-_MAX_ROWS:]) + _more(len(story.lines)))
     yield _settings(story) + "</main>\n</html>\n"
 
 
@@ -102,7 +102,7 @@ def _table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def _more(count: int) -> str:
-    return f'<p class="note">Of {count}, the last {_MOST_ROWS} are listed.</p>' * (count > _MOST_ROWS)
+    return f'<p class="note">Of {count}, the last {_MAX_ROWS} are listed.</p>' * (count > _MAX_ROWS)
 
 
 def _cameras(story: Story) -> str:
@@ -190,7 +190,7 @@ def _events_list(story: Story) -> str:
             )
         return f'<ol class="events">{"".join(items)}</ol>'
 
-    body = rows(story.events[-_MOST_ROWS:]) + _more(len(story.events))
+    body = rows(story.events[-_MAX_ROWS:]) + _more(len(story.events))
     if not story.events:
         missed = ' To look for a missed throw, see <a href="#pictures">the pictures</a>.' * bool(
             story.overview

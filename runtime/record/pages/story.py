@@ -195,7 +195,7 @@ class Story:
             self.skipped += decision.frame - last.frame - 1
         if (
             time_s > self.end_s + _HOLE_S
-        ):  # a state lasts until the next beat, unless the recording has a hole
+        ):  # a state lasts until the next frame event, unless the recording has a hole
             self._change_lanes(self.end_s, ("",) * len(LANES))
         time_s = self.end_s = max(time_s, self.end_s)
         framed, stages, (speed_mps, height_m, mode) = (

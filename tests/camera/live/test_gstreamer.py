@@ -57,7 +57,7 @@ def device(source):
 @pytest.mark.parametrize("width", [128, 161, 642])
 def test_colours_and_rows_arrive_whole_at_any_width(width):
     with open_feed([pattern("solid-color", width, more="foreground-color=0xff3060c0")], USUAL) as feed:
-        picture = until(feed, lambda beat: beat.frame).frame.left
+        picture = until(feed, lambda event: event.frame).frame.left
         assert picture.shape == (96, width, 3) and abs(picture - [0xC0, 0x60, 0x30]).max() <= 2
 
 
@@ -66,7 +66,7 @@ def test_csi_needs_no_gstreamer_in_opencv_and_no_display(launcher, tmp_path, mon
     monkeypatch.delattr(cv2, "VideoCapture")
     monkeypatch.setenv("DISPLAY", ":9")
     with open_feed(["csi://1"], CameraSettings(size_px=(320, 180), max_width_px=160, fps=30)) as feed:
-        assert until(feed, lambda beat: beat.frame).frame.left.shape == (90, 160, 3)
+        assert until(feed, lambda event: event.frame).frame.left.shape == (90, 160, 3)
         assert feed.granted == [("csi://1", 320, 180, "NV12", 30, 8, pytest.approx(2000 / 30), True)]
     words, has_display = json.loads((tmp_path / "gst-launch-1.0.json").read_text())
     assert {"sensor-id=1", "exposuretimerange=34000 8000000"} <= {*words} and not has_display
@@ -111,19 +111,19 @@ def test_a_slow_loop_gets_the_newest_frame():
         until(feed, well)
         asleep_s = time.monotonic()
         time.sleep(0.6)
-        beat = until(feed, lambda beat: beat.frame)
-    assert beat.time_s > asleep_s + 0.25 and 0 <= beat.age_s <= time.monotonic() - beat.time_s
+        event = until(feed, lambda event: event.frame)
+    assert event.time_s > asleep_s + 0.25 and 0 <= event.age_s <= time.monotonic() - event.time_s
 
 
 def test_a_pipeline_that_falls_behind_is_late():
     with open_feed([pattern() + " ! identity sleep-time=100000"], USUAL) as feed:
-        assert until(feed, lambda beat: beat.doubt == "camera late").frame is None
+        assert until(feed, lambda event: event.doubt == "camera late").frame is None
 
 
 def test_a_stream_that_ends_is_started_again():
     with open_feed([pattern(more="num-buffers=4")], USUAL) as feed:
-        until(feed, lambda beat: beat.doubt == "camera failed")
-        assert until(feed, lambda beat: beat.frame).number >= 4
+        until(feed, lambda event: event.doubt == "camera failed")
+        assert until(feed, lambda event: event.frame).number >= 4
 
 
 @pytest.mark.parametrize("damage", ["cut off", "cut off, and closed", "torn"])
@@ -229,5 +229,5 @@ def test_rtsp(no_proxy):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=serve_rtsp, args=(listener,), daemon=True).start()
         with open_feed([f"rtsp://me:secret@127.0.0.1:{listener.getsockname()[1]}/main"], USUAL) as feed:
-            assert until(feed, lambda beat: beat.frame).frame.left.std() > 30
+            assert until(feed, lambda event: event.frame).frame.left.std() > 30
             assert feed.granted[0][1:3] == (128, 96) and "secret" not in feed.granted[0].source

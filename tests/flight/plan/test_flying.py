@@ -6,7 +6,7 @@ import pytest
 from flight.plans import plan_file, simple_items, waypoint_file
 from flying import WALL, aircraft, throw
 from jink.runtime.errors import InputError
-from jink.runtime.flight.copilot import Copilot
+from jink.runtime.flight.interface import FlightInterface
 from jink.runtime.flight.plan.steering import OVERRUN_M, leash_m, wanted_speed_mps
 from jink.runtime.flight.settings import FlightSettings
 from jink.runtime.flight.vehicle import Sticks
@@ -69,7 +69,7 @@ def test_the_velocity_is_the_published_one_but_arrives():
 
 def test_a_plan_needs_act():
     with pytest.raises(InputError, match="add --act"):
-        Copilot(FlightSettings(plan="some.plan"))
+        FlightInterface(FlightSettings(plan="some.plan"))
 
 
 def test_it_flies_each_waypoint_nose_first_and_hands_back(ready):
@@ -139,7 +139,7 @@ def test_the_switch_runs_it_only_when_thrown(ready):
     for pulse_us, state in ((1500, "stopped"), (2000, "running"), (1500, "paused"), (2000, "running")):
         flight.autopilot.switches_us[8] = pulse_us
         flight.fly(4)
-        assert flight.copilot.supervisor.plan.progress.state == state
+        assert flight.interface.supervisor.plan.progress.state == state
         assert (flight.speed_mps > 1) == (state == "running")
 
 

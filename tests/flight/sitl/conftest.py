@@ -77,7 +77,7 @@ def start_jink(station, relay, tmp_path):
     def start(until="ready", url=None, **settings):
         jink = Jink(url or relay.urls[0], tmp_path, **settings)
         started.append(jink)
-        station.until(lambda: until in jink.said(), patience_s=40)
+        station.until(lambda: until in jink.said(), timeout_s=40)
         return jink
 
     yield start

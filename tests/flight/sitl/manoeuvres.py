@@ -23,7 +23,7 @@ def order(command, first=0, second=0):
 def begin_dodge(station, jink, **threat):
     start_s, origin_m = station.time_s, station.position_m
     jink.alarm(**threat)
-    station.until(lambda: station.modes_since(start_s), patience_s=10)
+    station.until(lambda: station.modes_since(start_s), timeout_s=10)
     return start_s, origin_m
 
 

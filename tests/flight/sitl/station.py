@@ -59,7 +59,7 @@ class Station:
         """To jink, through the autopilot. Returns the result that comes back."""
         self.answers.clear()
         fields = (1, mav.MAV_COMP_ID_ONBOARD_COMPUTER, command, 0, *values, *(0,) * (7 - len(values)))
-        self.until(lambda: self.answers, lambda: self.send("command_long", *fields), 0.3, patience_s=10)
+        self.until(lambda: self.answers, lambda: self.send("command_long", *fields), 0.3, timeout_s=10)
         assert self.answers[0][0] == command
         return self.answers[0][1]
 
@@ -144,8 +144,8 @@ class Station:
         """Over the ground."""
         return [speed_mps for t, speed_mps in self.speeds if time_s <= t <= end_s]
 
-    def until(self, condition, doing=None, period_s=0.01, patience_s=120):
-        deadline_s = time.monotonic() + patience_s
+    def until(self, condition, doing=None, period_s=0.01, timeout_s=120):
+        deadline_s = time.monotonic() + timeout_s
         while not condition():
             assert time.monotonic() < deadline_s, f"waited in vain, after {self.modes[-5:]}"
             if doing:

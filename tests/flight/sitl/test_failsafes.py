@@ -90,12 +90,12 @@ def test_a_failsafe_fires_while_holding(station, start_jink, only, hold, lost):
         pause(station)
         station.wait(4)
     begin_dodge(station, jink, **({} if station.info is COPTER else WALL))
-    station.until(lambda: f"holding in {hold}" in jink.said(), patience_s=20)
+    station.until(lambda: f"holding in {hold}" in jink.said(), timeout_s=20)
     station.wait(4)
     assert station.mode == hold
     lost_s = station.time_s
     lose(station, lost)
-    station.until(lambda: station.mode != hold, patience_s=40)
+    station.until(lambda: station.mode != hold, timeout_s=40)
     print(f"measured: {station.mode} after {station.time_s - lost_s:.1f} s")
     station.wait(2, doing=jink.alarm)
     assert station.modes_since(lost_s) == ["RTL"]

@@ -96,5 +96,5 @@ def test_of_two_jinks_exactly_one_acts(station, start_jink, relay, tmp_path, bet
     assert_dodges(station, first, second)
     assert "dodging" in first.said() and "dodging" not in second.said()
     first.kill()
-    station.until(lambda: second.said().rstrip().endswith("ready"), patience_s=15)
+    station.until(lambda: second.said().rstrip().endswith("ready"), timeout_s=15)
     assert_dodges(station, second)

@@ -6,9 +6,9 @@ from collections import Counter
 import pytest
 from flight.sitl.manoeuvres import begin_dodge, begin_mission, only, order, pause, set_off, waypoint
 from flying import mode_names
-from jink.runtime.flight.copilot import Copilot
 from jink.runtime.flight.firmware.arducopter import COPTER
 from jink.runtime.flight.firmware.px4 import PX4
+from jink.runtime.flight.interface import FlightInterface
 from jink.runtime.flight.settings import FlightSettings
 from jink.runtime.flight.wire import mav
 
@@ -17,14 +17,14 @@ def dodge_and_resume(station, jink):
     """Returns when it was handed back."""
     guided, _, _, mission = mode_names(station.info)
     start_s, _ = begin_dodge(station, jink)
-    station.until(lambda: len(station.modes_since(start_s)) > 1, patience_s=30)
+    station.until(lambda: len(station.modes_since(start_s)) > 1, timeout_s=30)
     assert station.modes_since(start_s) == [guided, mission]
     return station.modes[-1][0]
 
 
 def assert_held(station, start_s):
     guided, _, park, _ = mode_names(station.info)
-    station.until(lambda: len(station.modes_since(start_s)) > 1, patience_s=30)
+    station.until(lambda: len(station.modes_since(start_s)) > 1, timeout_s=30)
     held_s, held_m = station.time_s, station.position_m
     station.wait(5)
     print(f"measured: moved {station.farthest_m(held_s, held_m):.2f} m in the hold")
@@ -61,7 +61,7 @@ def test_a_mission_that_waits_at_a_waypoint_goes_on(station, start_jink):
     station.wait(2)
     origin_m = station.position_m
     back_s = dodge_and_resume(station, jink)
-    station.until(lambda: station.position_m[0] > origin_m[0] + 15, patience_s=40)
+    station.until(lambda: station.position_m[0] > origin_m[0] + 15, timeout_s=40)
     assert min(at[0] for time_s, at in station.track if time_s > back_s) > origin_m[0] - 2
     assert max(station.speeds_mps(back_s)) < 3.5
 
@@ -71,13 +71,13 @@ def test_a_mission_that_waits_at_a_waypoint_goes_on(station, start_jink):
 def test_how_often_a_running_mission_is_not_known_to_run(station, relay, wait_s, only):
     corners = [(40, 0), (40, 12), (0, 12), (0, 24), (40, 24), (40, 36), (0, 36)]
     states = Counter()
-    with Copilot(FlightSettings(relay.urls[0])) as copilot:
+    with FlightInterface(FlightSettings(relay.urls[0])) as interface:
 
         def sample():
-            with copilot.lock:
-                states[copilot.link.telemetry.mission.state] += 1
+            with interface.lock:
+                states[interface.link.telemetry.mission.state] += 1
 
-        copilot.await_autopilot(20)
+        interface.await_autopilot(20)
         set_off(station, 5, *(waypoint(*corner, wait_s=wait_s) for corner in corners))
         station.until(lambda: station.latest["MISSION_CURRENT"].seq == 5)
         station.until(lambda: station.latest["MISSION_CURRENT"].seq == 3 + len(corners), sample, 0.05)

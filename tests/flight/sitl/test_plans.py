@@ -99,7 +99,7 @@ def test_killed_in_a_plan_it_stops_within_the_stated_distance(
     carried_m = 3 * (speed_mps - 2) if dodging else 0  # a dodge slows along the track by a velocity
     assert farthest_m < leash_m(speed_mps) + OVERRUN_M + carried_m and station.at_rest
     start_jink(until="not acting")
-    station.until(lambda: station.mode == mode_names(station.info)[1], patience_s=10)
+    station.until(lambda: station.mode == mode_names(station.info)[1], timeout_s=10)
 
 
 @pytest.mark.parametrize(

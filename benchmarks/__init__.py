@@ -1,0 +1,1 @@
+"""`jink bench`, `jink score` and `jink envelope`: jink measured beside its peers."""

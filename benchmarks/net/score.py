@@ -1,0 +1,107 @@
+"""Scores the network alone, through the stage that the loop uses."""
+
+import contextlib
+import math
+from typing import Dict, Iterable, List, NamedTuple, Optional, Sequence, Tuple
+
+import numpy as np
+
+from ...models.network.accuracy import Accuracy, accuracy
+from ...models.network.training.data.footage import Span, opened
+from ...models.network.training.data.labels import Label
+from ...models.network.training.data.scenes import time_to_hit_s
+from ...runtime.camera.frame import Frame
+from ...runtime.camera.rig import Rig
+from ...runtime.perception.network.opinion import Opinion
+from ...runtime.perception.network.settings import NetworkSettings
+from ...runtime.perception.network.stage import Network
+from ...runtime.sim.options import SimOptions
+from ...runtime.sim.scenes import make_scene
+
+ALARM_CHANCE = 0.8  # of `imminent`
+WARNING_S, BEFORE_ONSET_S = 0.25, 0.5
+_THROWS = ("throw", "double", "lob")
+
+
+class Outcome(NamedTuple):
+    name: str
+    chances: np.ndarray  # of each frame that was judged
+    hit_s: np.ndarray
+    warned: Optional[bool]  # None unless it is a throw or a labelled collision
+    false_alarm: bool
+    first_alarm_s: Optional[float]
+
+
+class Score(NamedTuple):
+    accuracy: Accuracy
+    scenes: int
+    threats: int
+    warned: int
+    false_alarm_scenes: int
+
+
+def _watch(
+    rig: Rig, settings: NetworkSettings, frames: Iterable[Frame], mask: Optional[np.ndarray]
+) -> Tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The times of the frames judged, their chances, and the times at which those landed."""
+    landed: Dict[Opinion, float] = {}
+    with contextlib.closing(Network(rig, settings, mask)) as network:
+        for frame in frames:
+            opinion = network.step(frame.time_s, frame.left)
+            if opinion is not None:
+                landed.setdefault(opinion, frame.time_s)
+    rows = np.array([(opinion.time_s, opinion.imminent, time_s) for opinion, time_s in landed.items()])
+    times_s, chances, landed_s = rows.reshape(-1, 3).T
+    return times_s, chances, landed_s
+
+
+def _first(times_s: np.ndarray) -> Optional[float]:
+    return float(times_s[0]) if len(times_s) else None
+
+
+def score_scene(settings: NetworkSettings, options: SimOptions, dealt: Tuple[str, int]) -> Outcome:
+    """An alarm is false while nothing is on its way to hit."""
+    scene = make_scene(*dealt, options)
+    times_s, chances, landed_s = _watch(
+        scene.rig, settings, scene.frames(), None if scene.mask is None else scene.mask[0]
+    )
+    hit_s, alarms = np.array([time_to_hit_s(scene, time_s) for time_s in times_s]), chances > ALARM_CHANCE
+    quiet = ~np.logical_or.accumulate(np.isfinite(hit_s))
+    warned = None
+    if scene.kind in _THROWS:
+        deadline_s = min(body.contact_s for body in scene.objects) - WARNING_S
+        warned = bool((alarms & ~quiet & (landed_s <= deadline_s)).any())
+    return Outcome(
+        f"{scene.kind}-{scene.seed}",
+        chances,
+        hit_s,
+        warned,
+        bool((alarms & quiet).any()),
+        _first(landed_s[alarms]),
+    )
+
+
+def score_clip(settings: NetworkSettings, label: Label) -> Outcome:
+    """The first alarm must come between half a second before the onset, and the contact."""
+    span = Span(label)
+
+    def noted(number: int, frame: Frame) -> Frame:
+        span.note(number, frame.time_s)
+        return frame
+
+    with opened(label) as (rig, mask, frames):
+        times_s, chances, landed_s = _watch(rig, settings, (noted(*each) for each in frames), mask)
+    first_s = _first(landed_s[chances > ALARM_CHANCE])
+    too_early = first_s is not None and first_s < span.onset_s - BEFORE_ONSET_S
+    warned = first_s is not None and not too_early if math.isfinite(span.onset_s) else None
+    return Outcome(str(label.path), chances, span.hit_s(times_s), warned, too_early, first_s)
+
+
+def total(outcomes: Sequence[Outcome]) -> Score:
+    chances, hit_s = (
+        np.concatenate([each.chances for each in outcomes]),
+        np.concatenate([each.hit_s for each in outcomes]),
+    )
+    threats: List[bool] = [each.warned for each in outcomes if each.warned is not None]
+    false_alarms = sum(each.false_alarm for each in outcomes)
+    return Score(accuracy(chances, hit_s), len(outcomes), len(threats), sum(threats), false_alarms)

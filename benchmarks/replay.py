@@ -1,0 +1,144 @@
+"""Times a replay from files to decisions, beside a plain OpenCV script and beside decoding alone."""
+
+import itertools
+import os
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Callable, Dict, Iterator, List, Sequence, Tuple
+
+import cv2
+import msgspec
+import numpy as np
+
+from ..runtime.camera.frame import Frame
+from ..runtime.camera.rectify import load_rig
+from ..runtime.camera.rig import Rig
+from ..runtime.camera.source import open_source
+from ..runtime.common.videos import VideoFile
+from ..runtime.pipeline import open_replay
+from ..runtime.settings import Settings
+from ..runtime.sim.scenes import SimOptions, make_scene
+from .peers import OpenCvBiLgmd
+from .speed import FIRST_SEED
+
+# The names of each form's sources. One without a suffix is a folder of such images.
+FORMS = {
+    "two videos": ("left.mp4", "right.mp4"),
+    "side by side": ("both.mp4",),
+    "JPEG folders": ("left_jpg", "right_jpg"),
+    "PNG folders": ("left_png", "right_png"),
+}
+_DISTORTION = np.array([-0.12, 0.02, 0.001, -0.001, 0])
+_RENDERED = 30  # frames, which are then played to and fro
+
+Pair = Sequence[np.ndarray]
+
+
+def race(
+    settings: Settings, options: SimOptions, frame_count: int, folder: Path, advance: Callable[[int], object]
+) -> List[Dict[str, Any]]:
+    """A record for each form, in milliseconds a frame. The footage is unrectified, as a real camera's is."""
+    calibration = folder / "rig.yaml"
+    pairs = _filmed(options, min(frame_count, _RENDERED), calibration)
+    to_and_fro = [*range(len(pairs)), *range(len(pairs) - 2, 0, -1)]
+    order = list(itertools.islice(itertools.cycle(to_and_fro), frame_count))
+    contenders = {"jink": _jink, "opencv": _script, "decoding": _decoding}
+    records = []
+    for form, names in FORMS.items():
+        paths = [folder / name for name in names]
+        for eye, path in enumerate(paths):
+            _write(
+                path,
+                [pair[eye] if len(paths) == 2 else np.hstack(pair) for pair in pairs],
+                order,
+                options.fps,
+            )
+        camera = msgspec.structs.replace(
+            Settings().camera, calibration=(str(calibration),), fps=options.fps, side_by_side=len(paths) == 1
+        )
+        record: Dict[str, Any] = {"name": form, "frames": frame_count}
+        for name, contender in contenders.items():
+            steps = contender(paths, msgspec.structs.replace(settings, camera=camera))
+            record[f"{name}_ms"], record[f"{name}_cpu_ms"] = _timed_ms(steps)
+        records.append({**record, "speedup": record["opencv_ms"] / record["jink_ms"]})
+        advance(1)
+    return records
+
+
+def _timed_ms(steps: Iterator[object]) -> Tuple[float, float]:
+    """The clock's time and all threads' CPU time for a frame, from the first frame on."""
+    next(steps)
+    began_s, began_cpu_s = time.perf_counter(), time.process_time()
+    count = sum(1 for _ in steps)
+    return 1000 * (time.perf_counter() - began_s) / count, 1000 * (time.process_time() - began_cpu_s) / count
+
+
+def _jink(paths: Sequence[Path], settings: Settings) -> Iterator[object]:
+    with open_replay(list(map(str, paths)), settings) as pipeline:
+        yield from pipeline
+
+
+def _decoding(paths: Sequence[Path], settings: Settings) -> Iterator[object]:
+    with open_source(paths, settings.camera, settings.detector.decoders(live=False)) as source:
+        yield from source
+
+
+def _script(paths: Sequence[Path], settings: Settings) -> Iterator[object]:
+    """Decodes, remaps with fixed-point maps and runs the LGMD, on as many threads as OpenCV likes."""
+    with ExitStack() as stack:
+        for index, pictures in enumerate(zip(*(_read(path, stack) for path in paths))):
+            pair = pictures if len(paths) == 2 else np.hsplit(pictures[0], 2)
+            if index == 0:
+                height, width = pair[0].shape[:2]
+                rig = load_rig(settings.camera.calibration, width, height, False, settings.camera)
+                assert rig.source_px is not None
+                maps = [cv2.convertMaps(source_px, None, cv2.CV_16SC2) for source_px in rig.source_px]  # type: ignore[call-overload]
+                model, ideal = OpenCvBiLgmd(rig), np.empty_like(pair)
+            for eye, (whole, fraction), into in zip(pair, maps, ideal):
+                cv2.remap(eye, whole, fraction, cv2.INTER_LINEAR, into)
+            yield model.step(Frame(index / (settings.camera.fps or 1), ideal[0], ideal[1]))
+
+
+def _read(path: Path, stack: ExitStack) -> Iterator[Any]:
+    if path.is_dir():
+        return (cv2.imread(str(file)) for file in sorted(path.iterdir()))
+    capture = cv2.VideoCapture(str(path))
+    stack.callback(capture.release)
+    return (picture for _, picture in itertools.takewhile(lambda read: read[0], iter(capture.read, None)))
+
+
+def _filmed(options: SimOptions, count: int, calibration: Path) -> List[Pair]:
+    """A throw through two distorting lenses, whose calibration it writes."""
+    scene = make_scene("throw", FIRST_SEED, options)
+    rig = scene.rig
+    matrix = np.array([[rig.focal_px, 0, rig.centre_x_px], [0, rig.focal_px, rig.centre_y_px], [0, 0, 1]])
+    _write_calibration(calibration, rig, matrix)
+    size = rig.width, rig.height
+    maps = cv2.initInverseRectificationMap(matrix, _DISTORTION, np.eye(3), matrix, size, cv2.CV_32FC1)
+    frames = (scene.render(scene.objects[0].launch_s + index / options.fps) for index in range(count))
+    return [
+        [cv2.remap(eye, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT) for eye in frame[1:]]  # type: ignore[arg-type]
+        for frame in frames
+    ]
+
+
+def _write_calibration(path: Path, rig: Rig, matrix: np.ndarray) -> None:
+    entries = {"M1": matrix, "M2": matrix, "D1": _DISTORTION, "D2": _DISTORTION, "R": np.eye(3)}
+    entries.update(T=np.array([-rig.baseline_m, 0, 0]), image_size=np.array([rig.width, rig.height]))
+    path.write_text("".join(f"{key}: {value.tolist()}\n" for key, value in entries.items()))
+
+
+def _write(path: Path, pictures: Sequence[np.ndarray], order: Sequence[int], fps: float) -> None:
+    if path.suffix:
+        with VideoFile(path, ()).writing(fps, *pictures[0].shape[1::-1]) as write:
+            for index in order:
+                write(pictures[index])
+        return
+    path.mkdir()
+    files = [path / f"{number:06}.{path.name.rpartition('_')[2]}" for number in range(len(order))]
+    for number, (index, file) in enumerate(zip(order, files)):
+        if index == number:
+            cv2.imwrite(str(file), pictures[index])
+        else:
+            os.symlink(files[index], file)

@@ -1,0 +1,108 @@
+"""Users' labelled videos, image folders and recordings, frame by frame and as clips to train on."""
+
+import contextlib
+import math
+from typing import Iterator, List, Optional, Tuple
+
+import numpy as np
+
+from .....runtime.camera.frame import Frame
+from .....runtime.camera.rectify import load_rig
+from .....runtime.camera.rig import Rig
+from .....runtime.camera.settings import CameraSettings
+from .....runtime.camera.source import open_source
+from .....runtime.errors import InputError
+from .....runtime.record.flight.messages import EYES
+from .....runtime.record.flight.reading import RecordedFlight
+from .....runtime.record.shelf import is_recording
+from ...forms import LONGEST_GAP_S, Form
+from ..clips import CLOSEST_S, HIT_S, Clip, Shrinker, harmless_truth
+from .labels import Label
+
+PIECE_FRAMES, FEWEST_FRAMES = 64, 4
+Numbered = Iterator[Tuple[int, Frame]]
+
+
+@contextlib.contextmanager
+def opened(label: Label) -> Iterator[Tuple[Rig, Optional[np.ndarray], Numbered]]:
+    """The camera, its mask if it has one, and the numbered frames up to any contact."""
+    if is_recording(str(label.path)):
+        flight = RecordedFlight(label.path)
+        rig, mask, _ = flight.cameras
+        yield rig, None if mask is None else mask[0], _until_contact(_lossless(flight), label)
+        return
+    settings = CameraSettings(fps=label.fps)
+    with open_source([label.path], settings) as source:
+        rig = load_rig((), source.width, source.height, source.grey, settings, stereo=False)
+        yield rig, None, _until_contact(enumerate(source), label)
+
+
+def _lossless(flight: RecordedFlight) -> Numbered:
+    """The left eye's. Previews are too far apart to show motion."""
+    if not len(flight.pictures.times_s[EYES[0].name]):
+        raise InputError(f"{flight.path}: holds no lossless frames; record with record.lossless=always")
+    return ((number, Frame(time_s, image, None)) for number, time_s, image in flight.lossless_frames(0))
+
+
+def _until_contact(frames: Numbered, label: Label) -> Numbered:
+    for number, frame in frames:
+        yield number, frame
+        if number == label.contact_frame:
+            return
+    if label.contact_frame is not None:
+        raise InputError(
+            f"{label.path}: has no frame {label.contact_frame}; correct its contact_frame, counting from 0"
+        )
+
+
+class Span:
+    """The times of a clip's onset and contact, noted as its frames go by; endless if it is harmless."""
+
+    def __init__(self, label: Label) -> None:
+        self._label, self.onset_s, self.contact_s = label, math.inf, math.inf
+
+    def note(self, number: int, time_s: float) -> None:
+        if self._label.onset_frame is not None and number >= self._label.onset_frame:
+            self.onset_s, self.contact_s = min(self.onset_s, time_s), time_s
+
+    def hit_s(self, times_s: np.ndarray) -> np.ndarray:
+        return np.where(times_s >= self.onset_s, self.contact_s - times_s, np.inf)
+
+
+def labelled_clips(form: Form, label: Label, most_frames: int) -> List[Clip]:
+    """The frames that the loop would look at, in pieces of about two seconds."""
+    times_s: List[float] = []
+    canvases, span = [], Span(label)
+    with opened(label) as (rig, mask, frames):
+        shrinker = Shrinker(form, rig.width, rig.height, None if rig.source_px is None else rig.source_px[0])
+        for number, frame in frames:
+            span.note(number, frame.time_s)
+            if not times_s or frame.time_s - times_s[-1] >= form.shortest_gap_s:
+                times_s.append(frame.time_s)
+                canvases.append(shrinker(frame.left))
+            if len(times_s) > most_frames:
+                raise InputError(
+                    f"{label.path}: too much footage for this memory; give less, or fewer --scenes"
+                )
+    times, truth = np.array(times_s), harmless_truth(len(times_s))
+    truth[:, HIT_S] = span.hit_s(times)
+    truth[:, CLOSEST_S] = np.where(np.isfinite(truth[:, HIT_S]), truth[:, HIT_S], np.nan)
+    seen, focal_px = shrinker.placing.seen(mask), rig.focal_px / shrinker.placing.scale
+    clips = [
+        Clip(label.scene, times[piece], np.array(canvases[piece]), seen, focal_px, truth[piece])
+        for piece in _pieces(times)
+    ]
+    if not clips:
+        raise InputError(
+            f"{label.path}: has no {FEWEST_FRAMES} frames in a row under {LONGEST_GAP_S} s apart; "
+            "give a longer clip, or its true fps"
+        )
+    return clips
+
+
+def _pieces(times_s: np.ndarray) -> Iterator[slice]:
+    """Cut at each break, and back from the end, so that the approach to a contact stays whole."""
+    breaks: List[int] = [0, *(1 + np.flatnonzero(np.diff(times_s) > LONGEST_GAP_S)), len(times_s)]
+    for first, last in zip(breaks, breaks[1:]):
+        for end in range(last, first + FEWEST_FRAMES - 1, -PIECE_FRAMES):
+            yield slice(max(end - PIECE_FRAMES, first), end)

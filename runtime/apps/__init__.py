@@ -1,0 +1,1 @@
+"""The side products, each with its own commands."""

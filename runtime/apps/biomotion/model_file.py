@@ -1,0 +1,72 @@
+"""A trained classifier on disk: JSON, with each array as little-endian float32 in base 64."""
+
+import zlib
+from pathlib import Path
+from typing import Dict, Literal
+
+import msgspec
+import numpy as np
+
+from ....models.biomotion.classifier import Classifier
+from ....models.biomotion.display import DETECTORS
+from ....models.biomotion.takes import FRAMES
+from ...common.files import read_bytes
+from ...common.outputs import drafting
+from ...errors import InputError
+
+FORMAT, VERSION = "jink biomotion model", 1
+_LIMIT_MB = 4
+
+
+class _Header(msgspec.Struct):
+    format: str = ""
+    version: int = 0
+
+
+class _File(msgspec.Struct):
+    format: str
+    version: int
+    limb: Literal["foot", "hand"]
+    rotation: bool
+    arrays: Dict[str, bytes]
+    crc32: int  # of the arrays, in their order
+
+
+def save_model(classifier: Classifier, path: Path) -> None:
+    arrays = {name: getattr(classifier, name).astype("<f4").tobytes() for name in Classifier._fields[1:]}
+    stored = {"format": FORMAT, "version": VERSION, "limb": classifier.limb, "rotation": classifier.rotation}
+    with drafting(path) as draft:
+        draft.write_bytes(msgspec.json.encode({**stored, "arrays": arrays, "crc32": _crc32(arrays)}) + b"\n")
+
+
+def load_model(path: Path) -> Classifier:
+    data = read_bytes(path, _LIMIT_MB)
+    header = _header(data)
+    if header.format != FORMAT:
+        raise InputError(f"{path}: not a whole biomotion model; make one with `jink biomotion train`")
+    if header.version != VERSION:
+        raise InputError(f"{path}: version {header.version}, but jink reads version {VERSION}; upgrade jink")
+    try:
+        stored = msgspec.json.decode(data, type=_File)
+        arrays = [
+            np.frombuffer(stored.arrays[name], "<f4")
+            .reshape((DETECTORS[stored.rotation], FRAMES) if name.endswith("weights") else (FRAMES,))
+            .astype(np.float32)
+            for name in Classifier._fields[1:]
+        ]
+        if stored.crc32 == _crc32(stored.arrays):
+            return Classifier(stored.limb, *arrays)
+    except (msgspec.DecodeError, ValueError, KeyError, RecursionError):
+        pass
+    raise InputError(f"{path}: the model is damaged; train it again")
+
+
+def _crc32(arrays: Dict[str, bytes]) -> int:
+    return zlib.crc32(b"".join(arrays[name] for name in Classifier._fields[1:]))
+
+
+def _header(data: bytes) -> _Header:
+    try:
+        return msgspec.json.decode(data, type=_Header)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return _Header()

@@ -1,0 +1,112 @@
+"""`jink emg devices` and `jink emg bind`: which bracelet and which brick are yours."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Optional, Tuple
+
+import click
+import msgspec
+
+from ....cli.options import emit_json
+from ....common.outputs import check_output, drafting
+from ....errors import InputError
+from ....settings import load_settings
+from ....settings_file import FILE_VERSION
+from ..settings import BridgeSettings, tidy_address
+from .common import FILE, say_next, usual_options
+
+_NOUNS, _SIGNS = {"myo": "bracelet", "nxt": "brick"}, {"myo": "buzz", "nxt": "beep"}
+
+
+@click.command()
+@click.option("--identify", "sought", metavar="ADDRESS", help="Make this bracelet buzz, or this brick beep.")
+@usual_options
+def devices(
+    sought: Optional[str], sim: bool, config: Optional[Path], assignments: Tuple[str, ...], as_json: bool
+) -> None:
+    """List the bracelets in range and the paired bricks."""
+    from ..devices import find_devices, identify
+
+    try:
+        sought = sought and tidy_address(sought)
+    except ValueError as error:
+        raise InputError(f"--identify: {error}") from None
+    with ExitStack() as stack:
+        found, problems = find_devices(_reachable(stack, load_settings(config, assignments).bridge, sim))
+        if not found:
+            raise InputError(". ".join(map(str, problems)))
+        if sought and sought not in [device.address for device in found]:
+            raise InputError(f"--identify {sought}: not within reach; see `jink emg devices`")
+        for device in found:
+            if device.address == sought:
+                identify(device)
+            if as_json:
+                emit_json(device._asdict())
+            else:
+                sign = f"  <- {_SIGNS[device.kind]}" * (device.address == sought)
+                click.echo(f"{_NOUNS[device.kind]:<10}{device.address}  {device.port}  {device.detail}{sign}")
+    for problem in problems:
+        click.echo(problem, err=True)
+
+
+@click.command()
+@click.option(
+    "-o", "--output", type=FILE, help="A new settings file.  [default: bridge.toml, or bridge-sim.toml]"
+)
+@usual_options
+def bind(
+    output: Optional[Path], sim: bool, config: Optional[Path], assignments: Tuple[str, ...], as_json: bool
+) -> None:
+    """Find your bracelet by a buzz and your brick by a beep, and save their addresses."""
+    from ..devices import find_devices, identify
+    from ..port import DeviceError
+
+    output = output or Path("bridge-sim.toml" if sim else "bridge.toml")
+    check_output(output, (), overwrite=False)
+    bound = {}
+    with ExitStack() as stack:
+        given = load_settings(config, assignments).bridge
+        found, problems = find_devices(_reachable(stack, given, sim))
+        for device in found:
+            if device.kind in bound:
+                continue
+            try:
+                identify(device)
+            except DeviceError as error:  # a neighbour may have connected to it meanwhile
+                problems.append(error)
+                continue
+            if click.confirm(
+                f"Did your {_NOUNS[device.kind]} {_SIGNS[device.kind]} ({device.address})?", err=True
+            ):
+                port = getattr(given, device.kind).port
+                bound[device.kind] = {"address": device.address, **({"port": port} if port else {})}
+    if not bound:
+        raise InputError(
+            ". ".join(map(str, problems)) or "no device was yours; wake or switch on yours, and try again"
+        )
+    for problem in problems:
+        click.echo(problem, err=True)
+
+    lines = [f"version = {FILE_VERSION}"]
+    for kind, keys in bound.items():
+        lines += [
+            "",
+            f"[bridge.{kind}]",
+            *(f"{key} = {msgspec.json.encode(text).decode()}" for key, text in keys.items()),
+        ]
+    with drafting(output) as draft:
+        draft.write_text("\n".join(lines) + "\n", "utf-8")
+    if as_json:
+        emit_json({"file": output, **bound})
+        return
+    click.echo(f"Bound your {' and your '.join(_NOUNS[kind] for kind in bound)} in {output}.")
+    if "myo" in bound:
+        say_next("record", config=output, assignments=(), sim=sim)
+
+
+def _reachable(stack: ExitStack, settings: BridgeSettings, sim: bool) -> BridgeSettings:
+    if not sim:
+        return settings
+    from ..emulators.classroom import Classroom
+
+    return stack.enter_context(Classroom(settings)).settings

@@ -1,0 +1,67 @@
+"""What the `emg` commands share."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Optional, Sequence
+
+import click
+
+from ....cli.options import config_option, json_option, set_option
+from ....errors import InputError
+from ..settings import BridgeSettings
+
+if TYPE_CHECKING:
+    from .....models.gestures.takes import Repetitions
+
+FILE = click.Path(path_type=Path)
+MOVED = "Most gestures look unfamiliar. If the bracelet has moved, run `jink emg recalibrate`."
+
+model_option = click.option(
+    "--model", type=FILE, metavar="MODEL", help="From `jink emg train`.  [bridge.model]"
+)
+play_option = click.option(
+    "--play",
+    multiple=True,
+    type=FILE,
+    metavar="FILE",
+    help="With --sim: what the bracelet plays; repeatable.",
+)
+
+
+def usual_options(function: Any) -> Any:
+    sim_option = click.option("--sim", is_flag=True, help="Use emulated devices and a simulated arm.")
+    return sim_option(config_option(set_option(json_option(function))))
+
+
+def check_sim_only(sim: bool, **given: Any) -> None:
+    for name, value in given.items():
+        if value and not sim:
+            raise InputError(f"--{name} is for the emulated bracelet; add --sim")
+
+
+def model_path(settings: BridgeSettings) -> Path:
+    if settings.model is None:
+        raise InputError("no model is named; give --model MODEL, from `jink emg train`")
+    return Path(settings.model)
+
+
+def gestures_of(settings: BridgeSettings) -> Sequence[str]:
+    return ["rest", *settings.commands.by_gesture()]
+
+
+def simulated_arm(settings: BridgeSettings, play: Sequence[Path], seed: int = 0) -> "Repetitions":
+    """The gestures in the files to play, or else made-up ones for the settings' commands."""
+    from .....models.gestures.takes import repetitions_in
+    from ..emulators.arm import synthetic_arm
+    from ..files.reading import read_all
+
+    arm = repetitions_in(read_all(play)) if play else synthetic_arm(gestures_of(settings), seed)
+    if not arm:
+        raise InputError(f"{play[0]}: no gesture is labelled; play a recording with labels")
+    return arm
+
+
+def say_next(*words: Any, config: Optional[Path], assignments: Sequence[str], sim: bool) -> None:
+    again = ["--sim"] * sim + ["--config", config] * bool(config)
+    again += [word for assignment in assignments for word in ("--set", assignment)]
+    click.echo("\nNext: jink emg " + shlex.join(map(str, [*words, *again])))

@@ -1,0 +1,50 @@
+"""A gesture model on disk."""
+
+from pathlib import Path
+from typing import Union
+
+from .....models.gestures.model import Model, from_bytes, is_model, to_bytes
+from .....models.gestures.takes import REST
+from ....common.files import read_bytes
+from ....common.outputs import check_output, drafting
+from ....errors import InputError
+from ..settings import CommandSettings
+
+LIMIT_MB = 64
+
+
+def load_model(path: Union[str, Path]) -> Model:
+    try:
+        return from_bytes(read_bytes(Path(path), LIMIT_MB))
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def check_destination(path: Path) -> None:
+    """A new model may replace an old one, and nothing else."""
+    check_output(path, (), overwrite=True)
+    if path.exists() and (data := read_bytes(path, LIMIT_MB)) and not is_model(data):
+        raise InputError(f"{path}: exists, and is no gesture model; give another name")
+
+
+def save_model(model: Model, path: Path) -> None:
+    with drafting(path) as draft:
+        draft.write_bytes(to_bytes(model))
+
+
+def load_to_drive(path: Path, commands: CommandSettings) -> Model:
+    model = load_model(path)
+    check_can_drive(model, commands, str(path))
+    return model
+
+
+def check_can_drive(model: Model, commands: CommandSettings, origin: str) -> None:
+    if REST not in model.gestures:
+        raise InputError(
+            f"{origin}: no gesture is named rest, so nothing could stop the car; record and train with it"
+        )
+    if not commands.by_gesture().keys() & {name.casefold() for name in model.gestures}:
+        raise InputError(
+            f"{origin}: none of its gestures ({', '.join(model.gestures)}) gives a command; "
+            "name them in the settings, as in --set bridge.commands.drive=NAME"
+        )

@@ -1,0 +1,39 @@
+"""What the bridge records."""
+
+from typing import Iterable, Iterator, NamedTuple
+
+import msgspec
+import numpy as np
+
+from ...record.recorder import Recorder
+from ...record.topics import Topic
+from .driving import State, Tick
+from .settings import BridgeSettings
+
+
+class Samples(NamedTuple):
+    times_s: np.ndarray  # on the bracelet's count
+    counts: np.ndarray
+
+
+class Setup(NamedTuple):
+    settings: str  # the bridge's, as JSON
+
+
+SAMPLES = Topic.of("/emg/samples", Samples)
+STATE = Topic.of("/emg/state", State, standing=True)
+SETUP = Topic.of("/emg/setup", Setup, standing=True)
+ALL = SAMPLES, STATE, SETUP
+
+
+def recorded(ticks: Iterable[Tick], recorder: Recorder, settings: BridgeSettings) -> Iterator[Tick]:
+    """Passes each on once it is written."""
+    recorder.write(SETUP, 0.0, Setup(msgspec.json.encode(settings).decode()))
+    state = None
+    for tick in ticks:
+        if tick.burst.packets:
+            recorder.write(SAMPLES, tick.time_s, Samples(tick.burst.times_s, tick.burst.counts))
+        if tick.state != state:
+            state = tick.state
+            recorder.write(STATE, tick.time_s, state)
+        yield tick

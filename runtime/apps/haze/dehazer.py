@@ -1,0 +1,57 @@
+"""A hazy picture in, a clear one out."""
+
+from typing import List, Optional
+
+import numpy as np
+
+from ....kernels.haze.dark_channel import by_dark_channel
+from ....kernels.haze.plan import SMALLEST_SIDE_PX, lifting_veil
+from ....kernels.haze.published import by_retina
+from ....kernels.program import Backend, CpuRunner, Program
+from ...common.arrays import checked_bgr
+from ...errors import InputError
+from .methods import DEFAULT, MAX_MEGAPIXELS, METHODS
+from .pace import ON_SCREEN, Pace
+
+
+def dehaze(image: np.ndarray, method: str = DEFAULT) -> np.ndarray:
+    """A new picture: this uint8 BGR one, with its haze lifted."""
+    height, width = checked_bgr(image).shape[:2]
+    return Dehazer(width, height, method)(image)
+
+
+def check_size(width: int, height: int, method: str) -> None:
+    if method not in METHODS:
+        raise InputError(f"there is no dehazing method {method!r}; choose from {', '.join(METHODS)}")
+    if min(width, height) < SMALLEST_SIDE_PX or width * height > MAX_MEGAPIXELS[method] * 10**6:
+        raise InputError(
+            f"{method} dehazes from {SMALLEST_SIDE_PX} pixels a side to {MAX_MEGAPIXELS[method]} "
+            f"megapixels, not {width}x{height}; resize the picture"
+        )
+
+
+class Dehazer:
+    """For the frames of a film, which are of one size. It allocates nothing once it is made."""
+
+    def __init__(self, width: int, height: int, method: str = DEFAULT, backend: Backend = CpuRunner) -> None:
+        check_size(width, height, method)
+        self.size = (width, height)
+        hazy, clear = (np.zeros((height, 3 * width), np.uint8) for _ in range(2))
+        self._pace = Pace(ON_SCREEN)
+        inputs: List[np.ndarray] = [hazy]
+        if method == DEFAULT:
+            steps = lifting_veil([hazy], [clear], self._pace.limits)
+            inputs.append(self._pace.limits)
+        else:
+            steps = (by_retina if method == "published" else by_dark_channel)(hazy, clear)
+        self._run = backend(Program(steps, inputs, [clear]))
+        self._clear, self._others = clear.reshape(height, width, 3), inputs[1:]
+
+    def __call__(self, image: np.ndarray, time_s: Optional[float] = None) -> np.ndarray:
+        """The result, in a buffer that the next call reuses. Frames with times are corrected smoothly."""
+        image = checked_bgr(image, self.size)
+        if np.may_share_memory(image, self._clear):
+            image = image.copy()
+        self._pace.at(time_s)
+        self._run(image.reshape(len(image), -1), *self._others)
+        return self._clear

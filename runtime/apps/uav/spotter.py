@@ -1,0 +1,115 @@
+"""Frames in, drones out, by jink's method or the paper's."""
+
+import math
+from pathlib import Path
+from typing import List, Union
+
+import cv2
+import numpy as np
+
+from ....kernels.program import Backend, CpuRunner, Program
+from ....kernels.uav.paper_plan import CELL_PX, PaperPlan
+from ....kernels.uav.plan import Plan
+from ....kernels.uav.seeds import DRONES
+from ....models.uav.forest import Forest
+from ....models.uav.model import Model
+from ...camera.frame import Frame
+from ...camera.rig import Rig
+from ...common.arrays import checked_bgr
+from ...errors import InputError
+from ...perception.eyes import Eyes
+from .history import History
+from .models import load_model
+from .settings import MIN_SCORE
+from .tracks import MAX_DRONES, Drone, Tracks, distinct
+
+_SALIENT = 0.75  # of the saliency map's maximum
+_MIN_PX, _MAX_MEGAPIXELS = 48, 64
+
+
+def check_size(width: int, height: int, name: object) -> None:
+    if min(width, height) < _MIN_PX or width * height > _MAX_MEGAPIXELS * 10**6:
+        raise InputError(
+            f"{name}: {width}x{height}, but the spotter takes from {_MIN_PX} pixels a side to "
+            f"{_MAX_MEGAPIXELS} megapixels; resize the pictures"
+        )
+
+
+class Spotter:
+    """Finds drones in the frames of one camera. `model` is from `jink uav train`, or else the general one."""
+
+    def __init__(
+        self,
+        width: int,
+        height: int,
+        model: Union[Model, str, Path, None] = None,
+        min_score: float = MIN_SCORE,
+        backend: Backend = CpuRunner,
+    ) -> None:
+        check_size(width, height, "the frames")
+        self.size = (width, height)
+        if not 0 <= min_score <= 1:
+            raise InputError(f"min_score is {min_score}; give 0 to 1")
+        method, forest = model if isinstance(model, Model) else load_model(model)
+        rig = Rig(width, height, width, width / 2, height / 2, 0.0)  # only its size matters
+        self._method = (PaperSpotter if method == "paper" else JinkSpotter)(forest, rig, min_score, backend)
+
+    def find(self, image: np.ndarray, time_s: float) -> List[Drone]:
+        """The drones in a uint8 BGR frame, best first. A time that does not rise starts afresh."""
+        return self._method.find(checked_bgr(image, self.size), float(time_s))
+
+
+class JinkSpotter:
+    """Boxes are in the rectified picture, where the rig has one."""
+
+    def __init__(self, forest: Forest, rig: Rig, min_score: float, backend: Backend) -> None:
+        self._rig, self._min_score, self._eyes = rig, min_score, Eyes(rig, count=1)
+        self._plan = plan = Plan(self._eyes.left)
+        self._history, self._tracks = History(), Tracks()
+        steps = [*self._eyes.steps, *plan.describing(), *plan.judging(forest)]
+        inputs = (*self._eyes.inputs, plan.slots)
+        self._run = backend(Program(steps, inputs, (plan.counts, plan.drones)))
+        self._run(*inputs)
+
+    def find(self, image: np.ndarray, time_s: float) -> List[Drone]:
+        time_s = time_s if math.isfinite(time_s) else -1e9  # a warm-up
+        self._run(*self._eyes.of(Frame(time_s, image, None)), self._history.advance(time_s))
+        sightings = []
+        for x, y, half_x, half_y, score in self._plan.drones[: self._plan.counts[DRONES]].tolist():
+            left, top = max(x - half_x, 0.0), max(y - half_y, 0.0)
+            right, bottom = min(x + half_x, self._rig.width), min(y + half_y, self._rig.height)
+            sightings.append(Drone(left, top, right - left, bottom - top, score))
+        drones = self._tracks.follow(time_s, distinct(sightings))
+        return [drone for drone in drones if drone.score >= self._min_score]
+
+
+class PaperSpotter:
+    """`saliency` is the last frame's map, with a cell for each 8 x 8 pixels."""
+
+    def __init__(self, forest: Forest, rig: Rig, min_score: float, backend: Backend) -> None:
+        self._min_score, self._eyes = min_score, Eyes(rig, count=1)
+        plan = PaperPlan(self._eyes.left)
+        self.saliency = plan.scores.reshape(plan.shape)
+        steps = [*self._eyes.steps, *plan.describing(), *plan.judging(forest)]
+        self._run = backend(Program(steps, self._eyes.inputs, (plan.scores,)))
+        self._run(*self._eyes.inputs)
+
+    def find(self, image: np.ndarray, time_s: float) -> List[Drone]:
+        self._run(*self._eyes.of(Frame(time_s, image, None)))
+        return salient_regions(self.saliency, CELL_PX, self._min_score)
+
+
+def salient_regions(saliency: np.ndarray, cell_px: float, min_score: float) -> List[Drone]:
+    """The paper's last step. Each scores the map's maximum times its share of the largest region's sum."""
+    most = float(saliency.max())
+    if most < min_score or most <= 0:
+        return []
+    salient = saliency >= _SALIENT * most
+    ys, xs = np.divmod(np.flatnonzero(salient), saliency.shape[1])
+    labels = cv2.connectedComponents(salient.view(np.uint8))[1][ys, xs]
+    sums, cells = np.bincount(labels, saliency[ys, xs]), np.column_stack([xs, ys]).astype(np.int32)
+    drones = []
+    for label in np.argsort(-sums, kind="stable")[: min(len(sums) - 1, MAX_DRONES)]:
+        x, y, width, height = (cell_px * side for side in cv2.boundingRect(cells[labels == label]))
+        drones.append(Drone(x, y, width, height, most * float(sums[label] / sums.max())))
+    return drones

@@ -1,1 +1,0 @@
-"""Measurements of speed and detection, beside peers."""

@@ -1,1 +1,0 @@
-"""`jink bench SUBJECT`: a module for each subject."""

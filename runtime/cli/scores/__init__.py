@@ -1,1 +1,0 @@
-"""`jink score SUBJECT`: a module for each subject."""

@@ -1,0 +1,132 @@
+"""The whole bench test, in order: the link, the cameras, the trials and the verdict."""
+
+import time
+from contextlib import ExitStack, closing
+from typing import Callable, Iterator, List, NamedTuple, Optional, Tuple
+
+import msgspec
+
+from ...camera.feed import is_passing, open_feed
+from ...camera.probe import probe
+from ...errors import InputError
+from ...flight.listening import listening
+from ...settings import Settings
+from ...sim.airframes import STOCK
+from ...sim.footage import centred_rig
+from ...sim.options import SimOptions
+from ..doctor.checks.cameras import judge_cameras
+from ..doctor.finding import Finding, fail, skip
+from .delay import judge_delay
+from .injected import Injected
+from .page import Page
+from .real_link import RealLink
+from .screen import Screen
+from .stand_in import StandIn
+from .stimulus import LEFT, RIGHT, Stimulus, StimulusFailed, SwungBall
+from .trial import Trial, run_trial
+from .verdict import describe, judge
+
+HEARING_S = 5.0
+_MIN_TIMED_S = 2.0
+
+
+class Procedure(NamedTuple):
+    stimulus: str  # injected, ball or screen
+    trials: int
+    port: int  # of the screen's page
+    tell: Callable[[str], None]  # what to do, and how each trial went
+    screen_lag_ms: Optional[float] = None  # the screen's input lag, where it is known
+
+
+def bench_test(settings: Settings, procedure: Procedure) -> Iterator[Tuple[str, Finding]]:
+    """Each finding, after the name of its subject."""
+    if procedure.stimulus != "screen":
+        yield from _findings(settings, procedure, None)
+        return
+    with closing(Page(procedure.port)) as page:
+        findings = []
+        for finding in _findings(settings, procedure, page):
+            findings.append(finding)
+            yield finding
+        page.conclude(findings)
+
+
+def _findings(
+    settings: Settings, procedure: Procedure, page: Optional[Page]
+) -> Iterator[Tuple[str, Finding]]:
+    # The aircraft that would move is simulated, so one camera may act here.
+    detector = msgspec.structs.replace(settings.detector, act_on_one_camera=True)
+    settings = msgspec.structs.replace(settings, detector=detector)
+    real: Optional[RealLink] = None
+    with ExitStack() as stack:
+        if settings.flight.autopilot:
+            real = stack.enter_context(RealLink(stack.enter_context(listening(settings.flight))))
+            real.heard.wait(HEARING_S)
+        timed_until_s = time.monotonic() + _MIN_TIMED_S
+        if not (real and real.was_armed):
+            yield from _with_cameras(settings, procedure, real, page)
+        if real:
+            time.sleep(max(timed_until_s - time.monotonic(), 0))
+    unnamed = fail("no autopilot is named, so no link was timed", "add --autopilot URL")
+    for finding in real.findings() if real else [unnamed]:
+        yield "link", finding
+
+
+def _with_cameras(
+    settings: Settings, procedure: Procedure, real: Optional[RealLink], page: Optional[Page]
+) -> Iterator[Tuple[str, Finding]]:
+    usual = SimOptions()
+    rig, fps = centred_rig(usual.width, usual.height, usual.focal_px, usual.baseline_m), usual.fps
+    if settings.camera.sources or procedure.stimulus != "injected":
+        # A screen that fills the view is too close for a pair's eyes to match.
+        found = probe((), settings.camera, check_geometry=not page)
+        if page:  # no need to advise the test that is being run
+            found = found._replace(
+                advice=[each for each in found.advice if "--stimulus screen" not in each.fix]
+            )
+        yield from (("cameras", finding) for finding in judge_cameras(found))
+        if found.faults or not (found.rig and found.rate_hz):
+            return
+        rig, fps = found.rig, found.rate_hz
+    else:
+        yield "cameras", skip("none is named, so the frames are those of a 640x480 pair at 60 a second")
+
+    if procedure.stimulus == "injected":
+        yield from _run_trials(Injected(rig, fps, settings.mount), settings, procedure, real, 0.0)
+        unchecked = "injected frames follow [mount]; a ball or a screen shows whether the cameras do"
+        yield "mounting", skip(unchecked)
+        return
+    decoders = settings.detector.decoders(live=True)
+    with open_feed((), settings.camera, decoders, check_geometry=not page) as feed:
+        for _ in feed.waiting():
+            if feed.fault and not is_passing(feed.fault):
+                raise InputError("; ".join(feed.fault))
+        stimulus: Stimulus
+        try:
+            if page:
+                stimulus = screen = Screen(feed, page, procedure.trials)
+                screen.await_start(procedure.tell)
+                findings = judge_delay(screen.measure_delay(), settings.camera, procedure.screen_lag_ms)
+                yield from (("delay", finding) for finding in findings)
+            else:
+                stimulus = SwungBall(feed, settings.mount, procedure.tell)
+            delay_ms = feed.granted[0].delay_ms if feed.granted else 0.0
+            yield from _run_trials(stimulus, settings, procedure, real, delay_ms)
+        except StimulusFailed as error:
+            yield "screen", error.finding
+    if page and rig.eyes == 2:
+        yield "stereo", skip("a screen is flat, so the left eye was tested alone; a ball tests the pair")
+
+
+def _run_trials(
+    stimulus: Stimulus, settings: Settings, procedure: Procedure, real: Optional[RealLink], delay_ms: float
+) -> Iterator[Tuple[str, Finding]]:
+    trials: List[Trial] = []
+    with StandIn() as stand_in:
+        airframe = real.airframe if real else STOCK
+        while len(trials) < procedure.trials and not (real and real.was_armed):
+            side = (LEFT, RIGHT)[len(trials) % 2]
+            trials.append(run_trial(len(trials), side, stimulus, settings, stand_in, airframe))
+            procedure.tell(f"trial {len(trials)}, {describe(trials[-1])}")
+            stimulus.show_result(describe(trials[-1]))
+    yield from (("dodges", finding) for finding in judge(trials, delay_ms))

@@ -1,0 +1,95 @@
+"""The real autopilot, which is listened to and timed. Nothing here can command it."""
+
+import statistics
+import threading
+import time
+from typing import Dict, Iterator, Optional, Sequence
+
+from ...flight.link import Link
+from ...flight.wire import mav
+from ...sim.airframes import AIRFRAMES, STOCK
+from ..doctor.finding import Finding, fail, ok, refused, warn
+
+ASK_EVERY_S = 0.05
+GOOD_TRIP_MS, WORST_TRIP_MS = 30, 100
+MAX_LOST = 0.1
+_UNDER_WAY_S = 0.5  # a question younger than this is not yet lost
+
+
+class RealLink(threading.Thread):
+    """Runs through its `with` block, so that the link is timed while the loop loads the board."""
+
+    def __init__(self, link: Link) -> None:
+        super().__init__(name="jink-real-link", daemon=True)
+        self._link = link
+        self._stopping = threading.Event()
+        self.heard = threading.Event()
+        self.was_armed = False
+        self._trips_ms: Dict[int, Optional[float]] = {}  # by the question's stamp in nanoseconds
+
+    def __enter__(self) -> "RealLink":
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self.join()
+
+    def run(self) -> None:
+        link, asked_s = self._link, 0.0
+        while not self._stopping.is_set():
+            for message, sender in link.receive(time.monotonic()):
+                now_s = time.monotonic()
+                link.take(message, sender, now_s)
+                if message.get_msgId() == mav.MAVLINK_MSG_ID_TIMESYNC and message.tc1:
+                    if self._trips_ms.get(message.ts1, 0) is None:
+                        self._trips_ms[message.ts1] = 1000 * now_s - message.ts1 / 1e6
+                elif link.telemetry:
+                    self.was_armed |= link.telemetry.armed.value
+                    self.heard.set()
+            now_s = time.monotonic()
+            link.keep_up(now_s)
+            if link.telemetry and now_s >= asked_s + ASK_EVERY_S:
+                asked_s, stamp_ns = now_s, time.monotonic_ns()
+                self._trips_ms[stamp_ns] = None
+                link.wire.codec.timesync_send(0, stamp_ns)
+            link.transport.wait(ASK_EVERY_S)
+
+    @property
+    def airframe(self) -> str:
+        """The simulated airframe that speaks as this autopilot does."""
+        info = self._link.vehicle(time.monotonic()).firmware
+        return next((name for name, each in AIRFRAMES.items() if each.info is info), STOCK)
+
+    def findings(self) -> Iterator[Finding]:
+        """Once the block has been left."""
+        link, now_s = self._link, time.monotonic()
+        if not link.telemetry:
+            yield refused(f"no autopilot heard: {link.trouble()}")
+            return
+        if self.was_armed:
+            yield fail("the aircraft is armed", "disarm it, and take the propellers off")
+            return
+        if objection := link.telemetry.objection(now_s):
+            yield fail(f"the autopilot's set-up forbids acting: {objection}", "see `jink doctor`")
+        due_ns = (now_s - _UNDER_WAY_S) * 1e9
+        trips = [trip for stamp, trip in self._trips_ms.items() if trip is not None or stamp < due_ns]
+        yield judge_trips(
+            link.telemetry.firmware.info.name, [trip for trip in trips if trip is not None], len(trips)
+        )
+
+
+def judge_trips(name: str, trips_ms: Sequence[float], asked: int) -> Finding:
+    if not trips_ms:
+        return fail(
+            f"{name} answers no TIMESYNC", "check the wire from this board's TX to the autopilot's RX"
+        )
+    median_ms, lost = statistics.median(trips_ms), asked - len(trips_ms)
+    text = f"{name}: TIMESYNC round trip {median_ms:.1f} ms, worst {max(trips_ms):.1f} ms"
+    text += f"; {lost} of {asked} lost"
+    faster = "use a wired link at 921600 baud, with no radio or router in it"
+    if lost > MAX_LOST * asked:
+        return fail(text, "check the wires and their ground, or lower the baud rate")
+    if median_ms > WORST_TRIP_MS:
+        return fail(text, faster)
+    return warn(text, faster) if median_ms > GOOD_TRIP_MS else ok(text)

@@ -1,0 +1,51 @@
+"""What a whole live frame costs a Nano, in counts that are the same on any machine."""
+
+import pytest
+from jetson import flash, put
+from jink.benchmarks import flights, machine
+from jink.runtime.sim.options import SimOptions
+from pretend_gpu import Gpu
+
+
+@pytest.fixture(scope="module")
+def throw():
+    return flights.Throw(SimOptions(320, 240, focal_px=210), 60)
+
+
+def test_a_stereo_frame_keeps_to_its_budget_of_calls(throw):
+    """Through an alarm, which costs most. A call takes a Nano about 10 microseconds."""
+    cost = flights.fly("stereo", "cpu", throw, 30)
+    assert 50 < cost["python_calls"] <= 175 and 30 < cost["c_calls"] <= 160
+    assert cost["kernels"] == 13
+
+
+def test_on_a_gpu_it_takes_four_driver_calls_and_moves_little_but_the_pictures(monkeypatch, throw):
+    monkeypatch.setattr("jink.kernels.cuda.gpu.find_gpu", lambda: ("NVIDIA Tegra X1", ""))
+    Gpu(monkeypatch)
+    cost = flights.fly("stereo", "cuda", throw, 2)
+    assert (cost["name"], cost["driver_calls"]) == ("stereo-cuda", 4)
+    assert 460 < cost["uploaded_kb"] < 465 and 19 < cost["downloaded_kb"] < 25
+
+
+def test_a_nano_is_described(tmp_path):
+    flash(tmp_path, "4.6")
+    cpu, gpu = "sys/devices/system/cpu/cpu0/cpufreq/scaling_", "sys/class/devfreq/57000000.gpu/"
+    files = {
+        "proc/device-tree/model": "NVIDIA Jetson Nano Developer Kit\0",
+        "etc/nvpmodel.conf": "< POWER_MODEL ID=0 NAME=MAXN >\n< POWER_MODEL ID=1 NAME=5W >\n",
+        "var/lib/nvpmodel/status": "pmode:0001 fmode:quiet",
+        "sys/class/thermal/thermal_zone1/type": "CPU-therm\n",
+        "sys/class/thermal/thermal_zone1/temp": "41500\n",
+        **{cpu + "min_freq": "102000\n", cpu + "max_freq": "921600\n", cpu + "governor": "schedutil\n"},
+        **{gpu + "min_freq": "614400000\n", gpu + "max_freq": "614400000\n", gpu + "governor": "userspace\n"},
+    }
+    for name, text in files.items():
+        put(tmp_path / name, text)
+    facts = machine.board(tmp_path)
+    assert (facts["board"], facts["JetPack"]) == ("NVIDIA Jetson Nano Developer Kit", "4.6 (L4T 32.7.1)")
+    assert facts["clocks"] == "CPU 102 to 921 MHz (schedutil), GPU 614 MHz (userspace)"
+    assert "5W" in facts["power"] and "42 C" in facts["heat"] and "numba 0." in facts["libraries"]
+
+
+def test_a_machine_that_tells_nothing_is_no_fault(tmp_path):
+    assert set(machine.board(tmp_path)) == {"system", "libraries"}

@@ -1,0 +1,106 @@
+"""The PyTorch peer computes what jink's kernels do, in a form that a CUDA graph can hold."""
+
+import json
+
+import numpy as np
+import pytest
+from jink.benchmarks.gpu.whole import AllOn
+from jink.kernels import records
+from jink.kernels.cuda.runner import CudaRunner
+from jink.kernels.program import CpuRunner
+from jink.kernels.stereo.retina import UNIT_GAIN
+from jink.runtime.apps.haze.pace import IN_FLIGHT, Pace
+from jink.runtime.camera.frame import Frame
+from jink.runtime.cli.main import main
+from jink.runtime.sim.footage import centred_rig
+from pretend_gpu import Gpu
+from reference import drawn, haze
+
+RIG = centred_rig(618, 206, 400, 0.12)
+
+
+@pytest.fixture(scope="module")
+def torch():
+    return pytest.importorskip("torch", reason="the train extra is absent")
+
+
+@pytest.fixture(scope="module")
+def frames():
+    wall = (drawn.wall(RIG.height, RIG.width, 3) - 120) * 2 + 110
+    pairs = (
+        drawn.pair(wall, 9, [drawn.Disc(200 + 14 * i, 90, 14, 30)], (5.2 * i, -2.6 * i)) for i in range(2)
+    )
+    return [Frame(i / 60, *(haze.under_haze(eye, 0.5, 0.7) for eye in pair)) for i, pair in enumerate(pairs)]
+
+
+def test_the_peer_agrees_with_each_stage_of_ours(torch, frames):
+    from jink.benchmarks.gpu.peer import Stages
+
+    ours, pace = AllOn(RIG, CpuRunner), Pace(IN_FLIGHT)
+    stages, stereo = Stages(RIG, ours), ours.stereo
+    for frame in frames:
+        stereo.gains[:] = UNIT_GAIN
+        ours.look(frame, stereo.expected)
+        stages.motion[:] = torch.tensor(stereo.motion)
+        found = stages(torch.tensor(np.array(frame[1:])), torch.tensor(pace.at(frame.time_s)))
+    found = {name: each.numpy() for name, each in found.items()}
+
+    for name, eyes in (("clear", (ours.eyes.left, ours.eyes.right)), ("colour", (stereo.left, stereo.right))):
+        off = np.moveaxis(found[name], 1, 3).ravel() - np.ravel(eyes)
+        assert np.abs(off).max() <= 1 and np.mean(off != 0) < 0.001
+    assert np.abs(ours.eyes.left - frames[1].left.reshape(RIG.height, -1).astype(int)).mean() > 10
+
+    # At the left edge jink's matches run on into the row above.
+    cells, inner = found["stir"].shape, np.s_[..., 1:-1, 9:-2]
+    costs = stereo.costs[:, stereo.across + 1 : -stereo.across - 1].reshape(-1, *cells)
+    assert np.mean(found["costs"][inner] == costs[inner]) > 0.99
+    nearness = stereo.nearness.reshape(cells)[inner]
+    assert np.mean(nearness > 0) > 0.9
+    assert np.mean(np.abs(found["nearness"][inner] - nearness) < 0.001) > 0.9
+
+    stir = stereo.stir.reshape(cells)
+    assert stereo.motion[records.SUPPORT] > 20 and stir.max() > 500
+    assert np.abs(found["stir"] - stir)[inner].sum() < 0.1 * stir[inner].sum()
+
+    assert np.median(np.abs(ours.flow.flow - np.reshape([2.6, -1.3], (2, 1, 1)))) < 0.1
+    assert np.mean(np.abs(found["flow"] - ours.flow.flow) < 0.15) > 0.9
+
+
+def test_the_peer_never_waits_for_its_data(torch):
+    """Tensors that hold nothing refuse any branch on their values, and any tensor from the host."""
+    from jink.benchmarks.gpu.peer import RESULTS, Stages
+
+    stages = Stages(RIG, AllOn(RIG, CpuRunner)).to("meta")
+    pair = torch.empty(2, RIG.height, RIG.width, 3, dtype=torch.uint8, device="meta")
+    found = stages(pair, torch.empty(3, device="meta"))
+    assert all(found[name].is_meta for name in RESULTS)
+
+
+def test_ours_takes_one_upload_of_each_picture_one_graph_and_one_sync(monkeypatch, frames):
+    gpu = Gpu(monkeypatch)
+    ours = AllOn(RIG, CudaRunner)
+    for frame in frames:
+        gpu.clear()
+        ours.look(frame, ours.stereo.expected)
+    assert gpu.calls == [*["cuMemcpyHtoDAsync_v2"] * 2, "cuGraphLaunch", "cuStreamSynchronize"]
+    assert gpu.copies == {"HtoD": 3, "DtoH": 1}
+    assert np.median(ours.flow.field[0]) == pytest.approx(5.2, abs=0.2)
+
+
+def bench(capsys, *arguments):
+    with pytest.raises(SystemExit) as ended:
+        main(["bench", "gpu", *arguments])
+    return ended.value.code, *capsys.readouterr()
+
+
+def test_the_command_can_be_rehearsed(torch, capsys):
+    status, out, _ = bench(capsys, "--rehearse", "--size", "160x120", "--frames", "2", "--json")
+    ours, peer = map(json.loads, out.splitlines())
+    assert (status, ours["name"], peer["name"], peer["frames"]) == (0, "jink", "pytorch", 2)
+    assert peer["ratio"] == pytest.approx(peer["p50_ms"] / ours["p50_ms"])
+
+
+def test_without_a_gpu_it_says_so(capsys, monkeypatch):
+    monkeypatch.setattr("jink.kernels.cuda.gpu.find_gpu", lambda: (None, "no NVIDIA driver found"))
+    status, _, error = bench(capsys)
+    assert status == 2 and "no NVIDIA driver found; run this where there is a GPU" in error

@@ -1,0 +1,25 @@
+"""False alarms an hour."""
+
+from itertools import islice
+
+import pytest
+from jink.benchmarks import quiet
+from jink.runtime.sim.judge import Outcome
+from jink.runtime.sim.options import HARMLESS, SimOptions
+
+
+@pytest.mark.parametrize(("alarms", "bound"), [(0, 2.996), (1, 4.744), (5, 10.513)])
+def test_the_bound_is_poissons(alarms, bound):
+    figures = quiet.hourly([Outcome("tour", 1, alarms, 3600), Outcome("tour", 2, 0, 3600)])
+    assert figures["false_alarms_per_hour"] == alarms / 2
+    assert figures["upper_bound_per_hour"] == pytest.approx(bound / 2, abs=1e-3)
+
+
+def test_an_hour_is_half_tours_and_has_no_seed_twice():
+    options = SimOptions(tour_s=120)
+    scenes = quiet.about(3600, quiet.quiet_scenes(7, options), options)
+    tours = [seed for kind, seed in scenes if kind == "tour"]
+    assert {kind for kind, _ in scenes} == {*HARMLESS, "tour"} and len(tours) == 15
+    assert len({seed for _, seed in scenes}) == len(scenes)
+    assert sum(map(quiet.has_attitude, tours)) == 10
+    assert "tour" not in dict(islice(quiet.quiet_scenes(0, SimOptions(hovering=True)), 100))
