@@ -38,19 +38,23 @@ class Outcome(NamedTuple):
 
 def watch(events: Iterable[FrameEvent], reflex: Reflex, interface: FlightInterface) -> Iterator[Outcome]:
     """Any command that a frame calls for has been sent by the time its outcome is yielded."""
-    for event in _doubting_slow_frames(events):
+    for event in _inhibit_on_slow_frames(events):
         if event.frame is not None:
             began_s = time.perf_counter()
             attitude = interface.attitude(event.time_s)
             threat = reflex.step(event.frame, attitude)
             latency_ms = 1000 * (time.perf_counter() - began_s)
-            reaction = interface.react(event.time_s, threat, reflex.free_space, event.doubt or reflex.doubt)
+            reaction = interface.react(
+                event.time_s, threat, reflex.free_space, event.inhibit_reason or reflex.inhibit_reason
+            )
             yield Outcome(event, threat, reaction, latency_ms, attitude)
-        elif event.doubt:
-            yield Outcome(event, None, interface.react(event.time_s, None, reflex.free_space, event.doubt))
+        elif event.inhibit_reason:
+            yield Outcome(
+                event, None, interface.react(event.time_s, None, reflex.free_space, event.inhibit_reason)
+            )
 
 
-def _doubting_slow_frames(events: Iterable[FrameEvent]) -> Iterator[FrameEvent]:
+def _inhibit_on_slow_frames(events: Iterable[FrameEvent]) -> Iterator[FrameEvent]:
     """The tracker starts afresh after each long gap, so with nothing else it is blind."""
     last_s, long_gaps = math.inf, 0
     for event in events:
@@ -59,4 +63,4 @@ def _doubting_slow_frames(events: Iterable[FrameEvent]) -> Iterator[FrameEvent]:
             last_s = event.frame.time_s
             if long_gaps == 2:
                 log.error("%s to see anything come; give at least 3 a second, or correct --fps", TOO_SLOW)
-        yield event._replace(doubt=event.doubt or TOO_SLOW) if long_gaps >= 2 else event
+        yield event._replace(inhibit_reason=event.inhibit_reason or TOO_SLOW) if long_gaps >= 2 else event

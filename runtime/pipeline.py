@@ -111,7 +111,7 @@ def open_run(
         while recorder.announcements and not sources:  # the settings' cameras are waited for, however long
             log.info("%s", recorder.announcements.pop(0))
         for event in service.waiting(feed.waiting(), interface) if service else feed.waiting():
-            _stand_down(interface, event.time_s, event.doubt)
+            _stand_down(interface, event.time_s, event.inhibit_reason)
         reflex = stack.enter_context(closing(_reflex(feed.rig, settings, feed.mask, True, bool(service))))
         for fallback in reflex.fallbacks:
             interface.tell(fallback.summary)

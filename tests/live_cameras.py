@@ -39,15 +39,15 @@ def pattern(name="snow", width=128, height=96, more=""):
 
 def until(events, wanted):
     """The first frame event that is wanted. The limit is for a failure, not for a slow machine."""
-    deadline_s, doubts = time.monotonic() + 30, set()
+    deadline_s, reasons = time.monotonic() + 30, set()
     for event in events:
         if wanted(event):
             return event
-        doubts.add(event.doubt)
+        reasons.add(event.inhibit_reason)
         if time.monotonic() > deadline_s:
             break
-    pytest.fail(f"it never came; the doubts were {doubts}")
+    pytest.fail(f"it never came; the inhibit reasons were {reasons}")
 
 
 def well(event):
-    return event.frame is not None and event.doubt is None
+    return event.frame is not None and event.inhibit_reason is None

@@ -15,7 +15,7 @@ PAIR = drawn.pair(drawn.wall(96, 128, 1), 5)
 @pytest.fixture
 def parts():
     parts = Mock()
-    parts.reflex.rig, parts.reflex.doubt = centred_rig(128, 96, 84, 0.12), None
+    parts.reflex.rig, parts.reflex.inhibit_reason = centred_rig(128, 96, 84, 0.12), None
     return parts
 
 
@@ -40,7 +40,7 @@ def test_each_frame_is_reacted_to_before_the_next_is_taken(parts):
 
 
 def test_the_copilot_gets_the_doubt_and_the_time_of_delivery(parts):
-    parts.reflex.doubt = "askew"
+    parts.reflex.inhibit_reason = "askew"
     next(watch([FrameEvent(0, 8.0, Frame(1.0, *PAIR))], parts.reflex, parts.interface))
     assert parts.reflex.step.call_args.args[0].time_s == 1.0
     parts.interface.attitude.assert_called_with(8.0)
@@ -64,7 +64,7 @@ def test_swapped_cameras_end_a_replay_before_any_outcome(parts):
 def test_frames_too_far_apart_to_track_are_doubted_and_one_pause_is_not(parts, caplog):
     times_s = (0.0, 1.0, 1.1, 1.6, 2.1, 2.6, 2.7)
     outcomes = watch([FrameEvent(0, t, Frame(t, *PAIR)) for t in times_s], parts.reflex, parts.interface)
-    assert [outcome.event.doubt for outcome in outcomes] == [None] * 4 + ["frames are too far apart"] * 2 + [
-        None
-    ]
+    assert [outcome.event.inhibit_reason for outcome in outcomes] == [None] * 4 + [
+        "frames are too far apart"
+    ] * 2 + [None]
     assert caplog.text.count("at least 3 a second") == 1

@@ -20,7 +20,7 @@ from .live.device import Granted, shrunken
 from .live.faults import CHECKING, IDENTICAL, SEEKING_STEP, STARTING, SWAPPED, Fault
 from .live.geometry import GeometryWatch
 from .live.health import identical
-from .live.pairing import Taken
+from .live.pairing import CapturedFrame
 from .live.playback import Playback
 from .mask import load_mask
 from .rectify import load_rig
@@ -99,7 +99,7 @@ class Feed:
         self._stream, self._settings, self._probation_s = stream, settings, probation_s
         self._check_geometry = check_geometry
         self._geometry: Optional[GeometryWatch] = None
-        self.fault: Optional[Fault] = None  # behind the last frame event's doubt
+        self.fault: Optional[Fault] = None  # behind the last frame event's inhibit reason
         self._fault_s = -math.inf
         self._told_s: Dict[str, float] = {}
         self._unwell = False
@@ -120,9 +120,9 @@ class Feed:
         """Beats without a frame, until a camera has shown the frames' size."""
         stream = self._stream
         while (size := stream.size) is None:
-            taken = stream.take(TIMEOUT_S)
-            if taken and stream.size is None:
-                yield self._beat(taken._replace(time_s=time.monotonic(), frame=None))
+            captured = stream.take(TIMEOUT_S)
+            if captured and stream.size is None:
+                yield self._beat(captured._replace(time_s=time.monotonic(), frame=None))
         if not hasattr(self, "rig"):
             settings, (width, height) = self._settings, size
             rig = load_rig(settings.calibration, width, height, stream.grey, settings, stream.stereo)
@@ -131,14 +131,14 @@ class Feed:
 
     def __iter__(self) -> Iterator[FrameEvent]:
         yield from self.waiting()
-        while taken := self._stream.take(TIMEOUT_S):
-            yield self._beat(self._inspected(taken))
+        while captured := self._stream.take(TIMEOUT_S):
+            yield self._beat(self._inspected(captured))
 
-    def _inspected(self, taken: Taken) -> Taken:
+    def _inspected(self, captured: CapturedFrame) -> CapturedFrame:
         """With what only both eyes together can show."""
-        frame, fault, geometry = taken.frame, taken.fault, self._geometry
+        frame, fault, geometry = captured.frame, captured.fault, self._geometry
         if geometry is None:
-            return taken
+            return captured
         if frame and not fault and frame.right is not None:
             if identical(frame.left, frame.right):
                 fault = IDENTICAL
@@ -146,20 +146,22 @@ class Feed:
                 geometry.offer(frame.time_s, frame.left, frame.right, self._stream.connections)
             if geometry.fault is SWAPPED:
                 frame = frame._replace(right=None)
-        return taken._replace(frame=frame, fault=fault or geometry.fault)
+        return captured._replace(frame=frame, fault=fault or geometry.fault)
 
-    def _beat(self, taken: Taken) -> FrameEvent:
+    def _beat(self, captured: CapturedFrame) -> FrameEvent:
         now_s = time.monotonic()
-        if taken.fault:
-            self.fault, self._fault_s = taken.fault, now_s
-            self._tell(taken.fault, now_s)
-        elif taken.frame and now_s >= self._fault_s + self._probation_s:
+        if captured.fault:
+            self.fault, self._fault_s = captured.fault, now_s
+            self._tell(captured.fault, now_s)
+        elif captured.frame and now_s >= self._fault_s + self._probation_s:
             if self._unwell:
                 log.info("the cameras are well again")
             self.fault, self._unwell = None, False
-        age_s = now_s - taken.time_s if taken.frame else None
-        doubt = self.fault.text if self.fault else None
-        return FrameEvent(taken.number, taken.time_s, taken.frame, doubt, age_s, taken.skew_s)
+        age_s = now_s - captured.time_s if captured.frame else None
+        inhibit_reason = self.fault.text if self.fault else None
+        return FrameEvent(
+            captured.number, captured.time_s, captured.frame, inhibit_reason, age_s, captured.skew_s
+        )
 
     def _tell(self, fault: Fault, now_s: float) -> None:
         """Once, and again only after it has been away for a while."""

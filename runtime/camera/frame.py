@@ -24,6 +24,6 @@ class FrameEvent(NamedTuple):
     number: int  # of the newest frame, counted from 0; a gap shows that frames were skipped
     time_s: float  # on the autopilot link's clock: when the frame was exposed, or without one, now
     frame: Optional[Frame]
-    doubt: Optional[str] = None  # why the aircraft must not be moved, in a few words for the pilot
+    inhibit_reason: Optional[str] = None  # why the aircraft must not be moved, in a few words for the pilot
     age_s: Optional[float] = None  # from the exposure to this frame event
     skew_s: Optional[float] = None  # how much later the right of two cameras stamps its frames

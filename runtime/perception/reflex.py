@@ -79,7 +79,7 @@ class Reflex:
         return self.tracker.free_space
 
     @property
-    def doubt(self) -> Optional[str]:
+    def inhibit_reason(self) -> Optional[str]:
         """Why its escapes should not be flown, if there is a reason."""
         eye = self.tracker.lone_eye
         if eye is not None and not self._acts_on_one_camera:

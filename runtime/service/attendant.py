@@ -82,7 +82,7 @@ class Service:
         for event in events:
             if self._clock() >= self._status.monotonic_s + PERIOD_S:
                 self._look(event, interface, 0)
-                self._starting(f"{NOT_READY}: {event.doubt or 'waiting for the cameras'}")
+                self._starting(f"{NOT_READY}: {event.inhibit_reason or 'waiting for the cameras'}")
             yield event
         self._starting("warming up")
 
@@ -104,17 +104,17 @@ class Service:
                     self._notifier.ready(self._status.text)
 
     def _doing(self, event: FrameEvent, interface: FlightInterface) -> str:
-        reason = event.doubt or interface.supervisor.reaction.standing_down
+        reason = event.inhibit_reason or interface.supervisor.reaction.standing_down
         if self._flight.act and not self._held_back:
             return f"not acting: {reason}" if reason else "ready to act"
         doing = self._held_back or "only warning, as flight.act is false"
-        missing = event.doubt or ("no autopilot heard" if self._status.link_trouble else None)
+        missing = event.inhibit_reason or ("no autopilot heard" if self._status.link_trouble else None)
         return f"{missing}; {doing}" if missing else doing
 
     def _look(self, event: FrameEvent, interface: FlightInterface, frames: int) -> None:
         now_s, link = self._clock(), interface.link
         rate_hz = round(frames / (now_s - self._status.monotonic_s), 1) if frames else 0.0
-        self._status = replace(self._status, rate_hz=rate_hz, camera_doubt=event.doubt)
+        self._status = replace(self._status, rate_hz=rate_hz, camera_inhibit_reason=event.inhibit_reason)
         if link:
             vehicle = link.vehicle(now_s)
             self._status = replace(

@@ -19,7 +19,7 @@ class Status(msgspec.Struct, frozen=True):
     text: str  # as `systemctl status` shows it
     armed: Optional[bool] = None  # as last reported, however long ago
     rate_hz: float = 0.0
-    camera_doubt: Optional[str] = None
+    camera_inhibit_reason: Optional[str] = msgspec.field(default=None, name="camera_doubt")
     autopilot: Optional[str] = None  # its name, while it is heard
     link_trouble: Optional[str] = None
     objection: Optional[str] = None  # what in the autopilot's set-up forbids acting

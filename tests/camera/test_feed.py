@@ -76,7 +76,9 @@ def test_a_camera_of_the_settings_is_waited_for_and_a_typed_one_is_not(bench, ca
     with open_feed(SOURCES[:1], CameraSettings()) as feed, pytest.raises(InputError, match="no such device"):
         list(feed.waiting())
     with open_feed((), CameraSettings(sources=SOURCES[:1])) as feed:
-        until(feed.waiting(), lambda event: event.doubt == "camera unplugged" and len(bench.opened) > 4)
+        until(
+            feed.waiting(), lambda event: event.inhibit_reason == "camera unplugged" and len(bench.opened) > 4
+        )
         bench.shows[SOURCES[0]] = show
         assert until(feed, well).frame.right is None and feed.rig.eyes == 1
     assert caplog.text.count("camera unplugged: /dev/video70: no such device") == 1
@@ -107,7 +109,7 @@ def test_a_frame_has_the_time_of_its_exposure(bench, monkeypatch, source, delay_
 
 def test_a_set_delay_counts_towards_the_limit_on_age(bench):
     with open_feed(SOURCES[:1], CameraSettings(delay_ms=149.5)) as feed:
-        assert until(feed, lambda event: event.doubt == "camera late").frame is None
+        assert until(feed, lambda event: event.inhibit_reason == "camera late").frame is None
     with pytest.raises(InputError, match=r"delay_ms = 150.*max_age_ms"):
         open_feed(SOURCES[:1], CameraSettings(delay_ms=150))
 
@@ -126,14 +128,16 @@ def test_an_unplugged_eye_stands_down_and_comes_back_on_probation(bench, stereo)
     with open_feed(SOURCES, stereo()) as feed:
         assert until(feed, well).skew_s == 0
         show = bench.shows.pop(SOURCES[0])
-        frame = until(feed, lambda event: event.frame and event.doubt == "left camera unplugged").frame
+        frame = until(
+            feed, lambda event: event.frame and event.inhibit_reason == "left camera unplugged"
+        ).frame
         assert frame.left is None and abs(frame.right.astype(int) - PAIR[1]).max() < 4
         lost_s, bench.shows[SOURCES[0]] = time.monotonic(), show
         assert until(feed, well).frame.left is not None and time.monotonic() - lost_s > PROBATION_S - 0.1
 
 
 @pytest.mark.parametrize(
-    ("show", "doubt"),
+    ("show", "inhibit_reason"),
     [
         (lambda _: PAIR[1], "right camera frozen"),
         (lambda pair: pair[1] // 32, "right camera black"),
@@ -141,31 +145,37 @@ def test_an_unplugged_eye_stands_down_and_comes_back_on_probation(bench, stereo)
         (lambda _: 1 / 0, "right camera failed"),
     ],
 )
-def test_a_bad_camera_is_named_and_opened_again(bench, stereo, show, doubt):
+def test_a_bad_camera_is_named_and_opened_again(bench, stereo, show, inhibit_reason):
     with open_feed(SOURCES, stereo()) as feed:
         until(feed, lambda event: event.frame)
         bench.shows[SOURCES[1]] = show
-        assert until(feed, lambda event: event.frame and event.doubt == doubt).frame.right is None
+        assert (
+            until(feed, lambda event: event.frame and event.inhibit_reason == inhibit_reason).frame.right
+            is None
+        )
         until(feed, lambda _: bench.opened.count(SOURCES[1]) > 1)
 
 
 @pytest.mark.parametrize(
-    ("eyes", "doubt"), [((1, 0), "cameras look swapped"), ((0, 0), "both eyes show one picture")]
+    ("eyes", "inhibit_reason"), [((1, 0), "cameras look swapped"), ((0, 0), "both eyes show one picture")]
 )
-def test_wrong_eyes_never_pass_for_well(bench, stereo, eyes, doubt):
+def test_wrong_eyes_never_pass_for_well(bench, stereo, eyes, inhibit_reason):
     bench.shows[SOURCES[0]] = lambda pair: np.hstack(pair[list(eyes)])
     with open_feed(SOURCES[:1], stereo(side_by_side=True)) as feed:
-        assert until(feed, lambda event: event.doubt in (None, doubt)).doubt == doubt
+        assert (
+            until(feed, lambda event: event.inhibit_reason in (None, inhibit_reason)).inhibit_reason
+            == inhibit_reason
+        )
 
 
 def test_free_running_cameras_are_restarted_until_they_are_in_step(bench, stereo):
-    bench.phases_s, doubts = [0.008, 0.005, 0.001], set()
+    bench.phases_s, reasons = [0.008, 0.005, 0.001], set()
     with open_feed(SOURCES, stereo()) as feed:
-        event = until(feed, lambda event: doubts.add(event.doubt) or well(event))
+        event = until(feed, lambda event: reasons.add(event.inhibit_reason) or well(event))
     assert abs(event.skew_s) < 0.002 and event.frame.right is not None
     assert not bench.phases_s
-    assert "bringing cameras into step" in doubts
-    assert not doubts & {"cameras out of step", "right camera restarting"}
+    assert "bringing cameras into step" in reasons
+    assert not reasons & {"cameras out of step", "right camera restarting"}
 
 
 def test_a_new_kind_of_camera_needs_only_its_registration(monkeypatch):
@@ -238,11 +248,11 @@ def test_a_slow_file_still_beats(tmp_path):
     with open_feed(folder_of(tmp_path, PAIR), CameraSettings(fps=1)) as feed:
         events = list(feed)
     assert events[-1].number == 1 and any(event.frame is None for event in events)
-    assert not any(event.doubt for event in events)
+    assert not any(event.inhibit_reason for event in events)
 
 
 def test_files_are_watched_like_cameras(tmp_path, stereo):
     sources = folder_of(tmp_path, [np.hstack([PAIR[0], 0 * PAIR[1]])])
     with open_feed(sources, stereo(side_by_side=True)) as feed:
         event = until(feed, lambda event: event.frame)
-    assert event.doubt == "right camera black" and event.frame.right is None
+    assert event.inhibit_reason == "right camera black" and event.frame.right is None

@@ -63,7 +63,7 @@ def test_the_cameras_are_run_or_the_service_is_asked(doctor, tmp_path):
         cv2.imwrite(str(tmp_path / "frames" / f"{number}.png"), picture)
     assert "ok: 1 x 64x48 at" in doctor("cameras", f"camera.sources={tmp_path}/frames", "camera.fps=20")
     assert doctor("cameras", f"camera.sources={tmp_path}/absent").startswith("fail")
-    status = Status(1, time.monotonic(), True, "", camera_doubt="left camera frozen")
+    status = Status(1, time.monotonic(), True, "", camera_inhibit_reason="left camera frozen")
     assert doctor("cameras", status=status).startswith("fail: left camera frozen")
 
 

@@ -113,7 +113,7 @@ class Sequence:
         self.borrowed = None  # the vehicle as it was when jink last took it
         self.taken_s, self.pilots_mode, self.walled = -math.inf, None, False
         self.ordered = self.may_continue = self.closing = self.leapt = False
-        self.seen_s, self.doubt, self.order = -math.inf, None, None
+        self.seen_s, self.inhibit_reason, self.order = -math.inf, None, None
 
     def happen(self):
         rng, vehicle = self.rng, self.vehicle
@@ -141,13 +141,13 @@ class Sequence:
         if rng.random() < 0.3:
             return None
         threat = rng.choice(THREATS) if rng.random() < (0.15 if self.route else 0.6) else None
-        doubt = "askew" if rng.random() < 0.03 else None
+        inhibit_reason = "askew" if rng.random() < 0.03 else None
         return Perception(
             self.now_s - (1.0 if rng.random() < 0.05 else 0.02),
             threat,
             Space(rng.choice(ROOMS)),
             LEVEL,
-            doubt,
+            inhibit_reason,
         )
 
     def step(self, perception):
@@ -160,7 +160,7 @@ class Sequence:
             self.check_gate(inputs, sent)
         commands = [command for command in sent if not isinstance(command, (Say, Answer))]
         if perception:
-            self.seen_s, self.doubt = perception.time_s, perception.inhibit_reason
+            self.seen_s, self.inhibit_reason = perception.time_s, perception.inhibit_reason
         self.seen[before, supervisor.state] += 1
         modes = [command.mode for command in commands if isinstance(command, SetMode)]
         self.asked = modes[-1] if modes else self.asked
@@ -220,7 +220,7 @@ class Sequence:
         vehicle, phase = self.vehicle, self.supervisor.state
         too_many = any(late - early <= 30 for early, late in zip(self.dodges_s, self.dodges_s[2:]))
         well = vehicle.heard and vehicle.armed and self.fit() and vehicle.height_m >= 1.5
-        sighted = not self.doubt and self.now_s - self.seen_s <= 1.0
+        sighted = not self.inhibit_reason and self.now_s - self.seen_s <= 1.0
         self.ordered &= well and sighted and not (vehicle.objection or self.walled or too_many)
         self.ordered &= self.now_s >= self.taken_s + 10
         if phase is State.RELEASE and before is State.PLAN and vehicle.firmware.mode_number("RTL") in modes:

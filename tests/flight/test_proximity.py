@@ -9,7 +9,7 @@ from jink.runtime.perception.threat import Threat
 UNKNOWN = 65535
 
 
-def approach(flight, span_s, north_m, closing_mps=0.0, fixed=True, doubt=None, tracked=True):
+def approach(flight, span_s, north_m, closing_mps=0.0, fixed=True, inhibit_reason=None, tracked=True):
     """Flies north at something. Returns each ring that was sent, as centimetres by sector."""
     start_s = flight.time_s
     while flight.time_s < start_s + span_s:
@@ -19,7 +19,7 @@ def approach(flight, span_s, north_m, closing_mps=0.0, fixed=True, doubt=None, t
         velocity_mps = (-3 * math.cos(yaw_rad), 3 * math.sin(yaw_rad), 0)
         threat = Threat(False, None, range_m, range_m / 3, None, fixed, (0, 0, 0), velocity_mps)
         flight.interface.react(
-            flight.time_s, threat if tracked else None, Space(lambda _, m=range_m: m), doubt
+            flight.time_s, threat if tracked else None, Space(lambda _, m=range_m: m), inhibit_reason
         )
         flight.coast(0.02)
     rings = [sent.distances for sent in flight.received("OBSTACLE_DISTANCE", start_s)]
@@ -47,7 +47,7 @@ def test_an_obstacle_is_reported_at_its_bearing_while_it_is_seen(sending):
 
 @pytest.mark.parametrize(
     "seen",
-    [{"fixed": False}, {"closing_mps": 3.0}, {"doubt": "askew"}],
+    [{"fixed": False}, {"closing_mps": 3.0}, {"inhibit_reason": "askew"}],
     ids=["thrown", "mistaken", "doubted"],
 )
 def test_a_thrown_object_is_never_reported(sending, seen):

@@ -81,20 +81,24 @@ def test_a_fast_camera_is_watched_at_a_share_of_its_rate():
 def test_a_pair_that_loses_an_eye_warns_with_the_other_and_says_so(lost):
     scene, frames = filmed("throw")
     reflex = Reflex(scene.rig, settings())
-    assert not alarms_of(reflex, frames[:4]) and (reflex.name, reflex.doubt) == ("stereo", None)
+    assert not alarms_of(reflex, frames[:4]) and (reflex.name, reflex.inhibit_reason) == ("stereo", None)
     outcome = judge(scene, alarms_of(reflex, [frame._replace(**{lost: None}) for frame in frames[4:-1]]))
     assert outcome.warning_s >= WARNING_S and not outcome.false_alarms
-    assert reflex.doubt == f"{lost} camera lost"
+    assert reflex.inhibit_reason == f"{lost} camera lost"
     reflex.step(frames[-1])
-    assert reflex.doubt is None and reflex.evidence.nearness is not None
+    assert reflex.inhibit_reason is None and reflex.evidence.nearness is not None
     with pytest.raises(InputError, match="picture is None"):
         reflex.step(Frame(9.0, None, None))
 
 
 def test_acting_on_one_camera_takes_a_setting():
     rig = filmed("throw")[0].rig
-    assert one_camera(rig).doubt == Reflex(rig, settings(name="mono")).doubt == "act_on_one_camera is off"
-    assert one_camera(rig, act_on_one_camera=True).doubt is None
+    assert (
+        one_camera(rig).inhibit_reason
+        == Reflex(rig, settings(name="mono")).inhibit_reason
+        == "act_on_one_camera is off"
+    )
+    assert one_camera(rig, act_on_one_camera=True).inhibit_reason is None
 
 
 @pytest.mark.parametrize("name", ["stereo", "bilgmd"])

@@ -24,7 +24,7 @@ def alarms_in(frames, rig, mask=None, attitude=lambda _: None):
     for _, threat in threats:
         if threat:
             hostile.assert_sound(threat, rig)
-    assert reflex.doubt is None
+    assert reflex.inhibit_reason is None
     return [(time_s, threat) for time_s, threat in threats if threat and threat.alarm]
 
 

@@ -192,9 +192,9 @@ def rocking(time_s):
 @pytest.mark.parametrize("told", [False, True], ids=["untold", "told"])
 def test_a_mount_that_the_settings_do_not_tell_of_is_doubted(mount, told):
     stage = Stage(turn=rocking, mount=mount, settings=None if told else {})
-    assert stage.reflex.doubt is None
+    assert stage.reflex.inhibit_reason is None
     stage.play(4, lambda time_s: stage.attitude(time_s - 0.03))  # an autopilot's attitude comes late
-    assert stage.reflex.doubt == (None if told else "camera is not as [mount] says")
+    assert stage.reflex.inhibit_reason == (None if told else "camera is not as [mount] says")
 
 
 @pytest.mark.parametrize(
@@ -211,7 +211,7 @@ def test_an_attitude_unrelated_to_the_pictures_is_not_doubted(seen, felt):
     stage = Stage(turn=seen)
     for time_s in np.arange(0, 8, 1 / 30):
         stage.play(0, lambda t: turned(felt(t)), [time_s])
-        assert stage.reflex.doubt is None, time_s
+        assert stage.reflex.inhibit_reason is None, time_s
 
 
 @pytest.mark.parametrize("speed_mps", [1, 2, 4])

@@ -37,18 +37,20 @@ class Sortie:
         self.outcomes, self.number = [], 0
         self.paced = False  # as in flight, where the recorder has taken one frame before the next comes
 
-    def fly(self, span_s, doubt=None, eyes=(0, 1)):
-        events = self._events(round(span_s * FPS), doubt, eyes)
+    def fly(self, span_s, inhibit_reason=None, eyes=(0, 1)):
+        events = self._events(round(span_s * FPS), inhibit_reason, eyes)
         reflex = self.stage.reflex
         for outcome in self.recorder.keep(watch(events, reflex, self.world.interface), reflex, None):
             self.outcomes.append(outcome._replace(attitude=copy(outcome.attitude)))  # its array is reused
 
-    def _events(self, count, doubt, eyes):
+    def _events(self, count, inhibit_reason, eyes):
         for _ in range(count):
             self.world.advance(self.world.time_s + 1 / FPS)
             time_s = self.world.time_s - 0.01
             frame = Frame(time_s, *(painted(self.number, eye) if eye in eyes else None for eye in (0, 1)))
-            yield FrameEvent(self.number - (not eyes), time_s, frame if eyes else None, doubt, 0.01, 0.002)
+            yield FrameEvent(
+                self.number - (not eyes), time_s, frame if eyes else None, inhibit_reason, 0.01, 0.002
+            )
             self.number += bool(eyes)
             if self.paced:
                 self.recorder.sidecar.catch_up()

@@ -20,9 +20,9 @@ NO_SWITCH = "only warning; set flight.switch_channel"
 SWITCH = "flight.switch_channel=7"
 
 
-def events(flight, how_many, doubt=None):
+def events(flight, how_many, inhibit_reason=None):
     for number in range(how_many):
-        yield FrameEvent(number, flight.time_s, None if doubt else object(), doubt)
+        yield FrameEvent(number, flight.time_s, None if inhibit_reason else object(), inhibit_reason)
 
 
 @pytest.mark.parametrize(

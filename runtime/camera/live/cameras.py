@@ -14,7 +14,7 @@ from .capture import Capture
 from .device import Granted, shrunken
 from .faults import STARTING, CameraFault, Fault
 from .gstreamer import STOP_S
-from .pairing import Pairing, Taken
+from .pairing import CapturedFrame, Pairing
 from .phasing import Phasing
 
 SLOWEST_HZ = 10  # a slower camera could not be told from a silent one in time
@@ -57,21 +57,21 @@ class Cameras:
     def granted(self) -> List[Granted]:
         return [shots.granted for shots in self._shots if shots.granted]
 
-    def take(self, timeout_s: float) -> Taken:
+    def take(self, timeout_s: float) -> CapturedFrame:
         """Returns at once with a new frame or a new fault, and otherwise after `timeout_s`."""
         deadline_s = time.monotonic() + timeout_s
         with self._changed:
             while True:
                 self._refuse_mistakes()
                 now_s = time.monotonic()
-                taken = self._pairing.take(now_s)
+                captured = self._pairing.take(now_s)
                 if self._phasing:
-                    fault = self._phasing.steer(now_s, taken.fault, self._pairing.surely_out_of_step)
-                    taken = taken._replace(fault=fault)
-                was, self._fault = self._fault, taken.fault
-                if taken.frame or (taken.fault and not was) or taken.time_s >= deadline_s:
-                    return taken
-                self._changed.wait(min(_POLL_S, deadline_s - taken.time_s))
+                    fault = self._phasing.steer(now_s, captured.fault, self._pairing.surely_out_of_step)
+                    captured = captured._replace(fault=fault)
+                was, self._fault = self._fault, captured.fault
+                if captured.frame or (captured.fault and not was) or captured.time_s >= deadline_s:
+                    return captured
+                self._changed.wait(min(_POLL_S, deadline_s - captured.time_s))
 
     def close(self) -> None:
         for capture in self._captures:

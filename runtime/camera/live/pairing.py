@@ -15,7 +15,7 @@ _SKEWS_KEPT = 9
 _RETURN_SHARE = 0.8  # of the limit, so that a skew right at it does not switch stereo on and off
 
 
-class Taken(NamedTuple):
+class CapturedFrame(NamedTuple):
     number: int
     time_s: float
     frame: Optional[Frame]
@@ -39,7 +39,7 @@ class Pairing:
         """For longer than a few dropped frames make it seem."""
         return self._strays >= 2 * _SKEWS_KEPT
 
-    def take(self, now_s: float) -> Taken:
+    def take(self, now_s: float) -> CapturedFrame:
         """No frame is given twice, and times only increase. The frame's buffers stay held until the next."""
         faults = [fault for camera in self._cameras for fault in self._faults(camera, now_s)]
         fault, shown = first_fault(faults, self._sources), worth_showing(faults)
@@ -57,12 +57,12 @@ class Pairing:
         by_eye = [shots[eye // self._eyes_each] if wanted else None for eye, wanted in enumerate(shown)]
         first = next((shot for shot in by_eye if shot), None)
         if first is None or first.time_s <= self._time_s:
-            return Taken(max(self._number, 0), now_s, None, fault, skew_s)
+            return CapturedFrame(max(self._number, 0), now_s, None, fault, skew_s)
         for camera, shot in zip(self._cameras, shots):
             camera.held = shot
         self._number, self._time_s = max(self._number + 1, first.number), first.time_s
         eyes = [shot.eyes[eye % self._eyes_each] if shot else None for eye, shot in enumerate(by_eye)]
-        return Taken(self._number, first.time_s, frame_of(first.time_s, eyes), fault, skew_s)
+        return CapturedFrame(self._number, first.time_s, frame_of(first.time_s, eyes), fault, skew_s)
 
     def _faults(self, camera: Shots, now_s: float) -> Sequence[Optional[Fault]]:
         if not camera.recent:

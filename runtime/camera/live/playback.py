@@ -9,7 +9,7 @@ from ..settings import CameraSettings
 from ..source import open_source
 from .device import Granted
 from .health import PictureWatch, first_fault, frame_of, worth_showing
-from .pairing import Taken
+from .pairing import CapturedFrame
 
 
 class Playback:
@@ -23,9 +23,9 @@ class Playback:
         shape = source.height, source.width, 3
         self._watches = [PictureWatch(shape, noiseless=True) for _ in range(1 + source.stereo)]
         self._player = Player(source)
-        self._last = Taken(0, 0.0, None, None)
+        self._last = CapturedFrame(0, 0.0, None, None)
 
-    def take(self, timeout_s: float) -> Optional[Taken]:
+    def take(self, timeout_s: float) -> Optional[CapturedFrame]:
         """None at the end."""
         played = self._player.take(timeout_s)
         if played is None:
@@ -34,7 +34,7 @@ class Playback:
         eyes = [eye for eye in (frame.left, frame.right) if eye is not None]
         faults = [watch.look(frame.time_s, eye) for watch, eye in zip(self._watches, eyes)]
         shown = frame_of(frame.time_s, [eye if ok else None for eye, ok in zip(eyes, worth_showing(faults))])
-        self._last = Taken(number, frame.time_s + late_s, shown, first_fault(faults, self._sources))
+        self._last = CapturedFrame(number, frame.time_s + late_s, shown, first_fault(faults, self._sources))
         return self._last
 
     def close(self) -> None:

@@ -202,7 +202,7 @@ class FlightRecorder:
         event, threat, reaction, attitude = outcome.event, outcome.threat, outcome.reaction, outcome.attitude
         frame = event.frame
         self._events += 1
-        decided: tuple = self._events, event.number, event.time_s, threat, reaction[:], event.doubt
+        decided: tuple = self._events, event.number, event.time_s, threat, reaction[:], event.inhibit_reason
         if frame is None:
             with self._interface.lock:
                 self._send(decided)

@@ -147,7 +147,7 @@ class Replay:
             began_s = time.perf_counter()
             threat = self.reflex.step(frame, attitude)
             latency_ms = 1000 * (time.perf_counter() - began_s)
-        in_steps = self._supervise(threat, recorded.camera_doubt or self.reflex.doubt)
+        in_steps = self._supervise(threat, recorded.camera_doubt or self.reflex.inhibit_reason)
         reaction = self._gate.amend(self._supervisor.reaction)
         if recorded.reaction.marked:
             reaction = reaction._replace(marked=True)

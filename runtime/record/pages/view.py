@@ -166,11 +166,11 @@ class View:
 
 def _banner(decision: Decision, alarm: Optional[Alarm], heading: str, watching: bool) -> Tuple[str, str, str]:
     """The banner's CSS class, headline and second line. `heading` is that of the dodge being flown."""
-    reaction, doubt = decision.reaction, decision.camera_doubt
+    reaction, inhibit_reason = decision.reaction, decision.camera_doubt
     if not watching:
-        return "warn", "Not watching yet", doubt or ""
+        return "warn", "Not watching yet", inhibit_reason or ""
     alarming = bool(decision.threat and decision.threat.alarm)
-    if alarm and (alarming or heading or (not doubt and decision.time_s < alarm.end_s + _HELD_S)):
+    if alarm and (alarming or heading or (not inhibit_reason and decision.time_s < alarm.end_s + _HELD_S)):
         detail = f"Alarm {alarm.number}: {describe(alarm.threat)}"
         if heading:
             return "moving", f"DODGING {heading}", detail
@@ -181,8 +181,8 @@ def _banner(decision: Decision, alarm: Optional[Alarm], heading: str, watching: 
         if alarm.warned_only:
             return "warning", "ALARM: WARNING ONLY", f"{alarm.outcome}. {detail}"
         return "moving", "ALARM", f"{alarm.outcome}. {detail}"
-    if doubt:
-        return "bad", "Standing down", doubt
+    if inhibit_reason:
+        return "bad", "Standing down", inhibit_reason
     if reaction.acted:
         return "warn", "jink has the aircraft", reaction.action
     if reaction.standing_down:

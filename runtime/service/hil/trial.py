@@ -54,7 +54,7 @@ def _observe(trial: Trial, outcomes: Iterator[Outcome], stimulus: Stimulus, stan
         if threat and threat.alarm:
             trial = trial._replace(escape=threat.escape, standing_down=reaction.standing_down)
         elif not trial.escape:
-            trial = trial._replace(standing_down=event.doubt)
+            trial = trial._replace(standing_down=event.inhibit_reason)
         if reaction.acted and (setpoint := stand_in.setpoint(_TIMEOUT_S)):
             since_frame_s = setpoint.arrived_s - event.time_s
             in_view_s = shown_s - (stimulus.began_s or tracked_s or shown_s)

@@ -117,12 +117,12 @@ def test_a_slow_loop_gets_the_newest_frame():
 
 def test_a_pipeline_that_falls_behind_is_late():
     with open_feed([pattern() + " ! identity sleep-time=100000"], USUAL) as feed:
-        assert until(feed, lambda event: event.doubt == "camera late").frame is None
+        assert until(feed, lambda event: event.inhibit_reason == "camera late").frame is None
 
 
 def test_a_stream_that_ends_is_started_again():
     with open_feed([pattern(more="num-buffers=4")], USUAL) as feed:
-        until(feed, lambda event: event.doubt == "camera failed")
+        until(feed, lambda event: event.inhibit_reason == "camera failed")
         assert until(feed, lambda event: event.frame).number >= 4
 
 

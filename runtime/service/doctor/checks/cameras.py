@@ -9,8 +9,11 @@ from ..finding import Finding, fail, ok, skip, warn
 
 def check(board: Board) -> Iterator[Finding]:
     if board.status:
-        if board.status.camera_doubt:
-            yield fail(board.status.camera_doubt, "the service's log has the remedy: `journalctl -u jink -e`")
+        if board.status.camera_inhibit_reason:
+            yield fail(
+                board.status.camera_inhibit_reason,
+                "the service's log has the remedy: `journalctl -u jink -e`",
+            )
         elif board.status.ready:
             yield ok(f"the service takes {board.status.rate_hz:.0f} frames a second")
         else:
