@@ -22,7 +22,7 @@ skipping_only() {
 NOTHING='^'
 # The data is no part of the repository; other checks make up for the next three.
 ABSENT='the real recordings are absent|no GPU|no GPU architecture is chosen|the train extra is absent'
-# These peers are built outside the repository; docs/supervisor.md and docs/animat.md say how to run them.
+# These peers are built outside the repository; docs/maintainer/supervisor.md and docs/researcher/animat.md say how to run them.
 ABSENT+='|JINK_(ARDUCOPTER|PX4) names no simulator|the other autopilot.s airframe|this release lacks it|Brian2 is absent'
 
 # install ENV EXTRAS PIN...: jink, into an environment. One at a time, as each writes to the checkout.

@@ -1,4 +1,4 @@
-"""What users' programs may rely on; docs/python.md describes it. Each name is imported on first use."""
+"""What users' programs may rely on (docs/researcher/python.md). Each name is imported on first use."""
 
 import importlib
 from typing import TYPE_CHECKING, Any, List

@@ -10,7 +10,7 @@ from typing import List, Optional
 from .boards import JetPack
 from .machine import Refusal
 
-_AT_THE_TOP = ("pyproject.toml", "README.md", "Makefile", "docs/install.md")
+_AT_THE_TOP = ("pyproject.toml", "README.md", "Makefile", "docs/pilot/install.md")
 # Narrower than the package's patterns, since people keep their own settings and calibrations beside ours.
 _OF_DEPLOY = ("example.toml", "pins-jetpack-*.txt", "quick-*.param", "quick-*.params")
 

@@ -1,4 +1,4 @@
-"""The binocular LGMD's layers (equations 1 to 12 of the paper named in docs/bilgmd.md) as team kernels.
+"""The binocular LGMD's layers (equations 1 to 12 of its paper; see docs/researcher/bilgmd.md) as kernels.
 
 P and S are 16 bits in sixteenths of a grey level, and G is in whole grey levels, so that every sum is an
 integer and both backends agree to the bit. Layers have a border of zeros, which is what their 3x3

@@ -1,4 +1,4 @@
-"""Keeps the table in docs/settings.md true: `python -m jink.runtime.settings_page docs/settings.md`."""
+"""Rewrites the table of settings: `python -m jink.runtime.settings_page docs/pilot/settings.md`."""
 
 import json
 import sys

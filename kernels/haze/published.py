@@ -1,4 +1,4 @@
-"""The eagle's ON and OFF retina, with its paper's constants. docs/haze.md says what had to be guessed."""
+"""The eagle's ON and OFF retina, with its paper's constants. docs/researcher/haze.md lists the guesses."""
 
 from typing import List
 

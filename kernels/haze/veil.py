@@ -1,7 +1,7 @@
 """From the cells to the airlight and the veil: the light that haze adds, in levels.
 
 Where a picture has detail, something is nearly black, so what the OFF channel holds there is veil. Flat
-cells, the sky among them, have no say and take their neighbours' veil. docs/haze.md gives the formulas.
+cells, the sky among them, have no say and take their neighbours' veil. See docs/researcher/haze.md.
 """
 
 import math
@@ -19,7 +19,7 @@ SAY, SAID = range(2)  # planes: how much a cell counts, and that times its veil
 SHARE, STEP, CUT = range(3)  # limits on following the haze; see `settle`
 MAX_STRETCH = 1.75  # beyond this there is more noise than scene to bring out
 
-# Tuning constants, mostly in levels. docs/haze.md says how they were chosen.
+# Tuning constants, mostly in levels. docs/researcher/haze.md says how they were chosen.
 _NOISE, _DETAIL = 4.0, 68.0  # contrasts: of no account, and of half account
 _BLACK = 6
 _SKY_BAND = 20  # levels below the haziest cell that are sky too

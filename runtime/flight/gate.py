@@ -2,7 +2,7 @@
 
 It shares no logic with the supervisor, so that a bug there cannot move the aircraft far, or take it from the
 pilot. A `Grant` says whether we may command, and a `Room` where to. Every comparison with a command's numbers
-is written so that NaN fails it. docs/supervisor.md lists the rules.
+is written so that NaN fails it. docs/maintainer/supervisor.md lists the rules.
 """
 
 import math

@@ -1,6 +1,6 @@
 """The state machine that decides what the aircraft is told: plain data in, commands out.
 
-`TRANSITIONS`, at the end, has every change of state; docs/supervisor.md draws it. A step takes that table's
+`TRANSITIONS`, at the end, has every transition (docs/maintainer/supervisor.md). A step takes that table's
 stages in order of priority, and in each the first row whose guard holds. Guards change nothing.
 """
 

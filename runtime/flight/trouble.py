@@ -7,7 +7,7 @@ from ...deploy.boards import l4t_release
 from .firmware import FIRMWARES
 from .transport import Address
 
-UART_DMA_FIX = "connect the autopilot by USB, or turn the UART's DMA off, as docs/install.md says"
+UART_DMA_FIX = "connect the autopilot by USB, or turn the UART's DMA off, as docs/pilot/install.md says"
 
 
 class Heard:

@@ -23,7 +23,7 @@ class DetectorSettings(Struct, frozen=True, forbid_unknown_fields=True):
             description="CPU threads for decoding; unset, 2 in a live run and every core up to 8 in a replay"
         ),
     ] = None
-    dehaze: Annotated[bool, Meta(description="Dehaze frames before the detector; see docs/haze.md")] = False
+    dehaze: Annotated[bool, Meta(description="Dehaze frames before the detector")] = False
     network: Annotated[bool, Meta(description="With one camera, weigh the network's opinion too")] = True
     act_on_one_camera: Annotated[
         bool, Meta(description="Let one camera move the aircraft, though it errs more often than two")

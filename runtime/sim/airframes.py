@@ -1,4 +1,4 @@
-"""How quickly each kind of aircraft answers, fitted to the autopilots' own simulators (docs/figures.md)."""
+"""How quickly each kind of aircraft answers, fitted to the autopilots' own simulators."""
 
 import math
 from typing import Dict, Mapping, NamedTuple

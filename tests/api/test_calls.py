@@ -23,7 +23,7 @@ def test_every_name_is_there_is_typed_and_is_in_the_manual():
     tree = ast.parse(Path(api.__file__).read_text())
     (for_editors,) = (node for node in tree.body if isinstance(node, ast.If))
     assert sorted(alias.name for line in for_editors.body for alias in line.names) == api.__all__
-    manual = (Path(__file__).parents[2] / "docs" / "python.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/researcher/python.md").read_text("utf-8")
     for name in api.__all__:
         assert getattr(api, name).__name__ == name and f"`{name}" in manual
 

@@ -48,7 +48,7 @@ def test_the_manuals_programs_run(footage, tmp_path, monkeypatch):
     shutil.copy(RECORDING, "flight.mcap")
     shutil.copy(RECORDING.with_name("gestures-1.json"), "gestures.json")
     cv2.imwrite("hazy.jpg", cv2.VideoCapture(footage[0]).read()[1])
-    programs = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text("utf-8"))
+    programs = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/researcher/python.md").read_text("utf-8"))
     assert len(programs) >= 3
     for program in programs:
         exec(program, {})

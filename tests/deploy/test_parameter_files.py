@@ -63,7 +63,7 @@ def test_the_px4_file_is_the_tuned_profile():
 def test_the_wheel_takes_each_file_and_the_manual_prices_each_change():
     project = msgspec.toml.decode((DEPLOY.parent / "pyproject.toml").read_bytes())
     patterns = project["tool"]["setuptools"]["package-data"]["jink.deploy"]
-    manual = (DEPLOY.parent / "docs" / "escape.md").read_text(encoding="utf-8")
+    manual = (DEPLOY.parent / "docs/pilot/escape.md").read_text(encoding="utf-8")
     for path in DEPLOY.glob("quick-*"):
         assert any(map(path.match, patterns)) and path.name in manual
     assert all(f"`{name}`" in manual for airframe in AIRFRAMES.values() for name in airframe.tuning)

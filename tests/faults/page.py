@@ -1,9 +1,9 @@
-"""docs/faults.md, whose rows are the tests' expectations."""
+"""docs/pilot/faults.md, whose rows are the tests' expectations."""
 
 import re
 from pathlib import Path
 
-PAGE = Path(__file__).resolve().parents[2] / "docs" / "faults.md"
+PAGE = Path(__file__).resolve().parents[2] / "docs/pilot/faults.md"
 
 
 def table(heading):

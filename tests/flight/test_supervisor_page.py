@@ -1,4 +1,4 @@
-"""docs/supervisor.md shows the transition table that the code has."""
+"""docs/maintainer/supervisor.md shows the transition table that the code has."""
 
 import math
 import re
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jink.runtime.flight.supervisor import FLYING, TRANSITIONS
 
-PAGE = (Path(__file__).resolve().parents[2] / "docs" / "supervisor.md").read_text("utf-8")
+PAGE = (Path(__file__).resolve().parents[2] / "docs/maintainer/supervisor.md").read_text("utf-8")
 ROWS = [(stage, row) for stage, rows in TRANSITIONS.items() for row in rows]
 
 

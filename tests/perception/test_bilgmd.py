@@ -1,4 +1,4 @@
-"""The paper's results, and the limits on them that docs/bilgmd.md explains."""
+"""The paper's results, and the limits on them that docs/researcher/bilgmd.md explains."""
 
 import tracemalloc
 

@@ -47,7 +47,7 @@ def first_alarm(evidence_at, until_s):
     return None, None
 
 
-# The small ball's wide bound is a limit that docs/one-camera.md gives, and only stops it growing.
+# The small ball's wide bound is a limit that docs/researcher/one-camera.md gives, and only stops it growing.
 @pytest.mark.parametrize(("radius_m", "within_s"), [(0.035, 0.17), (0.12, 0.1)])
 def test_falling_gives_the_scale_so_a_ball_of_any_size_alarms_only_if_it_will_hit(radius_m, within_s):
     ball = Ball((6, 1, 0), (0, 0.3, 0), radius_m=radius_m)

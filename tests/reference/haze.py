@@ -1,4 +1,4 @@
-"""The three dehazers in plain NumPy and float64, as docs/haze.md gives them."""
+"""The three dehazers in plain NumPy and float64, as docs/researcher/haze.md gives them."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view

@@ -21,7 +21,7 @@ from ..figures import (
 _COLUMNS = NAME, *PERCENTILES, Column("x jink", "ratio", ".2f"), DESCRIPTION
 _LEFT_OUT = (
     "PyTorch is spared the camera's motion, the eyes' balance, specks, seeds, sightings and the tracker,\n"
-    "and the flow's other guesses, scenery, movers and clusters. docs/gpu.md has the details."
+    "and the flow's other guesses, scenery, movers and clusters. docs/maintainer/gpu.md has the details."
 )
 
 

@@ -1,4 +1,4 @@
-"""The published binocular LGMD, with its own decision rule. docs/bilgmd.md describes it."""
+"""The published binocular LGMD, with its own decision rule. docs/researcher/bilgmd.md describes it."""
 
 import math
 from typing import List, Optional

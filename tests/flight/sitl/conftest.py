@@ -1,4 +1,4 @@
-"""Flights against the real autopilots. docs/flight.md says how to run them, and links to the results."""
+"""Flights against the real autopilots. docs/maintainer/supervisor.md says how to run them."""
 
 import os
 from contextlib import ExitStack

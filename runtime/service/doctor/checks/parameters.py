@@ -26,7 +26,7 @@ def check(board: Board) -> Iterator[Finding]:
         problem, _, fix = notice.partition("; ")
         yield warn(problem, fix)
     if parameters.agility.reach_m < MAX_REACH_M:
-        fix = f"raise {parameters.firmware.loss_time} to 3, or load a quick-response file (docs/escape.md)"
+        fix = f"raise {parameters.firmware.loss_time} to 3, or load a quick-* file (docs/pilot/escape.md)"
         yield warn(f"dodges reach only {parameters.agility.reach_m:.1f} m of {MAX_REACH_M:g}", fix)
 
 
