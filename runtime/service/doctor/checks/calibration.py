@@ -22,7 +22,10 @@ def check(board: Board) -> Iterator[Finding]:
             yield skip("none is named")
         return
     if absent := [name for name in camera.calibration if not os.path.exists(name)]:
-        fix = "calibrate with `jink calib make` (docs/pilot/install.md), or correct camera.calibration"
+        fix = (
+            "calibrate this aircraft with `jink calib make` (docs/pilot/install.md), "
+            "or correct camera.calibration"
+        )
         yield fail(f"{absent[0]}: no such file", fix)
         return
     mode = read_calibration(camera.calibration, camera, bool(camera.sources) and not stereo).modes[0]
