@@ -11,8 +11,8 @@ from typing import Optional, Tuple
 import numpy as np
 from numpy import float32, int16, int32, int64, uint16, uint32
 
-from .program import Step
-from .team import WARP, add_to, greatest, helper, jobs, kernel, lanes, leads
+from .program import KernelLaunch
+from .simt import WARP, atomic_add, block_max, block_stride, grid_stride, helper, is_first_thread, kernel
 
 PERSISTENCE = 1 / (1 + math.e)  # a_1, with n_p = 1
 INHIBITION = 0.3  # W_I
@@ -28,7 +28,7 @@ _INHIBITION_Q15 = round(INHIBITION / 8 * 2**15)  # the neighbours' weights are w
 _FLOOR = GROUPING * GROUPING_FLOOR * 9 * STEPS_PER_LEVEL
 _GAIN = 2 * GROUPING / STEPS_PER_LEVEL
 _RUN = 4  # right-eye cells that equation 12 takes, or skips, at once
-_WIDE = 4 * WARP  # lanes, for the kernels that call no `greatest`
+_WIDE = 4 * WARP  # lanes, for the kernels that call no `block_max`
 
 
 @helper
@@ -44,9 +44,9 @@ def _three(row: np.ndarray, x: int) -> uint16:
 @kernel
 def to_grey(colour: np.ndarray, grey: np.ndarray, eye: int) -> None:
     """BT.601 luma, rounded as OpenCV rounds it."""
-    for y in jobs(grey.shape[1]):
+    for y in grid_stride(grey.shape[1]):
         bgr, row = colour[y], grey[eye, y]
-        for x in lanes(len(row)):
+        for x in block_stride(len(row)):
             blue, green, red = int32(bgr[3 * x]), int32(bgr[3 * x + 1]), int32(bgr[3 * x + 2])
             row[x] = int32(3735 * blue + 19235 * green + 9798 * red + (1 << 14)) >> 15
 
@@ -54,10 +54,10 @@ def to_grey(colour: np.ndarray, grey: np.ndarray, eye: int) -> None:
 @kernel
 def hide(mask: np.ndarray, grey: np.ndarray) -> None:
     """Holds masked cells at black, so that they never change."""
-    for y in jobs(grey.shape[1]):
+    for y in grid_stride(grey.shape[1]):
         for eye in range(2):
             hidden, row = mask[eye, y], grey[eye, y]
-            for x in lanes(len(row)):
+            for x in block_stride(len(row)):
                 row[x] = row[x] * (hidden[x] == 0)
 
 
@@ -67,23 +67,23 @@ def excite(grey: np.ndarray, turn: np.ndarray, last: np.ndarray, p: np.ndarray, 
     _, height, width = grey.shape
     now = turn[0] & 1
     has_past = turn[0] > 0
-    for job in jobs(2 * height):
-        eye = job // height
-        y = job - eye * height
+    for item in grid_stride(2 * height):
+        eye = item // height
+        y = item - eye * height
         seen, seen_last = grey[eye, y], last[eye, y]
         above, level, below = p[1 - now, eye, y], p[1 - now, eye, y + 1], p[1 - now, eye, y + 2]
         p_row, s_row = p[now, eye, y + 1], s[eye, y + 1]
         if not has_past:
-            for x in lanes(width):
+            for x in block_stride(width):
                 seen_last[x] = seen[x]
                 p_row[x + 1] = 0
                 s_row[x + 1] = 0
             continue
-        for x in lanes(width):
+        for x in block_stride(width):
             change = int32(int32(seen[x]) - int32(seen_last[x]))
             seen_last[x] = seen[x]
             p_row[x + 1] = change * STEPS_PER_LEVEL + _times_q15(int32(level[x + 1]), _PERSISTENCE_Q15)
-        for x in lanes(width):
+        for x in block_stride(width):
             sides = int16(above[x + 1] + below[x + 1] + level[x] + level[x + 2])
             corners = int16(above[x] + above[x + 2] + below[x] + below[x + 2])
             inhibition = _times_q15(abs(int32(2 * int32(sides) + int32(corners))), _INHIBITION_Q15)
@@ -94,17 +94,17 @@ def excite(grey: np.ndarray, turn: np.ndarray, last: np.ndarray, p: np.ndarray, 
 def cluster(s: np.ndarray, ce: np.ndarray, peaks: np.ndarray) -> None:
     """Ce, as the sum of nine cells, and each row's greatest."""
     height, width = s.shape[1] - 2, s.shape[2] - 2
-    for job in jobs(2 * height):
-        eye = job // height
-        y = job - eye * height
+    for item in grid_stride(2 * height):
+        eye = item // height
+        y = item - eye * height
         above, level, below, ce_row = s[eye, y], s[eye, y + 1], s[eye, y + 2], ce[eye, y]
         peak = uint16(0)
-        for x in lanes(width):
+        for x in block_stride(width):
             around = uint16(_three(above, x) + _three(level, x) + _three(below, x))
             ce_row[x] = around
             peak = max(peak, around)
-        row_peak = greatest(int32(peak))
-        if leads():
+        row_peak = block_max(int32(peak))
+        if is_first_thread():
             peaks[eye, y] = row_peak
 
 
@@ -112,9 +112,9 @@ def cluster(s: np.ndarray, ce: np.ndarray, peaks: np.ndarray) -> None:
 def _scale(peaks: np.ndarray) -> float32:
     """1 / w of equation 10, in the units that take S times the sum of nine to halves of G."""
     peak = int32(0)
-    for y in lanes(len(peaks)):
+    for y in block_stride(len(peaks)):
         peak = max(peak, peaks[y])
-    return float32(float32(_GAIN) / (float32(greatest(peak)) + float32(_FLOOR)))
+    return float32(float32(_GAIN) / (float32(block_max(peak)) + float32(_FLOOR)))
 
 
 @helper
@@ -122,11 +122,11 @@ def _span(row: np.ndarray, columns: np.ndarray) -> Tuple[int32, int32]:
     """The live columns [first, end). Reading each x from `columns` keeps the loop in 16 bits."""
     width = int16(len(columns))
     from_right, end = int16(0), int16(0)
-    for x in lanes(len(columns)):
+    for x in block_stride(len(columns)):
         live = int16(-int16(row[x])) >> 15  # all ones, or zero
         from_right = max(from_right, int16((width - columns[x]) & live))
         end = max(end, int16((columns[x] + 1) & live))
-    return int32(width - greatest(int32(from_right))), int32(greatest(int32(end)))
+    return int32(width - block_max(int32(from_right))), int32(block_max(int32(end)))
 
 
 @kernel
@@ -136,21 +136,21 @@ def group(
     """Turns Ce, which `g` holds, into the thresholded G layer. Notes each row's span; clears `match`."""
     height, width = s.shape[1] - 2, s.shape[2] - 2
     left_scale, right_scale = _scale(peaks[0]), _scale(peaks[1])
-    for job in jobs(2 * height):
-        eye = job // height
-        y = job - eye * height
+    for item in grid_stride(2 * height):
+        eye = item // height
+        y = item - eye * height
         scale = left_scale if eye == 0 else right_scale
         s_row, g_row = s[eye, y + 1], g[eye, y]
-        for x in lanes(width):
+        for x in block_stride(width):
             # In halves, so that rounding needs no float addition, which a backend might fuse.
             halves = int32(float32(int32(int32(s_row[x + 1]) * int32(g_row[x]))) * scale)
             g_row[x] = (int16(halves + 1) >> 1) * (halves >= 2 * THRESHOLD)
         first, end = _span(g_row, columns)
-        if leads():
+        if is_first_thread():
             spans[eye, y, 0] = first
             spans[eye, y, 1] = end
-        if job == 0:
-            for disparity in lanes(len(match)):
+        if item == 0:
+            for disparity in block_stride(len(match)):
                 match[disparity] = 0
 
 
@@ -158,21 +158,21 @@ def group(
 def correlate(g: np.ndarray, spans: np.ndarray, row_match: np.ndarray, match: np.ndarray) -> None:
     """Equation 12's sum at every disparity. G is mostly zero, so only live cells cost time."""
     count = len(match)
-    for y in jobs(g.shape[1]):
+    for y in grid_stride(g.shape[1]):
         first, end = spans[1, y, 0], min(spans[1, y, 1], spans[0, y, 1])
         if first >= end:
             continue
         left, right, sums = g[0, y], g[1, y], row_match[y]
-        for d in lanes(count):
+        for d in block_stride(count):
             sums[d] = 0
         for x in range(first, end, _RUN):
             g0, g1, g2, g3 = int32(right[x]), int32(right[x + 1]), int32(right[x + 2]), int32(right[x + 3])
             if g0 | g1 | g2 | g3:
                 l0, l1, l2, l3 = left[x:], left[x + 1 :], left[x + 2 :], left[x + 3 :]
-                for d in lanes(count):
+                for d in block_stride(count):
                     sums[d] += uint32(g0 * l0[d] + g1 * l1[d] + g2 * l2[d] + g3 * l3[d])
-        for d in lanes(count):
-            add_to(match, d, int64(sums[d]))
+        for d in block_stride(count):
+            atomic_add(match, d, int64(sums[d]))
 
 
 @kernel
@@ -180,13 +180,18 @@ def outline(spans: np.ndarray, extent: np.ndarray) -> None:
     """The left G layer's first column and row, and their ends, which are zero when it is empty."""
     height = spans.shape[1]
     from_right, from_bottom, end_x, end_y = int32(0), int32(0), int32(0), int32(0)
-    for y in lanes(height):
+    for y in block_stride(height):
         if spans[0, y, 1]:
             from_right = max(from_right, int32(MAX_WIDTH - spans[0, y, 0]))
             from_bottom = max(from_bottom, int32(height - y))
             end_x, end_y = max(end_x, spans[0, y, 1]), int32(y + 1)
-    edges = MAX_WIDTH - greatest(from_right), height - greatest(from_bottom), greatest(end_x), greatest(end_y)
-    if leads():
+    edges = (
+        MAX_WIDTH - block_max(from_right),
+        height - block_max(from_bottom),
+        block_max(end_x),
+        block_max(end_y),
+    )
+    if is_first_thread():
         extent[0], extent[1], extent[2], extent[3] = edges
 
 
@@ -211,12 +216,12 @@ class Layers:
         columns = np.arange(width, dtype=int16)
         row_match = np.zeros((height, disparities), uint32)
         self.steps = [
-            Step(to_grey, (left, grey, int32(0)), height, _WIDE),
-            Step(to_grey, (right, grey, int32(1)), height, _WIDE),
-            *([] if mask is None else [Step(hide, (mask, grey), height, _WIDE)]),
-            Step(excite, (grey, self.turn, np.zeros_like(grey), p, s), 2 * height, _WIDE),
-            Step(cluster, (s, self.g, peaks), 2 * height),
-            Step(group, (s, peaks, columns, self.g, spans, self.match), 2 * height),
-            Step(correlate, (self.g, spans, row_match, self.match), height, _WIDE),
-            Step(outline, (spans, self.extent), 1),
+            KernelLaunch(to_grey, (left, grey, int32(0)), height, _WIDE),
+            KernelLaunch(to_grey, (right, grey, int32(1)), height, _WIDE),
+            *([] if mask is None else [KernelLaunch(hide, (mask, grey), height, _WIDE)]),
+            KernelLaunch(excite, (grey, self.turn, np.zeros_like(grey), p, s), 2 * height, _WIDE),
+            KernelLaunch(cluster, (s, self.g, peaks), 2 * height),
+            KernelLaunch(group, (s, peaks, columns, self.g, spans, self.match), 2 * height),
+            KernelLaunch(correlate, (self.g, spans, row_match, self.match), height, _WIDE),
+            KernelLaunch(outline, (spans, self.extent), 1),
         ]

@@ -5,22 +5,22 @@ from typing import Any, Callable, NamedTuple, Protocol, Sequence, Tuple
 import numpy as np
 
 from .compiler.together import compile_together
-from .team import WARP
+from .simt import WARP
 
 
-class Step(NamedTuple):
-    """One kernel call. `teams` and `lanes` shape the CUDA launch and never change the result."""
+class KernelLaunch(NamedTuple):
+    """One kernel call. `blocks` and `threads` shape the CUDA launch and never change the result."""
 
     kernel: Any
     arguments: Tuple[Any, ...]  # NumPy arrays and NumPy scalars
-    teams: int
-    lanes: int = WARP
+    blocks: int
+    threads: int = WARP
 
 
 class Program(NamedTuple):
     """Steps over host arrays. A GPU keeps its own copy of each, so pass whole arrays and never views."""
 
-    steps: Sequence[Step]
+    steps: Sequence[KernelLaunch]
     inputs: Sequence[np.ndarray]  # stand-ins for the arrays that each run is given
     outputs: Sequence[np.ndarray]  # up to date on the host after each run
 

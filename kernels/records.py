@@ -6,7 +6,7 @@ Camera axes are right, down, forward. "Search pixels" are those of the shrunken 
 import numpy as np
 from numpy import float32 as f32
 
-from .team import helper
+from .simt import helper
 
 # Optics: the search image's pinhole.
 FOCAL, CENTRE_X, CENTRE_Y, BASELINE, SCALE = range(5)

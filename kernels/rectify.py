@@ -8,8 +8,8 @@ from typing import List, NamedTuple
 import numpy as np
 from numpy import int32, uint16, uint32
 
-from .program import Step
-from .team import at, helper, jobs, kernel, lanes, put, sync, team_number
+from .program import KernelLaunch
+from .simt import at, block_index, block_stride, grid_stride, helper, kernel, put, syncthreads
 
 _BITS = 5  # positions are kept to 1/32 of a pixel
 _ONE = 1 << _BITS
@@ -37,7 +37,9 @@ def taps_of(source_px: np.ndarray, width: int, height: int) -> np.ndarray:
     return taps
 
 
-def rectifying(captured: np.ndarray, source_px: np.ndarray, ideal: np.ndarray, scale: int = 1) -> List[Step]:
+def rectifying(
+    captured: np.ndarray, source_px: np.ndarray, ideal: np.ndarray, scale: int = 1
+) -> List[KernelLaunch]:
     """`ideal` is smaller by `scale`, and much as if it had been rectified first and box-filtered after.
 
     Fetching scattered pixels is what costs. So the boxes are averaged first, about half a box apart.
@@ -50,8 +52,8 @@ def rectifying(captured: np.ndarray, source_px: np.ndarray, ideal: np.ndarray, s
     packed = np.zeros(rows * columns, uint32)
     sums = np.zeros((rows, captured.shape[1] if scale > 1 else 1), uint16)
     return [
-        Step(pack, (captured, int32(scale), int32(spacing), sums, packed), rows, 256),
-        Step(resample, (packed, int32(columns), taps, ideal), len(ideal), 256),
+        KernelLaunch(pack, (captured, int32(scale), int32(spacing), sums, packed), rows, 256),
+        KernelLaunch(resample, (packed, int32(columns), taps, ideal), len(ideal), 256),
     ]
 
 
@@ -66,11 +68,11 @@ def _pack_boxes(
 ) -> None:
     for down in range(scale):
         row = captured[spacing * y + down]
-        for i in lanes(row.size):
+        for i in block_stride(row.size):
             put(sums, i, at(row, i) + (at(sums, i) if down else 0))
-    sync()
+    syncthreads()
     share = 65536 // (int(scale) * int(scale))
-    for x in lanes(packed.size):
+    for x in block_stride(packed.size):
         blue = green = red = int32(0)
         for across in range(scale):
             i = 3 * (spacing * x + across)
@@ -85,28 +87,28 @@ def _pack_boxes(
             int32(red * share + 32768),
         )
         put(packed, x, blue >> 16 | green >> 16 << 8 | red >> 16 << 16)
-    sync()
+    syncthreads()
 
 
 @helper
 def _pack_fours(upper: np.ndarray, lower: np.ndarray, means: np.ndarray, packed: np.ndarray) -> None:
     """Boxes of two pixels a side, in 16 bits, which takes a Nano half the time."""
-    for i in lanes(upper.size - 3):
+    for i in block_stride(upper.size - 3):
         put(means, i, uint16(at(upper, i) + at(lower, i) + at(upper, i + 3) + at(lower, i + 3) + 2) >> 2)
-    sync()
-    for x in lanes(packed.size):
+    syncthreads()
+    for x in block_stride(packed.size):
         put(packed, x, _word(means, x))
-    sync()
+    syncthreads()
 
 
 @kernel
 def pack(captured: np.ndarray, scale: int, spacing: int, sums: np.ndarray, packed: np.ndarray) -> None:
     """The mean of each box of `scale` pixels a side, as a word, so that one gather fetches it."""
     width = packed.size // len(sums)
-    for y in jobs(len(sums)):
-        row, mine = packed[y * width : (y + 1) * width], sums[team_number()]
+    for y in grid_stride(len(sums)):
+        row, mine = packed[y * width : (y + 1) * width], sums[block_index()]
         if scale == 1:
-            for x in lanes(row.size):
+            for x in block_stride(row.size):
                 put(row, x, _word(captured[y], x))
         elif scale == 2:
             _pack_fours(captured[y], captured[y + 1], mine, row)
@@ -139,8 +141,8 @@ def _blend(pixels: tuple, fractions: int, row: np.ndarray, x: int) -> None:
 
 @kernel
 def resample(packed: np.ndarray, width: int, taps: np.ndarray, ideal: np.ndarray) -> None:
-    for y in jobs(len(ideal)):
-        for x in lanes(taps.shape[2]):
+    for y in grid_stride(len(ideal)):
+        for x in block_stride(taps.shape[2]):
             i = int32(at(taps[y, _ROW], x) * width + at(taps[y, _COLUMN], x))
             pixels = at(packed, i), at(packed, i + 1), at(packed, i + width), at(packed, i + width + 1)
             _blend(pixels, at(taps[y, _FRACTIONS], x), ideal[y], x)

@@ -5,7 +5,7 @@ from typing import Any, Tuple
 from numpy import float32 as f32
 from numpy import int32
 
-from .team import helper
+from .simt import helper
 
 
 @helper

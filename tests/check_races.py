@@ -4,14 +4,14 @@ import cv2
 import numpy as np
 import pytest
 from jink.benchmarks.flights import with_lenses
-from jink.kernels.program import CpuRunner, Step
+from jink.kernels.program import CpuRunner, KernelLaunch
 from jink.kernels.records import HINT_FIELDS, HINTS
-from jink.kernels.team import helper, jobs, lanes, leads, sync
+from jink.kernels.simt import block_stride, grid_stride, helper, is_first_thread, syncthreads
 from jink.runtime.camera.frame import Frame
 from jink.runtime.perception.detectors.mono import MonoDetector
 from jink.runtime.perception.detectors.stereo import StereoDetector
 from jink.runtime.sim.footage import centred_rig
-from races import Launch
+from races import RaceChecker
 from reference import drawn
 
 WIDTH, HEIGHT, FRAMES = 83, 59, 9
@@ -52,41 +52,41 @@ def test_a_busy_frame(detector, baseline_m, dehaze, field):
         evidence = looking.look(frame, forecast)
     assert getattr(evidence, field).any()
     assert {
-        (kernel.__name__, name) for kernel, call in calls.items() for name in Launch(*call).races
+        (kernel.__name__, name) for kernel, call in calls.items() for name in RaceChecker(*call).races
     } <= HARMLESS
 
 
 @helper
 def unsynced(scratch, out):
-    for i in lanes(8):
+    for i in block_stride(8):
         scratch[i] = i + 1
-    for i in lanes(7):
+    for i in block_stride(7):
         out[i] = scratch[i + 1]
 
 
 @helper
-def shared_by_teams(scratch, out):
-    for job in jobs(2):
-        if leads():
-            scratch[0] = job + 1
+def shared_by_blocks(scratch, out):
+    for item in grid_stride(2):
+        if is_first_thread():
+            scratch[0] = item + 1
 
 
 @helper
 def diverging(scratch, out):
-    if leads():
-        sync()
+    if is_first_thread():
+        syncthreads()
 
 
 @helper
 def straying(scratch, out):
-    for i in lanes(9):
+    for i in block_stride(9):
         out[i] = 1
 
 
 def test_each_fault_would_be_found():
     arrays = np.zeros(8, np.int32), np.zeros(8, np.int32)
-    for kernel, teams in ((unsynced, 1), (shared_by_teams, 2)):
-        assert Launch(Step(kernel, arrays, teams), arrays).races == {"scratch"}
+    for kernel, blocks in ((unsynced, 1), (shared_by_blocks, 2)):
+        assert RaceChecker(KernelLaunch(kernel, arrays, blocks), arrays).races == {"scratch"}
     for kernel, error in ((diverging, AssertionError), (straying, IndexError)):
         with pytest.raises(error):
-            Launch(Step(kernel, arrays, 1), arrays)
+            RaceChecker(KernelLaunch(kernel, arrays, 1), arrays)

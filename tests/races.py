@@ -1,8 +1,8 @@
-"""Runs a kernel's Python lane by lane, as a GPU may, and notes what would be a race or a stray access there.
+"""Runs a kernel's Python thread by thread, as a GPU may, to find data races and out-of-bounds accesses.
 
 compute-sanitizer finds races only in shared memory, and the kernels keep their scratch in global memory.
-Here each element remembers who last read and wrote it. Two lanes may share it only across a barrier, and
-two teams not at all. A shuffle inside one warp is no barrier.
+Here each element remembers who last read and wrote it. Two threads may share it only across a barrier, and
+two blocks not at all. A shuffle inside one warp is no barrier.
 """
 
 import sys
@@ -11,16 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 from greenlet import greenlet
-from jink.kernels import team
+from jink.kernels import simt
 from numba.extending import is_jitted
 
-LANES, MAX_TEAMS = 3, 7  # odd, so that no shift by a power of two keeps an element with its lane
+THREADS, MAX_BLOCKS = 3, 7  # odd, so that no shift by a power of two keeps an element with its thread
 _SEVERAL = -1
 
 
 class Access(NamedTuple):
-    team: int
-    lane: int
+    block: int
+    thread: int
     barriers: int  # passed so far
 
 
@@ -40,7 +40,7 @@ class Watched:
             return Watched(launch, self.name, self.values[index], place)
         self._check(launch.written.get(place))
         read = launch.read.get(place)
-        launch.read[place] = read._replace(lane=_SEVERAL) if launch.clashes(read) else launch.now
+        launch.read[place] = read._replace(thread=_SEVERAL) if launch.clashes(read) else launch.now
         value = self.values[index]
         return value if isinstance(value, np.float32) else np.int64(value)
 
@@ -56,15 +56,15 @@ class Watched:
             self.launch.races.add(self.name)
 
 
-class Launch:
+class RaceChecker:
     """Runs a step on copies of its arrays. `races` names the parameters in which it found one.
 
-    An index out of bounds, or a barrier that not all lanes reach, raises an error.
+    An index out of bounds, or a barrier that not all threads reach, raises an error.
     """
 
     def __init__(self, step, arguments):
         self.races, self.read, self.written = set(), {}, {}
-        self._teams, self._is_wide = min(step.teams, MAX_TEAMS), step.lanes > team.WARP
+        self._blocks, self._is_wide = min(step.blocks, MAX_BLOCKS), step.threads > simt.WARP
         self._home, self._twins = greenlet.getcurrent(), self._words()
         function, first, watched = self._twin(step.kernel), 0, []
         for name, each in zip(function.__code__.co_varnames, arguments):
@@ -76,29 +76,33 @@ class Launch:
             else:
                 watched.append(each if isinstance(each, np.float32) else np.int64(each))
         with np.errstate(all="ignore"):
-            for number in range(self._teams):
-                self._run_team(number, lambda _: function(*watched))
+            for number in range(self._blocks):
+                self._run_block(number, lambda _: function(*watched))
 
     def clashes(self, other):
         now = self.now
         return other and (
-            other.team != now.team or (other.lane != now.lane and other.barriers == now.barriers)
+            other.block != now.block or (other.thread != now.thread and other.barriers == now.barriers)
         )
 
-    def _run_team(self, number, work):
-        lanes, barriers, shared = [greenlet(np.errstate(all="ignore")(work)) for _ in range(LANES)], 0, None
+    def _run_block(self, number, work):
+        threads, barriers, shared = (
+            [greenlet(np.errstate(all="ignore")(work)) for _ in range(THREADS)],
+            0,
+            None,
+        )
         while True:
             stops = []
-            for index, lane in enumerate(lanes):
+            for index, thread in enumerate(threads):
                 self.now = Access(number, index, barriers)
-                stops.append(lane.switch(shared))
-            if all(lane.dead for lane in lanes):
+                stops.append(thread.switch(shared))
+            if all(thread.dead for thread in threads):
                 return
-            assert all(stops) and len({line for line, _, _ in stops}) == 1, f"lanes part ways: {stops}"
+            assert all(stops) and len({line for line, _, _ in stops}) == 1, f"threads part ways: {stops}"
             barriers, shared = barriers + stops[0][1], [value for _, _, value in stops]
 
     def _meet(self, value, is_barrier):
-        """Every lane's value."""
+        """Every thread's value."""
         caller = sys._getframe(2)
         return self._home.switch(((caller.f_code.co_name, caller.f_lineno), is_barrier, value))
 
@@ -112,19 +116,19 @@ class Launch:
             return np.int64(array.values[index] - value)
 
         return {
-            team.jobs: lambda count: range(self.now.team, count, self._teams),
-            team.lanes: lambda count: range(self.now.lane, count, LANES),
-            team.team_number: lambda: self.now.team,
-            team.tuned: lambda on_cpu, on_gpu: on_gpu,
-            team.leads: lambda: self.now.lane == 0,
-            team.sync: lambda: self._meet(None, True),
-            team.total: lambda value: sum(map(np.int64, self._meet(value, self._is_wide))),
-            team.greatest: lambda value: max(self._meet(value, self._is_wide)),
-            team.float_total: float_total,
-            team.added: lambda so_far, value: so_far + value,
-            team.add_to: add_to,
-            team.at: lambda row, index: row[_unsigned(index)],
-            team.put: lambda row, index, value: row.__setitem__(_unsigned(index), value),
+            simt.grid_stride: lambda count: range(self.now.block, count, self._blocks),
+            simt.block_stride: lambda count: range(self.now.thread, count, THREADS),
+            simt.block_index: lambda: self.now.block,
+            simt.per_backend: lambda on_cpu, on_gpu: on_gpu,
+            simt.is_first_thread: lambda: self.now.thread == 0,
+            simt.syncthreads: lambda: self._meet(None, True),
+            simt.block_sum: lambda value: sum(map(np.int64, self._meet(value, self._is_wide))),
+            simt.block_max: lambda value: max(self._meet(value, self._is_wide)),
+            simt.warp_sum: float_total,
+            simt.add_narrow: lambda so_far, value: so_far + value,
+            simt.atomic_add: add_to,
+            simt.at: lambda row, index: row[_unsigned(index)],
+            simt.put: lambda row, index, value: row.__setitem__(_unsigned(index), value),
         }
 
     def _twin(self, compiled):

@@ -1,25 +1,25 @@
-"""A backend on Numba's CUDA simulator, which runs a Python thread for each lane."""
+"""A backend on Numba's CUDA simulator, which runs a Python thread for each thread."""
 
 import threading
 from types import SimpleNamespace
 
 import numpy as np
-from jink.kernels import team
-from jink.kernels.cuda import team as cuda_team
+from jink.kernels import simt
+from jink.kernels.cuda import simt as cuda_simt
 from numba import cuda
 from numba.cuda.simulator import kernel as simulator
 
-# Enough to share out jobs, lanes and warps, and few enough to be quick.
-TEAMS, WARP = 2, 2
+# Enough to share out jobs, threads and warps, and few enough to be quick.
+BLOCKS, WARP = 2, 2
 
 
 class Block:
     """The simulator's `cuda`, with the shuffle that it lacks and a barrier that does not poll."""
 
-    def __init__(self, lanes):
-        self.barrier = threading.Barrier(lanes, timeout=120)
-        self.values = [None] * lanes
-        memory = np.zeros(lanes, np.int64)
+    def __init__(self, threads):
+        self.barrier = threading.Barrier(threads, timeout=120)
+        self.values = [None] * threads
+        memory = np.zeros(threads, np.int64)
         self.shared = SimpleNamespace(array=lambda *_: memory)
 
     def __getattr__(self, name):
@@ -29,10 +29,10 @@ class Block:
         self.barrier.wait()
 
     def shfl_xor_sync(self, _mask, value, reach):
-        lane = self.threadIdx.x
-        self.values[lane] = value
+        thread = self.threadIdx.x
+        self.values[thread] = value
         self.barrier.wait()
-        other = self.values[lane ^ reach]
+        other = self.values[thread ^ reach]
         self.barrier.wait()
         return other
 
@@ -47,19 +47,19 @@ class SimulatedRunner:
         for stand_in, given in zip(self.program.inputs, inputs):
             self.memory[id(stand_in)][...] = given
         for step in self.program.steps:
-            lanes = WARP if step.lanes == team.WARP else 2 * WARP
-            cuda_team.cuda, cuda_team.WARP = Block(lanes), WARP
+            threads = WARP if step.threads == simt.WARP else 2 * WARP
+            cuda_simt.cuda, cuda_simt.WARP = Block(threads), WARP
             arguments = [self.memory.get(id(each), each) for each in step.arguments]
-            launch(cuda_team.with_device_helpers(step.kernel), arguments, min(TEAMS, step.teams), lanes)
+            launch(cuda_simt.with_device_helpers(step.kernel), arguments, min(BLOCKS, step.blocks), threads)
         for output in self.program.outputs:
             output[...] = self.memory[id(output)]
 
 
-def launch(function, arguments, teams, lanes):
+def launch(function, arguments, blocks, threads):
     failed = []
 
     # Kernels take plain arrays here: the simulator's own wrapper makes each access ten times slower.
-    def lane():
+    def thread():
         try:
             with np.errstate(over="ignore"):
                 function(*arguments)
@@ -68,7 +68,7 @@ def launch(function, arguments, teams, lanes):
                 raise
         except BaseException:
             failed.append(True)
-            cuda_team.cuda.barrier.abort()  # or the other lanes would wait for this one
+            cuda_simt.cuda.barrier.abort()  # or the other threads would wait for this one
             raise
 
-    cuda.jit(lane)[teams, lanes]()
+    cuda.jit(thread)[blocks, threads]()

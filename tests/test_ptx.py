@@ -17,8 +17,8 @@ from unittest import mock
 import jink.kernels
 import numba
 import pytest
-from jink.kernels import team
-from jink.kernels.cuda.team import SHARED_BYTES, for_cuda, with_device_helpers
+from jink.kernels import simt
+from jink.kernels.cuda.simt import SHARED_BYTES, for_cuda, with_device_helpers
 from jink.kernels.stereo import retina
 from numba import cuda
 from numba.core.caching import NullCache
@@ -42,12 +42,13 @@ def all_kernels():
         yield from filter(is_kernel, vars(importlib.import_module(module.name)).values())
 
 
-def uses_a_team(compiled):
+def uses_a_block(compiled):
     """A kernel that shares out no work, itself or through a helper, is meant for the host alone."""
     function = compiled.py_func
     named = [function.__globals__.get(name) for name in function.__code__.co_names]
     return any(
-        each is team.jobs or each is team.lanes or (is_jitted(each) and uses_a_team(each)) for each in named
+        each is simt.grid_stride or each is simt.block_stride or (is_jitted(each) and uses_a_block(each))
+        for each in named
     )
 
 
@@ -58,7 +59,7 @@ def launches(subject):
     def record(program):
         found.update(
             {
-                (step.kernel, tuple(map(numba.typeof, step.arguments)), step.lanes): None
+                (step.kernel, tuple(map(numba.typeof, step.arguments)), step.threads): None
                 for step in program.steps
             }
         )
@@ -142,8 +143,8 @@ def faults_of(kernel, argument_types, threads):
     return faults + [line.strip() for line in ptx.splitlines() if ".f64" in line][:3]
 
 
-def test_some_program_launches_every_team_kernel():
-    meant_for_cuda = set(filter(uses_a_team, all_kernels()))
+def test_some_program_launches_every_block_kernel():
+    meant_for_cuda = set(filter(uses_a_block, all_kernels()))
     assert meant_for_cuda
     assert not meant_for_cuda - {kernel for subject in SUBJECTS for kernel, *_ in launches(subject)}
 
@@ -160,7 +161,7 @@ def test_kernels_fit_the_chip_and_use_no_float64(chosen_gpu, subject):
 
 
 def test_float64_would_be_noticed(chosen_gpu):
-    @team.helper
+    @simt.helper
     def careless(values):
         values[0] *= 0.3
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy import float32, uint32
 
 from ..compiler.counting import count_to
+from ..simt import helper, kernel
 from ..spiking.cells import PEAK_MV, izhikevich, tsodyks_markram
-from ..team import helper, kernel
 
 STEP_MS = 0.5
 STDP_MS = 10.0  # the time constant of both halves of the window

@@ -4,7 +4,7 @@ import numpy as np
 from numpy import float32 as f32
 
 from ..compiler.counting import count_to
-from ..team import kernel
+from ..simt import kernel
 
 PACES = (0.1, 0.8, 0.1)  # the chances that a frame brings the action on by 0, 1 and 2 moments
 BEGINS, BREAKS_OFF = 0.02, 0.001  # chances in a frame

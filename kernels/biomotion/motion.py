@@ -9,7 +9,7 @@ import numpy as np
 from numpy import float32 as f32
 
 from ..compiler.counting import count_to
-from ..team import helper, kernel
+from ..simt import helper, kernel
 
 COLUMNS, ROWS = 36, 31
 RIGHT, LEFT, UP, DOWN = range(4)

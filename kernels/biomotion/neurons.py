@@ -6,7 +6,7 @@ import numpy as np
 from numpy import float32 as f32
 
 from ..compiler.counting import count_to
-from ..team import helper, kernel
+from ..simt import helper, kernel
 
 PHASES = 9
 PATTERN_TAU_S = 0.15

@@ -16,7 +16,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Iterator, List, Set, Tuple
 
-_TEAM = Path(__file__).parents[1] / "team.py"
+_SIMT = Path(__file__).parents[1] / "simt.py"
 _RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
 
@@ -85,7 +85,7 @@ def cached(dispatcher: Any, *other_sources: Path) -> Any:
         )
         return dispatcher
     # Numba watches only the function's own file, and not those of its helpers and constants.
-    sources_stamp = stamp(Path(dispatcher.py_func.__code__.co_filename), _TEAM, *other_sources)
+    sources_stamp = stamp(Path(dispatcher.py_func.__code__.co_filename), _SIMT, *other_sources)
     dispatcher._cache._cache_file = _CheckedFiles(dispatcher._cache._cache_file, sources_stamp)
     return dispatcher
 

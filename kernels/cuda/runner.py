@@ -10,7 +10,7 @@ from numba import cuda
 
 from ..program import Program
 from .driver import Graph, Stream, Transfer, address_of
-from .team import SHARED_BYTES, for_cuda
+from .simt import SHARED_BYTES, for_cuda
 
 _SMALL_BYTES = 64 << 10  # the host copies this much in less time than a call to the driver takes
 _ALIGNMENT = 256
@@ -105,8 +105,8 @@ class CudaRunner:
             warnings.filterwarnings("ignore", message=".*Grid size")  # some steps are small by nature
             for step in self.program.steps:
                 arguments = [self._on_device.get(id(each), each) for each in step.arguments]
-                kernel = for_cuda(step.kernel, step.lanes)
-                kernel[step.teams, step.lanes, self._numba_stream, SHARED_BYTES](*arguments)
+                kernel = for_cuda(step.kernel, step.threads)
+                kernel[step.blocks, step.threads, self._numba_stream, SHARED_BYTES](*arguments)
         self._parcel.fetch()
 
 

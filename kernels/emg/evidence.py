@@ -6,7 +6,7 @@ import numpy as np
 from numpy import float32
 
 from ..compiler.counting import count_to
-from ..team import helper, kernel
+from ..simt import helper, kernel
 from .tangent import CHANNELS, OVERLAP, STEP, WINDOW
 
 LAG, LAGS = 4, 3  # the three windows before this one that do not overlap

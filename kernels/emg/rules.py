@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import float32
 
-from ..team import kernel
+from ..simt import kernel
 
 # What a window must show for a command to begin, and to go on.
 CHANCE_TO_BEGIN, CHANCE_TO_GO_ON = float32(0.8), float32(0.5)

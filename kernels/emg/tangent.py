@@ -11,7 +11,7 @@ import numpy as np
 from numpy import float32
 
 from ..compiler.counting import count_to
-from ..team import helper, kernel
+from ..simt import helper, kernel
 
 CHANNELS = 8
 STEP, WINDOW = 10, 40  # samples: a decision every 50 ms, on the last 200

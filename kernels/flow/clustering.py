@@ -10,7 +10,7 @@ import numpy as np
 from numpy import float32 as f32
 
 from ..records import SCALE
-from ..team import at, greatest, helper, jobs, kernel, lanes, put, sync
+from ..simt import at, block_max, block_stride, grid_stride, helper, kernel, put, syncthreads
 from .matching import BLOCK
 from .movers import BOTTOM, FLOW_X, FLOW_Y, LEFT, RIGHT, TILE, TOP, WEIGHT
 
@@ -53,23 +53,23 @@ def _merge(a: tuple, b: tuple) -> bool:
 @helper
 def _label(movers: np.ndarray, count: int, links: np.ndarray, labels: np.ndarray) -> None:
     """Gives each flow the least tile of its region."""
-    for mover in lanes(count):
+    for mover in block_stride(count):
         mine, row, moves = _ends(movers, mover), links[mover], movers[WEIGHT, mover] > 0
         labels[mover] = movers[TILE, mover] if moves else _UNLINKED
         for other in range(count):
             put(row, other, _merge(mine, _ends(movers, other)) & moves)
     spreading = 1
     while spreading:
-        sync()
+        syncthreads()
         spreading = 0
-        for mover in lanes(count):
+        for mover in block_stride(count):
             least, row = at(labels, mover), links[mover]
             for other in range(count):
                 least = min(least, np.int32(at(labels, other) | (1 - at(row, other)) << 30))
             spreading |= least < labels[mover]
             labels[mover] = least
-        spreading = greatest(spreading)
-    sync()
+        spreading = block_max(spreading)
+    syncthreads()
 
 
 @helper
@@ -117,16 +117,16 @@ def cluster_flows(
     """One team does it all. `grey` gives the picture's size."""
     listed, scale, zero = count[0], optics[SCALE], f32(0)
     _label(movers, listed, links, labels)
-    for place in lanes(MAX_REGIONS):
+    for place in block_stride(MAX_REGIONS):
         for part in range(REGION_FIELDS):
             regions[place, part] = zero
-    for mover in lanes(listed):
+    for mover in block_stride(listed):
         ranks[mover] = 0
         if labels[mover] == movers[TILE, mover]:
             # The paper ranks by area. Weight is the area that moved, which a sparse chain of flows lacks.
             ranks[mover] = _region(movers, listed, labels, labels[mover])[5] << 24 | int(labels[mover])
-    sync()
-    for mover in lanes(listed):
+    syncthreads()
+    for mover in block_stride(listed):
         place = 0
         for other in range(listed):
             place += ranks[other] > ranks[mover]
@@ -151,8 +151,8 @@ def paint_regions(
 ) -> None:
     """`field` is the flow in full-size pixels. A region lends its own to blocks that did not follow it."""
     scale, half = optics[SCALE], f32(BLOCK / 2)
-    for row in jobs(flow.shape[1]):
-        for column in lanes(flow.shape[2]):
+    for row in grid_stride(flow.shape[1]):
+        for column in block_stride(flow.shape[2]):
             x, y, reach = (
                 (f32(BLOCK * column) + half) * scale,
                 (f32(BLOCK * row) + half) * scale,

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy import float32 as f32
 
+from ..simt import block_index, block_stride, grid_stride, helper, kernel, syncthreads
 from ..stereo import patches as field
-from ..team import helper, jobs, kernel, lanes, sync, team_number
 from .matching import inherited
 
 VOTE_FIELDS = 5
@@ -32,19 +32,19 @@ def _around(votes: np.ndarray, part: int, column: int) -> f32:
 @kernel
 def fill_flow(matches: np.ndarray, coarser: np.ndarray, scratch: np.ndarray, flow: np.ndarray) -> None:
     """`scratch` is [team, VOTE_FIELDS, column + 1], with zeros at both ends."""
-    rows, columns, votes = flow.shape[1], flow.shape[2], scratch[team_number()]
-    for row in jobs(rows):
+    rows, columns, votes = flow.shape[1], flow.shape[2], scratch[block_index()]
+    for row in grid_stride(rows):
         above, below = max(row - 1, 0) * columns, min(row + 1, rows - 1) * columns
-        sync()
-        for column in lanes(columns):
+        syncthreads()
+        for column in block_stride(columns):
             a, b = _vote(matches, above + column, True), _vote(matches, below + column, True)
             c, i = _vote(matches, row * columns + column, True), np.uintp(column + 1)
             votes[0, i], votes[1, i], votes[2, i] = a[0] + b[0] + c[0], a[1] + b[1] + c[1], a[2] + b[2] + c[2]
             votes[3, i], votes[4, i] = a[3] + b[3] + c[3], a[4] + b[4] + c[4]
-        for column in lanes(columns):
+        for column in block_stride(columns):
             flow[0, row, column], flow[1, row, column] = inherited(coarser, row, column)
-        sync()
-        for column in lanes(columns):
+        syncthreads()
+        for column in block_stride(columns):
             own = _vote(matches, row * columns + column, False)
             xx, xy = own[0] + _around(votes, 0, column) + _INHERITED, own[1] + _around(votes, 1, column)
             yy = own[2] + _around(votes, 2, column) + _INHERITED
@@ -70,12 +70,12 @@ def find_scenery(flow: np.ndarray, scenery: np.ndarray) -> None:
     Blocks to either side stand in for those that would lie above the picture.
     """
     last, last_column = flow.shape[1] - 1, flow.shape[2] - 1
-    for row in jobs(flow.shape[1]):
+    for row in grid_stride(flow.shape[1]):
         for axis in range(2):
             far_up, up = flow[axis, max(row - 2 * _SPACING, 0)], flow[axis, max(row - _SPACING, 0)]
             down, far_down = flow[axis, min(row + _SPACING, last)], flow[axis, min(row + 2 * _SPACING, last)]
             own = flow[axis, row]
-            for column in lanes(flow.shape[2]):
+            for column in block_stride(flow.shape[2]):
                 a = far_up[column] if row >= 2 * _SPACING else own[max(column - 2 * _SPACING, 0)]
                 b = up[column] if row >= _SPACING else own[min(column + 2 * _SPACING, last_column)]
                 scenery[axis, row, column] = _median(a, b, own[column], down[column], far_down[column])

@@ -12,9 +12,9 @@ from numpy import float32 as f32
 from numpy import int16, int32, uint16
 
 from ..records import where_it_was
+from ..simt import at, block_stride, block_sum, grid_stride, helper, is_first_thread, kernel, put
 from ..stereo import patches as field
 from ..stereo.retina import level_top
-from ..team import at, helper, jobs, kernel, lanes, leads, put, total
 
 BLOCK = 8
 _RUN = 4 * BLOCK  # bytes in half a block
@@ -27,9 +27,9 @@ _ZERO, _HALF, _ONE = f32(0), f32(0.5), f32(1)
 @kernel
 def stack_rows(grey: np.ndarray, frames: np.ndarray, stacks: np.ndarray) -> None:
     height, width = grey.shape[0] // 2, grey.shape[1]
-    for y in jobs(grey.shape[0] - 3):
+    for y in grid_stride(grey.shape[0] - 3):
         a, b, c, d, stack = grey[y], grey[y + 1], grey[y + 2], grey[y + 3], stacks[frames[0] & 1, y]
-        for x in lanes(width if y < height else width // 2):
+        for x in block_stride(width if y < height else width // 2):
             put(stack, 4 * x, at(a, x))
             put(stack, 4 * x + 1, at(b, x))
             put(stack, 4 * x + 2, at(c, x))
@@ -49,7 +49,7 @@ def _texture(now: np.ndarray, left: int, top: int) -> tuple:
     """A block's mean slopes, the sums of their products about those means, and its brightness."""
     level = sum_x = sum_y = int16(0)
     xx = xy = yy = int32(0)
-    for i in lanes(_RUN):
+    for i in block_stride(_RUN):
         (ax, ay), (bx, by) = _slopes(now, top, 4 * left + i), _slopes(now, top + 4, 4 * left + i)
         level = int16(level + at(now[np.uintp(top)], 4 * left + i) + at(now[np.uintp(top + 4)], 4 * left + i))
         sum_x, sum_y = int16(sum_x + ax + bx), int16(sum_y + ay + by)
@@ -58,10 +58,14 @@ def _texture(now: np.ndarray, left: int, top: int) -> tuple:
             int32(xy + ax * ay + bx * by),
             int32(yy + ay * ay + by * by),
         )
-    all_x, all_y = f32(total(int32(sum_x))), f32(total(int32(sum_y)))
+    all_x, all_y = f32(block_sum(int32(sum_x))), f32(block_sum(int32(sum_y)))
     mean_x, mean_y = all_x * _PER_PIXEL, all_y * _PER_PIXEL
-    spread = f32(total(xx)) - all_x * mean_x, f32(total(xy)) - all_x * mean_y, f32(total(yy)) - all_y * mean_y
-    return mean_x, mean_y, spread[0], spread[1], spread[2], f32(total(int32(level)))
+    spread = (
+        f32(block_sum(xx)) - all_x * mean_x,
+        f32(block_sum(xy)) - all_x * mean_y,
+        f32(block_sum(yy)) - all_y * mean_y,
+    )
+    return mean_x, mean_y, spread[0], spread[1], spread[2], f32(block_sum(int32(level)))
 
 
 @helper
@@ -89,7 +93,7 @@ def _compare(
     weights = uint16(max(int(256 - right - below - both), 0)), uint16(right), uint16(below), uint16(both)
     row, from_row = offset + top, offset + from_y
     brighter = error = pull_x = pull_y = int32(0)
-    for i in lanes(_RUN):
+    for i in block_stride(_RUN):
         here, there = 4 * left + i, 4 * from_x + i
         a = _wrong(now, row, here, before, from_row, there, weights)
         b = _wrong(now, row + 4, here, before, from_row + 4, there, weights)
@@ -97,13 +101,13 @@ def _compare(
         brighter, error = int32(brighter + int16(a + b)), int32(error + a * a + b * b)
         pull_x, pull_y = int32(pull_x + a * ax + b * bx), int32(pull_y + a * ay + b * by)
     quarter = f32(0.25)
-    brightening = f32(total(brighter)) * quarter
+    brightening = f32(block_sum(brighter)) * quarter
     return (
-        f32(total(error)) * f32(1 / 16) - brightening * brightening * _PER_PIXEL,
+        f32(block_sum(error)) * f32(1 / 16) - brightening * brightening * _PER_PIXEL,
         flow_x,
         flow_y,
-        f32(total(pull_x)) * quarter - brightening * texture[0],
-        f32(total(pull_y)) * quarter - brightening * texture[1],
+        f32(block_sum(pull_x)) * quarter - brightening * texture[0],
+        f32(block_sum(pull_y)) * quarter - brightening * texture[1],
         brightening,
     )
 
@@ -164,9 +168,9 @@ def match_blocks(
     now, before = stacks[frames[0] & 1], stacks[1 - (frames[0] & 1)]
     height, width, size = stacks.shape[1] // 2, stacks.shape[2] // 4, f32(1 << level)
     last_x, last_y = (width >> level) - BLOCK - 1, (height >> level) - BLOCK - 1
-    for job in jobs(hidden.size):
-        row = int(int32(np.uint32(job) // np.uint32(hidden.shape[1])))
-        column = job - row * hidden.shape[1]
+    for item in grid_stride(hidden.size):
+        row = int(int32(np.uint32(item) // np.uint32(hidden.shape[1])))
+        column = item - row * hidden.shape[1]
         left, top = min(max(BLOCK * column, 1), last_x), min(max(BLOCK * row, 1), last_y)
         block = left, top, last_x, last_y, level_top(height, level)
         x, y = f32(left) + f32(3.5), f32(top) + f32(3.5)
@@ -200,8 +204,10 @@ def match_blocks(
                     break
                 best = tried
             sharp = _sharpness(texture, best[0])
-        if leads():
-            matches[field.AT_X, job], matches[field.AT_Y, job] = x, y
-            matches[field.WAS_X, job], matches[field.WAS_Y, job] = x - flow_x, y - flow_y
-            matches[field.SHARP_XX, job], matches[field.SHARP_XY, job], matches[field.SHARP_YY, job] = sharp
-            matches[field.LEVEL, job], matches[field.LEVEL_BEFORE, job] = brightness, brightness - best[5]
+        if is_first_thread():
+            matches[field.AT_X, item], matches[field.AT_Y, item] = x, y
+            matches[field.WAS_X, item], matches[field.WAS_Y, item] = x - flow_x, y - flow_y
+            matches[field.SHARP_XX, item], matches[field.SHARP_XY, item], matches[field.SHARP_YY, item] = (
+                sharp
+            )
+            matches[field.LEVEL, item], matches[field.LEVEL_BEFORE, item] = brightness, brightness - best[5]

@@ -9,8 +9,22 @@ from numpy import float32 as f32
 from numpy import int32, uint8, uint16
 
 from ..records import CELL, LIGHT, where_it_was
+from ..simt import (
+    add_narrow,
+    at,
+    atomic_add,
+    block_max,
+    block_stride,
+    block_sum,
+    floor,
+    grid_stride,
+    helper,
+    is_first_thread,
+    kernel,
+    put,
+    syncthreads,
+)
 from ..stereo.change import compare_tile, tile_corner
-from ..team import add_to, added, at, floor, greatest, helper, jobs, kernel, lanes, leads, put, sync, total
 from .filling import tile_flow
 from .matching import BLOCK
 
@@ -38,12 +52,12 @@ def find_stir(
     stir: np.ndarray,
 ) -> None:
     """As `stereo.change.find_change`, with the scenery's flow in place of a depth map."""
-    for tile in jobs(stir.size // 2):
+    for tile in grid_stride(stir.size // 2):
         x, y = tile_corner(tile, hidden.shape[1])
         flow_x, flow_y = tile_flow(scenery, x, y)
         place = f32(-1) if hidden[np.uintp(y >> 3), np.uintp(x >> 3)] else f32(x) - flow_x, f32(y) - flow_y
         sums = compare_tile(colour, x, y, before, place, motion[LIGHT], change)
-        if leads():
+        if is_first_thread():
             stir[2 * tile], stir[2 * tile + 1] = sums
 
 
@@ -51,17 +65,17 @@ def find_stir(
 def list_movers(stir: np.ndarray, count: np.ndarray, movers: np.ndarray) -> None:
     """The tiles that changed most, in any order. One team does it all."""
     least, listed = _MIN_STIR, MAX_MOVERS + 1
-    if leads():
+    if is_first_thread():
         count[0] = 0
     while listed > MAX_MOVERS:
         least, stirred = least + least // 4, 0
-        for tile in lanes(stir.size // 2):
+        for tile in block_stride(stir.size // 2):
             stirred += at(stir, 2 * tile) + at(stir, 2 * tile + 1) >= least
-        listed = total(stirred)
-    sync()
-    for tile in lanes(stir.size // 2):
+        listed = block_sum(stirred)
+    syncthreads()
+    for tile in block_stride(stir.size // 2):
         if at(stir, 2 * tile) + at(stir, 2 * tile + 1) >= least:
-            movers[TILE, add_to(count, 0, 1)] = tile
+            movers[TILE, atomic_add(count, 0, 1)] = tile
 
 
 @helper
@@ -72,7 +86,7 @@ def _cost(view: tuple, flow_x: int, flow_y: int) -> int:
     if not (0 <= left <= colour.shape[1] // 4 - BLOCK and 0 <= top <= colour.shape[0] - CELL):
         return _NEVER
     cost = int32(0)
-    for i in lanes(_TILE_BYTES):
+    for i in block_stride(_TILE_BYTES):
         column = uint16(0)
         for row in range(CELL):
             now, then = (
@@ -81,8 +95,8 @@ def _cost(view: tuple, flow_x: int, flow_y: int) -> int:
             )
             unlike = min(uint8(max(now, then) - min(now, then)), uint8(_UNLIKE))
             column = uint16(column + uint16(unlike) * uint16(at(changed, row * _TILE_BYTES + i)))
-        cost = added(cost, column)
-    return int(total(cost))
+        cost = add_narrow(cost, column)
+    return int(block_sum(cost))
 
 
 @helper
@@ -112,14 +126,14 @@ def _search(view: tuple, start: tuple, still: tuple, weight: int) -> tuple:
 def _extent(changed: np.ndarray) -> tuple:
     """Of a tile's pixels that changed at least half as much as the most: left, top, and their ends."""
     peak = from_right = from_bottom = right = bottom = 0
-    for i in lanes(BLOCK * CELL):
+    for i in block_stride(BLOCK * CELL):
         peak = max(peak, at(changed, 4 * i) + at(changed, 4 * i + 1) + at(changed, 4 * i + 2))
-    peak = greatest(peak)
-    for i in lanes(BLOCK * CELL):
+    peak = block_max(peak)
+    for i in block_stride(BLOCK * CELL):
         if 2 * (at(changed, 4 * i) + at(changed, 4 * i + 1) + at(changed, 4 * i + 2)) >= peak:
             from_right, from_bottom = max(from_right, BLOCK - (i & 7)), max(from_bottom, CELL - (i >> 3))
             right, bottom = max(right, (i & 7) + 1), max(bottom, (i >> 3) + 1)
-    return BLOCK - greatest(from_right), CELL - greatest(from_bottom), greatest(right), greatest(bottom)
+    return BLOCK - block_max(from_right), CELL - block_max(from_bottom), block_max(right), block_max(bottom)
 
 
 @helper
@@ -147,7 +161,7 @@ def follow_movers(
     count: np.ndarray,
     movers: np.ndarray,
 ) -> None:
-    for mover in jobs(count[0]):
+    for mover in grid_stride(count[0]):
         tile = movers[TILE, mover]
         x, y = tile_corner(tile, flow.shape[2])
         changed, weight = change[y >> 2, x >> 3], int(at(stir, 2 * tile) + at(stir, 2 * tile + 1))
@@ -161,7 +175,7 @@ def follow_movers(
             as_scenery = min(as_scenery, _cost(view, beside[0], beside[1]))
         cost, flow_x, flow_y = _search(view, _rounded(tile_flow(flow, x, y)), still, weight)
         left, top, right, bottom = _extent(changed)
-        if leads():
+        if is_first_thread():
             movers[LEFT, mover], movers[TOP, mover] = x + left, y + top
             movers[RIGHT, mover], movers[BOTTOM, mover] = x + right, y + bottom
             movers[FLOW_X, mover], movers[FLOW_Y, mover] = flow_x - still[0], flow_y - still[1]
@@ -172,8 +186,8 @@ def follow_movers(
 
 @kernel
 def keep_frame(colour: np.ndarray, before: np.ndarray, frames: np.ndarray) -> None:
-    for y in jobs(colour.shape[0]):
-        if y == 0 and leads():
+    for y in grid_stride(colour.shape[0]):
+        if y == 0 and is_first_thread():
             frames[0] += 1
-        for i in lanes(colour.shape[1]):
+        for i in block_stride(colour.shape[1]):
             put(before[y], i, at(colour[y], i))

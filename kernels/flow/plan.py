@@ -6,11 +6,11 @@ import numpy as np
 from numpy import float32, int16, int32, uint8
 
 from .. import records
-from ..program import Step
+from ..program import KernelLaunch
 from ..records import CELL
+from ..simt import WARP
 from ..stereo import change, patches, retina
 from ..stereo.plan import Buffers
-from ..team import WARP
 from . import clustering, filling, matching, movers, turning
 from .matching import BLOCK
 
@@ -73,7 +73,7 @@ class FlowPlan(Buffers):
             self.expected[records.SIGMA + 3 + axis] = _HEADING_SIGMA
         return self.expected
 
-    def steps(self) -> List[Step]:
+    def steps(self) -> List[KernelLaunch]:
         """All but `last_step`."""
         height, step = len(self.colour), self.step
         steps = [
@@ -87,12 +87,12 @@ class FlowPlan(Buffers):
             scratch = np.zeros((len(hidden), filling.VOTE_FIELDS, hidden.shape[1] + 2), float32)
             pictures = self.stacks, self.frames, int32(level), coarser
             steps += [
-                Step(
+                KernelLaunch(
                     matching.match_blocks,
                     (*pictures, self.expected, self.optics, hidden, matches),
                     hidden.size,
                 ),
-                Step(filling.fill_flow, (matches, coarser, scratch, flow), len(hidden), 2 * WARP),
+                KernelLaunch(filling.fill_flow, (matches, coarser, scratch, flow), len(hidden), 2 * WARP),
             ]
             coarser = flow
         return [
@@ -106,7 +106,7 @@ class FlowPlan(Buffers):
             step(clustering.paint_regions, len(self.hidden), 2 * WARP),
         ]
 
-    def last_step(self) -> Step:
+    def last_step(self) -> KernelLaunch:
         return self.step(movers.keep_frame, len(self.colour), 256)
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from numpy import float32 as f32
 
 from ..records import LIGHT, SUPPORT, TRAVEL
+from ..simt import block_stride, block_sum, helper, is_first_thread, kernel, syncthreads, warp_sum
 from ..stereo import patches as field
 from ..stereo.egomotion import FEWEST_PATCHES, equations, improved, plus, times, with_equation
-from ..team import float_total, helper, kernel, lanes, leads, sync, total
 
 SAMPLES = 256
 _ROUNDS = 5
@@ -46,17 +46,17 @@ def solve_turn(
     motion: np.ndarray,
 ) -> None:
     """Uses the `chosen` blocks. In `expected`, the travel and its sigmas are the heading's."""
-    for sample in lanes(SAMPLES):
+    for sample in block_stride(SAMPLES):
         for part in range(field.PATCH_FIELDS):
             samples[part, sample] = _ONE if part == field.NEARNESS else matches[part, chosen[sample]]
     guess = expected[0], expected[1], expected[2], heading[0], heading[1], _ZERO, _ZERO
-    sync()
+    syncthreads()
     blank = _ZERO, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO
     for attempt in range(_ROUNDS):
         # Every match counts at first; those on moving things are then squeezed out.
         tolerance = f32(4 + (20000 >> 4 * attempt))
         system = blank, blank, blank, blank, blank, blank
-        for sample in lanes(SAMPLES):
+        for sample in block_stride(SAMPLES):
             across, along = _across_and_along(samples, sample, guess, optics)
             weight = tolerance / (tolerance + across[6] * across[6])
             # What moves most would have the most say in the heading, and is likeliest to move by itself.
@@ -65,7 +65,7 @@ def solve_turn(
             system = with_equation(with_equation(system, times(across, weight)), times(along, far))
         guess = improved(system, expected, guess)
     agreeing, level, level_before = 0, _ZERO, _ZERO
-    for sample in lanes(SAMPLES):
+    for sample in block_stride(SAMPLES):
         off = _across_and_along(samples, sample, guess, optics)[0][6]
         agrees = (samples[field.SHARP_XX, sample] + samples[field.SHARP_YY, sample] > _ONE) & (
             abs(off) < f32(4)
@@ -73,8 +73,8 @@ def solve_turn(
         agreeing += agrees
         level += samples[field.LEVEL, sample] * f32(agrees)
         level_before += samples[field.LEVEL_BEFORE, sample] * f32(agrees)
-    agreeing, light = total(agreeing), float_total(level) / max(float_total(level_before), _ONE)
-    if leads():
+    agreeing, light = block_sum(agreeing), warp_sum(level) / max(warp_sum(level_before), _ONE)
+    if is_first_thread():
         trusted = agreeing >= FEWEST_PATCHES and abs(guess[0]) + abs(guess[1]) + abs(guess[2]) < _ONE
         motion[SUPPORT], motion[LIGHT] = (f32(agreeing), light) if trusted else (_ZERO, _ONE)
         for axis in range(TRAVEL):

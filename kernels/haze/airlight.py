@@ -6,8 +6,8 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import int32, int64
 
-from ..program import Step
-from ..team import add_to, jobs, kernel, lanes, leads, sync, total
+from ..program import KernelLaunch
+from ..simt import atomic_add, block_stride, block_sum, grid_stride, is_first_thread, kernel, syncthreads
 
 _TOP_BIN = 4 * 255  # every 8-bit level has a bin of its own
 _UNIT = 1 << 16
@@ -18,38 +18,38 @@ _MIN_SKY = 100  # a sky under one part in this many is no sky
 
 def finding_airlight(
     rank: np.ndarray, worth: np.ndarray, sky: np.ndarray, pixels: int, share: float, airlight: np.ndarray
-) -> List[Step]:
+) -> List[KernelLaunch]:
     """The mean `worth` of the top `pixels`, or `share` if that is more, in the sky or else in all.
 
     The maps are [1, y, x], from 0 to 1. Pixels that tie for the last place share it.
     """
     bins = np.zeros((2, 2, _TOP_BIN + 1), int64)
     return [
-        Step(tally, (rank, worth, sky, bins), rank.shape[1], 256),
-        Step(pick, (bins, int32(pixels), f32(share), airlight), 1, 256),
+        KernelLaunch(tally, (rank, worth, sky, bins), rank.shape[1], 256),
+        KernelLaunch(pick, (bins, int32(pixels), f32(share), airlight), 1, 256),
     ]
 
 
 @kernel
 def tally(rank: np.ndarray, worth: np.ndarray, sky: np.ndarray, bins: np.ndarray) -> None:
-    for y in jobs(rank.shape[1]):
-        for x in lanes(rank.shape[2]):
+    for y in grid_stride(rank.shape[1]):
+        for x in block_stride(rank.shape[2]):
             place, region = int32(rank[0, y, x] * f32(_TOP_BIN) + f32(0.5)), int32(sky[0, y, x])
-            add_to(bins[region, _COUNT], place, int64(1))
-            add_to(bins[region, _WORTH], place, int64(worth[0, y, x] * f32(_UNIT) + f32(0.5)))
+            atomic_add(bins[region, _COUNT], place, int64(1))
+            atomic_add(bins[region, _WORTH], place, int64(worth[0, y, x] * f32(_UNIT) + f32(0.5)))
 
 
 @kernel
 def pick(bins: np.ndarray, pixels: int, share: float, airlight: np.ndarray) -> None:
     """Empties the bins too."""
-    for _ in jobs(1):
+    for _ in grid_stride(1):
         in_sky = in_all = 0
-        for place in lanes(_TOP_BIN + 1):
+        for place in block_stride(_TOP_BIN + 1):
             in_sky += bins[_SKY, _COUNT, place]
             in_all += bins[_SKY, _COUNT, place] + bins[_GROUND, _COUNT, place]
-        in_sky, in_all = total(in_sky), total(in_all)
+        in_sky, in_all = block_sum(in_sky), block_sum(in_all)
         ground = 1 if in_sky * _MIN_SKY < in_all else 0
-        if leads():
+        if is_first_thread():
             among = f32(in_all if ground else in_sky)
             wanted = left = min(max(f32(pixels), share * among), among)
             worth = f32(0)
@@ -62,7 +62,7 @@ def pick(bins: np.ndarray, pixels: int, share: float, airlight: np.ndarray) -> N
                     )
                     left -= taken
             airlight[0] = max(worth / (wanted * f32(_UNIT)), f32(1 / 255))
-        sync()
-        for place in lanes(_TOP_BIN + 1):
+        syncthreads()
+        for place in block_stride(_TOP_BIN + 1):
             for region in range(2):
                 bins[region, _COUNT, place] = bins[region, _WORTH, place] = 0

@@ -5,7 +5,7 @@ from typing import Tuple
 import numpy as np
 from numpy import uint8, uint16
 
-from ..team import at, helper, jobs, kernel, lanes, put, sync, team_number
+from ..simt import at, block_index, block_stride, grid_stride, helper, kernel, put, syncthreads
 
 OFF, ON = 0, 3  # the first of each one's three planes
 _ALONG = 40  # cells on the longer side, so that the result does not depend on the picture's size
@@ -32,24 +32,24 @@ def survey(image: np.ndarray, offs: np.ndarray, ons: np.ndarray, cells: np.ndarr
     """Fills uint8 cells[plane, row, column] from means of 2x2 pixels, which noise sways less than one."""
     height, width = image.shape[0], image.shape[1] // 3
     down, across = cells.shape[1], cells.shape[2]
-    off, on = offs[team_number()], ons[team_number()]
-    for row in jobs(down):
+    off, on = offs[block_index()], ons[block_index()]
+    for row in grid_stride(down):
         top = row * height // down
         tall = (row + 1) * height // down - top
         pairs = min(tall // 2, _ROW_PAIRS)
-        for i in lanes(3 * width - 3):
+        for i in block_stride(3 * width - 3):
             put(off, i, 255)
             put(on, i, 0)
         for pair in range(pairs):
             upper, lower = image[top + pair * tall // pairs], image[top + pair * tall // pairs + 1]
-            for i in lanes(3 * width - 3):
+            for i in block_stride(3 * width - 3):
                 four = uint16(at(upper, i) + at(lower, i) + at(upper, i + 3) + at(lower, i + 3) + 2)
                 put(off, i, min(uint8(at(off, i)), uint8(four >> 2)))
                 put(on, i, max(uint8(at(on, i)), uint8(four >> 2)))
-        sync()
-        for column in lanes(across):
+        syncthreads()
+        for column in block_stride(across):
             first, end = 3 * (column * width // across), 3 * ((column + 1) * width // across - 1)
             for colour in range(3):
                 darkest, brightest = _extremes(off, on, first + colour, end)
                 cells[OFF + colour, row, column], cells[ON + colour, row, column] = darkest, brightest
-        sync()
+        syncthreads()

@@ -4,11 +4,11 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import int32, uintp
 
-from ..program import Step
-from ..team import helper, jobs, kernel, lanes, sync, team_number, tuned
+from ..program import KernelLaunch
+from ..simt import block_index, block_stride, grid_stride, helper, kernel, per_backend, syncthreads
 
 SUM, LEAST, GREATEST = range(3)
-_MAX_TEAMS = 256
+_MAX_BLOCKS = 256
 _GPU_BAND, _GPU_RUN = 8, 8  # rows and columns over which a running sum runs there
 
 
@@ -19,23 +19,23 @@ def gaussian(sigma: float, reach: int) -> np.ndarray:
 
 def _scratch(planes: np.ndarray, reach: int) -> np.ndarray:
     count, height, width = planes.shape
-    return np.zeros((min(count * height, _MAX_TEAMS), width + 2 * reach), f32)
+    return np.zeros((min(count * height, _MAX_BLOCKS), width + 2 * reach), f32)
 
 
-def blurring(planes: np.ndarray, down: np.ndarray, across: np.ndarray, blurred: np.ndarray) -> Step:
+def blurring(planes: np.ndarray, down: np.ndarray, across: np.ndarray, blurred: np.ndarray) -> KernelLaunch:
     rows = _scratch(planes, len(across) // 2)
-    return Step(sweep, (planes, down, across, int32(SUM), rows, blurred), len(rows), 256)
+    return KernelLaunch(sweep, (planes, down, across, int32(SUM), rows, blurred), len(rows), 256)
 
 
-def spreading(planes: np.ndarray, how: int, reach: int, out: np.ndarray) -> Step:
+def spreading(planes: np.ndarray, how: int, reach: int, out: np.ndarray) -> KernelLaunch:
     """The LEAST or the GREATEST in a square."""
     rows, window = _scratch(planes, reach), np.ones(2 * reach + 1, f32)
-    return Step(sweep, (planes, window, window, int32(how), rows, out), len(rows), 256)
+    return KernelLaunch(sweep, (planes, window, window, int32(how), rows, out), len(rows), 256)
 
 
-def averaging(planes: np.ndarray, reach: int, means: np.ndarray) -> Step:
+def averaging(planes: np.ndarray, reach: int, means: np.ndarray) -> KernelLaunch:
     rows = _scratch(planes, reach)
-    return Step(box, (planes, int32(reach), rows, means), len(rows), 256)
+    return KernelLaunch(box, (planes, int32(reach), rows, means), len(rows), 256)
 
 
 @helper
@@ -48,26 +48,26 @@ def _mirrored(index: int, size: int) -> int:
 
 @helper
 def _pad(row: np.ndarray, width: int, reach: int) -> None:
-    sync()
-    for i in lanes(reach):
+    syncthreads()
+    for i in block_stride(reach):
         row[i] = row[reach + _mirrored(i - reach, width)]
         row[reach + width + i] = row[reach + _mirrored(width + i, width)]
-    sync()
+    syncthreads()
 
 
 @helper
 def _fold(source: np.ndarray, tap: int, weight: float, how: int, into: np.ndarray, width: int) -> None:
     if tap == 0:
-        for x in lanes(width):
+        for x in block_stride(width):
             into[x] = weight * source[x]
     elif how == GREATEST:
-        for x in lanes(width):
+        for x in block_stride(width):
             into[x] = source[x] if source[x] > into[x] else into[x]
     elif how == LEAST:
-        for x in lanes(width):
+        for x in block_stride(width):
             into[x] = source[x] if source[x] < into[x] else into[x]
     else:
-        for x in lanes(width):
+        for x in block_stride(width):
             into[x] += weight * source[x]
 
 
@@ -77,16 +77,16 @@ def sweep(
 ) -> None:
     """The SUM weighted by the taps `down` and `across`, or the LEAST or GREATEST under taps of one."""
     count, height, width = planes.shape
-    row, reach = rows[team_number()], across.size // 2
-    for job in jobs(count * height):
-        plane, y = job // height, job % height
+    row, reach = rows[block_index()], across.size // 2
+    for item in grid_stride(count * height):
+        plane, y = item // height, item % height
         for tap in range(down.size):
             source = planes[plane, _mirrored(y + tap - down.size // 2, height)]
             _fold(source, tap, down[tap], how, row[reach:], width)
         _pad(row, width, reach)
         for tap in range(across.size):
             _fold(row[tap:], tap, across[tap], how, out[plane, y], width)
-        sync()
+        syncthreads()
 
 
 @helper
@@ -104,20 +104,23 @@ def _run_along(row: np.ndarray, first: int, end: int, side: int, means: np.ndarr
 def box(planes: np.ndarray, reach: int, rows: np.ndarray, means: np.ndarray) -> None:
     """The mean over a square, by running sums."""
     count, height, width = planes.shape
-    band, run = tuned(128, _GPU_BAND), tuned(width, _GPU_RUN)  # rounding errors start afresh in each
-    bands, row = (height + band - 1) // band, rows[team_number()]
+    band, run = (
+        per_backend(128, _GPU_BAND),
+        per_backend(width, _GPU_RUN),
+    )  # rounding errors start afresh in each
+    bands, row = (height + band - 1) // band, rows[block_index()]
     columns = row[reach:]
-    for job in jobs(count * bands):
-        plane, top = planes[job // bands], job % bands * band
+    for item in grid_stride(count * bands):
+        plane, top = planes[item // bands], item % bands * band
         for tap in range(2 * reach + 1):
             _fold(plane[_mirrored(top + tap - reach, height)], tap, f32(1), SUM, columns, width)
         for y in range(top, min(top + band, height)):
             _pad(row, width, reach)
-            for part in lanes((width + run - 1) // run):
+            for part in block_stride((width + run - 1) // run):
                 _run_along(
-                    row, part * run, min(part * run + run, width), 2 * reach + 1, means[job // bands, y]
+                    row, part * run, min(part * run + run, width), 2 * reach + 1, means[item // bands, y]
                 )
-            sync()
+            syncthreads()
             coming, going = plane[_mirrored(y + reach + 1, height)], plane[_mirrored(y - reach, height)]
-            for x in lanes(width):
+            for x in block_stride(width):
                 columns[x] += coming[x] - going[x]

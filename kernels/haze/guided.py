@@ -6,8 +6,8 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import int32
 
-from ..program import Step
-from ..team import at, helper, jobs, kernel, lanes, put
+from ..program import KernelLaunch
+from ..simt import at, block_stride, grid_stride, helper, kernel, put
 from .filters import averaging
 from .restore import to_byte
 
@@ -25,7 +25,7 @@ def recovering(
     airlight: np.ndarray,
     folds: bool,
     clear: np.ndarray,
-) -> List[Step]:
+) -> List[KernelLaunch]:
     """`greys` holds the guide and its square, and `rough` the transmission and that times the guide.
 
     A result below black is mirrored if `folds`, and otherwise black.
@@ -34,9 +34,9 @@ def recovering(
     return [
         averaging(greys, REACH_PX, grey_means),
         averaging(rough, REACH_PX, means),
-        Step(fit_lines, (grey_means, means, rough), len(hazy), 256),
+        KernelLaunch(fit_lines, (grey_means, means, rough), len(hazy), 256),
         averaging(rough, REACH_PX, means),
-        Step(recover, (hazy, greys, means, airlight, f32(folds), clear), len(hazy), 256),
+        KernelLaunch(recover, (hazy, greys, means, airlight, f32(folds), clear), len(hazy), 256),
     ]
 
 
@@ -56,9 +56,9 @@ def on_and_off(row: np.ndarray, x: int) -> Any:
 
 @kernel
 def make_guide(image: np.ndarray, greys: np.ndarray) -> None:
-    for y in jobs(len(image)):
+    for y in grid_stride(len(image)):
         row, grey, square = image[y], greys[0, y], greys[1, y]
-        for x in lanes(grey.size):
+        for x in block_stride(grey.size):
             blue, green, red = colours_at(row, x)
             level = f32(0.114) * blue + f32(0.587) * green + f32(0.299) * red
             grey[x], square[x] = level, level * level
@@ -67,8 +67,8 @@ def make_guide(image: np.ndarray, greys: np.ndarray) -> None:
 @kernel
 def fit_lines(grey_means: np.ndarray, means: np.ndarray, lines: np.ndarray) -> None:
     """The slope and the intercept of transmission against grey, in each window."""
-    for y in jobs(lines.shape[1]):
-        for x in lanes(lines.shape[2]):
+    for y in grid_stride(lines.shape[1]):
+        for x in block_stride(lines.shape[2]):
             grey, mean = grey_means[0, y, x], means[0, y, x]
             slope = (means[1, y, x] - grey * mean) / (grey_means[1, y, x] - grey * grey + f32(EPSILON))
             lines[0, y, x], lines[1, y, x] = slope, mean - slope * grey
@@ -89,9 +89,9 @@ def recover(
     clear: np.ndarray,
 ) -> None:
     air = airlight[0]
-    for y in jobs(len(image)):
+    for y in grid_stride(len(image)):
         row, out, grey, slope, intercept = image[y], clear[y], greys[0, y], lines[0, y], lines[1, y]
-        for x in lanes(grey.size):
+        for x in block_stride(grey.size):
             through = slope[x] * grey[x] + intercept[x]
             through = through if through > f32(MIN_TRANSMISSION) else f32(MIN_TRANSMISSION)
             gain = f32(1) / (through if through < f32(1) else f32(1))

@@ -5,8 +5,8 @@ from typing import List
 import numpy as np
 from numpy import float32 as f32
 
-from ..program import Step
-from ..team import jobs, kernel, lanes
+from ..program import KernelLaunch
+from ..simt import block_stride, grid_stride, kernel
 from .airlight import finding_airlight
 from .filters import GREATEST, LEAST, averaging, blurring, gaussian, spreading
 from .guided import make_guide, maps_like, on_and_off, recovering
@@ -18,16 +18,16 @@ PATCH_REACH_PX = 7
 BIPOLAR, CENTRE, SURROUND, SKY_EDGE = gaussian(1.4, 3), gaussian(0.8, 3), gaussian(0.7, 3), gaussian(5, 15)
 
 
-def by_retina(hazy: np.ndarray, clear: np.ndarray) -> List[Step]:
+def by_retina(hazy: np.ndarray, clear: np.ndarray) -> List[KernelLaunch]:
     """The images are uint8 [y, 3x + channel]."""
     on, off, centre, surround, sky, soft_sky = (maps_like(hazy) for _ in range(6))
     greys, rough, airlight = maps_like(hazy, 2), maps_like(hazy, 2), np.ones(1, f32)
     response = (1 / (1 + np.exp(-ALPHA * (np.arange(256) / 255 + BETA)))).astype(f32)
     bipolar, patches = centre, rough  # each is done with before the other is written
     return [
-        Step(make_guide, (hazy, greys), len(hazy), 256),
+        KernelLaunch(make_guide, (hazy, greys), len(hazy), 256),
         averaging(greys, PATCH_REACH_PX, patches),
-        Step(receive, (hazy, response, patches, on, off, sky), len(hazy), 256),
+        KernelLaunch(receive, (hazy, response, patches, on, off, sky), len(hazy), 256),
         blurring(on, BIPOLAR, BIPOLAR, bipolar),
         spreading(bipolar, GREATEST, PATCH_REACH_PX, on),
         blurring(off, BIPOLAR, BIPOLAR, bipolar),
@@ -36,7 +36,7 @@ def by_retina(hazy: np.ndarray, clear: np.ndarray) -> List[Step]:
         blurring(off, SURROUND, SURROUND, surround),
         blurring(sky, SKY_EDGE, SKY_EDGE, soft_sky),
         *finding_airlight(on, on, sky, 1, BRIGHTEST_SHARE, airlight),
-        Step(transmit, (off, centre, surround, soft_sky, greys, airlight, rough), len(hazy), 256),
+        KernelLaunch(transmit, (off, centre, surround, soft_sky, greys, airlight, rough), len(hazy), 256),
         *recovering(hazy, greys, rough, airlight, False, clear),
     ]
 
@@ -51,9 +51,9 @@ def receive(
     sky: np.ndarray,
 ) -> None:
     """Photoreceptors and horizontal cells, and which pixels are sky."""
-    for y in jobs(len(image)):
+    for y in grid_stride(len(image)):
         row = image[y]
-        for x in lanes(on.shape[2]):
+        for x in block_stride(on.shape[2]):
             most, least = on_and_off(row, x)
             on[0, y, x], off[0, y, x] = response[np.uintp(most)], response[np.uintp(least)]
             bright = f32(most) > f32(255 * SKY_BRIGHTNESS)
@@ -74,8 +74,8 @@ def transmit(
 ) -> None:
     """Ganglion cells, and from them the transmission."""
     per_off = f32(OMEGA) / airlight[0]
-    for y in jobs(off.shape[1]):
-        for x in lanes(off.shape[2]):
+    for y in grid_stride(off.shape[1]):
+        for x in block_stride(off.shape[2]):
             through = f32(1) - per_off * (off[0, y, x] + centre[0, y, x] - surround[0, y, x])
             through += sky[0, y, x] * (f32(SKY_TRANSMISSION) - through)
             rough[0, y, x], rough[1, y, x] = through, through * greys[0, y, x]

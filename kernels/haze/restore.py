@@ -7,7 +7,7 @@ from numpy import float32 as f32
 from numpy import int32
 
 from ..resampling import between
-from ..team import at, helper, jobs, kernel, lanes, put
+from ..simt import at, block_stride, grid_stride, helper, kernel, put
 
 TOE = 0.9  # the most of a pixel's darkest colour that may be taken for haze
 FAINT_COLOUR = 13.0  # levels
@@ -16,9 +16,9 @@ FAINT_COLOUR = 13.0  # levels
 @kernel
 def widen(stretch: np.ndarray, wide: np.ndarray) -> None:
     """Interpolates each row of cells to the picture's width."""
-    for row in jobs(len(stretch)):
+    for row in grid_stride(len(stretch)):
         cells, pixels = stretch[row], wide[row]
-        for x in lanes(pixels.size):
+        for x in block_stride(pixels.size):
             before, after, part = between(x, pixels.size, cells.size)
             left, right = cells[np.uintp(before)], cells[np.uintp(after)]
             pixels[x] = left + part * (right - left)
@@ -44,10 +44,10 @@ def restore(image: np.ndarray, wide: np.ndarray, airlight: np.ndarray, clear: np
     per_all = f32(1) / (air_b * air_g * air_r * level)
     per_level, toe = air_b * air_g * air_r * per_all, f32(TOE) * level * per_all
     toe_b, toe_g, toe_r = toe * air_g * air_r, toe * air_b * air_r, toe * air_b * air_g
-    for y in jobs(len(image)):
+    for y in grid_stride(len(image)):
         before, after, part = between(y, len(image), len(wide))
         row, out, upper, lower = image[y], clear[y], wide[before], wide[after]
-        for x in lanes(upper.size):
+        for x in block_stride(upper.size):
             blue, green, red = f32(at(row, 3 * x)), f32(at(row, 3 * x + 1)), f32(at(row, 3 * x + 2))
             # Something dark is near, whatever its cell holds, and must not go black.
             veil = _less(_less(_less(blue * toe_b, green * toe_g), red * toe_r), f32(TOE))

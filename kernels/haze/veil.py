@@ -11,7 +11,16 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import int32
 
-from ..team import greatest, helper, jobs, kernel, lanes, leads, rounded_total, sync
+from ..simt import (
+    block_max,
+    block_stride,
+    block_sum_rounded,
+    grid_stride,
+    helper,
+    is_first_thread,
+    kernel,
+    syncthreads,
+)
 from .cells import OFF, ON
 
 AIRLIGHT, FLOOR, UNEVENNESS, TRUST, SUMMARY_SIZE = 0, 3, 4, 5, 6
@@ -37,7 +46,7 @@ _FINE, _FINEST = 2.0**20, 2.0**48  # a team adds up in integers
 
 @helper
 def _sum(value: Any, scale: Any) -> Any:
-    return rounded_total(value * scale) / scale
+    return block_sum_rounded(value * scale) / scale
 
 
 @helper
@@ -79,24 +88,24 @@ def _find_airlight(cells: np.ndarray, floor: Any, depth: Any, summary: np.ndarra
     """It has the colour of the haziest cells. Returns how pale they are: a deep blue sky is no haze."""
     across, count = cells.shape[2], cells.shape[1] * cells.shape[2]
     haziest = whitest = brightest = 0
-    for i in lanes(count):
+    for i in block_stride(count):
         haziest = max(haziest, _least(_three(cells, OFF, i // across, i % across)))
         whitest = max(whitest, _least(_three(cells, ON, i // across, i % across)))
         brightest = max(brightest, _most(_three(cells, ON, i // across, i % across)))
-    haziest, whitest, brightest = greatest(haziest), greatest(whitest), greatest(brightest)
+    haziest, whitest, brightest = block_max(haziest), block_max(whitest), block_max(brightest)
     say = blue = green = red = f32(0)
-    for i in lanes(count):
+    for i in block_stride(count):
         off, on = _three(cells, OFF, i // across, i % across), _three(cells, ON, i // across, i % across)
         part = f32(max(_least(off) - haziest + _SKY_BAND, 0))
         say += part
         blue += part * f32(off[0] + on[0])
         green += part * f32(off[1] + on[1])
         red += part * f32(off[2] + on[2])
-    each = f32(0.5) / rounded_total(say)
+    each = f32(0.5) / block_sum_rounded(say)
     sky = (
-        max(rounded_total(blue) * each, f32(1)),
-        max(rounded_total(green) * each, f32(1)),
-        max(rounded_total(red) * each, f32(1)),
+        max(block_sum_rounded(blue) * each, f32(1)),
+        max(block_sum_rounded(green) * each, f32(1)),
+        max(block_sum_rounded(red) * each, f32(1)),
     )
     grey, black = (sky[0] + sky[1] + sky[2]) / f32(3), max(floor, f32(20))
     # Exact if the scene runs from black to white. Not all do, so it is one of three guesses.
@@ -105,7 +114,7 @@ def _find_airlight(cells: np.ndarray, floor: Any, depth: Any, summary: np.ndarra
     # Where clear things stand before deep fog, the sky is the airlight, and any other would shade it.
     level += depth * _ramp(f32(1.5) - floor / f32(50)) * (f32(_DULLEST) * grey - level)
     level = min(max(level, f32(_DULLEST) * grey), f32(255))
-    if leads():
+    if is_first_thread():
         summary[AIRLIGHT] = level * (f32(_UNTINTED) + f32(_TINT) * sky[0] / grey)
         summary[AIRLIGHT + 1] = level * (f32(_UNTINTED) + f32(_TINT) * sky[1] / grey)
         summary[AIRLIGHT + 2] = level * (f32(_UNTINTED) + f32(_TINT) * sky[2] / grey)
@@ -116,9 +125,9 @@ def _find_airlight(cells: np.ndarray, floor: Any, depth: Any, summary: np.ndarra
 def weigh(cells: np.ndarray, votes: np.ndarray, summary: np.ndarray) -> None:
     """Each cell's vote on the veil round it, and what holds for the whole picture."""
     across, count = cells.shape[2], cells.shape[1] * cells.shape[2]
-    for _ in jobs(1):
+    for _ in grid_stride(1):
         says = darkness = murk = colours = f32(0)
-        for i in lanes(count):
+        for i in block_stride(count):
             row, column = i // across, i % across
             off, on = _three(cells, OFF, row, column), _three(cells, ON, row, column)
             dark, colour = f32(_least(off)), f32(_most(off) - _least(off))
@@ -148,7 +157,7 @@ def weigh(cells: np.ndarray, votes: np.ndarray, summary: np.ndarray) -> None:
             (murk / says - f32(_PER_COLOUR) * colours - f32(_PER_DARK) * floor) / f32(_MURK) + f32(2)
         )
         pale = _find_airlight(cells, floor, depth, summary)
-        if leads():
+        if is_first_thread():
             summary[FLOOR] = floor
             summary[UNEVENNESS] = f32(0.15) + depth
             summary[TRUST] = pale * says / (says + f32(0.001) * f32(count))
@@ -188,26 +197,26 @@ def settle(
     With `by_rows` a whole row of cells takes the least that any of them calls for.
     """
     down, across = stretch.shape
-    for _ in jobs(1):
+    for _ in grid_stride(1):
         change = f32(0)
-        for i in lanes(down * across):
+        for i in block_stride(down * across):
             row, column = i // across, i % across
             held, wanted[row, column] = stretch[row, column], _wanted(votes, summary, row, column)
             change += abs(f32(1) / (f32(1) + wanted[row, column]) - f32(1) / (f32(1) + held))
         is_cut = _sum(change, f32(_FINE)) * summary[AIRLIGHT + 1] >= limits[CUT] * f32(down * across)
         share, step = (f32(1), f32(1e6)) if is_cut else (limits[SHARE], limits[STEP] * f32(0.5))
-        sync()
+        syncthreads()
         if by_rows:
-            for row in lanes(down):
+            for row in block_stride(down):
                 least = wanted[row, 0]
                 for column in range(across):
                     least = min(least, wanted[row, column])
                 wanted[row, 0] = least
-            sync()
-        for i in lanes(down * across):
+            syncthreads()
+        for i in block_stride(down * across):
             row, column = i // across, i % across
             goal = wanted[row, 0 if by_rows else column]
             stretch[row, column] = _towards(stretch[row, column], goal, share, step / f32(255))
-        for colour in lanes(3):
+        for colour in block_stride(3):
             goal = summary[AIRLIGHT + colour]
             airlight[colour] = _towards(airlight[colour], goal, share, step / f32(MAX_STRETCH))

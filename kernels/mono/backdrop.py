@@ -8,8 +8,8 @@ from numpy import uint16
 
 from ..flow.filling import tile_flow
 from ..records import AREA, CELL, HALF_HEIGHT, HALF_WIDTH, LIGHT, SCALE, X, Y
+from ..simt import at, block_stride, floor, grid_stride, is_first_thread, kernel, put, syncthreads
 from ..stereo.change import tile_corner, tile_source
-from ..team import at, floor, jobs, kernel, lanes, leads, put, sync
 
 _TILE_BYTES = 32
 
@@ -19,11 +19,11 @@ def steady_backdrop(
     colour: np.ndarray, kept: np.ndarray, scenery: np.ndarray, motion: np.ndarray, behind: np.ndarray
 ) -> None:
     """Moves `kept` on by a frame. What has only now come into view is taken from `colour`."""
-    for tile in jobs(scenery.size):
+    for tile in grid_stride(scenery.size):
         x, y = tile_corner(tile, scenery.shape[2])
         flow_x, flow_y = tile_flow(scenery, x, y)
         seen, left, top, weights = tile_source(colour, (f32(x) - flow_x, f32(y) - flow_y), motion[LIGHT])
-        for i in lanes(_TILE_BYTES):
+        for i in block_stride(_TILE_BYTES):
             for row in range(CELL):
                 upper, lower, j = kept[np.uintp(top + row)], kept[np.uintp(top + row + 1)], 4 * left + i
                 mixed = uint16(weights[0] * uint16(at(upper, j)) + weights[1] * uint16(at(upper, j + 4)) + 64)
@@ -49,12 +49,12 @@ def keep_backdrop(
 ) -> None:
     """Also clears the `counts` of seeds for the next frame."""
     zoom, half = f32(1) / optics[SCALE], f32(0.5)
-    for y in jobs(colour.shape[0]):
-        if y == 0 and leads():
+    for y in grid_stride(colour.shape[0]):
+        if y == 0 and is_first_thread():
             counts[0] = 0
-        for i in lanes(colour.shape[1]):
+        for i in block_stride(colour.shape[1]):
             put(kept[y], i, at(colour[y], i))
-        sync()
+        syncthreads()
         for number in range(len(outlines)):
             outline = outlines[number]
             off, tall = f32(y) + half - (outline[Y] + half) * zoom, outline[HALF_HEIGHT] * zoom + f32(1.5)
@@ -62,5 +62,5 @@ def keep_backdrop(
                 wide = (outline[HALF_WIDTH] * zoom + f32(1.5)) * math.sqrt(f32(1) - off * off / (tall * tall))
                 middle = (outline[X] + half) * zoom + half
                 first, end = 4 * max(floor(middle - wide), 0), min(4 * floor(middle + wide), colour.shape[1])
-                for i in lanes(end - first):
+                for i in block_stride(end - first):
                     put(kept[y], first + i, at(behind[y], first + i))

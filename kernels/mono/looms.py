@@ -12,9 +12,20 @@ from numpy import int32
 
 from ..flow.matching import BLOCK
 from ..records import EXPECTED_FIELDS, SCALE, SIGMA, where_it_was
+from ..simt import (
+    at,
+    block_index,
+    block_stride,
+    floor,
+    grid_stride,
+    helper,
+    is_first_thread,
+    kernel,
+    syncthreads,
+    warp_sum,
+)
 from ..stereo.egomotion import improved, times, with_equation
 from ..stereo.retina import level_top
-from ..team import at, float_total, floor, helper, jobs, kernel, lanes, leads, sync, team_number
 from . import fields
 from .swelling import SIZES, half_side_of
 
@@ -53,7 +64,7 @@ def _sample(grey: np.ndarray, warp: tuple, levels: np.ndarray) -> None:
     height, zoom = grey.shape[0] // 2, _ONE / f32(1 << level)
     last_x, last_y = f32(grey.shape[1] >> level) - f32(1.01), f32(height >> level) - f32(1.01)
     top, whole, square = level_top(height, level), _ZERO, _ZERO
-    for i in lanes(AREA):
+    for i in block_stride(AREA):
         a, b = _place(i)
         x = min(max((warp[0] + warp[2] * a + warp[4] * b + _HALF) * zoom - _HALF, _ZERO), last_x)
         y = min(max((warp[1] + warp[3] * a + warp[5] * b + _HALF) * zoom - _HALF, _ZERO), last_y)
@@ -63,9 +74,9 @@ def _sample(grey: np.ndarray, warp: tuple, levels: np.ndarray) -> None:
         below = f32(at(lower, column)) + across * f32(at(lower, column + 1) - at(lower, column))
         value = above + (y - f32(row)) * (below - above)
         levels[i], whole, square = value, whole + value, square + value * value
-    mean = float_total(whole) * f32(1 / AREA)
-    spread = math.sqrt(max(float_total(square) * f32(1 / AREA) - mean * mean, _ONE))
-    for i in lanes(AREA):
+    mean = warp_sum(whole) * f32(1 / AREA)
+    spread = math.sqrt(max(warp_sum(square) * f32(1 / AREA) - mean * mean, _ONE))
+    for i in block_stride(AREA):
         levels[i] = (levels[i] - mean) * (_ONE / spread)
 
 
@@ -73,12 +84,12 @@ def _sample(grey: np.ndarray, warp: tuple, levels: np.ndarray) -> None:
 def _begin(grey: np.ndarray, x: f32, y: f32, half: f32, first: np.ndarray, state: np.ndarray) -> None:
     """`first` is [(level, slope x, slope y), sample]."""
     _sample(grey, (x, y, half, _ZERO, _ZERO, half), first[0])
-    sync()
-    for i in lanes(AREA):
+    syncthreads()
+    for i in block_stride(AREA):
         inside = 0 < i & 15 < 15 and 0 < i >> 4 < 15
         first[1, i] = (first[0, i + 1] - first[0, i - 1]) * f32(_SIDE / 4) if inside else _ZERO
         first[2, i] = (first[0, i + _SIDE] - first[0, i - _SIDE]) * f32(_SIDE / 4) if inside else _ZERO
-    if leads():
+    if is_first_thread():
         state[0], state[1], state[2], state[3], state[4], state[5] = x, y, half, _ZERO, _ZERO, half
         state[_DRIFT], state[_DRIFT + 1], state[_AGE] = _ZERO, _ZERO, f32(1e-6)
 
@@ -109,7 +120,7 @@ def _aligned(warp: tuple, first: np.ndarray, levels: np.ndarray, forecast: np.nd
     """One inverse compositional step (Baker and Matthews), and how large it was."""
     blank = _ZERO, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO
     system = blank, blank, blank, blank, blank, blank
-    for i in lanes(AREA):
+    for i in block_stride(AREA):
         (a, b), gx, gy, wrong = _place(i), first[1, i], first[2, i], first[0, i] - levels[i]
         weight = _ONE / math.sqrt(_ONE + f32(4) * wrong * wrong)
         system = with_equation(system, times((gx, gy, gx * a, gy * a, gx * b, gy * b, wrong), weight))
@@ -128,25 +139,25 @@ def _detail(first: np.ndarray, levels: np.ndarray) -> tuple:
 
     Then the middle of that detail, and how far it spreads, along each axis of the patch.
     """
-    sync()
+    syncthreads()
     xx = xy = yy = ax = ay = bx = by = aa = bb = _ZERO
-    for j in lanes(AREA - 2 * _SIDE):
+    for j in block_stride(AREA - 2 * _SIDE):
         i = j + _SIDE
         (a, b), gx, gy = _place(i), first[1, i], first[2, i]
         hx, hy = levels[i + 1] - levels[i - 1], levels[i + _SIDE] - levels[i - _SIDE]
         x, both, y = gx * hx, _HALF * (gx * hy + gy * hx), gy * hy
         xx, xy, yy, aa, bb = xx + x, xy + both, yy + y, aa + x * a * a, bb + y * b * b
         ax, ay, bx, by = ax + x * a, ay + both * a, bx + both * b, by + y * b
-    xx, xy, yy = float_total(xx) + _ONE, float_total(xy), float_total(yy) + _ONE
-    ax, ay, bx, by = float_total(ax), float_total(ay), float_total(bx), float_total(by)
+    xx, xy, yy = warp_sum(xx) + _ONE, warp_sum(xy), warp_sum(yy) + _ONE
+    ax, ay, bx, by = warp_sum(ax), warp_sum(ay), warp_sum(bx), warp_sum(by)
     # Less what a shift would do as well.
     inverse = _ONE / max(xx * yy - xy * xy, _ONE)
-    across = float_total(aa) - (yy * ax * ax - f32(2) * xy * ax * ay + xx * ay * ay) * inverse
-    down = float_total(bb) - (yy * bx * bx - f32(2) * xy * bx * by + xx * by * by) * inverse
+    across = warp_sum(aa) - (yy * ax * ax - f32(2) * xy * ax * ay + xx * ay * ay) * inverse
+    down = warp_sum(bb) - (yy * bx * bx - f32(2) * xy * bx * by + xx * by * by) * inverse
     a, b = ax / xx, by / yy
     wide, tall = (
-        math.sqrt(max(float_total(aa) / xx - a * a, _ZERO)),
-        math.sqrt(max(float_total(bb) / yy - b * b, _ZERO)),
+        math.sqrt(max(warp_sum(aa) / xx - a * a, _ZERO)),
+        math.sqrt(max(warp_sum(bb) / yy - b * b, _ZERO)),
     )
     return min(across, down) * f32(_SIDE / 4 / AREA), a, b, wide, tall
 
@@ -200,13 +211,13 @@ def follow_looms(
     states: np.ndarray,
     looms: np.ndarray,
 ) -> None:
-    mine = levels[team_number()]
-    for number in jobs(MAX_LOOMS):
+    mine = levels[block_index()]
+    for number in grid_stride(MAX_LOOMS):
         state, loom, first = states[number], looms[number], firsts[number]
         old, age_s = (state[0], state[1], state[2], state[3], state[4], state[5]), state[_AGE]
         drift = state[_DRIFT], state[_DRIFT + 1]
-        sync()
-        if leads():
+        syncthreads()
+        if is_first_thread():
             state[_AGE] = _ZERO
             for part in range(fields.LOOM_FIELDS):
                 loom[part] = _ZERO
@@ -218,16 +229,16 @@ def follow_looms(
             warp, step = _aligned(warp, first, mine, forecast)
             if step < f32(0.02):
                 break
-        for i in lanes(AREA):
+        for i in block_stride(AREA):
             likeness += first[0, i] * mine[i]
-        likeness, detail = float_total(likeness) * f32(1 / AREA), _detail(first, mine)
+        likeness, detail = warp_sum(likeness) * f32(1 / AREA), _detail(first, mine)
         half, (was_x, was_y) = (
             half_side_of(number % SIZES),
             where_it_was(warp[0], warp[1], _ZERO, motion, optics),
         )
         drift, stretches = (drift[0] + was_x - old[0], drift[1] + was_y - old[1]), _stretches(warp, half)
         matched = likeness > _MIN_LIKENESS and detail[0] > _MIN_DETAIL
-        if leads() and matched and _is_looming(grey, warp, half, stretches, drift, age_s):
+        if is_first_thread() and matched and _is_looming(grey, warp, half, stretches, drift, age_s):
             state[0], state[1], state[2], state[3], state[4], state[5] = warp
             state[_DRIFT], state[_DRIFT + 1], state[_AGE] = drift[0], drift[1], age_s
             if stretches[0] + stretches[1] > f32(2) * _MIN_GROWTH:
@@ -238,12 +249,12 @@ def follow_looms(
 def start_looms(grey: np.ndarray, starts: np.ndarray, firsts: np.ndarray, states: np.ndarray) -> None:
     """Each size has every fourth place, and starts a patch in the first that is free."""
     columns = grey.shape[1] // BLOCK
-    for size in jobs(SIZES):
+    for size in grid_stride(SIZES):
         free = -1
         for number in range(MAX_LOOMS - SIZES + size, -1, -SIZES):
             if states[number, _AGE] == _ZERO:
                 free = number
-        sync()
+        syncthreads()
         if free >= 0 and starts[size] >= 0:
             x, y = (
                 f32(starts[size] % columns * BLOCK) + f32(3.5),

@@ -6,19 +6,19 @@ import numpy as np
 from numpy import int32, int64
 
 from ..lgmd import Layers, correlate, to_grey
-from ..program import Step
-from ..team import add_to, jobs, kernel, lanes, leads, total
+from ..program import KernelLaunch
+from ..simt import atomic_add, block_stride, block_sum, grid_stride, is_first_thread, kernel
 
 
 @kernel
 def sum_layer(g: np.ndarray, match: np.ndarray) -> None:
-    for y in jobs(g.shape[1]):
+    for y in grid_stride(g.shape[1]):
         row, whole = g[0, y], int32(0)
-        for x in lanes(len(row)):
+        for x in block_stride(len(row)):
             whole = int32(whole + row[x])
-        whole = total(whole)
-        if leads():
-            add_to(match, 0, int64(whole))
+        whole = block_sum(whole)
+        if is_first_thread():
+            atomic_add(match, 0, int64(whole))
 
 
 class OneEyedLayers(Layers):
@@ -28,4 +28,4 @@ class OneEyedLayers(Layers):
         super().__init__(image, image, None if mask is None else np.concatenate([mask[:1]] * 2), 1)
         right_eye = [step for step in self.steps if step.kernel is to_grey][1]
         self.steps = [step for step in self.steps if step is not right_eye and step.kernel is not correlate]
-        self.steps.append(Step(sum_layer, (self.g, self.match), len(image)))
+        self.steps.append(KernelLaunch(sum_layer, (self.g, self.match), len(image)))

@@ -12,8 +12,19 @@ from numpy import float32 as f32
 from .. import records
 from ..flow.clustering import REGION_FLOWS
 from ..records import CELL, CENTRE_X, CENTRE_Y, FOCAL, SCALE, hinted
+from ..simt import (
+    at,
+    block_index,
+    block_stride,
+    floor,
+    grid_stride,
+    helper,
+    is_first_thread,
+    kernel,
+    put,
+    syncthreads,
+)
 from ..stereo.seeds import is_peak, offer, over_surround, ranked_seed
-from ..team import at, floor, helper, jobs, kernel, lanes, leads, put, sync, team_number
 from .fields import BOLDNESS, OUTLINE_FIELDS, SLIDING
 from .silhouette import refine
 
@@ -32,28 +43,28 @@ def list_stirs(
     stir: np.ndarray, across: int, flags: np.ndarray, counts: np.ndarray, seeds: np.ndarray
 ) -> None:
     """Appends to `seeds`, whose count must start at zero. Their order does not matter."""
-    for row in jobs(stir.size // across - 2):
+    for row in grid_stride(stir.size // across - 2):
         first = (row + 1) * across + 1
-        for i in lanes(across - 2):
+        for i in block_stride(across - 2):
             put(flags, first + i, (at(stir, first + i) >= _MIN_STIR) & is_peak(stir, first + i, across))
-        for i in lanes(across - 2):
+        for i in block_stride(across - 2):
             if at(flags, first + i):
                 offer(0, over_surround(stir, i + 1, row + 1, across), first + i, counts, seeds)
 
 
 @helper
-def _start(job: int, cues: tuple, expected: np.ndarray, motion: np.ndarray, optics: np.ndarray) -> tuple:
+def _start(item: int, cues: tuple, expected: np.ndarray, motion: np.ndarray, optics: np.ndarray) -> tuple:
     """A job's first guess at a shape. It has no width if the job is idle."""
     regions, counts, seeds, across = cues
-    if job < _HINTS:
-        x, y, radius, _ = hinted(expected, job, motion, optics)
+    if item < _HINTS:
+        x, y, radius, _ = hinted(expected, item, motion, optics)
         return _ZERO, x, y, radius, radius
-    if job < _FIRST_SPOT:
-        region, zoom = regions[job - _HINTS], _HALF / optics[SCALE]
+    if item < _FIRST_SPOT:
+        region, zoom = regions[item - _HINTS], _HALF / optics[SCALE]
         wide = (region[2] - region[0]) * zoom if region[REGION_FLOWS] > _ONE else _ZERO
         x, y = (region[0] + region[2]) * zoom - _HALF, (region[1] + region[3]) * zoom - _HALF
         return _ZERO, x, y, wide, (region[3] - region[1]) * zoom
-    cell = ranked_seed(seeds[0], counts[0], job - _FIRST_SPOT, 0)
+    cell = ranked_seed(seeds[0], counts[0], item - _FIRST_SPOT, 0)
     radius = f32(3) if cell >= 0 else _ZERO
     return _ZERO, f32(cell % across * CELL) + f32(1.5), f32(cell // across * CELL) + f32(1.5), radius, radius
 
@@ -105,12 +116,12 @@ def outline_objects(
     weights: np.ndarray,
     outlines: np.ndarray,
 ) -> None:
-    scale, mine = optics[SCALE], team_number()
-    for job in jobs(MAX_OUTLINES):
-        outline = outlines[job]
-        for i in lanes(OUTLINE_FIELDS):
+    scale, mine = optics[SCALE], block_index()
+    for item in grid_stride(MAX_OUTLINES):
+        outline = outlines[item]
+        for i in block_stride(OUTLINE_FIELDS):
             outline[i] = _ZERO
-        shape = _start(job, (regions, counts, seeds, across), expected, motion, optics)
+        shape = _start(item, (regions, counts, seeds, across), expected, motion, optics)
         own, changed, clutter, boldness, moved = (_ZERO, _ZERO, _ZERO), _ZERO, _ZERO, _ZERO, _ONE
         widened = False
         for rounds_left in range(_ROUNDS - 1 if elapsed_s[0] > _ZERO else -1, -1, -1):
@@ -138,9 +149,9 @@ def outline_objects(
             and changed > f32(0.15)
             and clutter < f32(0.35)
         )
-        sync()
-        if leads() and sound and moved < f32(0.25) and half_y < f32(3) * half_x:
-            solid = min(fill, _ONE) * (_ONE - clutter) * (_ONE if job < _HINTS else f32(0.9))
+        syncthreads()
+        if is_first_thread() and sound and moved < f32(0.25) and half_y < f32(3) * half_x:
+            solid = min(fill, _ONE) * (_ONE - clutter) * (_ONE if item < _HINTS else f32(0.9))
             radius = math.sqrt(_HALF * (half_x * half_x + half_y * half_y))
             doubt = f32(0.02) + f32(0.1) * max(f32(0.9) - fill, _ZERO) + f32(0.3) * clutter
             doubt += _ZERO if _is_whole(shape, hidden) else f32(0.3)
@@ -162,7 +173,7 @@ def outline_objects(
 @kernel
 def drop_repeats(outlines: np.ndarray, beaten: np.ndarray) -> None:
     """Several jobs often find one object. The outline with the most solid area stands for it."""
-    for row in lanes(MAX_OUTLINES):
+    for row in block_stride(MAX_OUTLINES):
         mine, lost = outlines[row], False
         for other_row in range(MAX_OUTLINES):
             other = outlines[other_row]
@@ -175,8 +186,8 @@ def drop_repeats(outlines: np.ndarray, beaten: np.ndarray) -> None:
                 and (merit > own_merit or (merit == own_merit and other_row < row))
             )
         beaten[row] = lost
-    sync()
-    for row in lanes(MAX_OUTLINES):
+    syncthreads()
+    for row in block_stride(MAX_OUTLINES):
         if beaten[row]:
             for i in range(OUTLINE_FIELDS):
                 outlines[row, i] = _ZERO

@@ -6,8 +6,8 @@ import numpy as np
 from numpy import float32, int32
 
 from ..flow.plan import FlowPlan
-from ..program import Step
-from ..team import WARP
+from ..program import KernelLaunch
+from ..simt import WARP
 from . import backdrop, fields, looms, outlines, silhouette, swelling
 
 
@@ -34,7 +34,7 @@ class MonoPlan(FlowPlan):
         self.beaten = np.zeros(outlines.MAX_OUTLINES, np.uint8)
         self.outlines = np.zeros((outlines.MAX_OUTLINES, fields.OUTLINE_FIELDS), float32)
 
-    def steps(self) -> List[Step]:
+    def steps(self) -> List[KernelLaunch]:
         step = self.step
         return [
             *super().steps(),

@@ -10,8 +10,8 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import int32
 
+from ..simt import at, block_stride, floor, helper, syncthreads, warp_sum
 from ..stereo.window import SURE, sample, shape_of, window_of
-from ..team import at, float_total, floor, helper, lanes, sync
 
 _GRID = 24
 SAMPLES = _GRID * _GRID
@@ -47,7 +47,7 @@ def _share(value: f32) -> f32:
 def _gather(colour: np.ndarray, behind: np.ndarray, window: tuple, shape: tuple, planes: np.ndarray) -> None:
     count, last_y = window[2] * window[3], colour.shape[0] - 1
     per_x, per_y = _ONE / (shape[3] + _ONE), _ONE / (shape[4] + _ONE)
-    for i in lanes(count):
+    for i in block_stride(count):
         x, y = sample(window, i)
         row = behind[y]
         now, then = _pixel(colour[y], x), _pixel(row, x)
@@ -71,7 +71,7 @@ def _gather(colour: np.ndarray, behind: np.ndarray, window: tuple, shape: tuple,
         )
         y = min(max(floor(shape[2] + way_y * (f32(1.4) * shape[4] + f32(2.5)) + _HALF), 0), last_y)
         around = _pixel(behind[y], x)
-        for i in lanes(count):
+        for i in block_stride(count):
             planes[_ODD_NOW, i] = min(planes[_ODD_NOW, i], _apart(_colour(planes, _NOW, i), around))
             planes[_ODD_BEHIND, i] = min(planes[_ODD_BEHIND, i], _apart(_colour(planes, _BEHIND, i), around))
 
@@ -80,15 +80,15 @@ def _gather(colour: np.ndarray, behind: np.ndarray, window: tuple, shape: tuple,
 def _own_colour(planes: np.ndarray, count: int) -> tuple:
     """The colour that has come to the middle, and how much that varies."""
     mass = blue = green = red = square = _ZERO
-    for i in lanes(count):
+    for i in block_stride(count):
         odd, (b, g, r) = planes[_ODD_NOW, i], _colour(planes, _NOW, i)
         come = odd * odd / (odd * odd + planes[_ODD_BEHIND, i] * planes[_ODD_BEHIND, i] + _NOISE)
         weight = (planes[_CHANGE, i] + _HALF * odd) * come * _share(f32(1.2) - planes[_OUT, i])
         mass, square = mass + weight, square + weight * (b * b + g * g + r * r)
         blue, green, red = blue + weight * b, green + weight * g, red + weight * r
-    share = _ONE / (float_total(mass) + f32(1e-3))
-    blue, green, red = float_total(blue) * share, float_total(green) * share, float_total(red) * share
-    variance = float_total(square) * share - (blue * blue + green * green + red * red)
+    share = _ONE / (warp_sum(mass) + f32(1e-3))
+    blue, green, red = warp_sum(blue) * share, warp_sum(green) * share, warp_sum(red) * share
+    variance = warp_sum(square) * share - (blue * blue + green * green + red * red)
     return (blue, green, red), math.sqrt(max(variance, _ZERO))
 
 
@@ -101,11 +101,11 @@ def refine(
         shape[1], shape[2], f32(1.6) * shape[3] + f32(3), f32(1.6) * shape[4] + f32(3), colour, _GRID
     )
     count = window[2] * window[3]
-    sync()
+    syncthreads()
     _gather(colour, behind, window, shape, planes)
     own, spread = _own_colour(planes, count)
     mass = changed = clutter = own_odd = other_odd = others = _ZERO
-    for i in lanes(count):
+    for i in block_stride(count):
         change, out = planes[_CHANGE, i], planes[_OUT, i]
         unlike = _apart(_colour(planes, _NOW, i), own)
         odd, was_odd = planes[_ODD_NOW, i], planes[_ODD_BEHIND, i]
@@ -124,12 +124,12 @@ def refine(
         own_odd += within * max(odd, f32(0.3) * arrived)
         other_odd, others = other_odd + beside * max(odd, change), others + beside
         weights[i] = int32(within * f32(SURE))
-    share = _ONE / (float_total(mass) + f32(1e-3))
-    boldness = float_total(own_odd) * share / (float_total(other_odd) / (float_total(others) + _ONE) + _NOISE)
+    share = _ONE / (warp_sum(mass) + f32(1e-3))
+    boldness = warp_sum(own_odd) * share / (warp_sum(other_odd) / (warp_sum(others) + _ONE) + _NOISE)
     return (
         shape_of(window, weights),
         own,
-        float_total(changed) * share,
-        float_total(clutter) * share,
+        warp_sum(changed) * share,
+        warp_sum(clutter) * share,
         boldness,
     )

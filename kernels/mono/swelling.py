@@ -5,8 +5,8 @@ from numpy import float32 as f32
 
 from ..flow.matching import BLOCK
 from ..records import where_it_was
+from ..simt import block_max, block_stride, grid_stride, helper, is_first_thread, kernel, syncthreads
 from ..stereo import patches as field
-from ..team import greatest, helper, jobs, kernel, lanes, leads, sync
 
 SIZES = 4
 _RESTED_S = f32(0.08)
@@ -30,9 +30,9 @@ def steady_flow(
 ) -> None:
     """`steadied` is [(x, y, texture), row, column]: the flow less the camera's turn, and how sure it is."""
     columns = flow.shape[2]
-    for row in jobs(flow.shape[1]):
+    for row in grid_stride(flow.shape[1]):
         y = f32(BLOCK * row) + f32(3.5)
-        for column in lanes(columns):
+        for column in block_stride(columns):
             x, block = f32(BLOCK * column) + f32(3.5), np.uintp(row * columns + column)
             was_x, was_y = where_it_was(x, y, _ZERO, motion, optics)
             steadied[0, row, column] = flow[0, row, column] - x + was_x
@@ -67,11 +67,11 @@ def find_swelling(
     `resting` is [size, row, column]: the seconds until a place may start another, so that all get a turn.
     """
     rows, columns = steadied.shape[1], steadied.shape[2]
-    for size in jobs(SIZES):
+    for size in grid_stride(SIZES):
         reach, best, rests = reach_of(size), np.int32(0), resting[size]
         per_second = f32(1) / (f32(6 * BLOCK * reach) * max(elapsed_s[0], f32(1e-3)))
         for row in range(reach, rows - reach):
-            for i in lanes(columns - 2 * reach):
+            for i in block_stride(columns - 2 * reach):
                 column = i + reach
                 x, y = _sides(steadied[0], row, column, reach), _sides(steadied[1], row, column, reach)
                 sure = _sides(steadied[2], row, column, reach)
@@ -83,12 +83,12 @@ def find_swelling(
                 rests[np.uintp(row), np.uintp(column)] = max(rest, _ZERO)
                 score = np.int32(min(max(rate, _ZERO), f32(8)) * share * f32(250 if rest <= _ZERO else 0))
                 best = max(best, np.int32(score << 20 | row * columns + column))
-        best = greatest(best)
+        best = block_max(best)
         block = best & 0xFFFFF if best >> 20 > 75 else -1
-        sync()
+        syncthreads()
         if block >= 0:
             for row in range(block // columns - reach, block // columns + reach + 1):
-                for i in lanes(2 * reach + 1):
+                for i in block_stride(2 * reach + 1):
                     rests[row, block % columns - reach + i] = _RESTED_S
-        if leads():
+        if is_first_thread():
             starts[size] = block

@@ -9,7 +9,18 @@ from typing import Any
 import numpy as np
 from numpy import float32, int32, uintp
 
-from ..team import at, float_total, floor, helper, jobs, kernel, lanes, leads, put, sync
+from ..simt import (
+    at,
+    block_stride,
+    floor,
+    grid_stride,
+    helper,
+    is_first_thread,
+    kernel,
+    put,
+    syncthreads,
+    warp_sum,
+)
 
 CELL, PAD = 4, 2
 # A cell's normal equations, its mean levels in both frames, and the flow at which they were compared.
@@ -33,14 +44,14 @@ def _within(index: int, size: int) -> int:
 @kernel
 def load(canvas: np.ndarray, now: np.ndarray, before: np.ndarray) -> None:
     height, width = canvas.shape[1:]
-    for y in jobs(now.shape[0]):
+    for y in grid_stride(now.shape[0]):
         source, row, old = canvas[0, _within(y - PAD, height)], now[y], before[y]
-        for x in lanes(row.size):
+        for x in block_stride(row.size):
             put(old, x, get(row, x))
-        sync()
-        for x in lanes(width):
+        syncthreads()
+        for x in block_stride(width):
             put(row, x + PAD, float32(at(source, x)))
-        for x in lanes(PAD):
+        for x in block_stride(PAD):
             row[x], row[PAD + width + x] = source[0], source[width - 1]
 
 
@@ -49,21 +60,21 @@ def halve(finer: np.ndarray, now: np.ndarray, before: np.ndarray) -> None:
     """Filters with 1, 3, 3, 1 each way."""
     height, width = now.shape[0] - 2 * PAD, now.shape[1] - 2 * PAD
     three = float32(3)
-    for y in jobs(now.shape[0]):
+    for y in grid_stride(now.shape[0]):
         top, row, old = 2 * _within(y - PAD, height) + PAD - 1, now[y], before[y]
         a, b, c, d = finer[top], finer[top + 1], finer[top + 2], finer[top + 3]
-        for x in lanes(row.size):
+        for x in block_stride(row.size):
             put(old, x, get(row, x))
-        sync()
-        for x in lanes(width):
+        syncthreads()
+        for x in block_stride(width):
             level = float32(0)
             for tap in range(4):
                 i = 2 * x + PAD - 1 + tap
                 column = get(a, i) + get(d, i) + three * (get(b, i) + get(c, i))
                 level += column * (three if 0 < tap < 3 else float32(1))
             put(row, x + PAD, level * float32(1 / 64))
-        sync()
-        for x in lanes(PAD):
+        syncthreads()
+        for x in block_stride(PAD):
             row[x], row[PAD + width + x] = row[PAD], row[PAD + width - 1]
 
 
@@ -107,8 +118,8 @@ def compare(
 ) -> None:
     """Compares each cell with where the coarser flow says that it was. Every cell weighs at most 1."""
     half, brighter = float32(0.5), gain[0]
-    for row in jobs(seen.shape[0]):
-        for column in lanes(seen.shape[1]):
+    for row in grid_stride(seen.shape[0]):
+        for column in block_stride(seen.shape[1]):
             guess_x, guess_y = _doubled(coarser[0], row, column), _doubled(coarser[1], row, column)
             in_view, left, top, across, down = trace_back(seen, row, column, guess_x, guess_y)
             xx = xy = yy = along_x = along_y = unexplained = sum_now = sum_before = float32(0)
@@ -148,8 +159,8 @@ def solve(cells: np.ndarray, flow: np.ndarray) -> None:
     """Each cell's flow, from the equations of the 3x3 cells round it."""
     rows, columns = cells.shape[:2]
     damping = float32(DAMPING)
-    for row in jobs(rows):
-        for column in lanes(columns):
+    for row in grid_stride(rows):
+        for column in block_stride(columns):
             own = cells[uintp(row), uintp(column)]
             xx, xy, yy, x, y = damping, float32(0), damping, damping * own[GUESS_X], damping * own[GUESS_Y]
             for j in range(3):
@@ -167,19 +178,19 @@ def solve(cells: np.ndarray, flow: np.ndarray) -> None:
 @kernel
 def balance(cells: np.ndarray, gain: np.ndarray) -> None:
     """How much brighter this frame is than the one before, going by the cells that agree."""
-    for _ in jobs(1):
+    for _ in grid_stride(1):
         ratio = float32(1)
         for attempt in range(4):
             tolerance = float32(1e6) if attempt == 0 else float32(4)
             now = before = float32(0)
             for row in range(cells.shape[0]):
-                for column in lanes(cells.shape[1]):
+                for column in block_stride(cells.shape[1]):
                     cell = cells[row, column]
                     error = cell[NOW] - ratio * cell[BEFORE]
                     weight = tolerance / (tolerance + error * error)
                     now, before = now + weight * cell[NOW], before + weight * cell[BEFORE]
-            ratio = (float_total(now) + float32(1)) / (float_total(before) + float32(1))
-        if leads():
+            ratio = (warp_sum(now) + float32(1)) / (warp_sum(before) + float32(1))
+        if is_first_thread():
             gain[0] = min(max(ratio, float32(0.5)), float32(2))
 
 
@@ -193,28 +204,28 @@ def fit_turn(
     """
     rows, columns = flow.shape[1:]
     left_x, left_y, trust = left[0], left[1], left[2]
-    for _ in jobs(1):
+    for _ in grid_stride(1):
         for row in range(rows):
-            for column in lanes(columns):
+            for column in block_stride(columns):
                 i = row * columns + column
                 left_x[i], left_y[i] = float32(2) * flow[0, row, column], float32(2) * flow[1, row, column]
                 trust[i] = flow[2, row, column]
-        for term in lanes(TURN_FIELDS):
+        for term in block_stride(TURN_FIELDS):
             turn[term] = 0
-        sync()
+        syncthreads()
         for attempt in range(tolerances.size):
             squared = tolerances[attempt] * tolerances[attempt]
             for term in range(TURN_FIELDS):
                 along_x, along_y = basis[term, 0], basis[term, 1]
                 pull = stiffness = float32(0)
-                for i in lanes(trust.size):
+                for i in block_stride(trust.size):
                     x, y, by_x, by_y = get(left_x, i), get(left_y, i), get(along_x, i), get(along_y, i)
                     weight = get(trust, i) * squared / (squared + x * x + y * y)
                     pull += weight * (x * by_x + y * by_y)
                     stiffness += weight * (by_x * by_x + by_y * by_y)
-                step = float_total(pull) / (float_total(stiffness) + float32(0.1))
-                for i in lanes(trust.size):
+                step = warp_sum(pull) / (warp_sum(stiffness) + float32(0.1))
+                for i in block_stride(trust.size):
                     put(left_x, i, get(left_x, i) - step * get(along_x, i))
                     put(left_y, i, get(left_y, i) - step * get(along_y, i))
-                if leads():
+                if is_first_thread():
                     turn[term] += step

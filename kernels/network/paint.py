@@ -10,7 +10,7 @@ camera   [CAMERA_FIELDS]: the time since the look before, then the camera's turn
 import numpy as np
 from numpy import float32, uintp
 
-from ..team import helper, jobs, kernel, lanes, put
+from ..simt import block_stride, grid_stride, helper, kernel, put
 from .flow import CELL, PAD, ROLL, SHIFT_X, SHIFT_Y, TURN_FIELDS, ZOOM, between, get, trace_back
 
 CHANGE, RESIDUAL, TRAIL, PICTURE_PLANES = range(4)
@@ -48,8 +48,8 @@ def align(
 ) -> None:
     """Moves the frame before, and the trail, as the camera has moved."""
     brighter = gain[0]
-    for row in jobs(seen.shape[0]):
-        for column in lanes(seen.shape[1]):
+    for row in grid_stride(seen.shape[0]):
+        for column in block_stride(seen.shape[1]):
             cell = row * seen.shape[1] + column
             flow_x = _turned(basis, turn, 0, cell) + turn[ZOOM] * get(basis[ZOOM, 0], cell)
             flow_y = _turned(basis, turn, 1, cell) + turn[ZOOM] * get(basis[ZOOM, 1], cell)
@@ -74,11 +74,11 @@ def paint_picture(
     picture: np.ndarray,
 ) -> None:
     follows, kept = tick[FOLLOWS], float32(MEMORY_S) / (float32(MEMORY_S) + tick[ELAPSED_S])
-    for y in jobs(picture.shape[1]):
+    for y in grid_stride(picture.shape[1]):
         above, here, below = now[y + PAD - 1], now[y + PAD], now[y + PAD + 1]
         changes, residuals, old, new = change[y], residual[y], carried[y], trail[y + PAD]
         first, second, third = picture[CHANGE, y], picture[RESIDUAL, y], picture[TRAIL, y]
-        for x in lanes(changes.size):
+        for x in block_stride(changes.size):
             across = abs(get(here, x + PAD + 1) - get(here, x + PAD - 1))
             # A slight misalignment leaves most where the picture is steep.
             slack = float32(5) + float32(0.2) * (across + abs(get(below, x + PAD) - get(above, x + PAD)))
@@ -97,10 +97,10 @@ def settle(
     """Keeps the flow without the camera's turn, in pixels a second, and its running mean."""
     follows, per_s = tick[FOLLOWS], float32(1) / tick[ELAPSED_S]
     kept = float32(MEMORY_S) / (float32(MEMORY_S) + tick[ELAPSED_S])
-    for row in jobs(flow.shape[1]):
+    for row in grid_stride(flow.shape[1]):
         for axis in range(2):
             moved, latest, steady = flow[axis, row], speeds[FLOW + axis, row], speeds[STEADY + axis, row]
-            for column in lanes(moved.size):
+            for column in block_stride(moved.size):
                 speed = (get(moved, column) - _turned(basis, turn, axis, row * moved.size + column)) * per_s
                 put(latest, column, follows * speed)
                 put(steady, column, follows * (speed + kept * (get(steady, column) - speed)))
@@ -117,20 +117,20 @@ def paint_field(
 ) -> None:
     rows, columns = field.shape[1:]
     brisk, per_px = float32(BRISK_PER_S), float32(0.5 / CELL)
-    for row in jobs(rows):
+    for row in grid_stride(rows):
         seen, along_x = field[SEEN, row], speeds[STEADY, row]
         above, below = speeds[STEADY + 1, max(row - 1, 0)], speeds[STEADY + 1, min(row + 1, rows - 1)]
         for plane in range(STRETCH):
             speed, painted = speeds[plane, row], field[plane, row]
-            for x in lanes(columns):
+            for x in block_stride(columns):
                 put(painted, x, get(seen, x) * _squashed(get(speed, x), float32(BRISK_PX_PER_S)))
-        for x in lanes(columns):
+        for x in block_stride(columns):
             wider = get(along_x, min(x + 1, columns - 1)) - get(along_x, max(x - 1, 0))
             taller = get(below, x) - get(above, x)
             put(field[STRETCH, row], x, get(seen, x) * _squashed(wider * per_px, brisk))
             put(field[STRETCH + 1, row], x, get(seen, x) * _squashed(taller * per_px, brisk))
             put(field[CONFIDENCE, row], x, get(seen, x) * get(flow[2, row], x))
-    for _ in jobs(1):
-        for i in lanes(CAMERA_FIELDS):
+    for _ in grid_stride(1):
+        for i in block_stride(CAMERA_FIELDS):
             speed = tick[FOLLOWS] * turn[max(i - 1, 0)] / tick[ELAPSED_S]
             camera[i] = _squashed(speed, float32(BRISK_PX_PER_S)) if i else float32(10) * tick[ELAPSED_S]

@@ -5,8 +5,8 @@ from typing import Any, Dict, List, NamedTuple, Optional, Tuple
 import numpy as np
 from numpy import float32, int32, uint8, uint16
 
-from ..program import Step
-from ..team import WARP
+from ..program import KernelLaunch
+from ..simt import WARP
 from . import flow, paint, shrink
 from .flow import CELL, PAD
 
@@ -49,7 +49,7 @@ class Placing(NamedTuple):
 
 def shrinking(
     captured: np.ndarray, placing: Placing, source_px: Optional[np.ndarray], canvas: np.ndarray
-) -> List[Step]:
+) -> List[KernelLaunch]:
     """From [y, 3x + channel] to a grey or an RGB canvas, rectified if `source_px` is given."""
     (width, height), rows = placing.frame_size, canvas.shape[1]
     across = shrink.filter_taps(placing.centres_px(0), placing.scale, width, shrink.RUN)
@@ -57,25 +57,27 @@ def shrinking(
     mixes = np.array(_GREY if len(canvas) == 1 else _RGB, int32)
     scratch = np.zeros((rows, 3 * width), uint16), np.zeros((rows, width + shrink.RUN), int32)
     shrunk = canvas if source_px is None else np.zeros_like(canvas)
-    steps = [Step(shrink.shrink, (captured, mixes, *down, *across, *scratch, shrunk), rows, 256)]
+    steps = [KernelLaunch(shrink.shrink, (captured, mixes, *down, *across, *scratch, shrunk), rows, 256)]
     if source_px is not None:
         bent_px = np.nan_to_num(placing.sampled(source_px))
         sources = np.stack([placing.on_canvas(bent_px[..., axis], axis) for axis in (0, 1)], axis=-1)
         sources = np.clip(256 * sources, 0, 256 * (np.array(placing.canvas_size) - 1) - 1).astype(int32)
-        steps.append(Step(shrink.straighten, (shrunk, sources, canvas), rows, 5 * WARP))
+        steps.append(KernelLaunch(shrink.straighten, (shrunk, sources, canvas), rows, 5 * WARP))
     return steps
 
 
 class Reading(NamedTuple):
     """Steps that read a canvas and a tick, and leave a network's inputs in `tensors`, by name."""
 
-    steps: List[Step]
+    steps: List[KernelLaunch]
     tensors: Dict[str, np.ndarray]
 
 
 def appearance(canvas: np.ndarray, seen: np.ndarray) -> Reading:
     picture = np.zeros(canvas.shape, float32)
-    return Reading([Step(shrink.widen, (canvas, seen, picture), len(seen), 256)], {"picture": picture})
+    return Reading(
+        [KernelLaunch(shrink.widen, (canvas, seen, picture), len(seen), 256)], {"picture": picture}
+    )
 
 
 class _Level:
@@ -99,29 +101,37 @@ class _Level:
         terms = [(1 + xx, xy), (xy, 1 + yy), (-y / reach_px, x / reach_px), (x / reach_px, y / reach_px)]
         return np.array(terms, float32)
 
-    def comparing(self, coarser: np.ndarray, gain: np.ndarray) -> Step:
+    def comparing(self, coarser: np.ndarray, gain: np.ndarray) -> KernelLaunch:
         arguments = self.now, self.before, self.seen, coarser, gain, self.cells, self.residual
-        return Step(flow.compare, arguments, self.rows, 2 * WARP)
+        return KernelLaunch(flow.compare, arguments, self.rows, 2 * WARP)
 
-    def following(self, coarser: np.ndarray, gain: np.ndarray) -> List[Step]:
-        return [self.comparing(coarser, gain), Step(flow.solve, (self.cells, self.flow), self.rows, 2 * WARP)]
+    def following(self, coarser: np.ndarray, gain: np.ndarray) -> List[KernelLaunch]:
+        return [
+            self.comparing(coarser, gain),
+            KernelLaunch(flow.solve, (self.cells, self.flow), self.rows, 2 * WARP),
+        ]
 
 
 def motion(canvas: np.ndarray, seen: np.ndarray, focal_px: float, tick: np.ndarray) -> Reading:
     """The canvas is grey, and its sides are multiples of 32."""
     height, width = seen.shape
     full, half, quarter, eighth = levels = [_Level(seen, number) for number in range(LEVELS)]
-    steps = [Step(flow.load, (canvas, full.now, full.before), len(full.now), 2 * WARP)]
+    steps = [KernelLaunch(flow.load, (canvas, full.now, full.before), len(full.now), 2 * WARP)]
     for finer, level in zip(levels, levels[1:]):
-        steps.append(Step(flow.halve, (finer.now, level.now, level.before), len(level.now), 2 * WARP))
+        steps.append(KernelLaunch(flow.halve, (finer.now, level.now, level.before), len(level.now), 2 * WARP))
 
     still, gain, turn = np.zeros_like(eighth.flow), np.ones(1, float32), np.zeros(flow.TURN_FIELDS, float32)
-    steps += [eighth.comparing(still, np.ones(1, float32)), Step(flow.balance, (eighth.cells, gain), 1)]
+    steps += [
+        eighth.comparing(still, np.ones(1, float32)),
+        KernelLaunch(flow.balance, (eighth.cells, gain), 1),
+    ]
     steps += eighth.following(still, gain) + quarter.following(eighth.flow, gain)
-    steps += [*half.following(quarter.flow, gain), Step(flow.balance, (half.cells, gain), 1)]
+    steps += [*half.following(quarter.flow, gain), KernelLaunch(flow.balance, (half.cells, gain), 1)]
     steps += full.following(half.flow, gain)
     tolerances, left = np.array(flow.TURN_TOLERANCES_PX, float32), np.zeros((3, half.seen.size), float32)
-    steps.append(Step(flow.fit_turn, (half.flow, half.basis(focal_px, width / 2), tolerances, left, turn), 1))
+    steps.append(
+        KernelLaunch(flow.fit_turn, (half.flow, half.basis(focal_px, width / 2), tolerances, left, turn), 1)
+    )
 
     basis, trail = full.basis(focal_px, width / 2), np.zeros_like(full.now)
     change, carried = np.zeros_like(full.residual), np.zeros_like(full.residual)
@@ -135,14 +145,14 @@ def motion(canvas: np.ndarray, seen: np.ndarray, focal_px: float, tick: np.ndarr
     field[paint.SEEN :] = full.seen, full.x_px / (width / 2), full.y_px / (width / 2)
     aligned = full.now, full.before, trail, full.seen, basis, turn, gain, change, carried
     steps += [
-        Step(paint.align, aligned, full.rows, 2 * WARP),
-        Step(
+        KernelLaunch(paint.align, aligned, full.rows, 2 * WARP),
+        KernelLaunch(
             paint.paint_picture,
             (full.now, change, full.residual, carried, tick, trail, picture),
             height,
             5 * WARP,
         ),
-        Step(paint.settle, (full.flow, basis, turn, tick, speeds), full.rows, 2 * WARP),
-        Step(paint.paint_field, (speeds, full.flow, turn, tick, field, camera), full.rows, 2 * WARP),
+        KernelLaunch(paint.settle, (full.flow, basis, turn, tick, speeds), full.rows, 2 * WARP),
+        KernelLaunch(paint.paint_field, (speeds, full.flow, turn, tick, field, camera), full.rows, 2 * WARP),
     ]
     return Reading(steps, {"picture": picture, "field": field, "camera": camera})

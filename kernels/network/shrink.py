@@ -5,7 +5,7 @@ from typing import Tuple
 import numpy as np
 from numpy import float32, int32, uint16
 
-from ..team import at, jobs, kernel, lanes, put, sync, team_number
+from ..simt import at, block_index, block_stride, grid_stride, kernel, put, syncthreads
 
 RUN = 8  # taps along a row come in runs of this many, which vectorise
 _UNIT = 256
@@ -41,22 +41,22 @@ def shrink(
     canvas: np.ndarray,
 ) -> None:
     """From [y, 3x + channel] to [plane, y, x]. Each plane is a row of `mixes`: quarters of B, G and R."""
-    for y in jobs(canvas.shape[1]):
-        mine, line = sums[team_number()], lines[team_number()]
-        for i in lanes(mine.size):
+    for y in grid_stride(canvas.shape[1]):
+        mine, line = sums[block_index()], lines[block_index()]
+        for i in block_stride(mine.size):
             put(mine, i, 0)
         for tap in range(row_weights.shape[1]):
             row, weight = image[first_rows[y] + tap], uint16(row_weights[y, tap])
-            for i in lanes(mine.size):
+            for i in block_stride(mine.size):
                 put(mine, i, uint16(at(mine, i) + uint16(at(row, i) * weight)))
         for plane in range(canvas.shape[0]):
             blue, green, red = mixes[plane, 0], mixes[plane, 1], mixes[plane, 2]
-            sync()
-            for x in lanes(mine.size // 3):
+            syncthreads()
+            for x in block_stride(mine.size // 3):
                 put(line, x, at(mine, 3 * x) * blue + at(mine, 3 * x + 1) * green + at(mine, 3 * x + 2) * red)
-            sync()
+            syncthreads()
             shrunk = canvas[plane, y]
-            for x in lanes(shrunk.size):
+            for x in block_stride(shrunk.size):
                 weights, first, level = column_weights[x], at(first_columns, x), int32(2 * _UNIT * _UNIT)
                 for run in range(weights.size // RUN):
                     for tap in range(RUN):
@@ -68,8 +68,8 @@ def shrink(
 @kernel
 def straighten(bent: np.ndarray, sources: np.ndarray, canvas: np.ndarray) -> None:
     """Rectifies at the canvas's size. `sources` is [y, x, (x, y)] in 256ths, short of the last pixel."""
-    for y in jobs(canvas.shape[1]):
-        for x in lanes(canvas.shape[2]):
+    for y in grid_stride(canvas.shape[1]):
+        for x in block_stride(canvas.shape[2]):
             left, top = sources[y, x, 0] >> 8, sources[y, x, 1] >> 8
             across, down = sources[y, x, 0] & 255, sources[y, x, 1] & 255
             for plane in range(canvas.shape[0]):
@@ -82,8 +82,8 @@ def straighten(bent: np.ndarray, sources: np.ndarray, canvas: np.ndarray) -> Non
 @kernel
 def widen(canvas: np.ndarray, seen: np.ndarray, picture: np.ndarray) -> None:
     """Levels from 0 to 1, and mid-grey where the camera sees nothing."""
-    for y in jobs(canvas.shape[1]):
+    for y in grid_stride(canvas.shape[1]):
         for plane in range(canvas.shape[0]):
-            for x in lanes(canvas.shape[2]):
+            for x in block_stride(canvas.shape[2]):
                 level = float32(at(canvas[plane, y], x)) * float32(1 / 255)
                 put(picture[plane, y], x, level if at(seen[y], x) else float32(0.5))

@@ -12,7 +12,7 @@ from typing import Any, Tuple
 
 import numpy as np
 
-from ..team import helper, kernel
+from ..simt import helper, kernel
 from .scratch import clamp, copy_four, float32, int32, on_stack, prefetch, row_at, uint32
 
 PANEL = np.dtype(

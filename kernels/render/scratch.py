@@ -8,7 +8,7 @@ from numba import from_dtype, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ..team import helper
+from ..simt import helper
 
 # Inside a kernel these are casts, which NumPy's own annotations do not describe.
 float32: Any = np.float32

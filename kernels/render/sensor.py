@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..team import helper, kernel
+from ..simt import helper, kernel
 from .scratch import clamp, float32, int32
 
 

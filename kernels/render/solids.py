@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..team import helper, kernel
+from ..simt import helper, kernel
 from .scratch import clamp, float32, int32, on_stack, row_at
 
 PART = np.dtype(

@@ -5,7 +5,7 @@ from typing import Tuple
 
 from numpy import float32
 
-from ..team import helper
+from ..simt import helper
 
 PEAK_MV = float32(30.0)
 # a, b, c and d, from Izhikevich's "Simple model of spiking neurons".

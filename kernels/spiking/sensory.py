@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy import float32
 
-from ..team import kernel
+from ..simt import kernel
 from .cells import PEAK_MV, REGULAR_SPIKING, izhikevich, tsodyks_markram
 
 STEP_MS, SUBSTEPS = float32(0.5), 10  # of a 5 ms sample

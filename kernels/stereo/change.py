@@ -9,7 +9,7 @@ from numpy import float32 as f32
 from numpy import int16, int32, uint8, uint16
 
 from ..records import BASELINE, CELL, FOCAL, LIGHT, where_it_was
-from ..team import at, helper, jobs, kernel, lanes, leads, put, total
+from ..simt import at, block_stride, block_sum, grid_stride, helper, is_first_thread, kernel, put
 
 _NOISE = 4  # grey levels
 _MOST = 48  # so that a faint object can outrank a few bright specks
@@ -55,7 +55,7 @@ def compare_tile(
     seen, left, top, weights = tile_source(colour, place, light)
     most = _MOST if seen else 0
     tile_change, first, whole = change[np.uintp(y >> 2), np.uintp(x >> 3)], uint16(0), uint16(0)
-    for i in lanes(_TILE_BYTES):
+    for i in block_stride(_TILE_BYTES):
         column = uint8(0)
         for row in range(CELL):
             upper, lower = other[np.uintp(top + row)], other[np.uintp(top + row + 1)]
@@ -65,8 +65,8 @@ def compare_tile(
             column = uint8(column + excited)
         whole = uint16(whole + column)
         first = uint16(first + (column if i < _TILE_BYTES // 2 else uint8(0)))
-    first_sum = total(int32(first))
-    return int(first_sum), int(total(int32(whole)) - first_sum)
+    first_sum = block_sum(int32(first))
+    return int(first_sum), int(block_sum(int32(whole)) - first_sum)
 
 
 @helper
@@ -94,12 +94,12 @@ def find_change(
 ) -> None:
     """Writes `change`, which `changed` reads, and its sum over each cell into `stir`."""
     middle_x, middle_y = _MIDDLE
-    for tile in jobs(nearness.size // 2):
+    for tile in grid_stride(nearness.size // 2):
         x, y = tile_corner(tile, left.shape[1] // _TILE_BYTES)
         near = max(max(nearness[2 * tile], nearness[2 * tile + 1]), f32(0))
         was_x, was_y = where_it_was(f32(x) + middle_x, f32(y) + middle_y, near, motion, optics)
         sums = compare_tile(left, x, y, before, (was_x - middle_x, was_y - middle_y), motion[LIGHT], change)
-        if leads():
+        if is_first_thread():
             stir[2 * tile], stir[2 * tile + 1] = sums
 
 
@@ -122,7 +122,7 @@ def find_specks(
     tiles_across = left.shape[1] // _TILE_BYTES
     strip = frames[0] % STRIPS
     first, last = strip * tiles_across // STRIPS - 1, (strip + 1) * tiles_across // STRIPS
-    for tile in jobs(nearness.size // 2):
+    for tile in grid_stride(nearness.size // 2):
         x, y = tile_corner(tile, tiles_across)
         sums = 0, 0
         if first * 2 * CELL <= x <= last * 2 * CELL:
@@ -131,5 +131,5 @@ def find_specks(
                 near = max(nearness[max(2 * tile - 2, 0)], nearness[min(2 * tile + 3, nearness.size - 1)])
             place = f32(x) - max(near, f32(0)) * optics[FOCAL] * optics[BASELINE], f32(y)
             sums = compare_tile(left, x, y, right, place, f32(1), change)
-        if leads():
+        if is_first_thread():
             speck[2 * tile], speck[2 * tile + 1] = sums

@@ -8,7 +8,7 @@ from numpy import float32 as f32
 from numpy import int16, uint8
 
 from ..records import BASELINE, CELL, FOCAL
-from ..team import at, helper, jobs, kernel, lanes, put, sync, team_number, tuned
+from ..simt import at, block_index, block_stride, grid_stride, helper, kernel, per_backend, put, syncthreads
 
 CHUNK, GPU_CHUNK = 512, 64  # cells to a job
 
@@ -32,21 +32,21 @@ def match_cells(
     slots = costs.shape[0]
     margin = (left_edges.shape[1] - CELL * cells) // 2
     cost_margin = (costs.shape[1] - cells) // 2
-    column = columns[team_number()]
-    for job in jobs((cells + CHUNK - 1) // CHUNK * slots):
-        first, slot = job // slots * CHUNK, job % slots
+    column = columns[block_index()]
+    for item in grid_stride((cells + CHUNK - 1) // CHUNK * slots):
+        first, slot = item // slots * CHUNK, item % slots
         count, start = min(CHUNK, cells - first), margin + CELL * first
-        for i in lanes(CELL * count):
+        for i in block_stride(CELL * count):
             here, there = start + i, start - (slot - 1) + i
             cost = uint8(0)
             for row in range(CELL):
                 cost = uint8(cost + _apart(left_edges, right_edges, row, here, there))
             put(column, i, cost)
-        sync()
-        for i in lanes(count):
+        syncthreads()
+        for i in block_stride(count):
             cost = at(column, 4 * i) + at(column, 4 * i + 1) + at(column, 4 * i + 2) + at(column, 4 * i + 3)
             put(costs[slot], cost_margin + first + i, cost)
-        sync()
+        syncthreads()
 
 
 @helper
@@ -109,25 +109,25 @@ def choose_depths(
     A cell takes no match past its `nearest_slot`, where the right eye cannot see it.
     """
     cells, slots = nearness.size, costs.shape[0]
-    margin, state = (costs.shape[1] - cells) // 2, states[team_number()]
+    margin, state = (costs.shape[1] - cells) // 2, states[block_index()]
     per_pixel, per_sum = f32(1) / (optics[FOCAL] * optics[BASELINE]), f32(32) / f32(slots - 2)
     # A CPU vectorises across cells, a slot at a time. A GPU lane keeps one cell's search in registers.
-    chunk, slots_at_once = tuned(CHUNK, GPU_CHUNK), tuned(1, slots - 2)
+    chunk, slots_at_once = per_backend(CHUNK, GPU_CHUNK), per_backend(1, slots - 2)
     never, zero = int16(_NEVER), int16(0)
-    for job in jobs((cells + chunk - 1) // chunk):
-        first = job * chunk
+    for item in grid_stride((cells + chunk - 1) // chunk):
+        first = item * chunk
         count, start = min(chunk, cells - first), margin + first
-        for i in lanes(count):
+        for i in block_stride(count):
             opening = _around(costs[0], start + i, across), _around(costs[1], start + i, across), zero
             _save(state, i, (opening, (never, zero, zero, zero)))
         for first_slot in range(1, slots - 1, slots_at_once):
-            for i in lanes(count):
+            for i in block_stride(count):
                 search = _load(state, i)
                 for step in range(slots_at_once):
                     slot = first_slot + step
                     search = _consider(search, slot, _around(costs[slot + 1], start + i, across))
                 _save(state, i, search)
-        for i in lanes(count):
+        for i in block_stride(count):
             (_, _, summed), (best, found, tilt, rise) = _load(state, i)
             clear = np.int32(f32(summed) * per_sum) - 2 * np.int32(best) - _NOISE
             last = at(nearest_slot, first + i)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import int32
 
-from ..team import added, at, floor, helper, lanes, rounded_total, total
+from ..simt import add_narrow, at, block_stride, block_sum, block_sum_rounded, floor, helper
 
 MAX_SPANS = 64
 _MIN_LIKENESS = f32(0.25)  # of the two eyes' edges; a true match has about 0.9 and a false one 0.3
@@ -34,13 +34,13 @@ def _sum_phases(left: np.ndarray, right: np.ndarray, centre: int, step: int, spa
         slope, next_slope = at(here, i + h) - at(here, i - h), at(here, i + 2 * h) - at(here, i)
         r0, r1, r2, r3 = at(there, j - 3 * h), at(there, j - 2 * h), at(there, j - h), at(there, j)
         r4, r5, r6, r7 = at(there, j + h), at(there, j + 2 * h), at(there, j + 3 * h), at(there, j + 4 * h)
-        p0 = added(p0, slope * (r3 - r1) - next_slope * (r2 - r0))
-        p1 = added(p1, slope * (r4 - r2) - next_slope * (r3 - r1))
-        p2 = added(p2, slope * (r5 - r3) - next_slope * (r4 - r2))
-        p3 = added(p3, slope * (r6 - r4) - next_slope * (r5 - r3))
+        p0 = add_narrow(p0, slope * (r3 - r1) - next_slope * (r2 - r0))
+        p1 = add_narrow(p1, slope * (r4 - r2) - next_slope * (r3 - r1))
+        p2 = add_narrow(p2, slope * (r5 - r3) - next_slope * (r4 - r2))
+        p3 = add_narrow(p3, slope * (r6 - r4) - next_slope * (r5 - r3))
         own = next_slope * (next_slope - (at(here, i) - at(here, i - 2 * h)))
-        perfect = added(perfect, own + (r5 - r3) * ((r5 - r3) - (r3 - r1)))
-        p4 = added(p4, slope * (r7 - r5) - next_slope * (r6 - r4))
+        perfect = add_narrow(perfect, own + (r5 - r3) * ((r5 - r3) - (r3 - r1)))
+        p4 = add_narrow(p4, slope * (r7 - r5) - next_slope * (r6 - r4))
     span[_PHASES] = p0
     span[_PHASES + 1] = p1
     span[_PHASES + 2] = p2
@@ -61,10 +61,10 @@ def _contrast(span: np.ndarray) -> f32:
 def _even_out(spans: np.ndarray, count: int) -> None:
     """Keeps a few spans across one bright edge of the background from outvoting the rest."""
     usual = f32(0)
-    for span in lanes(count):
+    for span in block_stride(count):
         usual += math.sqrt(_contrast(spans[span]))
-    usual = rounded_total(usual) / f32(count)
-    for span in lanes(count):
+    usual = block_sum_rounded(usual) / f32(count)
+    for span in block_stride(count):
         share = f32(1) / (f32(1) + _contrast(spans[span]) / (usual * usual + f32(1)))
         for shift in range(_PHASES, _PHASES + 5):
             spans[span, shift] = int32(f32(2) * share * f32(spans[span, shift]))
@@ -76,9 +76,9 @@ def _crossing(spans: np.ndarray, rows: int) -> tuple:
     best, steepest, before = -1, 0, 0
     for shift in range(5):
         phase = 0
-        for row in lanes(rows):
+        for row in block_stride(rows):
             phase += at(spans[row], _PHASES + shift)
-        phase = total(phase)
+        phase = block_sum(phase)
         if before > 0 >= phase and before - phase > steepest:
             best, steepest = shift - 1, before - phase
         before = phase
@@ -91,7 +91,7 @@ def _fraction(spans: np.ndarray, rows: int, shift: int) -> tuple:
     fraction, spread = f32(0.5), f32(0)
     for tolerance in (f32(100), f32(0.2), f32(0.1)):
         phase = slope = scatter = square = f32(0)
-        for row in lanes(rows):
+        for row in block_stride(rows):
             before = f32(spans[row, _PHASES + shift])
             fall = before - f32(spans[row, _PHASES + shift + 1])
             off = before - fraction * fall
@@ -102,11 +102,11 @@ def _fraction(spans: np.ndarray, rows: int, shift: int) -> tuple:
             )
             phase, slope = phase + weight * before, slope + weight * fall
             scatter, square = scatter + weight * off * off, square + weight * weight * fall * fall
-        phase, slope = rounded_total(phase), rounded_total(slope) + f32(1)
+        phase, slope = block_sum_rounded(phase), block_sum_rounded(slope) + f32(1)
         fraction = phase / slope
-        share = rounded_total(square) / (slope * slope)  # one over the number of rows that count
+        share = block_sum_rounded(square) / (slope * slope)  # one over the number of rows that count
         spread = f32(
-            math.sqrt(rounded_total(scatter) / (slope * slope) + f32(0.01) * share + f32(30) / slope)
+            math.sqrt(block_sum_rounded(scatter) / (slope * slope) + f32(0.01) * share + f32(30) / slope)
         )
     return fraction, spread
 
@@ -122,9 +122,9 @@ def refine_disparity(
     finest = max(step // 2, 1)  # in a large frame an edge is several pixels wide, and finer steps find noise
     while True:
         centre, perfect = floor(guess + f32(0.5)), 0
-        for row in lanes(rows):
+        for row in block_stride(rows):
             perfect += _sum_phases(left, right, centre, step, spans[row])
-        likeness = f32(2 * _crossing(spans, rows)[1]) / f32(max(total(perfect), 1))
+        likeness = f32(2 * _crossing(spans, rows)[1]) / f32(max(block_sum(perfect), 1))
         _even_out(spans, rows)
         shift, _ = _crossing(spans, rows)
         if shift < 0 or likeness < _MIN_LIKENESS:

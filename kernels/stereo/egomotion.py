@@ -10,7 +10,7 @@ import numpy as np
 from numpy import float32 as f32
 
 from ..records import CENTRE_X, CENTRE_Y, FOCAL, LIGHT, SIGMA, SUPPORT, where_it_was
-from ..team import float_total, helper, kernel, lanes, leads, total
+from ..simt import block_stride, block_sum, helper, is_first_thread, kernel, warp_sum
 from . import patches as field
 from .patches import PATCHES
 
@@ -48,13 +48,13 @@ def with_equation(system: tuple, e: tuple) -> tuple:
 def _with_prior(row: tuple, unknown: int, expected: np.ndarray, value: f32) -> tuple:
     """Sums a row over the team, and adds the forecast of its unknown."""
     summed = (
-        float_total(row[0]),
-        float_total(row[1]),
-        float_total(row[2]),
-        float_total(row[3]),
-        float_total(row[4]),
-        float_total(row[5]),
-        float_total(row[6]),
+        warp_sum(row[0]),
+        warp_sum(row[1]),
+        warp_sum(row[2]),
+        warp_sum(row[3]),
+        warp_sum(row[4]),
+        warp_sum(row[5]),
+        warp_sum(row[6]),
     )
     u, off = unknown, expected[unknown] - value
     prior = f32(u == 0), f32(u == 1), f32(u == 2), f32(u == 3), f32(u == 4), f32(u == 5), off
@@ -114,7 +114,7 @@ def solve_motion(patches: np.ndarray, expected: np.ndarray, optics: np.ndarray, 
         tolerance = f32(9 + (50000 >> 4 * attempt))
         system = blank, blank, blank, blank, blank, blank
         agreeing, level, level_before = 0, _ZERO, _ZERO
-        for patch in lanes(PATCHES):
+        for patch in block_stride(PATCHES):
             first, second = equations(patches, patch, guess, optics)
             misfit = first[6] * first[6] + second[6] * second[6]
             weight = tolerance / (tolerance + misfit)  # squared, this is Geman and McClure's
@@ -124,8 +124,8 @@ def solve_motion(patches: np.ndarray, expected: np.ndarray, optics: np.ndarray, 
                 level += patches[field.LEVEL, patch]
                 level_before += patches[field.LEVEL_BEFORE, patch]
         guess = improved(system, expected, guess)
-    agreeing, light = total(agreeing), float_total(level) / max(float_total(level_before), _ONE)
-    if leads():
+    agreeing, light = block_sum(agreeing), warp_sum(level) / max(warp_sum(level_before), _ONE)
+    if is_first_thread():
         trusted = agreeing >= FEWEST_PATCHES
         motion[SUPPORT], motion[LIGHT] = (f32(agreeing), light) if trusted else (_ZERO, _ONE)
         for unknown in range(6):

@@ -7,7 +7,7 @@ from numpy import float32 as f32
 from numpy import int32
 
 from ..records import CELL
-from ..team import at, floor, greatest, helper, lanes, put, rounded_total, sync, total
+from ..simt import at, block_max, block_stride, block_sum, block_sum_rounded, floor, helper, put, syncthreads
 from .change import changed
 from .window import NOISE, SURE, colour_at, from_colour, holds, mismatch, sample, shape_of, window_beyond
 
@@ -39,9 +39,9 @@ def find_hull(view: tuple, window: tuple, behind: f32, disparity: int, weights: 
     """
     left, right, change, _, _ = view
     for _ in range(_GROWTHS):
-        sync()
+        syncthreads()
         peak = 20 if disparity < 0 else 0
-        for i in lanes(window[2] * window[3]):
+        for i in block_stride(window[2] * window[3]):
             x, y = sample(window, i)
             if disparity < 0:
                 weight = changed(change, x, y)
@@ -49,8 +49,8 @@ def find_hull(view: tuple, window: tuple, behind: f32, disparity: int, weights: 
                 weight = _in_front(left[y], x, right[y], floor(behind), disparity)
             put(weights, i, weight)
             peak = max(peak, weight)
-        faint = greatest(peak) // 3
-        for i in lanes(window[2] * window[3]):
+        faint = block_max(peak) // 3
+        for i in block_stride(window[2] * window[3]):
             put(weights, i, min(max(at(weights, i) - faint, 0) * 2, SURE))
         area, x_centre, y_centre, half_x, half_y = hull = shape_of(window, weights)
         if area < max(f32(1), f32(0.25) * half_x * half_y):
@@ -69,8 +69,8 @@ def find_plain(left: np.ndarray, x: f32, y: f32, window: tuple, weights: np.ndar
     """
     colour = colour_at(left[floor(y)], floor(x))
     for _ in range(_GROWTHS + 2):
-        sync()
-        for i in lanes(window[2] * window[3]):
+        syncthreads()
+        for i in block_stride(window[2] * window[3]):
             column, row = sample(window, i)
             put(weights, i, SURE if from_colour(left[row], column, colour) < 3 * NOISE else 0)
         area, x, y, half_x, half_y = shape = shape_of(window, weights)
@@ -100,9 +100,9 @@ def _beside(left: np.ndarray, x: int, y: int, hull: tuple) -> tuple:
 def weigh_by_colour(view: tuple, window: tuple, hull: tuple, disparity: int, weights: np.ndarray) -> tuple:
     """Marks the hull's pixels that look like its middle and not its surroundings. Returns that colour."""
     left, right = view[0], view[1]
-    sync()
+    syncthreads()
     mass = blue = green = red = square = f32(0)
-    for i in lanes(window[2] * window[3]):
+    for i in block_stride(window[2] * window[3]):
         x, y = sample(window, i)
         out, outside = _beside(left, x, y, hull)
         distinct = 0
@@ -115,14 +115,18 @@ def weigh_by_colour(view: tuple, window: tuple, hull: tuple, disparity: int, wei
             mass, square = mass + weight, square + weight * (b * b + g * g + r * r)
             blue, green, red = blue + weight * b, green + weight * g, red + weight * r
         put(weights, i, distinct)
-    share = f32(1) / (rounded_total(mass) + f32(128))
-    blue, green, red = rounded_total(blue) * share, rounded_total(green) * share, rounded_total(red) * share
-    variance = rounded_total(square) * share - (blue * blue + green * green + red * red)
+    share = f32(1) / (block_sum_rounded(mass) + f32(128))
+    blue, green, red = (
+        block_sum_rounded(blue) * share,
+        block_sum_rounded(green) * share,
+        block_sum_rounded(red) * share,
+    )
+    variance = block_sum_rounded(square) * share - (blue * blue + green * green + red * red)
     # A plain object's mean lies on a whole number, where rounding down would turn on the last bit.
     half = f32(0.5)
     colour = floor(blue + half), floor(green + half), floor(red + half)
     spread = floor(math.sqrt(max(variance, f32(0))) + half)
-    for i in lanes(window[2] * window[3]):
+    for i in block_stride(window[2] * window[3]):
         distinct = at(weights, i)
         if distinct:
             x, y = sample(window, i)
@@ -143,7 +147,7 @@ def is_seen_twice(
     """
     left, right, _, nearness, to_pixels = view
     across, mass, unexplained = left.shape[1] // (4 * CELL), 0, 0
-    for i in lanes(window[2] * window[3]):
+    for i in block_stride(window[2] * window[3]):
         if at(weights, i) >= SURE // 2:
             x, y = sample(window, i)
             partner = max(x - disparity, 0)
@@ -156,4 +160,4 @@ def is_seen_twice(
             unexplained += mismatch(right[y], partner, left[y], partner + floor(far)) > NOISE
     # A plain object covers its own partner, all but a strip as wide as its lead in disparity.
     strip = min((f32(disparity - 1) - behind) / (f32(2) * half_x), f32(1))
-    return f32(total(unexplained)) >= f32(0.3) * strip * f32(total(mass))
+    return f32(block_sum(unexplained)) >= f32(0.3) * strip * f32(block_sum(mass))

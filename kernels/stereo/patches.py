@@ -5,7 +5,20 @@ from numpy import float32 as f32
 from numpy import int32
 
 from ..records import CELL, where_it_was
-from ..team import added, at, floor, greatest, helper, jobs, kernel, lanes, leads, put, team_number, total
+from ..simt import (
+    add_narrow,
+    at,
+    block_index,
+    block_max,
+    block_stride,
+    block_sum,
+    floor,
+    grid_stride,
+    helper,
+    is_first_thread,
+    kernel,
+    put,
+)
 from .retina import LEVELS, level_top
 
 GRID_ACROSS, GRID_DOWN = 10, 8
@@ -28,10 +41,10 @@ def _clearest_cell(clarity: np.ndarray, across: int, patch: int) -> int:
     right, bottom = 2 + (column + 1) * inner_across // GRID_ACROSS, 2 + (row + 1) * inner_down // GRID_DOWN
     best = 0
     for y in range(top, bottom):
-        for x in lanes(right - left):
+        for x in block_stride(right - left):
             cell = y * across + left + x
             best = max(best, int(at(clarity, cell)) << 24 | int(cell))
-    best = greatest(best)
+    best = block_max(best)
     return best & 0xFFFFFF if best >> 24 else -1
 
 
@@ -39,7 +52,7 @@ def _clearest_cell(clarity: np.ndarray, across: int, patch: int) -> int:
 def _cut_template(grey: np.ndarray, left: int, top: int, template: np.ndarray) -> tuple:
     """Keeps the patch and its slopes, and returns the sums over them that every step needs."""
     level = x_level = y_level = xx = xy = yy = int32(0)
-    for i in lanes(_AREA):
+    for i in block_stride(_AREA):
         x, y = left + (i & 7), np.uintp(top + (i >> 3))
         here = at(grey[y], x)
         gx = at(grey[y], x + 1) - at(grey[y], x - 1)
@@ -47,18 +60,18 @@ def _cut_template(grey: np.ndarray, left: int, top: int, template: np.ndarray) -
         put(template, i, here)
         put(template, _AREA + i, gx)
         put(template, 2 * _AREA + i, gy)
-    for i in lanes(_AREA):
+    for i in block_stride(_AREA):
         here, gx, gy = at(template, i), at(template, _AREA + i), at(template, 2 * _AREA + i)
-        level = added(level, here)
-        x_level, y_level = added(x_level, gx), added(y_level, gy)
-        xx, xy, yy = added(xx, gx * gx), added(xy, gx * gy), added(yy, gy * gy)
-    mean_x, mean_y = f32(total(x_level)) / f32(_AREA), f32(total(y_level)) / f32(_AREA)
+        level = add_narrow(level, here)
+        x_level, y_level = add_narrow(x_level, gx), add_narrow(y_level, gy)
+        xx, xy, yy = add_narrow(xx, gx * gx), add_narrow(xy, gx * gy), add_narrow(yy, gy * gy)
+    mean_x, mean_y = f32(block_sum(x_level)) / f32(_AREA), f32(block_sum(y_level)) / f32(_AREA)
     # Brightness is fitted too, so a slope common to the whole patch tells nothing.
     return (
-        f32(total(level)),
-        f32(total(xx)) - f32(_AREA) * mean_x * mean_x,
-        f32(total(xy)) - f32(_AREA) * mean_x * mean_y,
-        f32(total(yy)) - f32(_AREA) * mean_y * mean_y,
+        f32(block_sum(level)),
+        f32(block_sum(xx)) - f32(_AREA) * mean_x * mean_x,
+        f32(block_sum(xy)) - f32(_AREA) * mean_x * mean_y,
+        f32(block_sum(yy)) - f32(_AREA) * mean_y * mean_y,
     )
 
 
@@ -73,7 +86,7 @@ def _compare(
     top_right, bottom_left = 64 * across - both, 64 * down - both
     top_left = 4096 - top_right - bottom_left - both
     earlier = 0
-    for i in lanes(_AREA):
+    for i in block_stride(_AREA):
         column = left + (i & 7)
         upper = before[np.uintp(top + (i >> 3))]
         lower = before[np.uintp(top + (i >> 3) + 1)]
@@ -81,19 +94,19 @@ def _compare(
         mixed += bottom_left * at(lower, column) + both * at(lower, column + 1)
         put(sample, i, mixed)
         earlier += mixed
-    earlier_level = f32(total(earlier)) / f32(4096)
+    earlier_level = f32(block_sum(earlier)) / f32(4096)
     gain = int32(min(level / max(earlier_level, f32(1)), f32(4)) * f32(4096))
     pull_x = pull_y = error = int32(0)
-    for i in lanes(_AREA):
+    for i in block_stride(_AREA):
         wrong = int32(4 * at(template, i) - (int32((at(sample, i) >> 6) * gain + (1 << 15)) >> 16))
-        pull_x = added(pull_x, wrong * at(template, _AREA + i))
-        pull_y = added(pull_y, wrong * at(template, 2 * _AREA + i))
-        error = added(error, wrong * wrong)
+        pull_x = add_narrow(pull_x, wrong * at(template, _AREA + i))
+        pull_y = add_narrow(pull_y, wrong * at(template, 2 * _AREA + i))
+        error = add_narrow(error, wrong * wrong)
     quarter = f32(0.25)
     return (
-        f32(total(pull_x)) * quarter,
-        f32(total(pull_y)) * quarter,
-        f32(total(error)) / f32(16),
+        f32(block_sum(pull_x)) * quarter,
+        f32(block_sum(pull_y)) * quarter,
+        f32(block_sum(error)) / f32(16),
         earlier_level,
     )
 
@@ -111,10 +124,10 @@ def follow_patches(
     patches: np.ndarray,
 ) -> None:
     height, width = grey.shape[0] // 2, grey.shape[1]
-    template, sample = templates[team_number()], warped[team_number()]
-    for patch in jobs(PATCHES):
+    template, sample = templates[block_index()], warped[block_index()]
+    for patch in grid_stride(PATCHES):
         cell = _clearest_cell(clarity, width // CELL, patch)
-        if leads():
+        if is_first_thread():
             patches[SHARP_XX, patch] = patches[SHARP_XY, patch] = patches[SHARP_YY, patch] = f32(0)
         if cell < 0:
             continue
@@ -146,7 +159,7 @@ def follow_patches(
                 # A two-pixel slope understates fine texture, and a full step would overshoot.
                 flow_x, flow_y = flow_x + f32(0.8) * step_x * size, flow_y + f32(0.8) * step_y * size
                 if abs(step_x) + abs(step_y) < (f32(0.4) if level else f32(0.12)):
-                    if level == 0 and leads() and error < f32(0.2) * (xx + yy):
+                    if level == 0 and is_first_thread() and error < f32(0.2) * (xx + yy):
                         weight = f32(1) / (f32(0.25) * error + f32(0.002) * (xx + yy) + f32(16))
                         patches[AT_X, patch], patches[AT_Y, patch] = at_x, at_y
                         patches[NEARNESS, patch] = nearness[cell]

@@ -7,18 +7,20 @@ import numpy as np
 from numpy import float32, int16, int32, uint8
 
 from .. import records
-from ..program import Step
+from ..program import KernelLaunch
 from ..records import CELL
 from ..rectify import RECTIFIED, RawEye
-from ..team import WARP
+from ..simt import WARP
 from . import balance, change, depth, disparity, egomotion, patches, retina, search, seeds, sightings
 
 
 class Buffers:
-    def step(self, kernel: Any, teams: int, lanes: int, **renamed: str) -> Step:
+    def step(self, kernel: Any, blocks: int, threads: int, **renamed: str) -> KernelLaunch:
         """A kernel is given the attributes that its parameters name."""
         names = inspect.signature(kernel.py_func).parameters
-        return Step(kernel, tuple(getattr(self, renamed.get(name, name)) for name in names), teams, lanes)
+        return KernelLaunch(
+            kernel, tuple(getattr(self, renamed.get(name, name)) for name in names), blocks, threads
+        )
 
 
 class Plan(Buffers):
@@ -77,7 +79,7 @@ class Plan(Buffers):
         self.samples = np.zeros((len(self.sightings), search.SCRATCH_SIZE), int32)
         self.spans = np.zeros((len(self.sightings), *disparity.SPANS_SHAPE), int32)
 
-    def steps(self) -> List[Step]:
+    def steps(self) -> List[KernelLaunch]:
         height, tiles, step = len(self.left), int(self.cells) // 2, self.step
         left = {"image": "left_image", "colour": "left", "edges": "left_edges", "gains": "left_gains"}
         right = {"image": "right_image", "colour": "right", "edges": "right_edges", "grey": "right_grey"}

@@ -11,7 +11,18 @@ import numpy as np
 from numpy import uint8, uint16
 
 from ..records import CELL
-from ..team import added, at, helper, jobs, kernel, lanes, leads, put, sync, team_number
+from ..simt import (
+    add_narrow,
+    at,
+    block_index,
+    block_stride,
+    grid_stride,
+    helper,
+    is_first_thread,
+    kernel,
+    put,
+    syncthreads,
+)
 
 LEVELS = 4
 BAND = 1 << (LEVELS - 1)  # the search image's sides are multiples of this
@@ -43,7 +54,7 @@ def _sum_rows(image: np.ndarray, y: int, scale: int, sums: tuple, width: int) ->
     for step in range(0, scale, 2):  # outermost, so that any scale is vectorised
         upper, lower = image[scale * y + step], image[scale * y + min(step + 1, scale - 1)]
         kept, paired = -1 if step else 0, -1 if step + 1 < scale else 0
-        for x in lanes(scale * width):
+        for x in block_stride(scale * width):
             put(sums[0], x, (at(sums[0], x) & kept) + at(upper, 3 * x) + (at(lower, 3 * x) & paired))
             put(sums[1], x, (at(sums[1], x) & kept) + at(upper, 3 * x + 1) + (at(lower, 3 * x + 1) & paired))
             put(sums[2], x, (at(sums[2], x) & kept) + at(upper, 3 * x + 2) + (at(lower, 3 * x + 2) & paired))
@@ -53,9 +64,9 @@ def _sum_rows(image: np.ndarray, y: int, scale: int, sums: tuple, width: int) ->
 def _mean(sums: np.ndarray, first: int, scale: int) -> uint8:
     whole = uint16(0)
     for step in range(scale):
-        whole = added(whole, at(sums, first + step))
+        whole = add_narrow(whole, at(sums, first + step))
     if scale == 2:
-        return uint8(added(whole, 2) >> 2)
+        return uint8(add_narrow(whole, 2) >> 2)
     return uint8(np.uint32(int(whole) * (65536 // (int(scale) * int(scale))) + 32768) >> 16)
 
 
@@ -65,8 +76,8 @@ def _paint(
 ) -> None:
     """Fills a row. A constant `scale` is vectorised."""
     _sum_rows(image, y, scale, sums, grey.size)
-    sync()
-    for x in lanes(grey.size):
+    syncthreads()
+    for x in block_stride(grey.size):
         blue = _balanced(_mean(sums[0], scale * x, scale), gains[0])
         green = _balanced(_mean(sums[1], scale * x, scale), gains[1])
         red = _balanced(_mean(sums[2], scale * x, scale), gains[2])
@@ -94,8 +105,8 @@ def shrink(
     height, width = colour.shape[0], grey.shape[1]
     margin = (edges.shape[1] - height // CELL * width) // 2
     balance = (uint16(gains[0]), uint16(gains[1]), uint16(gains[2]))
-    for y in jobs(height):
-        row, mine = grey[y], (blues[team_number()], greens[team_number()], reds[team_number()])
+    for y in grid_stride(height):
+        row, mine = grey[y], (blues[block_index()], greens[block_index()], reds[block_index()])
         if scale == 2:
             _paint(image, y, 2, balance, mine, colour[y], row)
         elif scale == 1:
@@ -108,9 +119,9 @@ def shrink(
             _paint(image, y, 6, balance, mine, colour[y], row)
         else:
             _paint(image, y, scale, balance, mine, colour[y], row)
-        sync()
+        syncthreads()
         slopes, start = edges[y % CELL], margin + y // CELL * width + 1
-        for x in lanes(width - 2):
+        for x in block_stride(width - 2):
             slope = np.int16(at(row, x + 2) - at(row, x))
             put(slopes, start + x, min(max(slope, np.int16(-STEEPEST)), np.int16(STEEPEST)) + STEEPEST)
 
@@ -118,16 +129,16 @@ def shrink(
 @kernel
 def build_pyramid(grey: np.ndarray) -> None:
     height, width = grey.shape[0] // 2, grey.shape[1]
-    for band in jobs(height // BAND):
+    for band in grid_stride(height // BAND):
         for level in range(1, LEVELS):
             rows = BAND >> level
             for y in range(band * rows, (band + 1) * rows):
                 source = level_top(height, level - 1) + 2 * y
                 upper, lower, row = grey[source], grey[source + 1], grey[level_top(height, level) + y]
-                for x in lanes(width >> level):
+                for x in block_stride(width >> level):
                     four = at(upper, 2 * x) + at(upper, 2 * x + 1) + at(lower, 2 * x) + at(lower, 2 * x + 1)
                     put(row, x, uint16(four + 2) >> 2)
-            sync()
+            syncthreads()
 
 
 @kernel
@@ -140,14 +151,14 @@ def remember(
     frames: np.ndarray,
 ) -> None:
     """Ends a frame: counts it, keeps its left eye, and clears the `counts` that the next will add to."""
-    for _ in jobs(1):
-        if leads():
+    for _ in grid_stride(1):
+        if is_first_thread():
             frames[0] += 1
-        for i in lanes(counts.size):
+        for i in block_stride(counts.size):
             counts[i] = 0
-    for y in jobs(grey.shape[0]):
-        for x in lanes(grey.shape[1]):
+    for y in grid_stride(grey.shape[0]):
+        for x in block_stride(grey.shape[1]):
             put(grey_before[y], x, at(grey[y], x))
         if y < left.shape[0]:
-            for i in lanes(left.shape[1]):
+            for i in block_stride(left.shape[1]):
                 put(before[y], i, at(left[y], i))

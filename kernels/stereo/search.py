@@ -5,7 +5,7 @@ from numpy import float32 as f32
 from numpy import int32
 
 from ..records import CELL
-from ..team import add_to, at, floor, greatest, helper, lanes, leads, put, sync
+from ..simt import at, atomic_add, block_max, block_stride, floor, helper, is_first_thread, put, syncthreads
 from .change import changed
 from .seeds import ring_cell
 from .window import NOISE, SAMPLES, SURE, colour_at, from_colour, mismatch, sample
@@ -28,7 +28,7 @@ def _ring_nearness(view: tuple, window: tuple, spoke: int) -> f32:
 def disparity_behind(view: tuple, window: tuple) -> f32:
     """The lower median around the window. Where all is featureless, any depth will do."""
     median = 0
-    for spoke in lanes(8):
+    for spoke in block_stride(8):
         mine, known, farther = _ring_nearness(view, window, spoke), 0, 0
         for other in range(8):
             theirs = _ring_nearness(view, window, other)
@@ -36,7 +36,7 @@ def disparity_behind(view: tuple, window: tuple) -> f32:
             farther += int(f32(0) <= theirs < mine)
         if 2 * farther < known:
             median = max(median, floor(mine * view[4] * f32(16)))
-    return f32(greatest(median)) / f32(16)
+    return f32(block_max(median)) / f32(16)
 
 
 @helper
@@ -45,11 +45,11 @@ def find_disparity(
 ) -> int:
     """The one that best explains the pixels which moved or which the background does not explain, or -1."""
     left, right, change, _, _ = view
-    if leads():
+    if is_first_thread():
         listed[SAMPLES] = 0
-    sync()
+    syncthreads()
     count = window[2] * window[3]
-    for i in lanes(count):
+    for i in block_stride(count):
         x, y = sample(window, i)
         apart = mismatch(left[y], x, right[y], x - 1 - floor(behind)) - NOISE
         weight = min(changed(change, x, y), SURE) + 2 * min(max(apart, 0), SURE)
@@ -57,10 +57,10 @@ def find_disparity(
         if weight >= SURE // 2 and (
             count < SAMPLES // 3 or (x + int32(y) - window[0] - window[1]) // window[4] & 1
         ):
-            put(listed, add_to(listed, SAMPLES, 1), (int(weight) << 12 | int(y)) << 12 | int(x))
-    sync()
+            put(listed, atomic_add(listed, SAMPLES, 1), (int(weight) << 12 | int(y)) << 12 | int(x))
+    syncthreads()
     best = 0
-    for disparity in lanes(highest + 1):
+    for disparity in block_stride(highest + 1):
         score = 0
         for entry in range(listed[SAMPLES]):
             packed = int(at(listed, entry))
@@ -76,20 +76,20 @@ def find_disparity(
             score += score >> 3
         put(listed, SAMPLES + 1 + disparity, score)
         best = max(best, score << 8 | MAX_DISPARITY - int(disparity))
-    best = greatest(best)
-    sync()
+    best = block_max(best)
+    syncthreads()
     scores, found, most = listed[SAMPLES + 1 :], MAX_DISPARITY - (best & 255), best >> 8
     # A large plain object matches at its own disparity and at many above it.
     large = window[4] > 1
     while large and found > 0 and 32 * int(at(scores, found - 1)) >= 31 * most:
         found -= 1
     rival = 0
-    for disparity in lanes(highest + 1):
+    for disparity in block_stride(highest + 1):
         score = int(at(scores, disparity))
         separate = not large or 8 * int(at(scores, (disparity + found) // 2)) < 7 * score
         # The background is no rival: it shows wherever the object has just been.
         if separate and abs(disparity - found) > 2 and abs(f32(disparity) - behind) > f32(1.5):
             rival = max(rival, score)
-    clear = 8 * greatest(rival) < 7 * most
-    sync()
+    clear = 8 * block_max(rival) < 7 * most
+    syncthreads()
     return found if clear and most >= 2 * SURE * _ALIKE else -1

@@ -4,7 +4,7 @@ import numpy as np
 from numpy import float32 as f32
 
 from ..records import BASELINE, FOCAL
-from ..team import add_to, at, greatest, helper, jobs, kernel, lanes, put, total
+from ..simt import at, atomic_add, block_max, block_stride, block_sum, grid_stride, helper, kernel, put
 
 MOVING, SPECK, BULK = range(3)  # the cues: a change, a small thing in front, a larger thing in front
 CUES = 3
@@ -60,7 +60,7 @@ def _stands_in_front(nearness: np.ndarray, x: int, y: int, across: int, step: f3
 
 @helper
 def offer(cue: int, score: int, cell: int, counts: np.ndarray, seeds: np.ndarray) -> None:
-    put(seeds[cue], add_to(counts, cue, 1), int(score) << _CELL_BITS | int(cell))
+    put(seeds[cue], atomic_add(counts, cue, 1), int(score) << _CELL_BITS | int(cell))
 
 
 @kernel
@@ -78,16 +78,16 @@ def list_seeds(
 ) -> None:
     """Appends to `seeds`, whose `counts` must start at zero. Their order does not matter."""
     step = f32(0.7) / (optics[FOCAL] * optics[BASELINE])
-    for row in jobs(stir.size // across - 2):
+    for row in grid_stride(stir.size // across - 2):
         y = row + 1
         first = y * across + 1
-        for i in lanes(across - 2):
+        for i in block_stride(across - 2):
             cell = first + i
             moving = (at(stir, cell) >= _MIN_STIR) & is_peak(stir, cell, across)
             specked = (at(speck, cell) >= _MIN_STIR) & is_peak(speck, cell, across)
             found = moving << MOVING | specked << SPECK | is_peak(clarity, cell, across) << BULK
             put(flags, cell, found if at(nearest_slot, cell) > 1 else 0)
-        for i in lanes(across - 2):
+        for i in block_stride(across - 2):
             x, cell = i + 1, first + i
             found = at(flags, cell)
             if not found:
@@ -104,14 +104,14 @@ def list_seeds(
 def ranked_seed(seeds: np.ndarray, count: int, rank: int, least_score: int) -> int:
     """The cell of the seed that is `rank` places from the best, or -1 if there is none so good."""
     good = 0
-    for i in lanes(count):
+    for i in block_stride(count):
         good += int(seeds[i] >> _CELL_BITS >= least_score)
-    if rank >= total(good):
+    if rank >= block_sum(good):
         return -1
     ceiling = 1 << 62
     for _ in range(rank + 1):
         best = 0
-        for i in lanes(count):
+        for i in block_stride(count):
             best = max(best, seeds[i] if seeds[i] < ceiling else 0)
-        ceiling = greatest(best)
+        ceiling = block_max(best)
     return ceiling & (1 << _CELL_BITS) - 1

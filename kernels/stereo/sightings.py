@@ -6,7 +6,17 @@ from numpy import float32 as f32
 from .. import records
 from ..records import BASELINE, CELL, FOCAL, MAX_HINTS, SCALE, hinted
 from ..rectify import rectify_run
-from ..team import at, floor, helper, jobs, kernel, lanes, leads, sync, team_number
+from ..simt import (
+    at,
+    block_index,
+    block_stride,
+    floor,
+    grid_stride,
+    helper,
+    is_first_thread,
+    kernel,
+    syncthreads,
+)
 from .disparity import FIRST, LAST, MAX_SPANS, ROW, refine_disparity
 from .outline import PLAIN_RADIUS, find_hull, find_plain, is_seen_twice, weigh_by_colour
 from .search import MAX_DISPARITY, disparity_behind, find_disparity
@@ -42,7 +52,7 @@ def _list_spans(
     bottom = min(floor((y + f32(0.5) + half_y) * f32(scale)), (y0 + (rows - 1) * stride + 1) * scale - 1)
     spacing = (bottom - top) // (MAX_SPANS // 2) + 1
     count = 2 * ((bottom - top) // spacing + 1)
-    for span in lanes(count):
+    for span in block_stride(count):
         row = top + span // 2 * spacing
         sampled = (row // scale - y0 + stride // 2) // stride * columns
         first, last = columns + 2, -3
@@ -141,14 +151,14 @@ def sight_objects(
 ) -> None:
     view = left, right, change, nearness, optics[FOCAL] * optics[BASELINE]
     size, scale, half = optics[SCALE], np.int32(optics[SCALE]), f32(0.5)
-    weights = samples[team_number()]
-    for job in jobs(len(looks)):
-        sighting, kind = sightings[job], looks[job, 0]
-        sync()
-        for i in lanes(records.SIGHTING_FIELDS):
+    weights = samples[block_index()]
+    for item in grid_stride(len(looks)):
+        sighting, kind = sightings[item], looks[item, 0]
+        syncthreads()
+        for i in block_stride(records.SIGHTING_FIELDS):
             sighting[i] = f32(0)
         x, y, radius, likely, highest = _start(
-            looks[job], (counts, seeds, nearest_slot), expected, motion, optics, view
+            looks[item], (counts, seeds, nearest_slot), expected, motion, optics, view
         )
         if highest < 1:
             continue
@@ -175,17 +185,17 @@ def sight_objects(
             continue
         if not is_seen_twice(view, window, weights, behind, disparity, half_x):
             continue
-        mine = spans[team_number()]
+        mine = spans[block_index()]
         count = _list_spans(weights, window, y, half_y, scale, mine)
         guess, step = f32(disparity * scale), max(int(scale) // 2, 1)
-        for span in lanes(count):  # all that the refining can reach
+        for span in block_stride(count):  # all that the refining can reach
             row, shift = at(mine[span], ROW), disparity * scale
             first, last = at(mine[span], FIRST) - 8 * step, at(mine[span], LAST) + 8 * step
             rectify_run(raw_left, left_taps, row, first, last, full_left)
             rectify_run(raw_right, right_taps, row, first - shift, last - shift, full_right)
         measured, sigma = refine_disparity(full_left, full_right, mine, count, guess, step)
-        sync()
-        if leads() and measured > f32(0):
+        syncthreads()
+        if is_first_thread() and measured > f32(0):
             sighting[records.X], sighting[records.Y] = (x + half) * size - half, (y + half) * size - half
             sighting[records.HALF_WIDTH], sighting[records.HALF_HEIGHT] = half_x * size, half_y * size
             sighting[records.DISPARITY], sighting[records.DISPARITY_SIGMA] = measured, sigma

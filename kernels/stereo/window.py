@@ -11,7 +11,7 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import int32
 
-from ..team import at, floor, helper, lanes, sync, total
+from ..simt import at, block_stride, block_sum, floor, helper, syncthreads
 
 GRID = 20
 SAMPLES = GRID * GRID
@@ -69,9 +69,9 @@ def sample(window: tuple, i: int) -> tuple:
 @helper
 def shape_of(window: tuple, weights: np.ndarray) -> tuple:
     """The ellipse that `weights` fill."""
-    sync()
+    syncthreads()
     mass = sum_x = sum_y = sum_xx = sum_yy = int32(0)
-    for row in lanes(window[3]):
+    for row in block_stride(window[3]):
         line = line_x = line_xx = int32(0)
         for column in range(window[2]):
             weight = at(weights, row * window[2] + column)
@@ -80,12 +80,16 @@ def shape_of(window: tuple, weights: np.ndarray) -> tuple:
             line_xx += weight * column * column
         mass, sum_x, sum_xx = mass + line, sum_x + line_x, sum_xx + line_xx
         sum_y, sum_yy = sum_y + line * row, sum_yy + line * row * row
-    mass = total(mass)
+    mass = block_sum(mass)
     share, size = f32(1) / f32(max(mass, 1)), f32(window[4])
-    mean_x, mean_y = f32(total(sum_x)) * share, f32(total(sum_y)) * share
+    mean_x, mean_y = f32(block_sum(sum_x)) * share, f32(block_sum(sum_y)) * share
     # A disc's radius is twice its standard deviation; 0.08 is the variance of one pixel.
-    half_x = f32(2) * size * math.sqrt(max(f32(total(sum_xx)) * share - mean_x * mean_x, f32(0)) + f32(0.08))
-    half_y = f32(2) * size * math.sqrt(max(f32(total(sum_yy)) * share - mean_y * mean_y, f32(0)) + f32(0.08))
+    half_x = (
+        f32(2) * size * math.sqrt(max(f32(block_sum(sum_xx)) * share - mean_x * mean_x, f32(0)) + f32(0.08))
+    )
+    half_y = (
+        f32(2) * size * math.sqrt(max(f32(block_sum(sum_yy)) * share - mean_y * mean_y, f32(0)) + f32(0.08))
+    )
     area = f32(mass) * size * size / f32(SURE)
     return area, f32(window[0]) + mean_x * size, f32(window[1]) + mean_y * size, half_x, half_y
 

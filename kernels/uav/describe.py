@@ -6,7 +6,7 @@ Nearly all are ratios, to the surround or to the picture's span, so that haze ch
 import numpy as np
 from numpy import float32
 
-from ..team import add_to, at, helper, jobs, kernel, lanes
+from ..simt import at, atomic_add, block_stride, grid_stride, helper, kernel
 from .cells import ACROSS, BLUE_YELLOW, BRIGHTEST, CELL_PX, CHANGE, DARKEST, EDGE, GREY, PLANES, RED_GREEN
 from .motion import OLD, RECENT
 from .seeds import BUSY, CANDIDATES, DARK, REACH, RESTLESS, SPAN, noise_floor
@@ -137,9 +137,9 @@ def describe(
     height, width = salience.shape
     side_px = float32(CELL_PX << level)
     pasts = float32(slots[RECENT] >= 0) + float32(slots[RECENT] != slots[OLD])
-    for y in jobs(height):
+    for y in grid_stride(height):
         above, row, below = salience[max(y - 1, 0)], salience[y], salience[min(y + 1, height - 1)]
-        for x in lanes(width):
+        for x in block_stride(width):
             own = row[np.uintp(x)]
             if own < float32(MIN_SALIENCE):
                 continue
@@ -148,7 +148,7 @@ def describe(
                 highest = max(highest, above[near], row[near], below[near])
             if own < highest:
                 continue
-            number = add_to(counts, CANDIDATES, 1)
+            number = atomic_add(counts, CANDIDATES, 1)
             if number < len(candidates):
                 found, out = candidates[number], features[number]
                 found[X], found[Y] = (

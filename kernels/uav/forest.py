@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import float32, int32
 
-from ..team import greatest, helper, jobs, kernel, lanes, team_number
+from ..simt import block_index, block_max, block_stride, grid_stride, helper, kernel
 
 BATCH = 128
 _FIRST_TREES = 4
@@ -28,9 +28,9 @@ def vote(
     over four trees or more, is under `hopeless`.
     """
     count = min(counts[0], len(scores))
-    for batch in jobs((count + BATCH - 1) // BATCH):
-        for lane in lanes(min(BATCH, count - batch * BATCH)):
-            row, votes = features[batch * BATCH + lane], float32(0)
+    for batch in grid_stride((count + BATCH - 1) // BATCH):
+        for thread in block_stride(min(BATCH, count - batch * BATCH)):
+            row, votes = features[batch * BATCH + thread], float32(0)
             for tree in range(len(roots)):
                 node = roots[tree]
                 while right[node]:
@@ -39,7 +39,7 @@ def vote(
                 if tree >= _FIRST_TREES - 1 and votes < hopeless * float32(tree + 1):
                     votes = float32(0)
                     break
-            scores[batch * BATCH + lane] = votes / float32(len(roots))
+            scores[batch * BATCH + thread] = votes / float32(len(roots))
 
 
 @helper
@@ -63,32 +63,32 @@ def vote_on_maps(
 
     Neighbours mostly take one path, so a batch walks each tree together, and a node is a vector operation.
     """
-    size, place = scores.size, places[team_number()]
-    for batch in jobs((size + BATCH - 1) // BATCH):
+    size, place = scores.size, places[block_index()]
+    for batch in grid_stride((size + BATCH - 1) // BATCH):
         start = batch * BATCH
         votes, count = scores[start:], min(BATCH, size - start)
-        for i in lanes(count):
+        for i in block_stride(count):
             votes[i] = 0
         least = float32(0)
         for tree in range(len(roots)):
             (root, cast), hopeful = _arrival(roots[tree], value, right), int32(0)
-            for i in lanes(count):
+            for i in block_stride(count):
                 so_far = votes[i]
                 place[i], votes[i] = (root, so_far + cast) if so_far >= least else (int32(_DONE), float32(0))
                 hopeful = int32(hopeful | int32(so_far >= least))
-            if not greatest(hopeful):
+            if not block_max(hopeful):
                 break
             node = root
             while node != _DONE:
                 row, limit, coming = maps[tested[node], start:], value[node], int32(_DONE)
                 under, over = _arrival(node + 1, value, right), _arrival(right[node], value, right)
-                for i in lanes(count):
+                for i in block_stride(count):
                     was, (onward, cast) = place[i], under if row[i] <= limit else over
                     votes[i] += cast if was == node else float32(0)
                     place[i] = now = onward if was == node else was
                     coming = min(coming, now)
-                node = int32(-greatest(-coming))
+                node = int32(-block_max(-coming))
             if tree >= _FIRST_TREES - 1:
                 least = hopeless * float32(tree + 1)
-        for i in lanes(count):
+        for i in block_stride(count):
             votes[i] = votes[i] / float32(len(roots)) if votes[i] >= least else float32(0)

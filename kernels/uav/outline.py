@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy import float32
 
-from ..team import add_to, at, float_total, floor, helper, jobs, kernel, lanes, leads
+from ..simt import at, atomic_add, block_stride, floor, grid_stride, helper, is_first_thread, kernel, warp_sum
 from .cells import BLUE_YELLOW, CHANGE, EDGE, GREY, RED_GREEN, edge_at
 from .describe import CELL, MIN_CHANGE, MIN_EDGE, X, Y
 from .seeds import CANDIDATES, DRONES
@@ -39,7 +39,7 @@ def outline(
     planes, edges = (small[GREY], small[BLUE_YELLOW], small[RED_GREEN]), cells[EDGE]
     _, height, width = small.shape
     half = float32(0.5)
-    for number in jobs(min(counts[CANDIDATES], len(scores))):
+    for number in grid_stride(min(counts[CANDIDATES], len(scores))):
         if scores[number] < float32(MIN_SCORE):
             continue
         found = candidates[number]
@@ -61,7 +61,7 @@ def outline(
                 # A horizon or a treeline goes on to both sides, and a pole above and below.
                 beside = min(at(edges[v >> 1], west), at(edges[v >> 1], east))
                 moved = cells[CHANGE, v >> 1]
-                for i in lanes(max(right - left + step - 1, 0) // step):
+                for i in block_stride(max(right - left + step - 1, 0) // step):
                     u = left + i * step
                     edge = edge_at(planes, v, u, step)
                     passing = max(beside, min(at(north, u >> 1), at(south, u >> 1)))
@@ -71,15 +71,17 @@ def outline(
                     dx, dy = float32(u) + half - x, float32(v) + half - y
                     mass, sum_x, sum_y = mass + weight, sum_x + weight * dx, sum_y + weight * dy
                     sum_xx, sum_yy = sum_xx + weight * dx * dx, sum_yy + weight * dy * dy
-            mass = float_total(mass)
+            mass = warp_sum(mass)
             if mass <= float32(0):
                 break
-            dx, dy = float_total(sum_x) / mass, float_total(sum_y) / mass
+            dx, dy = warp_sum(sum_x) / mass, warp_sum(sum_y) / mass
             x, y = x + dx, y + dy
-            sigma_x = float32(math.sqrt(max(float_total(sum_xx) / mass - dx * dx, half)))
-            sigma_y = float32(math.sqrt(max(float_total(sum_yy) / mass - dy * dy, half)))
-        if leads() and mass > float32(0):  # with no edges it is only the place that a drone has left
-            place = add_to(counts, DRONES, 1)
+            sigma_x = float32(math.sqrt(max(warp_sum(sum_xx) / mass - dx * dx, half)))
+            sigma_y = float32(math.sqrt(max(warp_sum(sum_yy) / mass - dy * dy, half)))
+        if is_first_thread() and mass > float32(
+            0
+        ):  # with no edges it is only the place that a drone has left
+            place = atomic_add(counts, DRONES, 1)
             if place < len(drones):
                 drone = drones[place]
                 drone[0], drone[1], drone[4] = x + x, y + y, scores[number]

@@ -9,7 +9,17 @@ import numpy as np
 from numpy import float32, int16, int32
 
 from ..resampling import between
-from ..team import at, helper, jobs, kernel, lanes, leads, put, sync, team_number
+from ..simt import (
+    at,
+    block_index,
+    block_stride,
+    grid_stride,
+    helper,
+    is_first_thread,
+    kernel,
+    put,
+    syncthreads,
+)
 
 INTENSITY, RED_GREEN, BLUE_YELLOW, CONTRAST = range(4)
 CHANNELS = 4
@@ -27,27 +37,27 @@ def _blur_columns(plane: np.ndarray, y: int, height: int, count: int, sums: np.n
     """By the binomial kernel 1 4 6 4 1, about row 2y."""
     a, b, c = plane[_mirrored(2 * y - 2, height)], plane[_mirrored(2 * y - 1, height)], plane[2 * y]
     d, e = plane[_mirrored(2 * y + 1, height)], plane[_mirrored(2 * y + 2, height)]
-    for x in lanes(count):
+    for x in block_stride(count):
         put(sums, x, at(a, x) + at(e, x) + 4 * (at(b, x) + at(d, x)) + 6 * at(c, x))
-    sync()
+    syncthreads()
 
 
 @helper
 def _blur_along(sums: np.ndarray, width: int, spare: np.ndarray, out: np.ndarray) -> None:
     """Likewise about every second of the `width` sums that begin at sums[2]."""
     even, odd = spare[0], spare[1]
-    for x in lanes(2):
+    for x in block_stride(2):
         sums[x] = sums[2 + _mirrored(x - 2, width)]
         sums[width + 2 + x] = sums[2 + _mirrored(width + x, width)]
-    sync()
-    for x in lanes(len(out) + 2):  # apart, or the next loop is not vectorised
+    syncthreads()
+    for x in block_stride(len(out) + 2):  # apart, or the next loop is not vectorised
         put(even, x, at(sums, 2 * x))
         put(odd, x, at(sums, 2 * x + 1))
-    sync()
-    for x in lanes(len(out)):
+    syncthreads()
+    for x in block_stride(len(out)):
         near, far = at(odd, x) + at(odd, x + 1), at(even, x) + at(even, x + 2)
         put(out, x, int32(int32(far + 4 * near + 6 * at(even, x + 1) + 128) >> 8))
-    sync()
+    syncthreads()
 
 
 @helper
@@ -55,9 +65,9 @@ def _sum_columns(plane: np.ndarray, y: int, side: int, count: int, sums: np.ndar
     """Over row y of the cells."""
     for step in range(side):
         row, kept = plane[side * y + step], int16(step > 0)
-        for x in lanes(count):
+        for x in block_stride(count):
             put(sums, x, kept * at(sums, x) + at(row, x))
-    sync()
+    syncthreads()
 
 
 @helper
@@ -69,31 +79,31 @@ def _four(sums: np.ndarray, x: int) -> int:
 def _average_along(sums: np.ndarray, side: int, means: np.ndarray) -> None:
     share = float32(1 / PER_LEVEL) / float32(side * side)
     if side == 8:  # constants, so that each case is vectorised
-        for x in lanes(len(means)):
+        for x in block_stride(len(means)):
             put(means, x, float32(int32(_four(sums, 8 * x) + _four(sums, 8 * x + 4))) * share)
     elif side == 4:
-        for x in lanes(len(means)):
+        for x in block_stride(len(means)):
             put(means, x, float32(int32(_four(sums, 4 * x))) * share)
     else:
-        for x in lanes(len(means)):
+        for x in block_stride(len(means)):
             put(
                 means,
                 x,
                 float32(int32(at(sums, side * x) + (side - 1) * at(sums, side * x + side - 1))) * share,
             )
-    sync()
+    syncthreads()
 
 
 @helper
 def _oppose(colours: np.ndarray, width: int, rows: np.ndarray) -> None:
     """The first three channels, from BGR, each from rows[channel, 2] on."""
     intensity, red_green, blue_yellow = rows[INTENSITY], rows[RED_GREEN], rows[BLUE_YELLOW]
-    for x in lanes(width):
+    for x in block_stride(width):
         blue, green, red = at(colours, 3 * x), at(colours, 3 * x + 1), at(colours, 3 * x + 2)
         put(intensity, x + 2, 2 * (blue + green + red))
         put(red_green, x + 2, 6 * (red - green))
         put(blue_yellow, x + 2, 6 * blue - 3 * (red + green))
-    sync()
+    syncthreads()
 
 
 @kernel
@@ -111,8 +121,8 @@ def receive(
     """
     _, height, width = level.shape
     across = width // CELL_PX
-    for y in jobs(height // CELL_PX):
-        opposed, mine = rows[team_number()], spare[team_number()]
+    for y in grid_stride(height // CELL_PX):
+        opposed, mine = rows[block_index()], spare[block_index()]
         for half in range(CELL_PX // 2 * y, CELL_PX // 2 * (y + 1)):
             _blur_columns(image, half, height, 3 * width, mine[2])
             _oppose(mine[2], width, opposed)
@@ -126,7 +136,7 @@ def receive(
             )
         for line in range(CELL_PX * y, CELL_PX * (y + 1)):
             row, intensity = image[line], level[INTENSITY, line]
-            for x in lanes(width):
+            for x in block_stride(width):
                 blue, green, red = int16(at(row, 3 * x)), int16(at(row, 3 * x + 1)), int16(at(row, 3 * x + 2))
                 put(intensity, x, 2 * int16(int16(blue + green) + red))
 
@@ -137,11 +147,11 @@ def blur_down(
 ) -> None:
     """The next level of the channels from `first` to before `end`."""
     _, height, width = level.shape
-    for y in jobs(coarser.shape[1]):
-        sums = rows[team_number(), 0]
+    for y in grid_stride(coarser.shape[1]):
+        sums = rows[block_index(), 0]
         for channel in range(first, end):
             _blur_columns(level[channel], y, height, width, sums[2:])
-            _blur_along(sums, width, spare[team_number()], coarser[channel, y])
+            _blur_along(sums, width, spare[block_index()], coarser[channel, y])
 
 
 @kernel
@@ -154,34 +164,34 @@ def add_band(
     """
     plane, width = coarser[CONTRAST], level.shape[2]
     (down, across), sign = plane.shape, int16(-1 if rectified else 1)
-    for y in jobs(level.shape[1]):
-        sums, intensity, out = rows[team_number(), 0], level[INTENSITY, y], level[CONTRAST, y]
+    for y in grid_stride(level.shape[1]):
+        sums, intensity, out = rows[block_index(), 0], level[INTENSITY, y], level[CONTRAST, y]
         a, b, c = plane[_mirrored((y >> 1) - 1, down)], plane[y >> 1], plane[min((y >> 1) + 1, down - 1)]
         of_a, of_b, of_c = 1 - (y & 1), 6 - 2 * (y & 1), 1 + 3 * (y & 1)
-        for x in lanes(across):
+        for x in block_stride(across):
             put(sums, x + 1, of_a * at(a, x) + of_b * at(b, x) + of_c * at(c, x))
-        sync()
-        if leads():
+        syncthreads()
+        if is_first_thread():
             sums[0], sums[across + 1] = sums[min(2, across)], sums[across]
-        sync()
-        enlarged = spare[team_number(), 0]
-        for x in lanes(across):
+        syncthreads()
+        enlarged = spare[block_index(), 0]
+        for x in block_stride(across):
             left, middle, right = at(sums, x), at(sums, x + 1), at(sums, x + 2)
             put(enlarged, 2 * x, int32(left + 6 * middle + right + 4) >> 3)
             put(enlarged, 2 * x + 1, int32(middle + right + 1) >> 1)
-        sync()
-        for x in lanes(width):
+        syncthreads()
+        for x in block_stride(width):
             band = int16(int32(128 * at(enlarged, x) + weight * at(intensity, x) + 512) >> 10)
             put(out, x, max(band, int16(sign * band)))
-        sync()
+        syncthreads()
 
 
 @kernel
 def average_cells(centre: np.ndarray, first: int, scale: int, rows: np.ndarray, features: np.ndarray) -> None:
     """Feature `scale` (0 to 3) of the channels from `first` on becomes this level's mean over each cell."""
-    side, sums = CELL_PX >> scale, rows[team_number(), 0]
+    side, sums = CELL_PX >> scale, rows[block_index(), 0]
     across = centre.shape[2] // side
-    for y in jobs(centre.shape[1] // side):
+    for y in grid_stride(centre.shape[1] // side):
         for channel in range(first, CHANNELS):
             _sum_columns(centre[channel], y, side, centre.shape[2], sums)
             _average_along(sums, side, features[4 * channel + scale, y * across : (y + 1) * across])
@@ -192,9 +202,9 @@ def less_surround(surround: np.ndarray, scale: int, wide: np.ndarray, features: 
     """Feature `scale` of each channel becomes its distance from this level, interpolated to the cells."""
     (_, height, width), across = surround.shape, wide.shape[2]
     down = features.shape[1] // across
-    for channel in jobs(CHANNELS):
+    for channel in grid_stride(CHANNELS):
         rows = wide[channel]
-        for x in lanes(across):
+        for x in block_stride(across):
             left, right, part = between(x, across, width)
             for y in range(height):
                 a, b = float32(at(surround[channel, y], left)), float32(at(surround[channel, y], right))
@@ -202,5 +212,5 @@ def less_surround(surround: np.ndarray, scale: int, wide: np.ndarray, features: 
         for y in range(down):
             top, bottom, part = between(y, down, height)
             upper, lower, out = rows[top], rows[bottom], features[4 * channel + scale, y * across :]
-            for x in lanes(across):
+            for x in block_stride(across):
                 out[x] = abs(out[x] - upper[x] - part * (lower[x] - upper[x]))

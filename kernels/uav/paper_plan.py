@@ -5,7 +5,7 @@ from typing import List, Sequence
 import numpy as np
 from numpy import float32, int16, int32
 
-from ..program import Step
+from ..program import KernelLaunch
 from . import forest, paper
 from .paper import CELL_PX, CHANNELS, CONTRAST
 
@@ -43,33 +43,39 @@ class PaperPlan:
         self.features = np.zeros((FEATURES, down * across), float32)
         self.scores = np.zeros(down * across, float32)
 
-    def describing(self) -> List[Step]:
+    def describing(self) -> List[KernelLaunch]:
         levels, (down, across) = self.levels, self.shape
         rows, spare = (np.zeros((down, 3, count * CELL_PX * across + 6), int16) for count in (1, 3))
 
-        def pyramid(level: int, first: int, end: int) -> List[Step]:
+        def pyramid(level: int, first: int, end: int) -> List[KernelLaunch]:
             return [
-                Step(paper.blur_down, (fine, int32(first), int32(end), rows, spare, coarse), down, 256)
+                KernelLaunch(
+                    paper.blur_down, (fine, int32(first), int32(end), rows, spare, coarse), down, 256
+                )
                 for fine, coarse in zip(levels[level:], levels[level + 1 : LEVELS])
             ]
 
-        steps = [Step(paper.receive, (self.image, rows, spare, *levels[:2], self.features), down, 256)]
+        steps = [
+            KernelLaunch(paper.receive, (self.image, rows, spare, *levels[:2], self.features), down, 256)
+        ]
         steps += pyramid(1, 0, CONTRAST)
         for level, weight in reversed(list(enumerate(band_weights()))):
             arguments = (levels[level + 1], weight, np.bool_(level == 0), rows, spare, levels[level])
-            steps.append(Step(paper.add_band, arguments, down, 256))
+            steps.append(KernelLaunch(paper.add_band, arguments, down, 256))
         steps += pyramid(0, CONTRAST, CHANNELS)
         for scale, centre in enumerate(levels[:4]):
             averaging = (centre, int32(0 if scale else CONTRAST), int32(scale), rows, self.features)
-            steps.append(Step(paper.average_cells, averaging, down, 128))
+            steps.append(KernelLaunch(paper.average_cells, averaging, down, 128))
         for scale, surround in enumerate(levels[4:LEVELS]):
             wide = np.zeros((*surround.shape[:2], across), float32)
             steps.append(
-                Step(paper.less_surround, (surround, int32(scale), wide, self.features), CHANNELS, 256)
+                KernelLaunch(
+                    paper.less_surround, (surround, int32(scale), wide, self.features), CHANNELS, 256
+                )
             )
         return steps
 
-    def judging(self, trees: Sequence[np.ndarray]) -> List[Step]:
+    def judging(self, trees: Sequence[np.ndarray]) -> List[KernelLaunch]:
         places = np.zeros((self.shape[0], forest.BATCH), int32)
         voting = (self.features, *trees, float32(_HOPELESS), places, self.scores)
-        return [Step(forest.vote_on_maps, voting, len(places))]
+        return [KernelLaunch(forest.vote_on_maps, voting, len(places))]

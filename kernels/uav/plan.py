@@ -5,8 +5,8 @@ from typing import List, Sequence
 import numpy as np
 from numpy import float32, int16, int32
 
-from ..program import Step
-from ..team import WARP
+from ..program import KernelLaunch
+from ..simt import WARP
 from . import cells, describe, forest, motion, outline, seeds
 from .cells import CELL_PX, EDGE, GREY, PLANES
 
@@ -43,7 +43,7 @@ class Plan:
         self.scores = np.zeros(most, float32)
         self.drones = np.zeros((_MAX_DRONES, outline.DRONE_FIELDS), float32)
 
-    def describing(self) -> List[Step]:
+    def describing(self) -> List[KernelLaunch]:
         small, levels, slots, shifts = self.small, self.levels, self.slots, self.shifts
         down, across = self.salience[0].shape
         # Scratch, with a row for each team. The CPU only ever touches the first.
@@ -51,23 +51,25 @@ class Plan:
         slopes, differences = (np.zeros((down, rows, 4 * across), int16) for rows in (3, 4))
         columns = np.zeros((down, 2, across + 2 * seeds.REACH), int32)
 
-        def halving(first: int, count: int, last_level: int) -> List[Step]:
+        def halving(first: int, count: int, last_level: int) -> List[KernelLaunch]:
             return [
-                Step(cells.halve, (fine, int32(first), int32(count), coarse), coarse.shape[1], 128)
+                KernelLaunch(cells.halve, (fine, int32(first), int32(count), coarse), coarse.shape[1], 128)
                 for fine, coarse in zip(levels, levels[1:last_level])
             ]
 
-        def aligning(planes: np.ndarray, plane: int, past: np.ndarray, coarsest: bool) -> List[Step]:
+        def aligning(planes: np.ndarray, plane: int, past: np.ndarray, coarsest: bool) -> List[KernelLaunch]:
             _, height, width = planes.shape
             gain, reach = (0, min(_COARSE_REACH, height // 4, width // 4)) if coarsest else (2, 1)
             return [
-                Step(motion.remember, (planes, int32(plane), slots, past), height, 256),
-                Step(motion.align, (past, int32(width), slots, int32(gain), int32(reach), shifts), 2, 256),
+                KernelLaunch(motion.remember, (planes, int32(plane), slots, past), height, 256),
+                KernelLaunch(
+                    motion.align, (past, int32(width), slots, int32(gain), int32(reach), shifts), 2, 256
+                ),
             ]
 
         steps = [
-            Step(cells.shrink, (self.image, sums, small), 2 * down, 256),
-            Step(cells.pool, (small, slopes, levels[0]), down, 256),
+            KernelLaunch(cells.shrink, (self.image, sums, small), 2 * down, 256),
+            KernelLaunch(cells.pool, (small, slopes, levels[0]), down, 256),
             *halving(EDGE, 1, _ALIGNED_LEVELS),
         ]
         for level in reversed(range(_ALIGNED_LEVELS)):
@@ -75,20 +77,25 @@ class Plan:
             steps += aligning(levels[level], EDGE, past, level == _ALIGNED_LEVELS - 1)
         steps += [
             *aligning(small, GREY, self.past, False),
-            Step(motion.compare, (self.past, slots, shifts, differences, levels[0]), down, 256),
+            KernelLaunch(motion.compare, (self.past, slots, shifts, differences, levels[0]), down, 256),
             *halving(0, PLANES, LEVELS),
-            Step(seeds.begin, (levels[-1], self.overall, self.counts), 1, WARP),
+            KernelLaunch(seeds.begin, (levels[-1], self.overall, self.counts), 1, WARP),
         ]
         listed = (self.overall, slots, self.counts, self.candidates, self.features)
         for level in reversed(range(len(levels))):  # if the list fills up, the nearest drones are in it
             planes, salience = levels[level], self.salience[level]
-            steps.append(Step(seeds.stand_out, (planes, self.overall, columns, salience), len(salience), 128))
             steps.append(
-                Step(describe.describe, (planes, int32(level), salience, *listed), len(salience), 128)
+                KernelLaunch(seeds.stand_out, (planes, self.overall, columns, salience), len(salience), 128)
+            )
+            steps.append(
+                KernelLaunch(describe.describe, (planes, int32(level), salience, *listed), len(salience), 128)
             )
         return steps
 
-    def judging(self, trees: Sequence[np.ndarray]) -> List[Step]:
+    def judging(self, trees: Sequence[np.ndarray]) -> List[KernelLaunch]:
         voting = (self.features, self.counts, *trees, float32(_HOPELESS), self.scores)
         outlining = (self.small, self.levels[0], self.candidates, self.scores, self.counts, self.drones)
-        return [Step(forest.vote, voting, 16, forest.BATCH), Step(outline.outline, outlining, 256, WARP)]
+        return [
+            KernelLaunch(forest.vote, voting, 16, forest.BATCH),
+            KernelLaunch(outline.outline, outlining, 256, WARP),
+        ]

@@ -4,7 +4,7 @@ from typing import List, Optional, Tuple
 
 import numpy as np
 
-from ...kernels.program import Step
+from ...kernels.program import KernelLaunch
 from ...kernels.rectify import RawEye, rectifying, taps_of
 from ..apps.haze.pace import IN_FLIGHT, Pace
 from ..camera.frame import Frame
@@ -28,7 +28,7 @@ class Eyes:
         self._pace: Optional[Pace] = None
         # Built from the end backwards: each stage fills `images` from new ones.
         images = [self.left, self.right][:count]
-        self.steps: List[Step] = []
+        self.steps: List[KernelLaunch] = []
         if dehaze:
             from ...kernels.haze.plan import lifting_veil
 

@@ -11,7 +11,7 @@ from jink.kernels.compiler import dispatchers
 from jink.kernels.compiler import together as compiling
 from jink.kernels.compiler.cache import claim
 from jink.kernels.compiler.together import compile_together
-from jink.kernels.team import at, helper, kernel, lanes, put
+from jink.kernels.simt import at, block_stride, helper, kernel, put
 from numba import config, typeof
 
 ROW = np.arange(100, dtype=np.uint8)
@@ -24,7 +24,7 @@ def empty_cache(tmp_path, monkeypatch):
 
 @helper
 def add_constant(row, sums, constant):
-    for i in lanes(len(row)):
+    for i in block_stride(len(row)):
         put(sums, i, at(row, i) + constant)
 
 
@@ -74,7 +74,7 @@ def test_a_kernel_runs_where_no_folder_can_be_written(monkeypatch, capsys):
 @pytest.fixture
 def one(tmp_path, monkeypatch):
     """A kernel in a module that any process can import."""
-    (tmp_path / "one.py").write_text("from jink.kernels.team import kernel\n@kernel\ndef one(): return 1\n")
+    (tmp_path / "one.py").write_text("from jink.kernels.simt import kernel\n@kernel\ndef one(): return 1\n")
     monkeypatch.syspath_prepend(tmp_path)
     yield lambda: importlib.import_module("one").one
     sys.modules.pop("one", None)

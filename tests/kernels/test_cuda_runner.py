@@ -5,8 +5,8 @@ import pytest
 from jink.kernels.cuda.driver import one_frame
 from jink.kernels.cuda.gpu import find_gpu
 from jink.kernels.cuda.runner import CudaRunner
-from jink.kernels.program import CpuRunner, Program, Step
-from jink.kernels.team import helper, jobs, lanes
+from jink.kernels.program import CpuRunner, KernelLaunch, Program
+from jink.kernels.simt import block_stride, grid_stride, helper
 from jink.runtime.camera.frame import Frame
 from jink.runtime.perception.detectors.stereo import StereoDetector
 from jink.runtime.perception.eyes import Eyes
@@ -27,8 +27,8 @@ def any_gpu(request, monkeypatch):
 
 @helper
 def add_rows(source, target):
-    for y in jobs(len(source)):
-        for x in lanes(source.shape[1]):
+    for y in grid_stride(len(source)):
+        for x in block_stride(source.shape[1]):
             target[y, x] += source[y, x]
 
 
@@ -37,7 +37,7 @@ def summing(shape, eyes=2):
     seen = Eyes(centred_rig(shape[1], shape[0], 400, 0.1), count=eyes)
     sums = [np.ones_like(each) for each in seen.inputs]
     run = CudaRunner(
-        Program([Step(add_rows, pair, 16) for pair in zip(seen.inputs, sums)], seen.inputs, sums)
+        Program([KernelLaunch(add_rows, pair, 16) for pair in zip(seen.inputs, sums)], seen.inputs, sums)
     )
     return lambda left, right=None: run(*seen.of(Frame(0, left, right))) or np.reshape(sums, (eyes, *shape))
 

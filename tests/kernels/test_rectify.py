@@ -1,9 +1,9 @@
 import cv2
 import numpy as np
 import pytest
-from jink.kernels.program import Program, Step
+from jink.kernels.program import KernelLaunch, Program
 from jink.kernels.rectify import rectify_run, rectifying, taps_of
-from jink.kernels.team import jobs, kernel, lanes
+from jink.kernels.simt import block_stride, grid_stride, kernel
 
 RNG = np.random.default_rng(1)
 IMAGE = RNG.integers(0, 256, (23, 37, 3), np.uint8)
@@ -49,14 +49,14 @@ def test_shrinking_first_is_much_like_shrinking_last(backend, scale):
 
 @kernel
 def rectify_runs(captured, taps, ideal):
-    for _ in jobs(1):
-        for y in lanes(len(ideal)):
+    for _ in grid_stride(1):
+        for y in block_stride(len(ideal)):
             rectify_run(captured, taps, y, 2 * y - 9, 2 * y, ideal)
 
 
 def test_a_run_has_the_whole_pictures_pixels_and_no_others(backend):
     ideal = np.zeros((23, 37 * 3), np.uint8)
-    step = Step(rectify_runs, (IMAGE.reshape(23, -1), taps_of(SCATTERED_PX, 37, 23), ideal), 1)
+    step = KernelLaunch(rectify_runs, (IMAGE.reshape(23, -1), taps_of(SCATTERED_PX, 37, 23), ideal), 1)
     backend(Program([step], [], [ideal]))()
     y, x = np.mgrid[:23, :37]
     wanted = rectified(backend, IMAGE, SCATTERED_PX) * ((x >= 2 * y - 9) & (x <= 2 * y))[..., None]

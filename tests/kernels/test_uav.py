@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 from jink.benchmarks.uav.peers import opencv_features
-from jink.kernels.program import Program, Step
+from jink.kernels.program import KernelLaunch, Program
 from jink.kernels.uav import forest
 from jink.kernels.uav.paper_plan import PaperPlan
 from jink.kernels.uav.plan import Plan
@@ -102,11 +102,11 @@ def test_the_forest_votes_as_scikit_learn_does(backend, options):
     for hopeless in (0, 0.1):
         scores = np.full(301, -1, np.float32)
         arguments = (features, np.int32([299]), *trees, np.float32(hopeless), scores)
-        backend(Program([Step(forest.vote, arguments, 3, forest.BATCH)], (), (scores,)))()
+        backend(Program([KernelLaunch(forest.vote, arguments, 3, forest.BATCH)], (), (scores,)))()
         dropped = (scores == 0) & (expected < 0.5) & (hopeless > 0)
         assert scores[:299] == pytest.approx(np.where(dropped, 0, expected)[:299], abs=1e-6)
         assert scores[299:].tolist() == [-1, -1]
         maps, mapped = features[:299].T.copy(), np.ones(299, np.float32)
         arguments = (maps, *trees, np.float32(hopeless), np.zeros((2, forest.BATCH), np.int32), mapped)
-        backend(Program([Step(forest.vote_on_maps, arguments, 2)], (), (mapped,)))()
+        backend(Program([KernelLaunch(forest.vote_on_maps, arguments, 2)], (), (mapped,)))()
         assert mapped == pytest.approx(scores[:299], abs=1e-6)

@@ -10,7 +10,7 @@ from jink.kernels.compiler.cache import stamp
 from numba import config
 
 SOURCE = """
-from jink.kernels.team import kernel
+from jink.kernels.simt import kernel
 
 @kernel
 def doubled(value):

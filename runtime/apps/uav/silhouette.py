@@ -10,7 +10,7 @@ from typing import Optional
 import cv2
 import numpy as np
 
-from ....kernels.team import helper, kernel
+from ....kernels.simt import helper, kernel
 from ...camera.rig import Rig
 from .tracks import Drone
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ....kernels.mono.fields import BOLDNESS, SLIDING
 from ....kernels.records import DISPARITY
-from ....kernels.team import helper
+from ....kernels.simt import helper
 from .danger import FALL_DOUBT_MPS2, escape_from, is_an_object
 from .path_fit import GRAVITY_MPS2, MAX_FIXES, assume_fall, closest_approach, position_at, variance_along
 from .table import NOMINAL_RADIUS_M

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ....kernels.team import helper
+from ....kernels.simt import helper
 from ..threat import Vector
 from .path_fit import (
     GRAVITY_MPS2,

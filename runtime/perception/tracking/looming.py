@@ -10,7 +10,7 @@ import numpy as np
 
 from ....kernels.mono import fields
 from ....kernels.mono.fields import FOCUS_X, FOCUS_Y, HALF_SIDE, OFF_X, RATE
-from ....kernels.team import helper
+from ....kernels.simt import helper
 from .danger import escape_from
 from .table import NOMINAL_RADIUS_M
 from .vectors import Record, dot, length, scaled, square_to, store, turned, unit, vector

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ....kernels import records
-from ....kernels.team import helper
+from ....kernels.simt import helper
 from .vectors import Record, dot, length, plus, scaled, store, vector
 
 MOUNTING = np.dtype(

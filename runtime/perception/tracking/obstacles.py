@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ....kernels.records import CELL
-from ....kernels.team import helper, kernel
+from ....kernels.simt import helper, kernel
 from ..threat import Vector
 from .danger import SLOWEST_MPS, stopping_distance_m
 from .vectors import Record, dot, length, scaled, store, turned_back, unit, vector

@@ -9,7 +9,7 @@ import numpy as np
 
 from ....kernels import records
 from ....kernels.mono.fields import BOLDNESS
-from ....kernels.team import helper, kernel
+from ....kernels.simt import helper, kernel
 from .by_size import judge_by_size, note_outline
 from .danger import judge
 from .looming import judge_looms, strongest_loom

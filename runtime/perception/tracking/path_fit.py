@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from ....kernels.team import helper
+from ....kernels.simt import helper
 from ..threat import Vector
 from .vectors import Record, dot, length, plus, scaled, square_to, unit, vector
 

@@ -6,7 +6,7 @@ from typing import Optional
 import numpy as np
 
 from ....kernels import records
-from ....kernels.team import helper
+from ....kernels.simt import helper
 from ..threat import Threat
 from .tracks import pixel_of
 from .vectors import Record, dot, store, turned, turned_back, unit, vector

@@ -6,7 +6,7 @@ import numpy as np
 
 from ....kernels import records
 from ....kernels.records import BLUE, DISPARITY, HALF_HEIGHT, HALF_WIDTH, X, Y
-from ....kernels.team import helper, kernel
+from ....kernels.simt import helper, kernel
 from ..threat import Vector
 from .path_fit import MAX_FIXES, UPTHRUST_MPS2, fit_path, position_at, variance_along
 from .vectors import Record, dot, length, plus, scaled, square_to, store, turned, turned_back, unit, vector

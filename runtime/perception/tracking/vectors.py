@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ....kernels.team import helper
+from ....kernels.simt import helper
 from ..threat import Vector
 
 Record = Any  # an element of a structured array, whose fields compiled code reads as attributes

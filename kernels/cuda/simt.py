@@ -9,9 +9,9 @@ from numba import config, cuda
 from numba.extending import is_jitted
 from numpy import int64
 
-from .. import team
+from .. import simt
 from ..compiler.cache import cached
-from ..team import WARP
+from ..simt import WARP
 
 _WHOLE_WARP = 0xFFFFFFFF
 SHARED_BYTES = 8 * 32  # for every launch: an int64 for each warp of the widest team
@@ -20,27 +20,27 @@ _THREAD_REGISTERS = 255  # no chip's compiler uses more
 _THREAD_GRANULARITY = 4 * WARP  # in a block's use of registers
 
 
-def jobs(count: int) -> range:
+def grid_stride(count: int) -> range:
     return range(cuda.blockIdx.x, count, cuda.gridDim.x)
 
 
-def lanes(count: int) -> range:
+def block_stride(count: int) -> range:
     return range(cuda.threadIdx.x, count, cuda.blockDim.x)
 
 
-def team_number() -> int:
+def block_index() -> int:
     return cuda.blockIdx.x
 
 
-def tuned(on_cpu: int, on_gpu: int) -> int:
+def per_backend(on_cpu: int, on_gpu: int) -> int:
     return on_gpu
 
 
-def leads() -> bool:
+def is_first_thread() -> bool:
     return cuda.threadIdx.x == 0
 
 
-def sync() -> None:
+def syncthreads() -> None:
     cuda.syncthreads()
 
 
@@ -73,28 +73,40 @@ def _over_team(value: Any, adding: bool) -> Any:
     return value
 
 
-def total(value: Any) -> Any:
+def block_sum(value: Any) -> Any:
     return _over_team(value, True)
 
 
-def greatest(value: Any) -> Any:
+def block_max(value: Any) -> Any:
     return _over_team(value, False)
 
 
-def float_total(value: Any) -> Any:
+def warp_sum(value: Any) -> Any:
     return _over_warp(value, True)
 
 
-def added(so_far: Any, value: Any) -> Any:
+def add_narrow(so_far: Any, value: Any) -> Any:
     return type(so_far)(so_far + value)
 
 
-def add_to(array: Any, index: int, value: Any) -> Any:
+def atomic_add(array: Any, index: int, value: Any) -> Any:
     return cuda.atomic.add(array, index, value)
 
 
-_WORDS = (jobs, lanes, team_number, tuned, leads, sync, total, greatest, float_total, added, add_to)
-_MEANINGS = {getattr(team, word.__name__): word for word in _WORDS}
+_WORDS = (
+    grid_stride,
+    block_stride,
+    block_index,
+    per_backend,
+    is_first_thread,
+    syncthreads,
+    block_sum,
+    block_max,
+    warp_sum,
+    add_narrow,
+    atomic_add,
+)
+_MEANINGS = {getattr(simt, word.__name__): word for word in _WORDS}
 
 
 @lru_cache(maxsize=None)

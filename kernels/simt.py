@@ -1,8 +1,8 @@
-"""The few words in which a kernel is written once for both the CPU and CUDA.
+"""The SIMT primitives with which a kernel is written once for both the CPU and CUDA.
 
-A kernel splits its work into `jobs`, and each job among the `lanes` of a team. On CUDA a team is a
-thread block. On the CPU it has one lane and takes every job, so the same text becomes plain loops
-that LLVM can vectorise. These are the CPU meanings; `cuda.team` has the others.
+A kernel shares work items among thread blocks with a grid-stride loop, and each item among a block's
+threads with a block-stride loop. The CPU has one block of one thread, so the same source becomes plain
+loops that LLVM can vectorise. These are the CPU versions; `cuda.simt` has the others.
 
 Kernels use only integers and float32. In Numba `int / int`, `float32 * int` and `float32 * 0.5` are
 all float64, which is 32 times slower on a Jetson: wrap such operands in `float32()`.
@@ -29,73 +29,73 @@ def helper(function: Callable[..., Any]) -> Any:
 
 
 @helper
-def jobs(count: int) -> Iterable[int]:
-    """This team's share of `count` independent jobs."""
+def grid_stride(count: int) -> Iterable[int]:
+    """Yields this thread block's share of `count` independent work items."""
     return count_to(count)
 
 
 @helper
-def lanes(count: int) -> Iterable[int]:
-    """This lane's share of the `count` items of a job."""
+def block_stride(count: int) -> Iterable[int]:
+    """Yields this thread's share of the `count` elements of a work item."""
     return count_to(count)
 
 
 @helper
-def team_number() -> int:
-    """Which row of a scratch array this team may use."""
+def block_index() -> int:
+    """Returns blockIdx.x: the row of a scratch array that this block may use."""
     return 0
 
 
 @helper
-def tuned(on_cpu: int, on_gpu: int) -> int:
+def per_backend(on_cpu: int, on_gpu: int) -> int:
     """A size that suits the backend, and never changes the result."""
     return on_cpu
 
 
 @helper
-def leads() -> bool:
-    """True in exactly one lane of the team."""
+def is_first_thread() -> bool:
+    """True in exactly one thread of the block."""
     return True
 
 
 @helper
-def sync() -> None:
-    """Waits until every lane has come this far, and can read what the others wrote."""
+def syncthreads() -> None:
+    """Waits until every thread has come this far, and can read what the others wrote."""
 
 
 @helper
-def total(value: Any) -> Any:
-    """The sum of every lane's integer. All must call, and the team must be whole warps wide."""
+def block_sum(value: Any) -> Any:
+    """The sum of every thread's integer. All must call, and the block must be whole warps wide."""
     return value
 
 
 @helper
-def greatest(value: Any) -> Any:
-    """The maximum of every lane's integer, on the same terms as `total`."""
+def block_max(value: Any) -> Any:
+    """The maximum of every thread's integer, on the same terms as `block_sum`."""
     return value
 
 
 @helper
-def float_total(value: Any) -> Any:
-    """The sum of every lane's float32, in a team that is one warp wide."""
+def warp_sum(value: Any) -> Any:
+    """The sum of every thread's float32, in a block that is one warp wide."""
     return value
 
 
 @helper
-def rounded_total(value: Any) -> Any:
-    """The sum of every lane's float32 to within a few units, in any team that `total` serves."""
-    return np.float32(total(np.int64(value)))
+def block_sum_rounded(value: Any) -> Any:
+    """The sum of every thread's float32 to within a few units, in any block that `block_sum` serves."""
+    return np.float32(block_sum(np.int64(value)))
 
 
 @helper
-def added(so_far: Any, value: Any) -> Any:
+def add_narrow(so_far: Any, value: Any) -> Any:
     """Their sum, as narrow an integer as `so_far`. Only such a running sum is vectorised on a Nano."""
     return add_narrowly(so_far, value)
 
 
 @helper
-def add_to(array: np.ndarray, index: int, value: Any) -> Any:
-    """Adds to an integer that other lanes or teams add to as well. Returns what it held before."""
+def atomic_add(array: np.ndarray, index: int, value: Any) -> Any:
+    """Adds to an integer that other threads or blocks add to as well. Returns what it held before."""
     before = array[index]
     array[index] = before + value
     return before
