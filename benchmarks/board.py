@@ -3,8 +3,8 @@
 import math
 from typing import Any, Callable, Dict, List, Optional
 
-from ..runtime.sim.footage import centred_rig
-from ..runtime.sim.options import SimOptions
+from ..runtime.sim.scenes.geometry import centred_rig
+from ..runtime.sim.scenes.options import SimOptions
 from . import counts, flights
 from .contenders import CONTENDERS
 from .ready import Readiness, measure_readiness

@@ -5,8 +5,7 @@ from typing import Any, Dict, List, NamedTuple, Optional, Sequence
 import numpy as np
 
 from ..runtime.settings import Settings
-from ..runtime.sim.closed_loop import CAPTURE_S, CLEAR_M
-from ..runtime.sim.trials import Plan, Trial, is_hit, run_trial
+from ..runtime.sim.trials.closed_loop import CAPTURE_LATENCY_S, CLEAR_M, Trial, TrialSpec, is_hit, run_trial
 from .oracle import TOLD_S, widest_miss_m
 
 _EDGES_S = (0.65, 0.7, 0.8, 0.9, 1.0, 1.1, 1.2, 1.3, 1.4, 1.5)
@@ -21,13 +20,13 @@ class Contest(NamedTuple):
     late_oracle: Dict[str, bool]  # told only when jink raised its alarm
 
 
-def envelope_plans(seeds: range) -> List[Plan]:
+def envelope_plans(seeds: range) -> List[TrialSpec]:
     """Any ten seeds in a row hold a throw for each band of flight times, and a flyer."""
     slots = [*(("throw", band_s) for band_s in BANDS_S), ("flyer", None)]
-    return [Plan(kind, seed, band_s) for seed in seeds for kind, band_s in [slots[seed % len(slots)]]]
+    return [TrialSpec(kind, seed, band_s) for seed in seeds for kind, band_s in [slots[seed % len(slots)]]]
 
 
-def run_contest(airframes: Sequence[str], settings: Settings, plan: Plan) -> Contest:
+def run_contest(airframes: Sequence[str], settings: Settings, plan: TrialSpec) -> Contest:
     scene = plan.scene()
     trial, body = run_trial(scene, airframes, settings), scene.objects[0]
 
@@ -39,7 +38,7 @@ def run_contest(airframes: Sequence[str], settings: Settings, plan: Plan) -> Con
         {name: escapes(name, body.launch_s + TOLD_S) for name in airframes},
         {
             name: result.warning_s is not None
-            and escapes(name, body.contact_s - result.warning_s + CAPTURE_S)
+            and escapes(name, body.contact_s - result.warning_s + CAPTURE_LATENCY_S)
             for name, result in trial.results.items()
         },
     )

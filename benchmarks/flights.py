@@ -14,7 +14,7 @@ from ..runtime.loop import watch
 from ..runtime.perception.reflex import Reflex
 from ..runtime.record.flight.recorder import FlightRecorder
 from ..runtime.settings import load_settings
-from ..runtime.sim.scenes import SimOptions, make_scene
+from ..runtime.sim.scenes.scene import SimOptions, make_scene
 from .counts import Counts
 from .recorder.world import CUT_S, LINK_UP_S, Pair, hovering
 from .speed import BATCH_BYTES, FIRST_SEED

@@ -8,10 +8,10 @@ import numpy as np
 
 from ..runtime.flight import geometry as g
 from ..runtime.perception.threat import Vector
-from ..runtime.sim.airframes import AIRFRAMES, Airframe, Response
-from ..runtime.sim.bodies import Body
-from ..runtime.sim.copter import STEP_S, Copter, Target
-from ..runtime.sim.motion import CameraPath
+from ..runtime.sim.aircraft.airframes import AIRFRAMES, Airframe, AxisResponse
+from ..runtime.sim.aircraft.copter import STEP_S, Copter, Target
+from ..runtime.sim.scenes.bodies import Body
+from ..runtime.sim.scenes.motion import CameraPath
 
 TOLD_S = 0.15  # after the throw, or after a flyer's scene begins
 _SPAN_S = 5.0  # by when every manoeuvre has stopped
@@ -20,7 +20,7 @@ _REACHES_M = (0.0, 0.5, 1.0, 1.5, 2.0, 2.5)
 _BEARINGS_RAD = np.radians(np.arange(0, 360, 5))
 
 
-def _flat_out(airframe: Airframe, response: Response, axis: Vector, push_s: float) -> Iterator[float]:
+def _flat_out(airframe: Airframe, response: AxisResponse, axis: Vector, push_s: float) -> Iterator[float]:
     """Full speed and full feed-forward, then as hard a stop."""
     copter, hardest_mps2 = Copter(airframe), response.acceleration_mps2 + response.feed_forward_mps2
     copter.steer(Target(None, g.scale(axis, response.speed_mps), g.scale(axis, hardest_mps2)))
@@ -60,7 +60,7 @@ def manoeuvres(name: str, clear_m: float) -> Tuple[np.ndarray, np.ndarray, np.nd
     """
     airframe = AIRFRAMES[name]
 
-    def moves(response: Response, axis: Vector) -> np.ndarray:
+    def moves(response: AxisResponse, axis: Vector) -> np.ndarray:
         flights = [_flat_out(airframe, response, axis, push_s) for push_s in _PUSHES_S]
         flights += [_to_point(airframe, axis, reach_m) for reach_m in _REACHES_M]
         moved_m = np.array([list(flight) for flight in flights])

@@ -6,8 +6,8 @@ from typing import Any, Callable, Dict, Iterator, List, Mapping, Optional, Seque
 import numpy as np
 from scipy.special import gammaincinv
 
-from ..runtime.sim.judge import Outcome
-from ..runtime.sim.options import HARMLESS, MIX, NEED_MOTION, TOUR, SimOptions
+from ..runtime.sim.scenes.options import HARMLESS, MIX, NEED_MOTION, TOUR, SimOptions
+from ..runtime.sim.trials.scoring import DetectionScore
 from .score import score_scene
 
 _TOUR_EVERY = 81  # seeds; the short scenes between two tours add up to two minutes
@@ -41,11 +41,11 @@ def fly_quietly(
     options: SimOptions,
     backdrop: Optional[np.ndarray],
     kind_and_seed: Tuple[str, int],
-) -> Dict[str, Outcome]:
+) -> Dict[str, DetectionScore]:
     return score_scene(makers, options, backdrop, has_attitude(kind_and_seed[1]), kind_and_seed)
 
 
-def hourly(outcomes: Sequence[Outcome]) -> Dict[str, Any]:
+def hourly(outcomes: Sequence[DetectionScore]) -> Dict[str, Any]:
     """The bound is the one-sided 95% limit of a Poisson rate."""
     alarms, hours = sum(o.false_alarms for o in outcomes), sum(o.quiet_s for o in outcomes) / 3600
     return {

@@ -18,7 +18,7 @@ from ..runtime.camera.source import open_source
 from ..runtime.common.videos import VideoFile
 from ..runtime.pipeline import open_replay
 from ..runtime.settings import Settings
-from ..runtime.sim.scenes import SimOptions, make_scene
+from ..runtime.sim.scenes.scene import SimOptions, make_scene
 from .peers import OpenCvBiLgmd
 from .speed import FIRST_SEED
 

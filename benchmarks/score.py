@@ -5,11 +5,11 @@ from typing import Any, Callable, Dict, Iterable, List, Mapping, Optional, Seque
 
 import numpy as np
 
-from ..runtime.sim.judge import Alarm, Outcome, judge
-from ..runtime.sim.motion import turned
-from ..runtime.sim.options import KINDS, TOUR, SimOptions
-from ..runtime.sim.scenes import Scene, make_scene
-from ..runtime.sim.workers import over_frames
+from ..runtime.sim.scenes.geometry import rotation_matrix
+from ..runtime.sim.scenes.options import KINDS, TOUR, SimOptions
+from ..runtime.sim.scenes.scene import Scene, make_scene
+from ..runtime.sim.trials.scoring import Alarm, DetectionScore, score_alarms
+from ..runtime.sim.workers import map_frames
 
 THROWS = ("throw", "double", "lob")
 QUICK_THROWS = ("throw", "double")
@@ -20,13 +20,13 @@ class NoisyAttitude:
 
     def __init__(self, scene: Scene) -> None:
         self._scene, self._rng = scene, np.random.default_rng(scene.seed)
-        self._bias = turned((0, 0, self._rng.uniform(-np.pi, np.pi))) @ turned(
+        self._bias = rotation_matrix((0, 0, self._rng.uniform(-np.pi, np.pi))) @ rotation_matrix(
             self._rng.normal(0, np.radians(0.7), 3)
         )
         self._age_s = self._rng.uniform(0, 0.01)
 
     def __call__(self, time_s: float) -> np.ndarray:
-        jitter = turned(self._rng.normal(0, np.radians(0.03), 3))
+        jitter = rotation_matrix(self._rng.normal(0, np.radians(0.03), 3))
         return self._bias @ self._scene.pose(time_s - self._age_s).rotation @ jitter
 
 
@@ -37,22 +37,22 @@ def score_scene(
     with_attitude: bool,
     kind_and_seed: Tuple[str, int],
     spread: bool = False,
-) -> Dict[str, Outcome]:
+) -> Dict[str, DetectionScore]:
     """Each maker takes a rig and `mask=`, and gives something that steps like a `Reflex`."""
     scene = make_scene(*kind_and_seed, options, backdrop)
     reflexes = {name: make(scene.rig, mask=scene.mask) for name, make in makers.items()}
     alarms: Dict[str, List[Alarm]] = {name: [] for name in makers}
     estimate = NoisyAttitude(scene)
-    for frame in over_frames(lambda frame: frame, scene, spread):
+    for frame in map_frames(lambda frame: frame, scene, spread):
         attitude = estimate(frame.time_s) if with_attitude else None
         for name, reflex in reflexes.items():
             threat = reflex.step(frame, attitude)
             if threat is not None and threat.alarm:
                 alarms[name].append((frame.time_s, threat))
-    return {name: judge(scene, raised) for name, raised in alarms.items()}
+    return {name: score_alarms(scene, raised) for name, raised in alarms.items()}
 
 
-def summarise(outcomes: Sequence[Outcome]) -> Dict[str, Dict[str, Any]]:
+def summarise(outcomes: Sequence[DetectionScore]) -> Dict[str, Dict[str, Any]]:
     """The figures for each kind that occurs, and for "all". None stands where nothing was measured."""
     groups = {kind: [outcome for outcome in outcomes if outcome.kind == kind] for kind in (*KINDS, TOUR)}
     return {kind: _figures(group) for kind, group in {**groups, "all": list(outcomes)}.items() if group}
@@ -63,8 +63,8 @@ def _over(statistic: Callable[[Any], float], values: Iterable[Optional[float]]) 
     return float(statistic(known)) if known else None
 
 
-def _figures(outcomes: List[Outcome]) -> Dict[str, Any]:
-    def of(*kinds: str) -> List[Outcome]:
+def _figures(outcomes: List[DetectionScore]) -> Dict[str, Any]:
+    def of(*kinds: str) -> List[DetectionScore]:
         return [outcome for outcome in outcomes if outcome.kind in kinds]
 
     false_alarms, quiet_s = sum(o.false_alarms for o in outcomes), sum(o.quiet_s for o in outcomes)

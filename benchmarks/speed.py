@@ -9,7 +9,7 @@ from typing import Any, Callable, Dict, Iterator, List, Mapping, Sequence
 import numpy as np
 
 from ..runtime.camera.frame import Frame
-from ..runtime.sim.scenes import SimOptions, make_scene
+from ..runtime.sim.scenes.scene import SimOptions, make_scene
 from .timing import one_thread
 
 KINDS = ("throw", "turn", "double", "fly", "lob", "hover")

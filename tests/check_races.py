@@ -10,7 +10,7 @@ from jink.kernels.simt import block_stride, grid_stride, helper, is_first_thread
 from jink.runtime.camera.frame import Frame
 from jink.runtime.perception.detectors.mono import MonoDetector
 from jink.runtime.perception.detectors.stereo import StereoDetector
-from jink.runtime.sim.footage import centred_rig
+from jink.runtime.sim.scenes.geometry import centred_rig
 from races import RaceChecker
 from reference import drawn
 

@@ -6,10 +6,10 @@ from typing import Callable, NamedTuple
 from jink.runtime.flight.settings import FlightSettings
 from jink.runtime.flight.wire import mav
 from jink.runtime.perception.threat import UNSEEN, Threat
-from jink.runtime.sim.airframes import AIRFRAMES
-from jink.runtime.sim.autopilot import Autopilot
-from jink.runtime.sim.copter import Copter, Target
-from jink.runtime.sim.lockstep import Lockstep
+from jink.runtime.sim.aircraft.airframes import AIRFRAMES
+from jink.runtime.sim.aircraft.autopilot import Autopilot
+from jink.runtime.sim.aircraft.copter import Copter, Target
+from jink.runtime.sim.aircraft.lockstep import Lockstep
 
 ZERO = (0, 0, 0)
 # type_mask, then position from the start, velocity and acceleration

@@ -2,8 +2,8 @@ import threading
 import time
 from contextlib import closing, contextmanager
 
-from jink.runtime.sim.autopilot_port import AutopilotPort
-from jink.runtime.sim.lockstep import free_port
+from jink.runtime.sim.aircraft.autopilot_port import AutopilotPort
+from jink.runtime.sim.aircraft.lockstep import free_port
 
 
 @contextmanager

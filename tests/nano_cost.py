@@ -22,7 +22,7 @@ def subjects(backend):
     from jink.benchmarks.flights import with_lenses
     from jink.runtime.perception.detectors.mono import MonoDetector
     from jink.runtime.perception.detectors.stereo import StereoDetector
-    from jink.runtime.sim.footage import centred_rig
+    from jink.runtime.sim.scenes.geometry import centred_rig
 
     def looking(detector, rig, dehaze=False):
         made = detector(rig, None, backend, dehaze)
@@ -64,7 +64,7 @@ def check():
 
 
 def throw():
-    from jink.runtime.sim.scenes import make_scene
+    from jink.runtime.sim.scenes.scene import make_scene
 
     scene = make_scene("throw", 200_000)
     frames = map(scene.render, scene.objects[0].launch_s + 0.3 + np.arange(3) / 60)

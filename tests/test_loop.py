@@ -6,7 +6,7 @@ from jink.runtime.camera.feed import every_beat
 from jink.runtime.camera.frame import Frame, FrameEvent
 from jink.runtime.errors import InputError
 from jink.runtime.loop import watch
-from jink.runtime.sim.footage import centred_rig
+from jink.runtime.sim.scenes.geometry import centred_rig
 from reference import drawn
 
 PAIR = drawn.pair(drawn.wall(96, 128, 1), 5)

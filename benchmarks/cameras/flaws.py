@@ -5,8 +5,8 @@ from typing import Any, Dict, Iterator, Optional, Sequence, Tuple
 
 from ...runtime.perception.reflex import Reflex
 from ...runtime.settings import Settings
-from ...runtime.sim.options import SimOptions, deal
-from ...runtime.sim.workers import over_scenes
+from ...runtime.sim.scenes.options import SimOptions, assign_kinds
+from ...runtime.sim.workers import map_scenes
 from ..score import score_scene, summarise
 
 KINDS = ("throw", "miss", "lob", "turn", "throw", "cross")
@@ -27,7 +27,7 @@ def costs(
     ]
     makers = {"jink": partial(Reflex, settings=settings)}
     for (roll_ms, skew_ms), options in zip(flaws_ms, cameras):
-        scenes = deal(KINDS, seeds, options)
-        results = over_scenes(partial(score_scene, makers, options, None, True), scenes, jobs, quiet)
+        scenes = assign_kinds(KINDS, seeds, options)
+        results = map_scenes(partial(score_scene, makers, options, None, True), scenes, jobs, quiet)
         figures = summarise([result["jink"] for result in results])["all"]
         yield {"rolling_shutter_ms": roll_ms, "skew_ms": skew_ms, **{key: figures[key] for key in FIGURES}}

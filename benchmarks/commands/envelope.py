@@ -45,7 +45,7 @@ def command(
     The real loop flies a simulated, hovering copter against throws of 0.65 to 1.5 s and level flyers.
     Of the settings, only [detector] and [alarm] apply.
     """
-    from ...runtime.sim.airframes import AIRFRAMES
+    from ...runtime.sim.aircraft.airframes import AIRFRAMES
 
     settings = load_settings(config, assignments, {})
     names = list(dict.fromkeys(name.lower() for name in airframes or AIRFRAMES))
@@ -54,12 +54,12 @@ def command(
             raise InputError(f"--airframe {name}: no such profile; choose from {', '.join(AIRFRAMES)}")
     picture = PictureFile(output, "envelope")
 
-    from ...runtime.sim.workers import over_scenes
+    from ...runtime.sim.workers import map_scenes
     from ..envelope import envelope_plans, run_contest, summarise
     from ..envelope_plot import plot_envelope
 
     plans = envelope_plans(range(first_seed, first_seed + seeds))
-    contests = over_scenes(partial(run_contest, names, settings), plans, jobs, quiet=as_json)
+    contests = map_scenes(partial(run_contest, names, settings), plans, jobs, quiet=as_json)
     summaries = {name: summarise(contests, name) for name in names}
     for name, rows in summaries.items():
         if as_json:

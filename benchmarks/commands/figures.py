@@ -8,7 +8,7 @@ import click
 from ...runtime.cli.options import emit_json
 from ...runtime.cli.scene_options import parse_size
 from ...runtime.errors import InputError
-from ...runtime.sim.options import SimOptions
+from ...runtime.sim.scenes.options import SimOptions
 
 Record = Mapping[str, Any]
 

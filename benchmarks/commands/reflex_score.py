@@ -10,7 +10,7 @@ import click
 from ...runtime.cli.options import config_option, emit_json, json_option, set_option
 from ...runtime.cli.scene_options import read_backdrop, scene_options, scoring_options, sim_options
 from ...runtime.settings import load_settings
-from ...runtime.sim.options import deal
+from ...runtime.sim.scenes.options import assign_kinds
 from .subjects import Subjects, subject_named
 
 _LISTED = 12
@@ -55,17 +55,17 @@ def command(
     if subject_named():
         return
     options = sim_options(flags)
-    scenes = deal(kinds, range(first_seed, first_seed + seeds), options)
+    scenes = assign_kinds(kinds, range(first_seed, first_seed + seeds), options)
     settings = {name: load_settings(config, assignments, {"detector.name": name}) for name in detectors}
     backdrop = read_backdrop(flags["backdrop"])
 
     from ...runtime.perception.reflex import Reflex
-    from ...runtime.sim.workers import leaves_cores, over_scenes
+    from ...runtime.sim.workers import has_idle_cores, map_scenes
     from ..score import score_scene, summarise
 
     makers = {name: partial(Reflex, settings=chosen) for name, chosen in settings.items()}
-    work = partial(score_scene, makers, options, backdrop, attitude, spread=leaves_cores(scenes, jobs))
-    results = over_scenes(work, scenes, jobs, quiet=as_json)
+    work = partial(score_scene, makers, options, backdrop, attitude, spread=has_idle_cores(scenes, jobs))
+    results = map_scenes(work, scenes, jobs, quiet=as_json)
     for name in settings:
         summary = summarise([result[name] for result in results])
         if as_json:

@@ -10,8 +10,8 @@ from ...runtime.camera.frame import Frame
 from ...runtime.errors import InputError
 from ...runtime.perception.reflex import Reflex
 from ...runtime.settings import load_settings
-from ...runtime.sim.footage import centred_rig
-from ...runtime.sim.options import SimOptions
+from ...runtime.sim.scenes.geometry import centred_rig
+from ...runtime.sim.scenes.options import SimOptions
 from .. import speed
 from ..timing import summary
 from .peer import Peer

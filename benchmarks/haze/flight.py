@@ -6,9 +6,9 @@ from typing import Any, Dict, List, Optional, Sequence
 
 from ...runtime.perception.reflex import Reflex
 from ...runtime.settings import load_settings
-from ...runtime.sim.judge import Outcome
-from ...runtime.sim.options import SimOptions, deal
-from ...runtime.sim.workers import over_scenes
+from ...runtime.sim.scenes.options import SimOptions, assign_kinds
+from ...runtime.sim.trials.scoring import DetectionScore
+from ...runtime.sim.workers import map_scenes
 from ..score import score_scene, summarise
 
 
@@ -23,8 +23,8 @@ def score_flight(
         )
         for name, on in (("off", False), ("on", True))
     }
-    results = over_scenes(
-        partial(score_scene, makers, options, None, False), deal((), seeds, options), jobs, quiet
+    results = map_scenes(
+        partial(score_scene, makers, options, None, False), assign_kinds((), seeds, options), jobs, quiet
     )
     return [
         {
@@ -37,7 +37,7 @@ def score_flight(
     ]
 
 
-def _figures(outcomes: Sequence[Outcome]) -> Dict[str, Any]:
+def _figures(outcomes: Sequence[DetectionScore]) -> Dict[str, Any]:
     threats, summary = [each for each in outcomes if each.in_time is not None], summarise(outcomes)["all"]
     # Walls are seen seconds ahead, and would swamp the rest. No alarm is no warning.
     warnings_s = [max(each.warning_s or 0, 0) for each in threats if each.kind != "wall"]

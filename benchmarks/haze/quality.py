@@ -7,12 +7,12 @@ from typing import Any, Callable, Dict, Iterable, Iterator, List, NamedTuple, Tu
 import cv2
 import numpy as np
 
+from ...runtime.apps.haze import METHODS
 from ...runtime.apps.haze.dehazer import Dehazer
-from ...runtime.apps.haze.methods import METHODS
 from ...runtime.camera.images import list_images
 from ...runtime.camera.stills import read_image
 from ...runtime.errors import InputError
-from ...runtime.sim.scenes import make_scene
+from ...runtime.sim.scenes.scene import make_scene
 from .peers import OpenCvDarkChannel
 from .synthetic import KINDS, hazed
 

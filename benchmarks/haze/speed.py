@@ -6,9 +6,9 @@ from typing import Callable, Dict, List
 import cv2
 import numpy as np
 
+from ...runtime.apps.haze import DEFAULT, METHODS
 from ...runtime.apps.haze.dehazer import Dehazer
-from ...runtime.apps.haze.methods import DEFAULT, METHODS
-from ...runtime.sim.scenes import SimOptions, make_scene
+from ...runtime.sim.scenes.scene import SimOptions, make_scene
 from ..speed import FIRST_SEED
 from .peers import OpenCvDarkChannel
 

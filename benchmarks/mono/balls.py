@@ -8,8 +8,8 @@ import numpy as np
 from ...runtime.camera.frame import Frame
 from ...runtime.camera.rig import Rig
 from ...runtime.errors import InputError
-from ...runtime.sim.optics import project
-from ...runtime.sim.scenes import Scene, SimOptions, make_scene
+from ...runtime.sim.scenes.geometry import project
+from ...runtime.sim.scenes.scene import Scene, SimOptions, make_scene
 from .score import left_only
 
 PAIRS_A_THROW = 8  # as the paper took

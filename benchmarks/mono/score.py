@@ -4,14 +4,14 @@ from typing import Any, Dict, List, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
 
-from ...models.network.training.data.footage import Span, opened
+from ...models.network.training.data.footage import CollisionInterval, open_labelled
 from ...models.network.training.data.labels import Label
 from ...runtime.camera.rectify import load_rig
 from ...runtime.camera.rig import Rig
 from ...runtime.record.shelf import is_recording
 from ...runtime.settings import Settings
-from ...runtime.sim.judge import Alarm, Outcome, judge
-from ...runtime.sim.scenes import Scene, SimOptions, make_scene
+from ...runtime.sim.scenes.scene import Scene, SimOptions, make_scene
+from ...runtime.sim.trials.scoring import Alarm, DetectionScore, score_alarms
 from ..score import NoisyAttitude
 from .panel import Panel
 
@@ -48,7 +48,7 @@ def _assumed(rig: Rig, settings: Settings) -> Rig:
 
 def score_scene(
     trial: Trial, options: SimOptions, backdrop: Optional[np.ndarray], kind_and_seed: Tuple[str, int]
-) -> Dict[str, Outcome]:
+) -> Dict[str, DetectionScore]:
     scene = make_scene(*kind_and_seed, options, backdrop)
     rig, mask = left_only(scene), None if scene.mask is None else scene.mask[:1]
     panel = Panel(
@@ -61,7 +61,7 @@ def score_scene(
             frame, estimate(frame.time_s) if trial.with_attitude else None
         ).items():
             alarms[name].append((frame.time_s, threat))
-    outcomes = {name: judge(scene, raised) for name, raised in alarms.items()}
+    outcomes = {name: score_alarms(scene, raised) for name, raised in alarms.items()}
     return {
         name: each
         if scene.wall or each.warning_s is None
@@ -72,8 +72,8 @@ def score_scene(
 
 def score_clip(trial: Trial, label: Label) -> Dict[str, Verdict]:
     firsts: Dict[str, Tuple[int, float]] = {}
-    span = Span(label)
-    with opened(label) as (rig, mask, frames):
+    span = CollisionInterval(label)
+    with open_labelled(label) as (rig, mask, frames):
         # A recording knows its camera.
         rig = rig._replace(baseline_m=0.0) if is_recording(str(label.path)) else _assumed(rig, trial.settings)
         panel = Panel(rig, trial.settings, None if mask is None else mask[None], trial.with_peers)
@@ -84,7 +84,7 @@ def score_clip(trial: Trial, label: Label) -> Dict[str, Verdict]:
     return {name: verdict_of(label, span, firsts.get(name)) for name in panel.names}
 
 
-def verdict_of(label: Label, span: Span, first: Optional[Tuple[int, float]]) -> Verdict:
+def verdict_of(label: Label, span: CollisionInterval, first: Optional[Tuple[int, float]]) -> Verdict:
     """`first` is the first alarm's frame and time."""
     clip, collision = label.path.name, label.contact_frame is not None
     if first is None:

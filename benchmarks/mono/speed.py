@@ -14,7 +14,7 @@ from ...runtime.camera.rig import Rig
 from ...runtime.perception.detectors.flow import Flow
 from ...runtime.perception.reflex import Reflex
 from ...runtime.settings import Settings
-from ...runtime.sim.scenes import SimOptions, make_scene
+from ...runtime.sim.scenes.scene import SimOptions, make_scene
 from ..net.stock import stock_network
 from ..speed import FIRST_SEED, KINDS
 from .balls import Pair

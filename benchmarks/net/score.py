@@ -7,16 +7,16 @@ from typing import Dict, Iterable, List, NamedTuple, Optional, Sequence, Tuple
 import numpy as np
 
 from ...models.network.accuracy import Accuracy, accuracy
-from ...models.network.training.data.footage import Span, opened
+from ...models.network.training.data.dataset import time_to_hit_s
+from ...models.network.training.data.footage import CollisionInterval, open_labelled
 from ...models.network.training.data.labels import Label
-from ...models.network.training.data.scenes import time_to_hit_s
 from ...runtime.camera.frame import Frame
 from ...runtime.camera.rig import Rig
 from ...runtime.perception.network.opinion import Opinion
 from ...runtime.perception.network.settings import NetworkSettings
 from ...runtime.perception.network.stage import Network
-from ...runtime.sim.options import SimOptions
-from ...runtime.sim.scenes import make_scene
+from ...runtime.sim.scenes.options import SimOptions
+from ...runtime.sim.scenes.scene import make_scene
 
 ALARM_CHANCE = 0.8  # of `imminent`
 WARNING_S, BEFORE_ONSET_S = 0.25, 0.5
@@ -83,13 +83,13 @@ def score_scene(settings: NetworkSettings, options: SimOptions, dealt: Tuple[str
 
 def score_clip(settings: NetworkSettings, label: Label) -> Outcome:
     """The first alarm must come between half a second before the onset, and the contact."""
-    span = Span(label)
+    span = CollisionInterval(label)
 
     def noted(number: int, frame: Frame) -> Frame:
         span.note(number, frame.time_s)
         return frame
 
-    with opened(label) as (rig, mask, frames):
+    with open_labelled(label) as (rig, mask, frames):
         times_s, chances, landed_s = _watch(rig, settings, (noted(*each) for each in frames), mask)
     first_s = _first(landed_s[chances > ALARM_CHANCE])
     too_early = first_s is not None and first_s < span.onset_s - BEFORE_ONSET_S

@@ -7,8 +7,8 @@ from typing import Any, Callable, Dict, List
 
 from ...runtime.perception.network.settings import NetworkSettings
 from ...runtime.perception.network.stage import Network
-from ...runtime.sim.options import SimOptions
-from ...runtime.sim.scenes import make_scene
+from ...runtime.sim.scenes.options import SimOptions
+from ...runtime.sim.scenes.scene import make_scene
 from ..speed import FIRST_SEED, KINDS
 from ..timing import summary
 from .stock import stock_network

@@ -22,7 +22,7 @@ from ...runtime.record.flight.recorder import FlightRecorder
 from ...runtime.record.reading import Recording
 from ...runtime.record.settings import RecordSettings, ViewSettings
 from ...runtime.settings import Settings
-from ...runtime.sim.scenes import Scene, SimOptions, make_scene
+from ...runtime.sim.scenes.scene import Scene, SimOptions, make_scene
 from ..speed import FIRST_SEED
 from . import viewer
 from .world import CUT_S, LINK_UP_S, Pair, hovering, rendered

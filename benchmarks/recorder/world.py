@@ -8,11 +8,11 @@ import numpy as np
 
 from ...runtime.flight import clerk
 from ...runtime.flight.settings import FlightSettings
-from ...runtime.sim.airframes import AIRFRAMES
-from ...runtime.sim.autopilot import Autopilot
-from ...runtime.sim.copter import Copter
-from ...runtime.sim.lockstep import Lockstep
-from ...runtime.sim.scenes import Scene
+from ...runtime.sim.aircraft.airframes import AIRFRAMES
+from ...runtime.sim.aircraft.autopilot import Autopilot
+from ...runtime.sim.aircraft.copter import Copter
+from ...runtime.sim.aircraft.lockstep import Lockstep
+from ...runtime.sim.scenes.scene import Scene
 
 LINK_UP_S = 3.0
 CUT_S = 0.5  # on the frames' clock, between two scenes, so that the tracker starts afresh

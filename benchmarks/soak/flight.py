@@ -21,8 +21,8 @@ from ...runtime.perception.reflex import Reflex
 from ...runtime.record.flight.recorder import FlightRecorder
 from ...runtime.record.settings import ViewSettings
 from ...runtime.settings import Settings
-from ...runtime.sim.lockstep import Lockstep
-from ...runtime.sim.scenes import SimOptions, make_scene
+from ...runtime.sim.aircraft.lockstep import Lockstep
+from ...runtime.sim.scenes.scene import SimOptions, make_scene
 from ..recorder.world import CUT_S, LINK_UP_S, Pair, hovering, rendered
 from ..speed import FIRST_SEED
 from .vitals import TENTHS, Held, Tenth, held_by

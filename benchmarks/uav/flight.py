@@ -9,8 +9,8 @@ import numpy as np
 from ...runtime.camera.rig import Rig
 from ...runtime.perception.reflex import Reflex
 from ...runtime.settings import load_settings
-from ...runtime.sim.scenes import SimOptions, make_scene
-from ...runtime.sim.workers import over_scenes
+from ...runtime.sim.scenes.scene import SimOptions, make_scene
+from ...runtime.sim.workers import map_scenes
 from ..score import score_scene
 
 _BACKDROPS = {"sky": np.full((64, 64, 3), (215, 170, 130), np.uint8), "clutter": None}
@@ -22,7 +22,7 @@ def score_flight(scenes: int, first_seed: int, fps: float, quiet: bool) -> Itera
     chosen = [(kind, seed) for kind in ("flyer", "flyby") for seed in _with_drones(kind, first_seed, scenes)]
     makers = {f"{eyes}{uav}": partial(_reflex, eyes, uav) for eyes in (2, 1) for uav in (False, True)}
     for backdrop, picture in _BACKDROPS.items():
-        results = over_scenes(partial(score_scene, makers, options, picture, False), chosen, None, quiet)
+        results = map_scenes(partial(score_scene, makers, options, picture, False), chosen, None, quiet)
         for name, maker in makers.items():
             outcomes = [result[name] for result in results]
             yield {

@@ -3,10 +3,9 @@
 import statistics
 from typing import Any, Callable, Dict, Iterable, List, NamedTuple, Optional, Sequence
 
-from ...models.uav.training.scene import train
-from ...models.uav.training.takes import hazed
-from ...runtime.apps.uav.boxes import Box
-from ...runtime.apps.uav.clips import Boxed
+from ...models.uav.training.compositing import add_haze
+from ...models.uav.training.train import train
+from ...runtime.apps.uav.clips import AnnotatedFrame, Box
 from ...runtime.apps.uav.spotter import Spotter
 from ...runtime.apps.uav.tracks import Drone
 from .peers import HistogramContrast, SpectralResidual
@@ -50,14 +49,17 @@ def is_hit(drone: Drone, boxes: Sequence[Box]) -> bool:
 
 
 def score_clip(
-    names: Sequence[str], transmission: float, lessons: Sequence[Boxed], frames: Iterable[Boxed]
+    names: Sequence[str],
+    transmission: float,
+    lessons: Sequence[AnnotatedFrame],
+    frames: Iterable[AnnotatedFrame],
 ) -> Dict[str, Tally]:
     """Haze lies on the lessons too. They are watched with the other frames, but not scored."""
-    lessons = [frame._replace(picture=hazed(frame.picture, transmission)) for frame in lessons]
+    lessons = [frame._replace(picture=add_haze(frame.picture, transmission)) for frame in lessons]
     spotters = {name: SPOTTERS[name](lessons, *lessons[0].picture.shape[1::-1]) for name in names}
     tallies, learnt_s = {name: Tally([], [], []) for name in names}, {frame.time_s for frame in lessons}
     for time_s, clear, boxes in frames:
-        picture = hazed(clear, transmission)
+        picture = add_haze(clear, transmission)
         for name, spotter in spotters.items():
             drones, tally = spotter.find(picture, time_s), tallies[name]
             if time_s in learnt_s:

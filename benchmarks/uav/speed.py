@@ -7,8 +7,8 @@ import numpy as np
 
 from ...models.uav.forest import as_arrays, fit
 from ...models.uav.model import Model
-from ...models.uav.training.scene import PAPER_FOREST, paper_examples
-from ...runtime.apps.uav.clips import Boxed
+from ...models.uav.training.train import PAPER_FOREST, paper_features
+from ...runtime.apps.uav.clips import AnnotatedFrame
 from ...runtime.apps.uav.spotter import Spotter
 from ..timing import one_thread
 from .peers import LibrarySpotter
@@ -22,7 +22,7 @@ DESCRIPTIONS = {
 }
 
 
-def race(clips: Sequence[Callable[[], List[Boxed]]], with_gpu: bool) -> Dict[str, List[float]]:
+def race(clips: Sequence[Callable[[], List[AnnotatedFrame]]], with_gpu: bool) -> Dict[str, List[float]]:
     """Each spotter's milliseconds for every frame. The paper's forest is fitted to three of each clip's."""
     times_ms: Dict[str, List[float]] = {}
     with one_thread():
@@ -39,9 +39,9 @@ def race(clips: Sequence[Callable[[], List[Boxed]]], with_gpu: bool) -> Dict[str
     return times_ms
 
 
-def _spotters(frames: Sequence[Boxed], with_gpu: bool) -> Dict[str, Any]:
+def _spotters(frames: Sequence[AnnotatedFrame], with_gpu: bool) -> Dict[str, Any]:
     height, width = frames[0].picture.shape[:2]
-    classifier = fit(*paper_examples(frames[:: -(-len(frames) // 3)]), **PAPER_FOREST)
+    classifier = fit(*paper_features(frames[:: -(-len(frames) // 3)]), **PAPER_FOREST)
     spotters = {"jink": Spotter(width, height)}
     if with_gpu:
         from ...kernels.cuda.runner import CudaRunner

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 
 import click
 
-from ..sim.airframes import AIRFRAMES
+from ..sim.aircraft.airframes import AIRFRAMES
 
 _TICK_S = 0.004
 
@@ -18,9 +18,9 @@ def command(airframe: str, port: int) -> None:
 
     It prints what a ground station would show, and where it is at each change of mode.
     """
-    from ..sim.autopilot import Autopilot
-    from ..sim.autopilot_port import AutopilotPort
-    from ..sim.copter import Copter
+    from ..sim.aircraft.autopilot import Autopilot
+    from ..sim.aircraft.autopilot_port import AutopilotPort
+    from ..sim.aircraft.copter import Copter
 
     autopilot = Autopilot(Copter(AIRFRAMES[airframe]))
     with closing(AutopilotPort(autopilot, f"udpin:127.0.0.1:{port}")) as link, suppress(KeyboardInterrupt):

@@ -13,7 +13,7 @@ from .options import config_option, emit_json, json_option, set_option
 from .picture_option import picture_option
 
 if TYPE_CHECKING:
-    from ..sim.trials import Result, Trial
+    from ..sim.trials.closed_loop import AirframeResult, Trial
 
 MAX_THROWS = 10_000
 
@@ -47,15 +47,14 @@ def command(
 
     from ..record.flight.reading import RecordedFlight
     from ..record.pages.story import Story
-    from ..sim.demo import TUNED, best_shown, demo_plans, demo_trial, summarise
-    from ..sim.dodge_picture import picture_dodge
-    from ..sim.workers import over_scenes
+    from ..sim.trials.demo import TUNED, demo_specs, demo_trial, draw_dodge, summarise, trial_to_draw
+    from ..sim.workers import map_scenes
 
-    trials = over_scenes(partial(demo_trial, settings), demo_plans(seed, throws), None, quiet=as_json)
-    shown, summary = best_shown(trials).plan, summarise(trials)
+    trials = map_scenes(partial(demo_trial, settings), demo_specs(seed, throws), None, quiet=as_json)
+    shown, summary = trial_to_draw(trials).plan, summarise(trials)
     with tempfile.TemporaryDirectory() as scratch:
         recording = Path(scratch, "demo.mcap")
-        picture.save(picture_dodge(shown.scene(), TUNED, settings, recording))
+        picture.save(draw_dodge(shown.scene(), TUNED, settings, recording))
         story = Story(RecordedFlight(recording))
         write_report(story, f"simulated throw, seed {shown.seed}", page)
     if as_json:
@@ -112,7 +111,7 @@ def _show(trials: Sequence["Trial"], summary: Dict[str, Any]) -> None:
     )
 
 
-def _cell(result: "Result") -> str:
+def _cell(result: "AirframeResult") -> str:
     return f"{result.miss_m:.2f} m {'HIT' if result.hit else 'dodged'}"
 
 

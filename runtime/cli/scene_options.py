@@ -6,7 +6,7 @@ from typing import Any, Callable, Dict, Optional, Tuple
 import click
 
 from ..errors import InputError
-from ..sim.options import KINDS, TOUR, SimOptions
+from ..sim.scenes.options import KINDS, TOUR, SimOptions
 
 MAX_SEEDS = 100_000
 _USUAL = SimOptions()
@@ -88,7 +88,7 @@ def read_backdrop(path: Optional[Path]) -> Any:
     import cv2
 
     from ..camera.stills import read_image
-    from ..sim.textures import SIZE
+    from ..sim.scenes.textures import SIZE
 
     picture = read_image(path, cv2.IMREAD_COLOR)
     scale = SIZE / min(picture.shape[:2])

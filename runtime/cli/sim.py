@@ -7,7 +7,7 @@ from typing import Any, Dict, Optional, Tuple
 import click
 
 from ..errors import InputError
-from ..sim.options import KINDS, STIMULI, TOUR, SimOptions, deal
+from ..sim.scenes.options import KINDS, STIMULI, TOUR, SimOptions, assign_kinds
 from .options import emit_json, json_option
 from .scene_options import MAX_SEEDS, read_backdrop, scene_options, sim_options
 
@@ -49,7 +49,7 @@ def command(
     """Write seeded stereo scenes with exact truth, one folder each under OUTPUT (scenes)."""
     options = sim_options(flags)
     stimulus = _stimulus_options(kinds, flags)
-    scenes = deal(kinds, range(first_seed, first_seed + (seeds or len(kinds) or 1)), options)
+    scenes = assign_kinds(kinds, range(first_seed, first_seed + (seeds or len(kinds) or 1)), options)
     for scene in scenes:
         if _folder(output, scene).exists():
             raise InputError(
@@ -61,10 +61,10 @@ def command(
     except OSError as error:
         raise InputError(f"{output}: cannot be made a folder ({error.strerror}); choose another") from None
 
-    from ..sim.workers import leaves_cores, over_scenes
+    from ..sim.workers import has_idle_cores, map_scenes
 
-    work = partial(_write, output, layout, options, backdrop, stimulus, leaves_cores(scenes, jobs))
-    written = over_scenes(work, scenes, jobs, quiet=as_json)
+    work = partial(_write, output, layout, options, backdrop, stimulus, has_idle_cores(scenes, jobs))
+    written = map_scenes(work, scenes, jobs, quiet=as_json)
     if as_json:
         for record in written:
             emit_json(record)
@@ -104,9 +104,9 @@ def _write(
     spread: bool,
     scene: Tuple[str, int],
 ) -> Dict[str, Any]:
-    from ..sim.export import write_scene
-    from ..sim.scenes import make_scene
-    from ..sim.stimuli import Stimulus
+    from ..sim.scenes.export import write_scene
+    from ..sim.scenes.scene import make_scene
+    from ..sim.scenes.stimuli import Stimulus
 
     footage = Stimulus(*scene, **stimulus) if scene[0] in STIMULI else make_scene(*scene, options, backdrop)
     return write_scene(footage, _folder(output, scene), layout, spread)

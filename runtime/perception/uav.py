@@ -5,10 +5,9 @@ from typing import List, Optional
 import numpy as np
 
 from ...kernels.program import Backend
-from ..apps.uav.locks import MAX_LOCKS, Locks
-from ..apps.uav.models import load_model
 from ..apps.uav.settings import UavSettings
-from ..apps.uav.spotter import JinkSpotter
+from ..apps.uav.silhouette import MAX_TRACKS, SilhouetteTracker
+from ..apps.uav.spotter import JinkSpotter, load_model
 from ..apps.uav.tracks import Drone
 from ..camera.rig import Rig
 from ..errors import InputError
@@ -23,8 +22,8 @@ class UavStage:
                 "for uav.model, train without --method paper"
             )
         self._spotter = JinkSpotter(model.forest, rig, settings.min_score, backend)
-        self._locks, self._mask = Locks(rig), mask
-        self._spotted = np.zeros((MAX_LOCKS, 5), np.float32)
+        self._locks, self._mask = SilhouetteTracker(rig), mask
+        self._spotted = np.zeros((MAX_TRACKS, 5), np.float32)
 
     def look(self, time_s: float, image: np.ndarray) -> np.ndarray:
         """`Evidence.spotted`, from the left frame as it was captured."""

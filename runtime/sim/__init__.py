@@ -1,1 +1,6 @@
-"""Rendered scenes with exact truth, and a copter to fly through them."""
+"""The simulator.
+
+scenes/     what a camera sees: scenarios, scenery, the renderer and the ground truth
+aircraft/   what jink commands: the copter's dynamics and its autopilot
+trials/     both together, in closed loop with jink
+"""

@@ -14,14 +14,14 @@ from ..common.cores import core_count, over_cores
 
 if TYPE_CHECKING:
     from ..camera.frame import Frame
-    from .footage import Footage
+    from .scenes.sequence import StereoSequence
 
 Result = TypeVar("Result")
 _LONGEST_RUN = 25  # of scenes given to one process at a time: neighbouring seeds share their textures
 
 
-def leaves_cores(scenes: Sequence[Any], jobs: Optional[int]) -> bool:
-    """Whether `over_scenes` would leave cores idle, so that each scene's frames should be spread."""
+def has_idle_cores(scenes: Sequence[Any], jobs: Optional[int]) -> bool:
+    """Whether `map_scenes` would leave cores idle, so that each scene's frames should be spread."""
     return jobs is None and len(scenes) < core_count()
 
 
@@ -30,7 +30,7 @@ def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it without a traceback
 
 
-def over_scenes(
+def map_scenes(
     work: Callable[[Any], Result], scenes: Sequence[Any], jobs: Optional[int], quiet: bool
 ) -> List[Result]:
     """The results in order, with a progress bar on a terminal. `jobs` is every core unless given."""
@@ -47,7 +47,9 @@ def over_scenes(
         return gathered(pool.map(work, scenes, chunksize=run))
 
 
-def over_frames(work: Callable[["Frame"], Result], footage: "Footage", spread: bool) -> Iterator[Result]:
+def map_frames(
+    work: Callable[["Frame"], Result], footage: "StereoSequence", spread: bool
+) -> Iterator[Result]:
     """The result for each frame, in order. One may hold its frame's images until the next is asked for."""
     own = threading.local()
 

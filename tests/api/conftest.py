@@ -1,7 +1,7 @@
 import pytest
 from jink.runtime.perception.detectors import DETECTORS
-from jink.runtime.sim.export import write_scene
-from jink.runtime.sim.scenes import make_scene
+from jink.runtime.sim.scenes.export import write_scene
+from jink.runtime.sim.scenes.scene import make_scene
 
 
 @pytest.fixture(scope="package")

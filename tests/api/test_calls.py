@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from jink import api
 from jink.api import Found, Frame, InputError, Reflex, Rig, add_detector, load_settings
-from jink.runtime.sim.judge import judge
+from jink.runtime.sim.trials.scoring import score_alarms
 from reference.lenses import Lenses
 
 RIG = Rig(64, 48, 42.0, 31.5, 23.5, 0.12)
@@ -95,7 +95,7 @@ def test_true_boxes_give_a_true_alarm(scene, eyes):
     add_detector("truth", truth, eyes)
     reflex = Reflex(scene.rig, using("truth"))
     threats = [(frame.time_s, reflex.step(frame)) for frame in scene.frames()]
-    outcome = judge(scene, [(time_s, threat) for time_s, threat in threats if threat and threat.alarm])
+    outcome = score_alarms(scene, [(time_s, threat) for time_s, threat in threats if threat and threat.alarm])
     assert outcome.warning_s > (0.25, 0.4)[eyes - 1] and not outcome.false_alarms
 
 

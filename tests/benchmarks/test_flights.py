@@ -3,7 +3,7 @@
 import pytest
 from jetson import flash, put
 from jink.benchmarks import flights, machine
-from jink.runtime.sim.options import SimOptions
+from jink.runtime.sim.scenes.options import SimOptions
 from pretend_gpu import Gpu
 
 

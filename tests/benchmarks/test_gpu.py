@@ -12,7 +12,7 @@ from jink.kernels.stereo.retina import UNIT_GAIN
 from jink.runtime.apps.haze.pace import IN_FLIGHT, Pace
 from jink.runtime.camera.frame import Frame
 from jink.runtime.cli.main import main
-from jink.runtime.sim.footage import centred_rig
+from jink.runtime.sim.scenes.geometry import centred_rig
 from pretend_gpu import Gpu
 from reference import drawn, haze
 

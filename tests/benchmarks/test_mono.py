@@ -8,10 +8,10 @@ from jink.benchmarks.mono import clusters
 from jink.benchmarks.mono.balls import pairs_of_throws
 from jink.benchmarks.mono.score import summarise_clips, verdict_of
 from jink.benchmarks.mono.speed import flow_errors_px
-from jink.models.network.training.data.footage import Span
+from jink.models.network.training.data.footage import CollisionInterval
 from jink.models.network.training.data.labels import Label
 from jink.runtime.cli.main import main
-from jink.runtime.sim.scenes import SimOptions, make_scene
+from jink.runtime.sim.scenes.scene import SimOptions, make_scene
 
 SMALL = SimOptions(320, 240, 30, 210)
 
@@ -47,7 +47,7 @@ def test_clustering_finds_the_ball_and_its_flow_beats_dis():
 
 def test_a_first_alarm_counts_from_half_a_second_before_onset():
     label = Label(Path("a.mp4"), "a", 30, 45)
-    span = Span(label)
+    span = CollisionInterval(label)
     for number in range(46):
         span.note(number, number / 30)
     verdicts = [verdict_of(label, span, first) for first in ((14, 14 / 30), (15, 0.5), None)]

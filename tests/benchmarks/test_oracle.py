@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from jink.benchmarks.oracle import manoeuvres, widest_miss_m
-from jink.runtime.sim.airframes import AIRFRAMES
-from jink.runtime.sim.copter import STEP_S, Copter, Target
+from jink.runtime.sim.aircraft.airframes import AIRFRAMES
+from jink.runtime.sim.aircraft.copter import STEP_S, Copter, Target
 
 STILL = SimpleNamespace(position=lambda times_s: np.zeros((len(times_s), 3)))
 

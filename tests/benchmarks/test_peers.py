@@ -9,7 +9,7 @@ from jink.kernels.program import CpuRunner
 from jink.runtime.camera.frame import Frame
 from jink.runtime.camera.rig import Rig
 from jink.runtime.perception.detectors.bilgmd import BiLgmd, disparity_count
-from jink.runtime.sim.scenes import SimOptions, make_scene
+from jink.runtime.sim.scenes.scene import SimOptions, make_scene
 from reference import lgmd as reference
 
 SMALL = SimOptions(width=213, height=161, fps=30, focal_px=280)

@@ -4,13 +4,13 @@ from itertools import islice
 
 import pytest
 from jink.benchmarks import quiet
-from jink.runtime.sim.judge import Outcome
-from jink.runtime.sim.options import HARMLESS, SimOptions
+from jink.runtime.sim.scenes.options import HARMLESS, SimOptions
+from jink.runtime.sim.trials.scoring import DetectionScore
 
 
 @pytest.mark.parametrize(("alarms", "bound"), [(0, 2.996), (1, 4.744), (5, 10.513)])
 def test_the_bound_is_poissons(alarms, bound):
-    figures = quiet.hourly([Outcome("tour", 1, alarms, 3600), Outcome("tour", 2, 0, 3600)])
+    figures = quiet.hourly([DetectionScore("tour", 1, alarms, 3600), DetectionScore("tour", 2, 0, 3600)])
     assert figures["false_alarms_per_hour"] == alarms / 2
     assert figures["upper_bound_per_hour"] == pytest.approx(bound / 2, abs=1e-3)
 

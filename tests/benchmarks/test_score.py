@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from jink.benchmarks.score import NoisyAttitude, score_scene, summarise
 from jink.runtime.perception.threat import Threat
-from jink.runtime.sim.judge import Outcome, judge
-from jink.runtime.sim.motion import unit
-from jink.runtime.sim.scenes import SimOptions, make_scene
+from jink.runtime.sim.scenes.geometry import unit
+from jink.runtime.sim.scenes.scene import SimOptions, make_scene
+from jink.runtime.sim.trials.scoring import DetectionScore, score_alarms
 
 SMALL = SimOptions(96, 72, focal_px=63)
 BARE = Threat(True, None, None, None)
@@ -21,40 +21,47 @@ def perfect(scene, time_s, index=0, depth_scale=1.0, side=1):
 def test_a_throw_is_measured_at_its_first_alarm():
     scene = next(s for s in (make_scene("throw", seed) for seed in range(9)) if s.objects[0].miss_m > 0.1)
     launch_s, contact_s = scene.objects[0].launch_s, scene.objects[0].contact_s
-    outcome = judge(scene, [perfect(scene, launch_s + 0.1, depth_scale=1.04), perfect(scene, launch_s + 0.2)])
+    outcome = score_alarms(
+        scene, [perfect(scene, launch_s + 0.1, depth_scale=1.04), perfect(scene, launch_s + 0.2)]
+    )
     assert outcome.in_time and outcome.escape_away and outcome.false_alarms == 0
     assert (outcome.delay_s, outcome.depth_error, outcome.escape_off_deg) == pytest.approx(
         (0.1, 0.04, 0), abs=0.01
     )
-    assert judge(scene, [perfect(scene, launch_s + 0.1, side=-1)]).escape_away is False
-    assert [judge(scene, [(contact_s - ahead_s, BARE)]).in_time for ahead_s in (0.41, 0.39)] == [True, False]
+    assert score_alarms(scene, [perfect(scene, launch_s + 0.1, side=-1)]).escape_away is False
+    assert [score_alarms(scene, [(contact_s - ahead_s, BARE)]).in_time for ahead_s in (0.41, 0.39)] == [
+        True,
+        False,
+    ]
     along = scene.pose(launch_s + 0.1).rotation.T @ unit(scene.objects[0].closing_mps)
-    assert judge(scene, [(launch_s + 0.1, BARE._replace(escape=along))]).escape_off_deg == pytest.approx(
-        90, abs=0.01
-    )
+    assert score_alarms(
+        scene, [(launch_s + 0.1, BARE._replace(escape=along))]
+    ).escape_off_deg == pytest.approx(90, abs=0.01)
 
 
 def test_an_alarm_before_the_release_is_false_and_warns_of_nothing():
-    outcome = judge(make_scene("throw", 0), [(0.1, BARE), (0.12, BARE)])
+    outcome = score_alarms(make_scene("throw", 0), [(0.1, BARE), (0.12, BARE)])
     assert (outcome.false_alarms, outcome.in_time, outcome.delay_s) == (1, False, None)
 
 
 def test_of_two_throws_the_one_in_the_box_is_measured():
     scene = make_scene("double", 0)
     time_s = scene.objects[1].launch_s + 0.01
-    assert [judge(scene, [perfect(scene, time_s, index)]).depth_error for index in range(2)] == [0, 0]
+    assert [score_alarms(scene, [perfect(scene, time_s, index)]).depth_error for index in range(2)] == [0, 0]
 
 
 def test_an_alarm_for_a_bystander_is_false_and_warns_of_nothing():
     scene = make_scene("throw", 0, SimOptions(bystanders=1))
     time_s = scene.objects[0].launch_s + 0.1
-    right, wrong = (judge(scene, [perfect(scene, time_s, index)]) for index in range(2))
+    right, wrong = (score_alarms(scene, [perfect(scene, time_s, index)]) for index in range(2))
     assert (right.in_time, right.false_alarms, wrong.in_time, wrong.false_alarms) == (True, 0, False, 1)
 
 
 def test_every_separate_alarm_in_a_harmless_scene_is_false():
     scene = make_scene("miss", 0)
-    assert judge(scene, [(0.1, BARE), (0.2, BARE), (0.9, BARE)]) == Outcome("miss", 0, 2, scene.duration_s)
+    assert score_alarms(scene, [(0.1, BARE), (0.2, BARE), (0.9, BARE)]) == DetectionScore(
+        "miss", 0, 2, scene.duration_s
+    )
 
 
 def test_a_wall_needs_braking_neither_late_nor_far_too_early():
@@ -64,25 +71,25 @@ def test_a_wall_needs_braking_neither_late_nor_far_too_early():
     contact_s, speed_mps, _ = scene.wall
     needed_s = (0.35 + 0.5 * speed_mps + speed_mps**2 / 5) / speed_mps
     brake, climb = BARE._replace(escape=(-1, 0, 0)), BARE._replace(escape=(0, 0, -1))
-    assert judge(scene, [(contact_s - needed_s - 0.02, brake)]).in_time
-    assert not judge(scene, [(contact_s - needed_s + 0.02, brake)]).in_time
-    assert not judge(scene, [(contact_s - needed_s - 0.02, climb)]).in_time
-    assert judge(scene, [(0.0, brake)]).false_alarms == 1
+    assert score_alarms(scene, [(contact_s - needed_s - 0.02, brake)]).in_time
+    assert not score_alarms(scene, [(contact_s - needed_s + 0.02, brake)]).in_time
+    assert not score_alarms(scene, [(contact_s - needed_s - 0.02, climb)]).in_time
+    assert score_alarms(scene, [(0.0, brake)]).false_alarms == 1
 
 
 def test_a_flyer_alarm_far_too_early_is_false():
     scene = next(s for s in (make_scene("flyer", seed) for seed in range(9)) if s.duration_s > 2.1)
-    outcome = judge(scene, [(scene.duration_s - 2, BARE), (scene.duration_s - 1, BARE)])
+    outcome = score_alarms(scene, [(scene.duration_s - 2, BARE), (scene.duration_s - 1, BARE)])
     assert outcome.false_alarms == 1 and outcome.warning_s == pytest.approx(1, abs=0.01)
 
 
 def test_the_summary_counts_unseen_throws_against_the_detector():
     outcomes = [
-        Outcome("throw", 1, 0, 0.5, True, 0.6, 0.1),
-        Outcome("throw", 2, 0, 0.5, True, 0.5, 0.2),
-        Outcome("throw", 3, 0, 0.5, False),
-        Outcome("lob", 4, 0, 0.5, True, 0.9, 0.01),
-        Outcome("hover", 5, 2, 2.0),
+        DetectionScore("throw", 1, 0, 0.5, True, 0.6, 0.1),
+        DetectionScore("throw", 2, 0, 0.5, True, 0.5, 0.2),
+        DetectionScore("throw", 3, 0, 0.5, False),
+        DetectionScore("lob", 4, 0, 0.5, True, 0.9, 0.01),
+        DetectionScore("hover", 5, 2, 2.0),
     ]
     summary = summarise(outcomes)
     overall = summary["all"]

@@ -3,7 +3,7 @@ import itertools
 import cv2
 import pytest
 from jink.benchmarks import speed
-from jink.runtime.sim.scenes import SimOptions, make_scene
+from jink.runtime.sim.scenes.scene import SimOptions, make_scene
 
 TINY = SimOptions(width=128, height=96, fps=10, focal_px=84)
 

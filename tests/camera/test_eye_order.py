@@ -4,8 +4,8 @@ from jink.runtime.camera import eye_order
 from jink.runtime.camera.eye_order import EyeOrder
 from jink.runtime.camera.frame import Frame
 from jink.runtime.errors import InputError
-from jink.runtime.sim.footage import centred_rig
-from jink.runtime.sim.scenes import make_scene
+from jink.runtime.sim.scenes.geometry import centred_rig
+from jink.runtime.sim.scenes.scene import make_scene
 from reference import drawn
 from reference.lenses import Lenses
 

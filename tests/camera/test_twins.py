@@ -3,7 +3,7 @@ import pytest
 from jink.runtime.camera.feed import every_beat
 from jink.runtime.camera.frame import Frame
 from jink.runtime.errors import InputError
-from jink.runtime.sim.footage import centred_rig
+from jink.runtime.sim.scenes.geometry import centred_rig
 
 PICTURES = np.random.default_rng(0).integers(0, 256, (40, 48, 64, 3), np.uint8)
 

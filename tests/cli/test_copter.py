@@ -6,7 +6,7 @@ import time
 from jink.runtime.flight.interface import FlightInterface
 from jink.runtime.flight.settings import FlightSettings
 from jink.runtime.perception.threat import UNSEEN, Threat
-from jink.runtime.sim.lockstep import free_port
+from jink.runtime.sim.aircraft.lockstep import free_port
 
 
 def test_it_shows_a_dodge_and_ends_on_ctrl_c(tmp_path):

@@ -15,10 +15,10 @@ import pytest
 from flight.plans import waypoint_file
 from flying import aircraft
 from jink.runtime.flight.wire import mav
-from jink.runtime.sim.autopilot_port import AutopilotPort
-from jink.runtime.sim.export import write_scene
-from jink.runtime.sim.lockstep import free_port
-from jink.runtime.sim.scenes import SimOptions, make_scene
+from jink.runtime.sim.aircraft.autopilot_port import AutopilotPort
+from jink.runtime.sim.aircraft.lockstep import free_port
+from jink.runtime.sim.scenes.export import write_scene
+from jink.runtime.sim.scenes.scene import SimOptions, make_scene
 
 FPS, PLAY_S = 30, 120
 ACT = ("--act", "--clear", "3")

@@ -1,7 +1,7 @@
 import json
 
 from jink.benchmarks.cameras import flaws
-from jink.runtime.sim.judge import Outcome
+from jink.runtime.sim.trials.scoring import DetectionScore
 
 
 def test_each_row_is_the_same_scenes_with_one_flaw(jink, monkeypatch):
@@ -9,7 +9,7 @@ def test_each_row_is_the_same_scenes_with_one_flaw(jink, monkeypatch):
 
     def score_scene(_makers, options, _backdrop, _attitude, scene):
         seen.setdefault((options.rolling_shutter_s, options.skew_s), []).append(scene)
-        return {"jink": Outcome(*scene, 0, 1.0, in_time=not options.skew_s)}
+        return {"jink": DetectionScore(*scene, 0, 1.0, in_time=not options.skew_s)}
 
     monkeypatch.setattr(flaws, "score_scene", score_scene)
     options = ("score", "cameras", "--rolling-ms", 10, "--skew-ms", 4, "--seeds", 6, "--jobs", 1)

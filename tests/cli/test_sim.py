@@ -5,7 +5,7 @@ import json
 import cv2
 import numpy as np
 import pytest
-from jink.runtime.sim.scenes import SimOptions, make_scene
+from jink.runtime.sim.scenes.scene import SimOptions, make_scene
 
 SMALL = ("--size", "128x96", "--fps", "20")
 

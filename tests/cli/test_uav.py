@@ -6,10 +6,9 @@ from jink.benchmarks.commands.bench import uav as bench
 from jink.benchmarks.uav import flight
 from jink.benchmarks.uav.painted import painted_clip
 from jink.benchmarks.uav.score import is_hit
-from jink.models.uav.training import scene
-from jink.runtime.apps.uav.boxes import read_boxes
-from jink.runtime.apps.uav.drawing import INK
-from jink.runtime.apps.uav.tracks import Drone
+from jink.models.uav.training import train as training
+from jink.runtime.apps.uav.clips import read_boxes
+from jink.runtime.apps.uav.tracks import INK, Drone
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +23,7 @@ def clip(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def short_lessons(monkeypatch):
-    monkeypatch.setattr(scene, "TAKES", 20)
+    monkeypatch.setattr(training, "TAKES", 20)
 
 
 def lines(result):

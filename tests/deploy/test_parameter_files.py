@@ -7,7 +7,7 @@ import msgspec
 import pytest
 from jink.runtime.flight.firmware.arducopter import ArduCopter
 from jink.runtime.flight.parameters import Parameters
-from jink.runtime.sim.airframes import AIRFRAMES
+from jink.runtime.sim.aircraft.airframes import AIRFRAMES
 
 DEPLOY = Path(__file__).resolve().parents[2] / "deploy"
 RENAMED = {

@@ -27,7 +27,7 @@ from jink.runtime.perception import detectors, uav
 from jink.runtime.perception.network import stage
 from jink.runtime.record import journal, sidecar
 from jink.runtime.record.reading import read_recording
-from jink.runtime.sim.footage import centred_rig
+from jink.runtime.sim.scenes.geometry import centred_rig
 
 FAULTS = {}
 HOUR_S = 3600.0

@@ -25,8 +25,8 @@ from jink.runtime.perception import detectors
 from jink.runtime.perception.evidence import Evidence
 from jink.runtime.record.flight import recorder
 from jink.runtime.record.sidecar import Sidecar
-from jink.runtime.sim.autopilot_port import AutopilotPort
-from jink.runtime.sim.lockstep import free_port
+from jink.runtime.sim.aircraft.autopilot_port import AutopilotPort
+from jink.runtime.sim.aircraft.lockstep import free_port
 
 STAGES = ("before", "asking for the mode", "accelerating", "braking", "handing back")
 CLEAR_M = 3.0

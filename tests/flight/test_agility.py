@@ -9,7 +9,7 @@ from jink.runtime.flight.firmware import FIRMWARES
 from jink.runtime.flight.firmware.px4 import Px4
 from jink.runtime.flight.parameters import Parameters
 from jink.runtime.flight.vehicle import UNHEARD
-from jink.runtime.sim.airframes import AIRFRAMES
+from jink.runtime.sim.aircraft.airframes import AIRFRAMES
 
 # On PX4's own simulator, a 2.4 m target went this far when the setpoints stopped at the worst moment tried.
 ABANDONED_M = [("px4", 0.2, 5.07), ("px4-tuned", 0.2, 6.42), ("px4-tuned", 1.0, 3.44)]

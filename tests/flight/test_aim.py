@@ -7,8 +7,8 @@ from flying import aircraft, throw
 from jink.runtime.flight import geometry as g
 from jink.runtime.flight.aim import directions, foresee
 from jink.runtime.flight.vehicle import Vehicle
-from jink.runtime.sim.airframes import AIRFRAMES
-from jink.runtime.sim.copter import STEP_S, Copter, Target
+from jink.runtime.sim.aircraft.airframes import AIRFRAMES
+from jink.runtime.sim.aircraft.copter import STEP_S, Copter, Target
 
 
 def ways(vehicle, miss_m, velocity_mps=(-8, 0, 0), ttc_s=0.8, hovering=True):

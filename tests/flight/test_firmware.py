@@ -10,7 +10,7 @@ from jink.runtime.flight.agility import Axis, agility_of
 from jink.runtime.flight.firmware import FIRMWARES, Firmware, FirmwareInfo
 from jink.runtime.flight.firmware.base import FenceLimits, Figure, Height
 from jink.runtime.flight.settings import allowed_modes
-from jink.runtime.sim.airframes import AIRFRAMES
+from jink.runtime.sim.aircraft.airframes import AIRFRAMES
 
 
 class Kite(Firmware):

@@ -10,9 +10,9 @@ from flying import ZERO, aircraft, throw
 from jink.runtime.flight import geometry as g
 from jink.runtime.flight.supervisor import Supervisor
 from jink.runtime.flight.vehicle import GoTo, RestoreMission, SetMode, SetSpeed, Sticks, Stop
-from jink.runtime.sim.airframes import AIRFRAMES
-from jink.runtime.sim.mission import Item, speed_item
-from jink.runtime.sim.motion import GROUND_M
+from jink.runtime.sim.aircraft.airframes import AIRFRAMES
+from jink.runtime.sim.aircraft.mission import Item, speed_item
+from jink.runtime.sim.scenes.motion import GROUND_M
 
 CLEAR_M = 3.0
 NORTH, EAST, DOWN = (1, 0, 0), (0, 1, 0), (0, 0, 1)

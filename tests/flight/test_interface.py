@@ -17,8 +17,8 @@ from jink.runtime.flight.interface import CLOSING_S, FlightInterface
 from jink.runtime.flight.settings import FlightSettings
 from jink.runtime.flight.supervisor import State
 from jink.runtime.perception.threat import UNSEEN
-from jink.runtime.sim.autopilot_port import AutopilotPort
-from jink.runtime.sim.lockstep import free_port
+from jink.runtime.sim.aircraft.autopilot_port import AutopilotPort
+from jink.runtime.sim.aircraft.lockstep import free_port
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,8 @@ from jink.runtime.flight.transport import Address, Transport, parse_address
 from jink.runtime.flight.vehicle import GoTo, Stop
 from jink.runtime.flight.wire import Wire, mav, read_key
 from jink.runtime.perception.threat import UNSEEN
-from jink.runtime.sim.autopilot_port import AutopilotPort
-from jink.runtime.sim.lockstep import free_port
+from jink.runtime.sim.aircraft.autopilot_port import AutopilotPort
+from jink.runtime.sim.aircraft.lockstep import free_port
 
 
 @pytest.mark.parametrize(

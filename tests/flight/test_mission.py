@@ -6,8 +6,8 @@ import pytest
 from flying import WALL, ZERO, Flight, aircraft, throw
 from jink.runtime.flight.vehicle import Sticks
 from jink.runtime.flight.wire import mav
-from jink.runtime.sim.autopilot_port import on_globe
-from jink.runtime.sim.mission import Item, speed_item
+from jink.runtime.sim.aircraft.autopilot_port import on_globe
+from jink.runtime.sim.aircraft.mission import Item, speed_item
 
 VERSIONS = pytest.mark.parametrize("version", [(4, 4), (4, 6)], ids=["4.4", "4.6"])
 

@@ -9,8 +9,8 @@ from flying import Flight, aircraft, throw
 from jink.runtime.flight.interface import FlightInterface
 from jink.runtime.flight.settings import FlightSettings
 from jink.runtime.perception.threat import UNSEEN
-from jink.runtime.sim.autopilot_port import AutopilotPort
-from jink.runtime.sim.lockstep import free_port
+from jink.runtime.sim.aircraft.autopilot_port import AutopilotPort
+from jink.runtime.sim.aircraft.lockstep import free_port
 
 
 class Field(Flight):

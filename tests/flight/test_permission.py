@@ -7,7 +7,7 @@ from flying import WALL, aircraft, throw
 from jink.runtime.flight.firmware.arducopter import COPTER
 from jink.runtime.flight.firmware.px4 import PX4
 from jink.runtime.perception.threat import UNSEEN
-from jink.runtime.sim.mission import Item
+from jink.runtime.sim.aircraft.mission import Item
 
 SWITCH, MARK = 7, 8
 OFF, WARN, ACT = 1000, 1500, 2000

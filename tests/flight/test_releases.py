@@ -7,8 +7,8 @@ from jink.runtime.flight.interface import FlightInterface
 from jink.runtime.flight.settings import FlightSettings
 from jink.runtime.flight.vehicle import Sticks
 from jink.runtime.flight.wire import mav, read_key
-from jink.runtime.sim.autopilot_port import HOME_ALTITUDE_M, AutopilotPort
-from jink.runtime.sim.lockstep import free_port
+from jink.runtime.sim.aircraft.autopilot_port import HOME_ALTITUDE_M, AutopilotPort
+from jink.runtime.sim.aircraft.lockstep import free_port
 
 
 def of_version(airframe, version, **more):

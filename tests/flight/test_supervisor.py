@@ -8,7 +8,7 @@ from jink.runtime.flight.dodge import stopping_m
 from jink.runtime.flight.supervisor import State
 from jink.runtime.flight.vehicle import Sticks
 from jink.runtime.perception.threat import UNSEEN
-from jink.runtime.sim.airframes import AIRFRAMES
+from jink.runtime.sim.aircraft.airframes import AIRFRAMES
 
 
 @pytest.mark.parametrize("airframe", AIRFRAMES)

@@ -3,8 +3,8 @@ import tracemalloc
 import cv2
 import numpy as np
 import pytest
+from jink.runtime.apps.haze import METHODS
 from jink.runtime.apps.haze.dehazer import Dehazer, dehaze
-from jink.runtime.apps.haze.methods import METHODS
 from jink.runtime.errors import InputError
 from reference.haze import landscape, under_haze
 

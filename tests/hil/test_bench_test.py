@@ -22,9 +22,9 @@ from jink.runtime.service.hil.stimulus import LEFT, RIGHT, SwungBall
 from jink.runtime.service.hil.trial import Trial, run_trial
 from jink.runtime.service.hil.verdict import leads_away, miss
 from jink.runtime.settings import Settings
-from jink.runtime.sim.autopilot_port import AutopilotPort
-from jink.runtime.sim.footage import centred_rig
-from jink.runtime.sim.lockstep import free_port
+from jink.runtime.sim.aircraft.autopilot_port import AutopilotPort
+from jink.runtime.sim.aircraft.lockstep import free_port
+from jink.runtime.sim.scenes.geometry import centred_rig
 
 RIG = centred_rig(320, 240, 210, 0.24)
 UPSIDE_DOWN = MountSettings(roll_deg=180)

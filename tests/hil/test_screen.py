@@ -20,7 +20,7 @@ from jink.runtime.camera.probe import Findings
 from jink.runtime.cli.main import main
 from jink.runtime.service.doctor.finding import fail, ok
 from jink.runtime.service.hil import bench_test, page, screen
-from jink.runtime.sim.footage import centred_rig
+from jink.runtime.sim.scenes.geometry import centred_rig
 
 WIDTH, HEIGHT = 320, 240
 REFRESH_S, FRAME_S = 1 / 60, 1 / 23  # the camera is at no fixed phase to the screen

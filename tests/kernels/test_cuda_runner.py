@@ -10,7 +10,7 @@ from jink.kernels.simt import block_stride, grid_stride, helper
 from jink.runtime.camera.frame import Frame
 from jink.runtime.perception.detectors.stereo import StereoDetector
 from jink.runtime.perception.eyes import Eyes
-from jink.runtime.sim.footage import centred_rig
+from jink.runtime.sim.scenes.geometry import centred_rig
 from pretend_gpu import Gpu
 from reference import drawn
 

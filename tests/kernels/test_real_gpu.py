@@ -9,7 +9,7 @@ from jink.kernels.cuda.gpu import find_gpu
 from jink.runtime.camera.frame import Frame
 from jink.runtime.perception.reflex import Reflex
 from jink.runtime.settings import load_settings
-from jink.runtime.sim.scenes import KINDS, THREATS, make_scene
+from jink.runtime.sim.scenes.scene import KINDS, THREATS, make_scene
 
 pytestmark = pytest.mark.skipif(find_gpu()[0] is None, reason="no GPU")
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from jink.models.network.forms import DEFAULT
 from jink.models.network.probe import looming
-from jink.runtime.sim.footage import centred_rig
+from jink.runtime.sim.scenes.geometry import centred_rig
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ from jink.models.network.training.clips import HIT_S, SIZE_PX, X_PX, Y_PX, Clip,
 from jink.models.network.training.data.dataset import gather, split
 from jink.models.network.training.data.footage import labelled_clips
 from jink.models.network.training.data.labels import read_labels
-from jink.models.network.training.data.things import plan_bustle, plan_traffic
+from jink.models.network.training.data.traffic import plan_clutter, plan_traffic
 from jink.runtime.errors import InputError
 
 CLEAN = "file,kind,onset_frame,contact_frame\na.mp4,collision,5,9\nb c.mp4,harmless,,\n"
@@ -122,7 +122,7 @@ def test_augmenting_keeps_the_label_on_the_object_and_the_original_whole():
 
 
 @pytest.mark.parametrize("hits", [False, True])
-@pytest.mark.parametrize("plan", [plan_traffic, plan_bustle])
+@pytest.mark.parametrize("plan", [plan_traffic, plan_clutter])
 def test_of_large_things_only_the_threat_comes_near(plan, hits):
     for seed in range(20):
         action, things = plan(np.random.default_rng(seed), hits)

@@ -13,8 +13,8 @@ from jink.runtime.errors import InputError
 from jink.runtime.perception.network.loading import load_model
 from jink.runtime.perception.network.settings import NetworkSettings
 from jink.runtime.perception.network.stage import Network
-from jink.runtime.sim.footage import centred_rig
-from jink.runtime.sim.options import SimOptions
+from jink.runtime.sim.scenes.geometry import centred_rig
+from jink.runtime.sim.scenes.options import SimOptions
 
 USUAL = NetworkSettings()
 

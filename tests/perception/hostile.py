@@ -8,7 +8,7 @@ from jink.runtime.camera.frame import Frame
 from jink.runtime.camera.rig import Rig
 from jink.runtime.perception.reflex import Reflex
 from jink.runtime.settings import load_settings
-from jink.runtime.sim.motion import turned
+from jink.runtime.sim.scenes.geometry import rotation_matrix
 from perception.staged import RIG, Ball, Stage
 
 SIZES = [(64, 48), (65, 49), (71, 55), (64, 333), (1003, 48), (161, 119), (323, 241), (607, 97), (911, 151)]
@@ -68,7 +68,7 @@ def make_pairs(rng, rig, count):
 
 
 def make_attitude(rng):
-    return pick(rng, [None, turned(rng.normal(0, 2, 3)), np.full((3, 3), pick(rng, WILD))])
+    return pick(rng, [None, rotation_matrix(rng.normal(0, 2, 3)), np.full((3, 3), pick(rng, WILD))])
 
 
 def assert_sound(threat, rig):
@@ -97,7 +97,7 @@ def try_pictures(seed, count=24):
             assert_sound(threat, rig)
             threats += 1
         assert np.isfinite(reflex.tracker._expected).all()  # or it would be blind from here on
-        assert reflex.free_space.distance_m(turned(rng.normal(0, 0.5, 3))[0]) >= 0
+        assert reflex.free_space.distance_m(rotation_matrix(rng.normal(0, 0.5, 3))[0]) >= 0
     for pair in make_pairs(rng, rig, count // 4):  # forecasts that no sane tracker would make
         expected = np.float32(rng.normal(0, pick(rng, [0.01, 1]), reflex.tracker._expected.size))
         wild = rng.random(expected.size) < pick(rng, [0.05, 0.5])

@@ -12,8 +12,8 @@ from jink.runtime.perception.evidence import Evidence
 from jink.runtime.perception.reflex import Reflex, camera_to_body
 from jink.runtime.perception.settings import MountSettings
 from jink.runtime.settings import load_settings
-from jink.runtime.sim.footage import centred_rig
-from jink.runtime.sim.motion import GRAVITY_MPS2, turned
+from jink.runtime.sim.scenes.geometry import centred_rig, rotation_matrix
+from jink.runtime.sim.scenes.motion import GRAVITY_MPS2
 
 RIG = centred_rig(640, 480, 420, 0.12)
 BLANK = np.zeros((RIG.height, RIG.width, 3), np.uint8)
@@ -45,7 +45,7 @@ class Stage:
 
     def __init__(self, *balls, velocity=(0, 0, 0), turn=None, wall_m=math.inf, mount=None, settings=None):
         self.balls, self.velocity, self.wall_m = balls, np.float64(velocity), wall_m
-        self.attitude = lambda time_s: turned(turn(time_s) if turn else (0, 0, 0))
+        self.attitude = lambda time_s: rotation_matrix(turn(time_s) if turn else (0, 0, 0))
         self.to_body = camera_to_body(MountSettings(**mount or {}))
         if settings is None:
             settings = {f"mount.{name}": degrees for name, degrees in (mount or {}).items()}

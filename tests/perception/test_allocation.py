@@ -8,7 +8,7 @@ import pytest
 from jink.runtime.camera.frame import Frame
 from jink.runtime.perception.reflex import Reflex
 from jink.runtime.settings import load_settings
-from jink.runtime.sim.scenes import SimOptions, make_scene
+from jink.runtime.sim.scenes.scene import SimOptions, make_scene
 from numba import njit
 from numba.core.runtime import _nrt_python, rtsys
 from reference.lenses import Lenses

@@ -12,8 +12,8 @@ from jink.runtime.camera.rig import Rig
 from jink.runtime.errors import InputError
 from jink.runtime.perception.detectors.bilgmd import BiLgmd, LgmdLayer
 from jink.runtime.perception.threat import Threat
-from jink.runtime.sim.options import STIMULI
-from jink.runtime.sim.stimuli import Stimulus
+from jink.runtime.sim.scenes.options import STIMULI
+from jink.runtime.sim.scenes.stimuli import Stimulus
 from reference import lgmd as reference
 
 SMALL = Rig(40, 9, 30.0, 19.5, 4.0, 0.1)

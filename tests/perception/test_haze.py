@@ -7,7 +7,7 @@ import pytest
 from jink.kernels.program import CpuRunner, Program
 from jink.runtime.camera.frame import Frame
 from jink.runtime.perception.eyes import Eyes
-from jink.runtime.sim.footage import centred_rig
+from jink.runtime.sim.scenes.geometry import centred_rig
 from reference.haze import landscape, under_haze
 
 RIG = centred_rig(160, 120, 105, 0.12)

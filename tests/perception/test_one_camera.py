@@ -12,9 +12,9 @@ from jink.runtime.perception.detectors.dodging import square_to_flow
 from jink.runtime.perception.detectors.flow import Flow
 from jink.runtime.perception.reflex import Reflex
 from jink.runtime.settings import load_settings
-from jink.runtime.sim.judge import judge
-from jink.runtime.sim.scenes import SimOptions, make_scene
-from jink.runtime.sim.stimuli import Stimulus
+from jink.runtime.sim.scenes.scene import SimOptions, make_scene
+from jink.runtime.sim.scenes.stimuli import Stimulus
+from jink.runtime.sim.trials.scoring import score_alarms
 from perception import hostile
 from perception.test_allocation import numba_allocations, numpy_arrays
 
@@ -50,7 +50,7 @@ def one_camera(rig, **detector):
 def test_throws_alarm_in_time_and_nothing_else_does(kind, network):
     scene, frames = filmed(kind)
     alarms = alarms_of(one_camera(scene.rig, network=network), frames)
-    outcome = judge(scene, alarms)
+    outcome = score_alarms(scene, alarms)
     assert outcome.false_alarms == 0
     if kind in ("throw", "lob"):
         threat = alarms[0][1]
@@ -62,7 +62,7 @@ def test_throws_alarm_in_time_and_nothing_else_does(kind, network):
 def test_a_wall_is_braked_for():
     scene, frames = filmed("wall")
     alarms = alarms_of(one_camera(scene.rig), frames)
-    outcome = judge(scene, alarms)
+    outcome = score_alarms(scene, alarms)
     assert outcome.in_time and not outcome.false_alarms and alarms[0][1].fixed
 
 
@@ -73,7 +73,7 @@ def test_a_fast_camera_is_watched_at_a_share_of_its_rate():
         alarms += alarms_of(reflex, [frame])
         looked.append(reflex.evidence.motion is not None)
     assert np.mean(looked) == pytest.approx(1 / 3, abs=0.01)
-    assert judge(scene, alarms).warning_s >= WARNING_S
+    assert score_alarms(scene, alarms).warning_s >= WARNING_S
     assert len(alarms) >= 240 * WARNING_S  # the skipped frames repeat the alarm
 
 
@@ -82,7 +82,9 @@ def test_a_pair_that_loses_an_eye_warns_with_the_other_and_says_so(lost):
     scene, frames = filmed("throw")
     reflex = Reflex(scene.rig, settings())
     assert not alarms_of(reflex, frames[:4]) and (reflex.name, reflex.inhibit_reason) == ("stereo", None)
-    outcome = judge(scene, alarms_of(reflex, [frame._replace(**{lost: None}) for frame in frames[4:-1]]))
+    outcome = score_alarms(
+        scene, alarms_of(reflex, [frame._replace(**{lost: None}) for frame in frames[4:-1]])
+    )
     assert outcome.warning_s >= WARNING_S and not outcome.false_alarms
     assert reflex.inhibit_reason == f"{lost} camera lost"
     reflex.step(frames[-1])

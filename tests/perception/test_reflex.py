@@ -7,10 +7,10 @@ from jink.runtime.camera.frame import Frame
 from jink.runtime.errors import InputError
 from jink.runtime.perception.reflex import Reflex
 from jink.runtime.settings import load_settings
-from jink.runtime.sim.judge import judge
-from jink.runtime.sim.options import STIMULI
-from jink.runtime.sim.scenes import HARMLESS, KINDS, SimOptions, make_scene
-from jink.runtime.sim.stimuli import Stimulus
+from jink.runtime.sim.scenes.options import STIMULI
+from jink.runtime.sim.scenes.scene import HARMLESS, KINDS, SimOptions, make_scene
+from jink.runtime.sim.scenes.stimuli import Stimulus
+from jink.runtime.sim.trials.scoring import score_alarms
 from perception import hostile
 from reference.lenses import Lenses
 
@@ -29,7 +29,7 @@ def alarms_in(frames, rig, mask=None, attitude=lambda _: None):
 
 
 def assert_right(scene, alarms):
-    outcome = judge(scene, alarms)
+    outcome = score_alarms(scene, alarms)
     assert outcome.false_alarms == 0, outcome
     if scene.kind not in HARMLESS:
         assert outcome.in_time, outcome
@@ -110,5 +110,5 @@ def test_one_throw_is_found_among_nineteen_harmless_objects(seed, options):
     scene = make_scene("throw", seed, options)
     throw = scene.objects[0]
     times_s = [t for t in scene.times_s if throw.launch_s - 0.05 < t < throw.contact_s - 0.4]
-    outcome = judge(scene, alarms_in(map(scene.render, times_s), scene.rig))
+    outcome = score_alarms(scene, alarms_in(map(scene.render, times_s), scene.rig))
     assert outcome.in_time and not outcome.false_alarms and outcome.depth_error < 0.1, outcome

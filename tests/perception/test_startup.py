@@ -22,7 +22,7 @@ from jink.runtime.service.doctor.board import Board
 from jink.runtime.service.doctor.examine import examine
 from jink.runtime.service.status import read_status, status_file
 from jink.runtime.settings import load_settings
-from jink.runtime.sim.footage import centred_rig
+from jink.runtime.sim.scenes.geometry import centred_rig
 from live_autopilot import live_autopilot
 from numba.core import event
 from pretend_gpu import Gpu

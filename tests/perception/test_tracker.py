@@ -8,7 +8,7 @@ from jink.runtime.perception.settings import AlarmSettings, MountSettings
 from jink.runtime.perception.tracking.danger import escape_from
 from jink.runtime.perception.tracking.table import MAX_SIGHTINGS
 from jink.runtime.perception.tracking.tracker import LONGEST_GAP_S
-from jink.runtime.sim.motion import turned, unit
+from jink.runtime.sim.scenes.geometry import rotation_matrix, unit
 from numpy.testing import assert_allclose
 from perception.staged import Ball, Stage, alarms
 
@@ -177,7 +177,7 @@ def test_the_mount_angles_mean_what_the_settings_say(mount, ahead, right):
     ids=str,
 )
 def test_escapes_are_in_the_body_frame_however_the_camera_sits(mount):
-    start = turned((0, 0, math.radians(mount.get("yaw_deg", 0)))) @ THROW.start
+    start = rotation_matrix((0, 0, math.radians(mount.get("yaw_deg", 0)))) @ THROW.start
     ball = passing(Ball(start), SIDES["right"], 0.25)
     assert_warned(Stage(ball, mount=mount), ball)
 
@@ -210,7 +210,7 @@ def test_a_mount_that_the_settings_do_not_tell_of_is_doubted(mount, told):
 def test_an_attitude_unrelated_to_the_pictures_is_not_doubted(seen, felt):
     stage = Stage(turn=seen)
     for time_s in np.arange(0, 8, 1 / 30):
-        stage.play(0, lambda t: turned(felt(t)), [time_s])
+        stage.play(0, lambda t: rotation_matrix(felt(t)), [time_s])
         assert stage.reflex.inhibit_reason is None, time_s
 
 
@@ -245,7 +245,7 @@ def test_room_is_what_the_depth_map_shows(yaw_deg):
     stage = Stage(wall_m=3, mount={"yaw_deg": yaw_deg}, turn=lambda _: (0, 0, -math.radians(yaw_deg)))
     stage.play(0.1)
     for bearing_deg, free_m in ((0, 3), (-20, 3.19), (90, math.inf), (180, math.inf)):
-        direction = turned((0, 0, math.radians(yaw_deg + bearing_deg)))[:, 0]
+        direction = rotation_matrix((0, 0, math.radians(yaw_deg + bearing_deg)))[:, 0]
         assert stage.reflex.free_space.distance_m(tuple(direction)) == pytest.approx(
             free_m - LIMITS.radius_m, rel=0.03
         )

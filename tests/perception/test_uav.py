@@ -13,8 +13,8 @@ from jink.runtime.perception.evidence import Evidence
 from jink.runtime.perception.reflex import Reflex
 from jink.runtime.perception.uav import UavStage
 from jink.runtime.settings import load_settings
-from jink.runtime.sim.footage import centred_rig
-from jink.runtime.sim.scenes import SimOptions, make_scene
+from jink.runtime.sim.scenes.geometry import centred_rig
+from jink.runtime.sim.scenes.scene import SimOptions, make_scene
 
 SKY = np.full((64, 64, 3), (215, 170, 130), np.uint8)
 

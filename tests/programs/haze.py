@@ -1,5 +1,5 @@
+from jink.runtime.apps.haze import METHODS
 from jink.runtime.apps.haze.dehazer import Dehazer
-from jink.runtime.apps.haze.methods import METHODS
 
 
 def build(backend):

@@ -14,7 +14,7 @@ from jink.runtime.flight.vehicle import Reaction
 from jink.runtime.perception.threat import Threat
 from jink.runtime.record.flight.account import Account, Arrow, describe, direction_words
 from jink.runtime.record.flight.moments import read_flight
-from jink.runtime.sim.motion import turned
+from jink.runtime.sim.scenes.geometry import rotation_matrix
 from record.flights import START_S, STORED, recorded, state_at
 
 LEFT, RIGHT, UP = (0, -1, 0), (0, 1, 0), (0, 0, -1)
@@ -172,7 +172,7 @@ def test_a_recording_of_the_first_release_is_reported_with_its_own_decisions(nam
 def test_an_aircraft_that_tilts_in_its_dodge_has_still_flown_one():
     account = Account()
     for frame in range(3):
-        attitude = turned((0.6 * frame, 0, 0))
+        attitude = rotation_matrix((0.6 * frame, 0, 0))
         reaction = Reaction("dodge", True, tuple((RIGHT @ attitude).tolist()))
         account.follow(frame / 3, frame, throw(), reaction, attitude)
         assert account.arrow == Arrow(reaction.direction, True)

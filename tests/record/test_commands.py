@@ -14,7 +14,7 @@ from jink.runtime.record.part import ENDING
 from jink.runtime.record.recorder import Recorder
 from jink.runtime.record.scanning import chunks_in
 from jink.runtime.record.settings import RecordSettings
-from jink.runtime.sim.options import SimOptions
+from jink.runtime.sim.scenes.options import SimOptions
 from record.flights import STORED, recorded
 
 SCENE = ("--kind", "throw", "--seed", "50000", "--size", "320x240", "--baseline", "0.24", "--fps", "40")

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from jink.runtime.perception.settings import AlarmSettings
 from jink.runtime.settings import Settings
-from jink.runtime.sim.closed_loop import CAPTURE_S, fly
-from jink.runtime.sim.scenes import SimOptions, make_scene
+from jink.runtime.sim.scenes.scene import SimOptions, make_scene
+from jink.runtime.sim.trials.closed_loop import CAPTURE_LATENCY_S, fly
 
 HOVERING = SimOptions(hovering=True)
 
@@ -22,7 +22,7 @@ def test_the_aircraft_moves_only_after_the_alarm(lob):
     scene, flights = lob
     for flight in flights.values():
         moved = moved_m(scene, flight)
-        assert moved[flight.times_s <= flight.alarms[0][0] + CAPTURE_S].max() < 1e-9
+        assert moved[flight.times_s <= flight.alarms[0][0] + CAPTURE_LATENCY_S].max() < 1e-9
         assert 0.5 < moved.max() < 3
         assert flight.times_s[-1] > scene.objects[0].contact_s + 0.5
         assert flight.command_ms > 0

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from jink.runtime.sim.motion import stopping_distance_m
-from jink.runtime.sim.scenes import SimOptions, make_scene
-from jink.runtime.sim.workers import over_frames
+from jink.runtime.sim.scenes.motion import stopping_distance_m
+from jink.runtime.sim.scenes.scene import SimOptions, make_scene
+from jink.runtime.sim.workers import map_frames
 
 
 @pytest.mark.parametrize("kind", ["throw", "flyer", "hover"])
@@ -40,7 +40,7 @@ def test_a_tour_hovers_flies_and_turns_and_is_never_in_danger(seed):
 def test_frames_spread_over_the_cores_are_the_same_and_in_order():
     scene = make_scene("tour", 0, SimOptions(96, 72, 10, 63, tour_s=3))
     serial, spread = (
-        [(frame.time_s, frame.right.tobytes()) for frame in over_frames(lambda each: each, scene, how)]
+        [(frame.time_s, frame.right.tobytes()) for frame in map_frames(lambda each: each, scene, how)]
         for how in (False, True)
     )
     assert serial == spread and len(serial) == 30

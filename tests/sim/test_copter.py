@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 from flying import STEPS, step_times_s
-from jink.runtime.sim.airframes import AIRFRAMES
-from jink.runtime.sim.copter import Copter, Target
+from jink.runtime.sim.aircraft.airframes import AIRFRAMES
+from jink.runtime.sim.aircraft.copter import Copter, Target
 
 # Seconds to 0.5 m and 1 m on the autopilots' own simulators, for each of STEPS.
 MEASURED = {

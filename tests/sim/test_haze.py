@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from jink.runtime.errors import InputError
-from jink.runtime.sim.motion import GROUND_M
-from jink.runtime.sim.optics import project
-from jink.runtime.sim.renderer import Air, Renderer
-from jink.runtime.sim.scenes import SimOptions, make_scene
+from jink.runtime.sim.scenes.geometry import project
+from jink.runtime.sim.scenes.motion import GROUND_M
+from jink.runtime.sim.scenes.renderer import Haze, Renderer
+from jink.runtime.sim.scenes.scene import SimOptions, make_scene
 
 SMALL = {"width": 160, "height": 120, "focal_px": 105, "clean": True}
 
@@ -18,7 +18,9 @@ def still(_time_s):
 def ranges_m(scene, time_s):
     """From the share of each pixel that is the air's own light."""
     dark, lit = (
-        Renderer(scene.rig, scene.scenery, scene.objects, 0, 0, Air(0.1, (light,) * 3)).draw(time_s, still, 0)
+        Renderer(scene.rig, scene.scenery, scene.objects, 0, 0, Haze(0.1, (light,) * 3)).draw(
+            time_s, still, 0
+        )
         for light in (0, 100)
     )
     return -np.log(np.maximum(1 - (lit - dark)[:, 1, :160] / 100, 1e-9)) / 0.1

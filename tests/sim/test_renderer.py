@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 import pytest
-from jink.runtime.sim.bodies import Body
-from jink.runtime.sim.motion import Trajectory, turned
-from jink.runtime.sim.optics import project
-from jink.runtime.sim.renderer import Renderer
-from jink.runtime.sim.scenes import SimOptions, make_scene
+from jink.runtime.sim.scenes.bodies import Body
+from jink.runtime.sim.scenes.geometry import project, rotation_matrix
+from jink.runtime.sim.scenes.motion import Trajectory
+from jink.runtime.sim.scenes.renderer import Renderer
+from jink.runtime.sim.scenes.scene import SimOptions, make_scene
 
 CLEAN = SimOptions(clean=True)
 
@@ -118,7 +118,7 @@ def test_the_wall_is_where_its_truth_says():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_scenery_does_not_shimmer_as_the_camera_turns(seed):
-    scene, rotation = make_scene("hover", seed, CLEAN), turned((0, 0.5 / 420, 0.5 / 420))
+    scene, rotation = make_scene("hover", seed, CLEAN), rotation_matrix((0, 0.5 / 420, 0.5 / 420))
     before = grey(scene.render(0, still).left)
     after = grey(scene.render(0, lambda _: (np.zeros(3), rotation)).left)
     y, x = np.mgrid[:480, :640]
@@ -132,7 +132,7 @@ def test_a_turning_camera_blurs_the_scenery_along_its_turn():
     scene = make_scene("hover", 1, CLEAN)
 
     def turning(time_s):
-        return np.zeros(3), turned((0, 0, 0.8 * time_s))
+        return np.zeros(3), rotation_matrix((0, 0, 0.8 * time_s))
 
     sharp, blurred = (
         Renderer(scene.rig, scene.scenery, [], 0, 0),

@@ -5,12 +5,11 @@ import json
 import numpy as np
 import pytest
 from jink.runtime.errors import InputError
-from jink.runtime.sim.action import plan_action
-from jink.runtime.sim.footage import centred_rig
-from jink.runtime.sim.motion import GROUND_M, stopping_distance_m
-from jink.runtime.sim.optics import project
-from jink.runtime.sim.options import MIX, deal
-from jink.runtime.sim.scenes import HARMLESS, KINDS, SimOptions, make_scene
+from jink.runtime.sim.scenes.geometry import centred_rig, project
+from jink.runtime.sim.scenes.motion import GROUND_M, stopping_distance_m
+from jink.runtime.sim.scenes.options import MIX, assign_kinds
+from jink.runtime.sim.scenes.scenarios import plan_scenario
+from jink.runtime.sim.scenes.scene import HARMLESS, KINDS, SimOptions, make_scene
 
 RIG = centred_rig(640, 480, 420, 0.12)
 SMALL = SimOptions(160, 120, focal_px=105)
@@ -18,7 +17,7 @@ SMALL = SimOptions(160, 120, focal_px=105)
 
 def actions(kind, count=60, rig=RIG, **options):
     return [
-        plan_action(np.random.default_rng(seed), rig, kind, SimOptions(**options)) for seed in range(count)
+        plan_scenario(np.random.default_rng(seed), rig, kind, SimOptions(**options)) for seed in range(count)
     ]
 
 
@@ -118,9 +117,11 @@ def test_the_same_seed_gives_the_same_bytes_in_any_order():
 
 
 def test_the_mix_is_half_harmless_and_holds_every_kind():
-    kinds = [kind for kind, _ in deal((), range(7, 7 + len(MIX)), SimOptions())]
+    kinds = [kind for kind, _ in assign_kinds((), range(7, 7 + len(MIX)), SimOptions())]
     assert set(kinds) == set(KINDS) and sum(kind in HARMLESS for kind in kinds) == len(MIX) // 2
-    assert not {"wall", "fly", "turn"} & {kind for kind, _ in deal((), range(40), SimOptions(hovering=True))}
+    assert not {"wall", "fly", "turn"} & {
+        kind for kind, _ in assign_kinds((), range(40), SimOptions(hovering=True))
+    }
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import cv2
 import numpy as np
 import pytest
 from jink.runtime.errors import InputError
-from jink.runtime.sim.options import STIMULI
-from jink.runtime.sim.stimuli import Stimulus
+from jink.runtime.sim.scenes.options import STIMULI
+from jink.runtime.sim.scenes.stimuli import Stimulus
 
 
 def darkness(image):

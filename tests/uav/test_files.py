@@ -8,9 +8,8 @@ from damage import damaged, damages, read_or_refused
 from hypothesis import given, settings
 from jink.models.uav.forest import Forest
 from jink.models.uav.model import GENERAL, Model, decode, encode
-from jink.runtime.apps.uav.boxes import read_boxes
-from jink.runtime.apps.uav.footage import frame_numbers
-from jink.runtime.apps.uav.models import load_model
+from jink.runtime.apps.uav.clips import frame_numbers, read_boxes
+from jink.runtime.apps.uav.spotter import load_model
 from jink.runtime.errors import InputError
 
 STORED = Path(__file__).parents[1] / "stored" / "uav-model-1.npz"

@@ -4,20 +4,20 @@ import pytest
 from jink.benchmarks.uav.painted import painted_clip
 from jink.benchmarks.uav.score import is_hit, pooled, score_clip
 from jink.models.uav.forest import fit
-from jink.models.uav.training.examples import examples
-from jink.models.uav.training.general import fit_general, takes_of
-from jink.models.uav.training.takes import hazed
-from jink.runtime.apps.uav.clips import Clip
-from jink.runtime.apps.uav.history import History
-from jink.runtime.apps.uav.spotter import Spotter, salient_regions
-from jink.runtime.apps.uav.tracks import Drone, Tracks, distinct
+from jink.models.uav.training.compositing import add_haze
+from jink.models.uav.training.train import fit_general, labelled_features, synthetic_samples
+from jink.runtime.apps.uav.clips import AnnotatedClip
+from jink.runtime.apps.uav.spotter import FrameHistory, Spotter, salient_regions
+from jink.runtime.apps.uav.tracks import Drone, DroneTracker, non_maximum_suppression
 from jink.runtime.errors import InputError
 
 
 def spot(frames, transmission=1.0):
     frames = list(frames)
     spotter = Spotter(*frames[0].picture.shape[1::-1])
-    return [(spotter.find(hazed(picture, transmission), time_s), boxes) for time_s, picture, boxes in frames]
+    return [
+        (spotter.find(add_haze(picture, transmission), time_s), boxes) for time_s, picture, boxes in frames
+    ]
 
 
 @pytest.mark.parametrize(("fps", "transmission"), [(30, 1), (3, 1), (3, 0.35)])
@@ -56,7 +56,7 @@ def test_motion_shows_a_drone_among_clutter_while_the_camera_pans():
 
 @pytest.mark.parametrize("transmission", [1, 0.3])
 def test_the_general_model_finds_real_drones(data, transmission):
-    clips = [Clip(folder) for folder in sorted((data / "uav").glob("drone*"))]
+    clips = [AnnotatedClip(folder) for folder in sorted((data / "uav").glob("drone*"))]
     tallies = [score_clip(["general"], transmission, [c.boxed(0)], map(c.boxed, c.files)) for c in clips]
     figures = pooled([tally["general"] for tally in tallies]).figures()
     assert figures["hit_rate"] > 0.93
@@ -64,7 +64,7 @@ def test_the_general_model_finds_real_drones(data, transmission):
 
 
 def test_the_general_training_is_repeatable():
-    first, second = (fit_general(*examples(takes_of(1))) for _ in range(2))
+    first, second = (fit_general(*labelled_features(synthetic_samples(1))) for _ in range(2))
     assert len(first.right) > 3 * len(first.roots)
     assert all(map(np.array_equal, first, second))
 
@@ -84,7 +84,7 @@ def test_the_paper_keeps_regions_above_three_quarters_and_ranks_them_by_their_su
 
 @pytest.mark.parametrize("fps", [3, 30, 240])
 def test_earlier_frames_are_chosen_by_their_age(fps):
-    history, stored_s = History(), {}
+    history, stored_s = FrameHistory(), {}
     for time_s in np.arange(4 * fps) / fps:
         recent, old, now = history.advance(time_s).tolist()
         assert now not in (recent, old)
@@ -98,7 +98,7 @@ def test_earlier_frames_are_chosen_by_their_age(fps):
 
 @pytest.mark.parametrize("fps", [3, 30])
 def test_a_track_carries_a_drone_that_grows_faint_but_makes_nothing_of_a_faint_fixture(fps):
-    tracks = Tracks()
+    tracks = DroneTracker()
     for frame in range(2 * fps):
         time_s = frame / fps
         drone, fixture = (
@@ -113,4 +113,4 @@ def test_a_track_carries_a_drone_that_grows_faint_but_makes_nothing_of_a_faint_f
 
 def test_a_drone_and_its_rotor_are_one():
     rotor, whole, other = Drone(10, 10, 8, 4, 0.9), Drone(8, 8, 40, 16, 0.85), Drone(70, 8, 10, 5, 0.5)
-    assert distinct([other, whole, rotor]) == [whole._replace(score=0.9), other]
+    assert non_maximum_suppression([other, whole, rotor]) == [whole._replace(score=0.9), other]

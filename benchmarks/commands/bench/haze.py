@@ -4,7 +4,7 @@ from typing import Tuple
 
 import click
 
-from ....runtime.apps.haze.methods import METHODS
+from ....runtime.apps.haze import METHODS
 from ....runtime.cli.options import json_option
 from ....runtime.cli.scene_options import parse_size
 from ..figures import DESCRIPTION, NAME, PERCENTILES, Column, frames_option, show, without_gpu

@@ -3,7 +3,7 @@
 import click
 
 from ....runtime.cli.options import json_option
-from ....runtime.sim.options import SimOptions
+from ....runtime.sim.scenes.options import SimOptions
 from ..figures import NAME, PERCENTILES, Column, frames_option, progress, show
 
 _COLUMNS = (

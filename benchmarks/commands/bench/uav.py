@@ -24,7 +24,7 @@ def command(clips: Tuple[Path, ...], size: str, as_json: bool) -> None:
     On up to 60 frames of each CLIP, a folder of frames with a boxes.csv. Without one it paints six.
     """
     from ....kernels.cuda.gpu import find_gpu
-    from ....runtime.apps.uav.clips import Clip, clip_folders
+    from ....runtime.apps.uav.clips import AnnotatedClip, clip_folders
     from ....runtime.camera.source import eye_size_of
     from ...timing import beside_peer
     from ...uav.painted import FIRST_SEED, painted_clip
@@ -32,13 +32,13 @@ def command(clips: Tuple[Path, ...], size: str, as_json: bool) -> None:
 
     size_px = eye_size_of(parse_size(size)[::-1], False, "--size")
 
-    def real(clip: Clip) -> List[Any]:
+    def real(clip: AnnotatedClip) -> List[Any]:
         return [clip.boxed(frame) for frame in sorted(clip.boxes)[:_MAX_FRAMES]]
 
     def painted(seed: int) -> List[Any]:
         return list(painted_clip(seed, _MAX_FRAMES // 2, 3, size_px))
 
-    readers = [partial(real, Clip(each)) for folder in clips for each in clip_folders(folder)]
+    readers = [partial(real, AnnotatedClip(each)) for folder in clips for each in clip_folders(folder)]
     gpu, problem = find_gpu()
     times_ms = race(
         readers or [partial(painted, FIRST_SEED + each) for each in range(_PAINTED_CLIPS)], bool(gpu)

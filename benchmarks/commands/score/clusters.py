@@ -6,7 +6,7 @@ import click
 
 from ....runtime.cli.options import emit_json, json_option
 from ....runtime.cli.scene_options import held_out_seed_option
-from ....runtime.sim.options import SimOptions
+from ....runtime.sim.scenes.options import SimOptions
 
 _LEGEND = """\
 TP       the share of the ball that the incoming region covers (equation 15)

@@ -9,7 +9,7 @@ from ....runtime.cli.bar import with_bar
 from ....runtime.cli.options import emit_json, json_option
 from ....runtime.cli.scene_options import MAX_SEEDS, held_out_seed_option
 from ....runtime.errors import InputError
-from ....runtime.sim.options import SimOptions
+from ....runtime.sim.scenes.options import SimOptions
 from ..figures import Column, table
 
 _PICTURE_LEGEND = """\

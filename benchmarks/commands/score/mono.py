@@ -10,7 +10,7 @@ from ....runtime.cli.options import config_option, emit_json, json_option, set_o
 from ....runtime.cli.scene_options import read_backdrop, scene_options, scoring_options, sim_options
 from ....runtime.errors import InputError
 from ....runtime.settings import load_settings
-from ....runtime.sim.options import deal
+from ....runtime.sim.scenes.options import assign_kinds
 
 _NAMES = """\
 mono is the default: outlines+looms, weighed by the network. net and lgmd are the published models."""
@@ -54,7 +54,7 @@ def command(
     settings = load_settings(config, assignments)
     if clips is None:
         options = sim_options(flags)
-        cases: Sequence[Any] = deal(kinds, range(first_seed, first_seed + seeds), options)
+        cases: Sequence[Any] = assign_kinds(kinds, range(first_seed, first_seed + seeds), options)
         backdrop = read_backdrop(flags["backdrop"])
     elif kinds or attitude or calibrated or any(flags.values()):
         raise InputError("options for simulated scenes do not apply to CLIPS; leave out one or the other")
@@ -63,12 +63,12 @@ def command(
 
         cases = read_labels(clips / "manifest.csv" if clips.is_dir() else clips)
 
-    from ....runtime.sim.workers import over_scenes
+    from ....runtime.sim.workers import map_scenes
     from ...mono import score
 
     trial = score.Trial(settings, peers, attitude, calibrated)
     work = partial(score.score_clip, trial) if clips else partial(score.score_scene, trial, options, backdrop)
-    results: List[Any] = over_scenes(work, cases, jobs, quiet=as_json)
+    results: List[Any] = map_scenes(work, cases, jobs, quiet=as_json)
     by_name = {name: [result[name] for result in results] for name in results[0]}
     (_report_clips if clips else _report_scenes)(by_name, as_json)
 

@@ -61,7 +61,7 @@ def command(
     backdrop = read_backdrop(flags["backdrop"])
 
     from ....runtime.perception.reflex import Reflex
-    from ....runtime.sim.workers import over_scenes
+    from ....runtime.sim.workers import map_scenes
     from ... import quiet
 
     makers = {name: partial(Reflex, settings=chosen) for name, chosen in settings.items()}
@@ -71,7 +71,7 @@ def command(
     )
     results: List[Dict[str, Any]] = []
     while (left_s := 3600 * hours - math.fsum(each[detectors[0]].quiet_s for each in results)) > 0:
-        results += over_scenes(work, quiet.about(left_s, scenes, options), jobs, quiet=as_json)
+        results += map_scenes(work, quiet.about(left_s, scenes, options), jobs, quiet=as_json)
     for name in settings:
         outcomes = [result[name] for result in results]
         groups = {

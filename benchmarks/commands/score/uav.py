@@ -14,7 +14,7 @@ from ....runtime.errors import InputError
 from ..figures import Column, table
 
 if TYPE_CHECKING:
-    from ....runtime.apps.uav.clips import Boxed
+    from ....runtime.apps.uav.clips import AnnotatedFrame
 
 _NAMES = ("jink", "general", "paper", "spectral-residual", "histogram-contrast")
 _PAINTED_CLIPS, _PAINTED_FRAMES = 6, 30
@@ -140,21 +140,23 @@ def _real(
     folders: Sequence[Path], frames: Optional[Sequence[int]], fps: Optional[float]
 ) -> List[Tuple[str, Any]]:
     """Each clip's name, and what gives its lessons and its frames."""
-    from ....runtime.apps.uav.clips import Clip, clip_folders
+    from ....runtime.apps.uav.clips import AnnotatedClip, clip_folders
 
-    def read(clip: Clip) -> Tuple[List["Boxed"], Iterator["Boxed"]]:
+    def read(clip: AnnotatedClip) -> Tuple[List["AnnotatedFrame"], Iterator["AnnotatedFrame"]]:
         listed = sorted(clip.boxes)
         return [clip.boxed(frame) for frame in frames or _thirds(listed)], map(clip.boxed, listed)
 
     return [
-        (str(each), partial(read, Clip(each, fps))) for folder in folders for each in clip_folders(folder)
+        (str(each), partial(read, AnnotatedClip(each, fps)))
+        for folder in folders
+        for each in clip_folders(folder)
     ]
 
 
 def _painted(fps: Optional[float], first_seed: int) -> List[Tuple[str, Any]]:
     from ...uav.painted import painted_clip
 
-    def read(seed: int) -> Tuple[Sequence["Boxed"], List["Boxed"]]:
+    def read(seed: int) -> Tuple[Sequence["AnnotatedFrame"], List["AnnotatedFrame"]]:
         frames = list(painted_clip(seed, _PAINTED_FRAMES, fps or 30))
         return _thirds(frames), frames
 

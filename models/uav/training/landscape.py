@@ -117,7 +117,7 @@ def _mast(rng: Generator, canvas: np.ndarray, x: float, y: float) -> None:
         _stroke(canvas, (0, top[1] + rng.normal(0, 30)), (WIDTH, top[1] + rng.normal(0, 30)), colour / 3, 0.5)
 
 
-def landscape(rng: Generator) -> np.ndarray:
+def paint_landscape(rng: Generator) -> np.ndarray:
     """BGR, WIDTH by HEIGHT. One in eight is all sky."""
     sky = _sky(rng)
     if rng.random() < 0.125:

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ....runtime.apps.uav.boxes import Box
-from ....runtime.sim.motion import turned
+from ....runtime.apps.uav.clips import Box
+from ....runtime.sim.scenes.geometry import rotation_matrix
 
 _SIDE_PX, _RADIUS_PX = 128, 40
 _CIRCLE = np.c_[np.cos(_angles := np.linspace(0, 2 * np.pi, 16)), np.sin(_angles), np.zeros(16)]
@@ -23,12 +23,14 @@ def _paint(rng: Generator) -> np.ndarray:
     return rng.uniform(20, 220, 3)
 
 
-def painted(rng: Generator) -> np.ndarray:
+def paint_drone(rng: Generator) -> np.ndarray:
     """A multirotor of any build and colour, in any attitude."""
     sprite = np.zeros((_SIDE_PX, _SIDE_PX, 4), np.float32)
     lean = rng.normal(0, 0.2 if rng.random() < 0.75 else 0.6, 2)
     view = (
-        turned((0, 0, lean[0])) @ turned((np.pi / 2 + 1.5 * lean[1], 0, 0)) @ turned((0, 0, 7 * rng.random()))
+        rotation_matrix((0, 0, lean[0]))
+        @ rotation_matrix((np.pi / 2 + 1.5 * lean[1], 0, 0))
+        @ rotation_matrix((0, 0, 7 * rng.random()))
     )[:2]
     body, trim = _paint(rng), _paint(rng)
     trim = body if rng.random() < 0.5 else trim

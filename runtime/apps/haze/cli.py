@@ -11,7 +11,7 @@ import click
 from ...cli.bar import with_bar
 from ...cli.options import emit_json, json_option
 from ...errors import InputError
-from .methods import DEFAULT, METHODS
+from . import DEFAULT, METHODS
 
 MIN_FPS, MAX_FPS = 0.1, 1000
 

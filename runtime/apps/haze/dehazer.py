@@ -10,7 +10,7 @@ from ....kernels.haze.published import by_retina
 from ....kernels.program import Backend, CpuRunner, Program
 from ...common.arrays import checked_bgr
 from ...errors import InputError
-from .methods import DEFAULT, MAX_MEGAPIXELS, METHODS
+from . import DEFAULT, MAX_MEGAPIXELS, METHODS
 from .pace import ON_SCREEN, Pace
 
 

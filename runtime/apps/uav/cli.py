@@ -84,10 +84,10 @@ def train(
     A CLIP is a folder of frames with a boxes.csv (frame,x,y,w,h). Three frames are enough. Without
     --frames it learns from those that have boxes, up to 150 spread over all the clips.
     """
-    from ....models.uav.training.scene import chosen_frames, train
-    from .clips import Clip
+    from ....models.uav.training.train import chosen_frames, train
+    from .clips import AnnotatedClip
 
-    opened = [Clip(folder, fps) for folder in clips]
+    opened = [AnnotatedClip(folder, fps) for folder in clips]
     check_output(
         output,
         [file for clip in opened for file in (clip.boxes_file, *clip.files.values())],
@@ -110,16 +110,16 @@ def train_general(scenes: Optional[int], output: Path) -> None:
     check_output(output, [], _is_model(output))
 
     from ....models.uav.model import Model
-    from ....models.uav.training import general
+    from ....models.uav.training import train
 
-    scenes = scenes or general.SCENES
+    scenes = scenes or train.SCENES
     seeds = with_bar(range(scenes), scenes, "scene")
-    _save(Model("jink", general.train_general(seeds)), output)
+    _save(Model("jink", train.train_general(seeds)), output)
     _say_next("Trained.", Path("SOURCE"), output)
 
 
 def _is_model(path: Path) -> bool:
-    from .models import load_model
+    from .spotter import load_model
 
     try:
         return path.is_file() and bool(load_model(path))
@@ -180,13 +180,12 @@ def find(
     """Find the drones in a video, a folder of frames or one image."""
     from ...backend import choose_backend
     from ...common.videos import VideoFile
-    from .drawing import draw_boxes
-    from .footage import open_footage
-    from .models import load_model
-    from .spotter import Spotter, check_size
+    from .clips import open_frames
+    from .spotter import Spotter, check_size, load_model
+    from .tracks import draw_boxes
 
     film = video and VideoFile(video, [source, *filter(None, [model])], overwrite)
-    loaded, footage, runner = load_model(model), open_footage(source, fps), choose_backend(backend)[0]
+    loaded, footage, runner = load_model(model), open_frames(source, fps), choose_backend(backend)[0]
     counts: List[int] = []
     spotter = write = None
     with contextlib.ExitStack() as stack:

@@ -1,23 +1,112 @@
-"""Clips: folders of frames with boxes."""
+"""What `jink uav find` watches: a video, a picture or a folder, as frames with numbers and times."""
 
+import math
+import re
+from contextlib import closing
 from pathlib import Path
-from typing import Dict, List, NamedTuple, Optional
+from typing import Dict, Generator, List, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
 
 from ...camera.images import list_images
+from ...camera.settings import MIN_RATE_HZ, CameraSettings
+from ...camera.source import open_source
+from ...camera.stills import IMAGE_SUFFIXES, read_bgr
+from ...common.cores import core_count, over_cores
+from ...common.sheets import Sheet
+from ...common.videos import Presentation
 from ...errors import InputError
-from .boxes import BOXES_FILE, Box, read_boxes
-from .footage import FPS, frame_numbers, read_picture
+from .spotter import check_size
+
+FPS = 30.0
+_LONGEST_NUMBER = 9  # digits; more is a date or a time
+
+Frames = Generator[Tuple[int, float, np.ndarray], None, None]
 
 
-class Boxed(NamedTuple):
+class FrameSequence(NamedTuple):
+    frames: Frames  # each one's number, its time and its picture, which the next may overwrite
+    frame_count: Optional[int]
+    rate_hz: float  # how many pictures there are in a second, which gaps in their numbers lower
+    presentation: Presentation = Presentation()
+
+
+def frame_numbers(files: Sequence[Path]) -> List[int]:
+    """The last number in each name, where those rise from file to file. Otherwise a count from zero."""
+    found = [re.findall(r"\d+", file.stem)[-1:] for file in files]
+    numbers = [int(last[0]) for last in found if last and len(last[0].lstrip("0")) <= _LONGEST_NUMBER]
+    rising = len(numbers) == len(files) and all(a < b for a, b in zip(numbers, numbers[1:]))
+    return numbers if rising else list(range(len(files)))
+
+
+def open_frames(path: Path, fps: Optional[float]) -> FrameSequence:
+    if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
+        return _stills(list_images(path) if path.is_dir() else [path], fps or FPS)
+    from ...camera.video import VideoReader
+
+    with closing(VideoReader(path, fps, 1)) as video:
+        rate_hz = fps or video.rate_hz or FPS
+        return FrameSequence(_video_frames(path, fps), video.frame_count, rate_hz, video.presentation)
+
+
+def read_picture(file: Path) -> np.ndarray:
+    """8-bit BGR. One that the spotter cannot take is refused before it is decoded."""
+    return read_bgr(file, lambda width, height: check_size(width, height, file))
+
+
+def _stills(files: Sequence[Path], fps: float) -> FrameSequence:
+    numbers = frame_numbers(files)
+    frames = (
+        (number, number / fps, picture) for number, picture in zip(numbers, over_cores(read_picture, files))
+    )
+    step = float(np.median(np.diff(numbers))) if len(numbers) > 1 else 1
+    return FrameSequence(frames, len(files), max(fps / step, MIN_RATE_HZ))
+
+
+def _video_frames(path: Path, fps: Optional[float]) -> Frames:
+    with open_source([path], CameraSettings(fps=fps), core_count()) as source:
+        for number, frame in enumerate(source):
+            yield number, frame.time_s, frame.left
+
+
+Box = Tuple[float, float, float, float]  # x, y, width, height
+BOXES_FILE = "boxes.csv"
+MAX_MB = 64
+_COLUMNS = ("frame", "x", "y", "w", "h")
+_ALSO = {"width": "w", "height": "h"}
+
+
+def read_boxes(path: Path) -> Dict[int, List[Box]]:
+    """Each listed frame's boxes. A row with only a frame's number says that it has no drone."""
+    sheet = Sheet(path, MAX_MB, _columns, ",".join(_COLUMNS), separators=",;\t| ")
+    columns = sheet.layout
+    boxes: Dict[int, Dict[Box, None]] = {}
+    for line, row in sheet.rows():
+        cells = [row[column].strip() for column in columns]
+        frame, x, y, width, height = values = sheet.numbers(line, row, columns)
+        if frame < 0 or frame % 1:
+            raise sheet.fault(line, columns[0], f"{cells[0][:20]!r} is not the number in a file's name")
+        found = boxes.setdefault(int(frame), {})
+        if any(cells[1:]):
+            for value, column, least in zip(values[1:], columns[1:], (-math.inf, -math.inf, 0, 0)):
+                if not value > least:
+                    raise sheet.fault(line, column, "missing" if math.isnan(value) else "the box has no size")
+            found[x, y, width, height] = None  # a repeated row counts once
+    return {frame: list(found) for frame, found in boxes.items()}
+
+
+def _columns(names: List[str]) -> Optional[List[int]]:
+    names = [_ALSO.get(name, name) for name in names]
+    return list(map(names.index, _COLUMNS)) if all(names.count(each) == 1 for each in _COLUMNS) else None
+
+
+class AnnotatedFrame(NamedTuple):
     time_s: float
     picture: np.ndarray
     boxes: List[Box]
 
 
-class Clip:
+class AnnotatedClip:
     def __init__(self, folder: Path, fps: Optional[float] = None) -> None:
         self._fps = fps or FPS
         if not folder.is_dir():
@@ -34,7 +123,7 @@ class Clip:
         if not self.boxes:
             raise InputError(f"{self.boxes_file}: lists none of the frames here; {self._extent()}")
 
-    def boxed(self, frame: int) -> Boxed:
+    def boxed(self, frame: int) -> AnnotatedFrame:
         if frame not in self.files:
             raise InputError(f"{self.folder}: no frame {frame}; {self._extent()}")
         if frame not in self.boxes:
@@ -50,7 +139,7 @@ class Clip:
                     f"({width}x{height}); give x and y of the top left corner, then w and h, all in pixels"
                 )
             boxes.append((left, top, right - left, bottom - top))
-        return Boxed(frame / self._fps, picture, boxes)
+        return AnnotatedFrame(frame / self._fps, picture, boxes)
 
     def _extent(self) -> str:
         return f"choose among the numbers in the files' names, from {min(self.files)} to {max(self.files)}"

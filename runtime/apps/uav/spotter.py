@@ -2,26 +2,26 @@
 
 import math
 from pathlib import Path
-from typing import List, Union
+from typing import List, Optional, Union
 
 import cv2
 import numpy as np
 
 from ....kernels.program import Backend, CpuRunner, Program
+from ....kernels.uav.motion import NOW, OLD, RECENT
 from ....kernels.uav.paper_plan import CELL_PX, PaperPlan
-from ....kernels.uav.plan import Plan
+from ....kernels.uav.plan import SLOTS, Plan
 from ....kernels.uav.seeds import DRONES
 from ....models.uav.forest import Forest
-from ....models.uav.model import Model
+from ....models.uav.model import MAX_MB, Model, decode, general_model
 from ...camera.frame import Frame
 from ...camera.rig import Rig
 from ...common.arrays import checked_bgr
+from ...common.files import read_bytes
 from ...errors import InputError
 from ...perception.eyes import Eyes
-from .history import History
-from .models import load_model
 from .settings import MIN_SCORE
-from .tracks import MAX_DRONES, Drone, Tracks, distinct
+from .tracks import MAX_DRONES, Drone, DroneTracker, non_maximum_suppression
 
 _SALIENT = 0.75  # of the saliency map's maximum
 _MIN_PX, _MAX_MEGAPIXELS = 48, 64
@@ -65,7 +65,7 @@ class JinkSpotter:
     def __init__(self, forest: Forest, rig: Rig, min_score: float, backend: Backend) -> None:
         self._rig, self._min_score, self._eyes = rig, min_score, Eyes(rig, count=1)
         self._plan = plan = Plan(self._eyes.left)
-        self._history, self._tracks = History(), Tracks()
+        self._history, self._tracks = FrameHistory(), DroneTracker()
         steps = [*self._eyes.steps, *plan.describing(), *plan.judging(forest)]
         inputs = (*self._eyes.inputs, plan.slots)
         self._run = backend(Program(steps, inputs, (plan.counts, plan.drones)))
@@ -79,7 +79,7 @@ class JinkSpotter:
             left, top = max(x - half_x, 0.0), max(y - half_y, 0.0)
             right, bottom = min(x + half_x, self._rig.width), min(y + half_y, self._rig.height)
             sightings.append(Drone(left, top, right - left, bottom - top, score))
-        drones = self._tracks.follow(time_s, distinct(sightings))
+        drones = self._tracks.follow(time_s, non_maximum_suppression(sightings))
         return [drone for drone in drones if drone.score >= self._min_score]
 
 
@@ -113,3 +113,39 @@ def salient_regions(saliency: np.ndarray, cell_px: float, min_score: float) -> L
         x, y, width, height = (cell_px * side for side in cv2.boundingRect(cells[labels == label]))
         drones.append(Drone(x, y, width, height, most * float(sums[label] / sums.max())))
     return drones
+
+
+SPACING_S = 0.19  # between the frames that are kept
+OLD_S = 1.2
+FORGOTTEN_S = 10.0
+
+
+class FrameHistory:
+    def __init__(self) -> None:
+        self.slots = np.zeros(3, np.int32)
+        self._kept_s = [-math.inf] * SLOTS
+
+    def advance(self, time_s: float) -> np.ndarray:
+        """The `slots` of `kernels.uav.motion` for a frame."""
+        kept_s = self._kept_s
+        if not 0 < time_s - max(kept_s) < FORGOTTEN_S:
+            kept_s[:] = [-math.inf] * SLOTS
+        spare, *others = sorted(range(SLOTS), key=kept_s.__getitem__)
+        usable = [slot for slot in others if time_s - kept_s[slot] < FORGOTTEN_S]  # oldest first
+        for which, age_s in ((RECENT, SPACING_S), (OLD, OLD_S)):
+            aged = [slot for slot in usable if time_s - kept_s[slot] >= age_s]
+            self.slots[which] = aged[-1] if aged else usable[0] if usable else -1
+        self.slots[NOW] = spare
+        if time_s - max(kept_s) >= SPACING_S:
+            kept_s[spare] = time_s
+        return self.slots
+
+
+def load_model(path: Optional[Union[str, Path]]) -> Model:
+    """The general model, if none is named."""
+    if path is None:
+        return general_model()
+    try:
+        return decode(read_bytes(Path(path), MAX_MB))
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None

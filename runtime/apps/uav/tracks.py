@@ -4,6 +4,9 @@ import math
 from bisect import bisect
 from typing import Dict, Iterator, List, NamedTuple, Sequence, Tuple
 
+import cv2
+import numpy as np
+
 MAX_DRONES = 64
 _MEMORY_S = 3.0  # how long one plain sight counts for
 _LOST_S = 1.1
@@ -44,7 +47,7 @@ class Drone(NamedTuple):
         )
 
 
-def distinct(sightings: Sequence[Drone]) -> List[Drone]:
+def non_maximum_suppression(sightings: Sequence[Drone]) -> List[Drone]:
     """One for each object, which is often found at several scales: the best score, and the fullest box."""
     kept: List[Drone] = []
     spans: List[Tuple[float, float]] = []  # each one's middle and reach along x, which rule most pairs out
@@ -96,7 +99,7 @@ class _Track:
         return max(trust - _SURE, 0) / (1 - _SURE)
 
 
-class Tracks:
+class DroneTracker:
     def __init__(self) -> None:
         self._tracks: List[_Track] = []
         self._time_s = -math.inf
@@ -140,3 +143,20 @@ def _matches(
 def _lifted(drone: Drone, lift: float) -> Drone:
     score = min(drone.score, 0.995)  # or nothing could tell two certain ones apart
     return drone._replace(score=lift * score / (lift * score + 1 - score))
+
+
+INK = (40, 40, 255)
+
+
+def draw_boxes(picture: np.ndarray, drones: Sequence[Drone]) -> np.ndarray:
+    """Onto the picture itself, and clear of the drones."""
+    stroke = 1 + picture.shape[1] // 1200
+    gap = 3 * stroke
+    for x, y, width, height, score in drones:
+        left, top, bottom = int(x) - gap, int(y) - gap, int(y + height) + gap
+        cv2.rectangle(picture, (left, top), (int(x + width) + gap, bottom), INK, stroke)
+        baseline = top - gap if top > 14 * stroke else bottom + 12 * stroke
+        cv2.putText(
+            picture, f"{score:.2f}", (left, baseline), cv2.FONT_HERSHEY_SIMPLEX, 0.4 * stroke, INK, stroke
+        )
+    return picture

@@ -6,7 +6,7 @@ from typing import Optional, Tuple
 
 import click
 
-from ...sim.options import SimOptions, deal
+from ...sim.scenes.options import SimOptions, assign_kinds
 from ..options import emit_json
 from ..scene_options import MAX_SEEDS, held_out_seed_option
 from .options import footage_options, in_words, model_options, network_settings
@@ -44,15 +44,15 @@ def command(
     from ....benchmarks.net import score
     from ....models.network.training.data.labels import gather_labels
     from ...perception.network.loading import load_model
-    from ...sim.workers import over_scenes
+    from ...sim.workers import map_scenes
 
     load_model(settings.model)  # refused here, before any process starts
     labels = gather_labels(tables, harmless)
     if labels:
-        outcomes = over_scenes(partial(score.score_clip, settings), labels, jobs, as_json)
+        outcomes = map_scenes(partial(score.score_clip, settings), labels, jobs, as_json)
     else:
-        scenes = deal((), range(first_seed, first_seed + seeds), options)
-        outcomes = over_scenes(partial(score.score_scene, settings, options), scenes, jobs, as_json)
+        scenes = assign_kinds((), range(first_seed, first_seed + seeds), options)
+        outcomes = map_scenes(partial(score.score_scene, settings, options), scenes, jobs, as_json)
 
     for name, _, _, warned, false_alarm, first_s in outcomes if labels else ():
         if as_json:

@@ -11,9 +11,9 @@ from ...camera.probe import probe
 from ...errors import InputError
 from ...flight.listening import listening
 from ...settings import Settings
-from ...sim.airframes import STOCK
-from ...sim.footage import centred_rig
-from ...sim.options import SimOptions
+from ...sim.aircraft.airframes import STOCK
+from ...sim.scenes.geometry import centred_rig
+from ...sim.scenes.options import SimOptions
 from ..doctor.checks.cameras import judge_cameras
 from ..doctor.finding import Finding, fail, skip
 from .delay import judge_delay

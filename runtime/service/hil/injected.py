@@ -11,9 +11,8 @@ from ...camera.frame import Frame, FrameEvent
 from ...camera.pacing import Player
 from ...camera.rig import Rig
 from ...perception.settings import MountSettings
-from ...sim.footage import centred_rig
-from ...sim.motion import Pose, turned
-from ...sim.scenes import Scene, SimOptions, make_scene
+from ...sim.scenes.geometry import Pose, centred_rig, rotation_matrix
+from ...sim.scenes.scene import Scene, SimOptions, make_scene
 from .stimulus import Stimulus
 
 FLIGHT_S = (0.9, 1.1)
@@ -31,7 +30,7 @@ class Injected(Stimulus):
         self.rig = centred_rig(rig.width, rig.height, rig.focal_px, rig.baseline_m)
         # Throws come from where the cameras look, so their yaw drops out.
         pitch_rad, roll_rad = np.radians([mount.pitch_deg, mount.roll_deg])
-        self._tilt = turned((0, pitch_rad, 0)) @ turned((roll_rad, 0, 0))
+        self._tilt = rotation_matrix((0, pitch_rad, 0)) @ rotation_matrix((roll_rad, 0, 0))
 
     def prepare(self, number: int, side: int) -> Iterator[FrameEvent]:
         scenes = (make_scene("throw", seed, self._options) for seed in count(number * _SEEDS_A_TRIAL))

@@ -7,7 +7,7 @@ from typing import Dict, Iterator, Optional, Sequence
 
 from ...flight.link import Link
 from ...flight.wire import mav
-from ...sim.airframes import AIRFRAMES, STOCK
+from ...sim.aircraft.airframes import AIRFRAMES, STOCK
 from ..doctor.finding import Finding, fail, ok, refused, warn
 
 ASK_EVERY_S = 0.05

@@ -10,11 +10,11 @@ from typing import NamedTuple, Optional
 from ...flight import geometry as g
 from ...flight.wire import mav
 from ...perception.threat import Vector
-from ...sim.airframes import AIRFRAMES
-from ...sim.autopilot import Autopilot
-from ...sim.autopilot_port import AutopilotPort
-from ...sim.copter import STEP_S, Copter
-from ...sim.lockstep import free_port
+from ...sim.aircraft.airframes import AIRFRAMES
+from ...sim.aircraft.autopilot import Autopilot
+from ...sim.aircraft.autopilot_port import AutopilotPort
+from ...sim.aircraft.copter import STEP_S, Copter
+from ...sim.aircraft.lockstep import free_port
 
 
 class Setpoint(NamedTuple):

@@ -4,7 +4,7 @@ import pytest
 from jink.runtime.camera.live import faults
 from jink.runtime.camera.live.geometry import Geometry
 from jink.runtime.camera.live.health import PictureWatch, identical
-from jink.runtime.sim.footage import centred_rig
+from jink.runtime.sim.scenes.geometry import centred_rig
 from reference import drawn
 
 RIG = centred_rig(320, 240, 210, 0.12)

@@ -10,7 +10,7 @@ from jink.runtime.errors import InputError
 from jink.runtime.flight.plan.files import parse_route, read_route
 from jink.runtime.flight.plan.route import Route, Waypoint
 from jink.runtime.flight.settings import FlightSettings
-from jink.runtime.sim.autopilot_port import on_globe
+from jink.runtime.sim.aircraft.autopilot_port import on_globe
 
 SETTINGS = FlightSettings()
 HERE = (16, 0, 0, 10)

@@ -11,7 +11,7 @@ from jink.runtime.flight.plan.steering import OVERRUN_M, leash_m, wanted_speed_m
 from jink.runtime.flight.settings import FlightSettings
 from jink.runtime.flight.vehicle import Sticks
 from jink.runtime.flight.wire import mav
-from jink.runtime.sim.motion import GROUND_M
+from jink.runtime.sim.scenes.motion import GROUND_M
 
 START, PAUSE, CONTINUE, STOP = (300, 0), (193, 0), (193, 1), (17, 0)
 ACCEPTED, REJECTED, DENIED, UNSUPPORTED = 0, 1, 2, 3

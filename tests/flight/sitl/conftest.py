@@ -10,7 +10,7 @@ from flight.sitl.simulator import COMPANION_PORT, start_simulator
 from flight.sitl.station import Station
 from jink.runtime.flight.firmware.arducopter import COPTER
 from jink.runtime.flight.firmware.px4 import PX4
-from jink.runtime.sim.airframes import AIRFRAMES
+from jink.runtime.sim.aircraft.airframes import AIRFRAMES
 
 
 class Airfield(ExitStack):

@@ -3,7 +3,7 @@ import math
 import pytest
 from flying import STEPS, mode_names, step_times_s
 from jink.runtime.flight.wire import mav
-from jink.runtime.sim.airframes import AIRFRAMES
+from jink.runtime.sim.aircraft.airframes import AIRFRAMES
 
 
 def fly_step(station, step):

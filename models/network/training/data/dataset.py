@@ -1,19 +1,29 @@
 """Gathers the clips to train on, and holds some scenes back."""
 
+import itertools
 import os
 from functools import partial
-from typing import List, Optional, Sequence, Set, Tuple
+from typing import Callable, List, NamedTuple, Optional, Sequence, Set, Tuple
 
 import numpy as np
 from tqdm import tqdm
 
+from .....runtime.camera.rig import Rig
 from .....runtime.errors import InputError
-from .....runtime.sim.workers import over_scenes
+from .....runtime.sim.scenes.bodies import Body
+from .....runtime.sim.scenes.geometry import Pose, centred_rig, project
+from .....runtime.sim.scenes.motion import AIRCRAFT_RADIUS_M, CameraPath
+from .....runtime.sim.scenes.options import SimOptions
+from .....runtime.sim.scenes.renderer import Renderer
+from .....runtime.sim.scenes.scene import Scene, make_scene
+from .....runtime.sim.scenes.sensor import Sensor
+from .....runtime.sim.workers import map_scenes
 from ...forms import Form
-from ..clips import HIT_S, Clip
+from .. import clips
+from ..clips import HIT_S, Clip, Shrinker
 from .footage import PIECE_FRAMES, labelled_clips
 from .labels import Label
-from .scenes import simulated_clip
+from .traffic import Traffic, plan_clutter, plan_traffic
 
 HELD_BACK = 0.05
 
@@ -29,7 +39,7 @@ def gather(form: Form, scenes: int, labels: Sequence[Label], jobs: Optional[int]
         pieces = labelled_clips(form, label, room)
         room -= sum(len(piece.times_s) for piece in pieces)
         clips += pieces
-    return clips + over_scenes(partial(simulated_clip, form), range(scenes), jobs, quiet)
+    return clips + map_scenes(partial(simulated_clip, form), range(scenes), jobs, quiet)
 
 
 def split(clips: Sequence[Clip], seed: int) -> Tuple[List[Clip], List[Clip]]:
@@ -46,3 +56,125 @@ def split(clips: Sequence[Clip], seed: int) -> Tuple[List[Clip], List[Clip]]:
             alike[index] for index in rng.permutation(len(alike))[: max(round(HELD_BACK * len(alike)), 1)]
         )
     return [clip for clip in clips if clip.scene not in held], [clip for clip in clips if clip.scene in held]
+
+
+# Throws and their near misses are the hardest to tell apart, so they come most often.
+KINDS = (
+    *("throw", "miss", "crash", "traffic", "lob", "miss", "double", "traffic", "cross", "crash"),
+    *("flyer", "flyby", "throw", "traffic", "miss", "bustle", "recede", "throw", "bustle", "other"),
+)
+_OTHERS = ("wall", "fly", "wall", "turn", "flicker", "wall", "hover")
+_RATES_HZ = (30, 30, 30, 30, 25, 24, 33)
+_LONGEST_S = 2.0  # of a scene's end
+_WIDTH, _HEIGHT, _SHRINK = 640, 480, 2  # drawn at half size, which the canvas cannot tell from the whole
+
+
+class _Seen(NamedTuple):
+    """One object at one time."""
+
+    closest_s: float
+    gap_m: float  # zero if it hits
+    middle_m: Optional[np.ndarray] = None
+    radius_m: float = 0.0
+
+
+def simulated_clip(form: Form, seed: int) -> Clip:
+    rng = np.random.default_rng([seed, 1 << 16])
+    kind = KINDS[seed % len(KINDS)]
+    kind = _OTHERS[seed // len(KINDS) % len(_OTHERS)] if kind == "other" else kind
+    focal_px = 420 * (1 if rng.random() < 0.5 else np.exp(rng.uniform(-0.4, 0.4)))
+    options = SimOptions(_WIDTH, _HEIGHT, float(rng.choice(_RATES_HZ)), focal_px)
+    rig = centred_rig(_WIDTH // _SHRINK, _HEIGHT // _SHRINK, focal_px / _SHRINK, options.baseline_m)
+    stage = _traffic if kind in ("crash", "traffic", "bustle") else _simulated
+    path, duration_s, sensor, draw, objects_at = stage(rng, kind, seed, options, rig)
+
+    times_s = np.arange(
+        max(duration_s - _LONGEST_S, 0) + rng.random() / options.fps, duration_s, 1 / options.fps
+    )
+    shrinker, image = Shrinker(form, rig.width, rig.height), np.empty((rig.height, rig.width, 3), np.uint8)
+    placing, canvases, truth = shrinker.placing, [], clips.harmless_truth(len(times_s))
+    for time_s, row in zip(times_s, truth):
+        sensor.read(image, draw(time_s), time_s, 0)
+        canvases.append(shrinker(image))
+        _label(row, objects_at(time_s), rig, path.pose(time_s))
+    for axis, field in enumerate((clips.X_PX, clips.Y_PX)):
+        truth[:, field] = placing.on_canvas(truth[:, field], axis)
+    truth[:, clips.SIZE_PX] /= placing.scale
+    return Clip(
+        f"{kind}-{seed}", times_s, np.array(canvases), placing.seen(), rig.focal_px / placing.scale, truth
+    )
+
+
+_Staged = Tuple[CameraPath, float, Sensor, Callable[[float], np.ndarray], Callable[[float], List[_Seen]]]
+
+
+def _simulated(rng: np.random.Generator, kind: str, seed: int, options: SimOptions, rig: Rig) -> _Staged:
+    try:
+        scene = make_scene(kind, seed, options)
+    except InputError:  # no such throw fits in this view
+        scene = make_scene("turn", seed, options)
+    scene.sensor.noise /= _SHRINK
+    renderer = Renderer(rig, scene.scenery, scene.objects, scene.sensor.exposure_s, 0.0)
+    return (
+        scene.path,
+        scene.duration_s,
+        scene.sensor,
+        lambda time_s: renderer.draw(time_s, scene.pose, 0),
+        lambda time_s: _flying(scene, time_s),
+    )
+
+
+def _flying(scene: Scene, time_s: float) -> List[_Seen]:
+    def seen(body: Body) -> _Seen:
+        gap_m = max(body.miss_m - body.radius_m - AIRCRAFT_RADIUS_M, 0)
+        return _Seen(body.contact_s - time_s, gap_m, body.position(time_s), body.radius_m)
+
+    if scene.wall:
+        return [_Seen(scene.wall.contact_s - time_s, 0)]
+    return [seen(body) for body in scene.objects if body.launch_s <= time_s]
+
+
+def time_to_hit_s(scene: Scene, time_s: float) -> float:
+    """Endless unless something is already on its way."""
+    return _first_hit_s(_flying(scene, time_s))
+
+
+def _first_hit_s(objects: List[_Seen]) -> float:
+    return min((each.closest_s for each in objects if not each.gap_m and each.closest_s >= 0), default=np.inf)
+
+
+def _traffic(rng: np.random.Generator, kind: str, seed: int, options: SimOptions, rig: Rig) -> _Staged:
+    hits = rng.random() < 0.15 if kind == "bustle" else kind == "crash"
+    action, things = (plan_clutter if kind == "bustle" else plan_traffic)(rng, hits)
+    path, duration_s = action.path, action.duration_s
+    scenery, sensor = Traffic(rng, seed, rig, action, things), Sensor(rng, options, duration_s, flicker=False)
+    renderer = Renderer(rig, scenery, [], sensor.exposure_s, 0.0)
+    threats = things[: int(hits)]
+
+    def draw(time_s: float) -> np.ndarray:
+        scenery.move(time_s)
+        return renderer.draw(time_s, path.pose, 0)
+
+    def objects_at(time_s: float) -> List[_Seen]:
+        return [
+            _Seen(duration_s - time_s, 0, each.position(np.array(time_s)), each.size_m[1:].mean() / 2)
+            for each in threats
+        ]
+
+    return path, duration_s, sensor, draw, objects_at
+
+
+def _label(row: np.ndarray, objects: List[_Seen], rig: Rig, pose: Pose) -> None:
+    """Describes the first object to arrive that is in view, in the frame's pixels."""
+    row[clips.HIT_S] = _first_hit_s(objects)
+    for each in sorted(objects, key=lambda each: each.closest_s):
+        if each.middle_m is None:
+            row[clips.CLOSEST_S], row[clips.GAP_M] = each.closest_s, each.gap_m
+            continue
+        x, y, depth_m = project(rig, pose, each.middle_m)
+        radius_px = rig.focal_px * each.radius_m / max(depth_m, 1e-3)
+        margins = itertools.chain((x, y), (rig.width - x, rig.height - y))
+        if depth_m > 0 and min(margins) > -0.7 * radius_px:
+            place = np.clip(x, 0, rig.width - 1), np.clip(y, 0, rig.height - 1)
+            row[clips.X_PX :] = *place, min(2 * radius_px, rig.width), each.closest_s, each.gap_m
+            return

@@ -24,7 +24,7 @@ Numbered = Iterator[Tuple[int, Frame]]
 
 
 @contextlib.contextmanager
-def opened(label: Label) -> Iterator[Tuple[Rig, Optional[np.ndarray], Numbered]]:
+def open_labelled(label: Label) -> Iterator[Tuple[Rig, Optional[np.ndarray], Numbered]]:
     """The camera, its mask if it has one, and the numbered frames up to any contact."""
     if is_recording(str(label.path)):
         flight = RecordedFlight(label.path)
@@ -55,7 +55,7 @@ def _until_contact(frames: Numbered, label: Label) -> Numbered:
         )
 
 
-class Span:
+class CollisionInterval:
     """The times of a clip's onset and contact, noted as its frames go by; endless if it is harmless."""
 
     def __init__(self, label: Label) -> None:
@@ -72,8 +72,8 @@ class Span:
 def labelled_clips(form: Form, label: Label, most_frames: int) -> List[Clip]:
     """The frames that the loop would look at, in pieces of about two seconds."""
     times_s: List[float] = []
-    canvases, span = [], Span(label)
-    with opened(label) as (rig, mask, frames):
+    canvases, span = [], CollisionInterval(label)
+    with open_labelled(label) as (rig, mask, frames):
         shrinker = Shrinker(form, rig.width, rig.height, None if rig.source_px is None else rig.source_px[0])
         for number, frame in frames:
             span.note(number, frame.time_s)

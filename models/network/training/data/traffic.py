@@ -1,17 +1,201 @@
-"""Draws large things into the simulator's scenery, as textured faces."""
+"""Large things, and how they move: vehicles, figures and blobs that hit, pass, follow, cross or sway.
+
+The simulator's own objects are small and its flight is slow. A network that has seen nothing else takes
+every passing lorry for a threat, and a car that fills the view for none.
+"""
 
 from functools import lru_cache
-from typing import List, Tuple
+from typing import List, NamedTuple, Tuple
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from .....runtime.camera.rig import Rig
-from .....runtime.sim import textures
-from .....runtime.sim.action import Action
-from .....runtime.sim.scenery import Scenery
-from .things import Thing
+from .....runtime.sim.scenes import textures
+from .....runtime.sim.scenes.geometry import horizontal, rotation_matrix
+from .....runtime.sim.scenes.motion import AIRCRAFT_RADIUS_M, GROUND_M, CameraPath
+from .....runtime.sim.scenes.scenarios import Scenario
+from .....runtime.sim.scenes.scenery import Scenery
+
+_DOWN = np.array([0.0, 0.0, 1.0])
+_CLEAR_M = 0.9  # anything harmless leaves at least this gap
+
+
+class Thing(NamedTuple):
+    """An upright box, or without depth a cut-out. It moves steadily, and may sway as well."""
+
+    middle_m: np.ndarray  # at time zero
+    velocity_mps: np.ndarray
+    size_m: np.ndarray  # along its heading, across it, and its height
+    heading_rad: float = 0.0
+    spin_rps: float = 0.0
+    sway_m: np.ndarray = np.zeros(3)
+    sway_rps: float = 0.0
+    swing_rad: float = 0.0  # about its heading, like a limb, in time with the sway
+
+    def position(self, time_s: np.ndarray) -> np.ndarray:
+        time_s = np.asarray(time_s)[..., None]
+        return self.middle_m + time_s * self.velocity_mps + self.sway_m * np.sin(self.sway_rps * time_s)
+
+    def axes(self, time_s: float) -> np.ndarray:
+        heading_rad = self.heading_rad + self.spin_rps * time_s
+        upright = np.array([horizontal(heading_rad), horizontal(heading_rad + np.pi / 2), _DOWN])
+        return rotation_matrix((self.swing_rad * np.sin(self.sway_rps * time_s), 0, 0)) @ upright
+
+    def gaps_m(self, path: CameraPath, times_s: np.ndarray) -> np.ndarray:
+        """From the camera to its surface."""
+        offsets_m = (path.position(times_s) - self.position(times_s)) @ self.axes(0).T
+        half_m = self.size_m / 2
+        if self.spin_rps:
+            half_m = np.array([*[np.hypot(*half_m[:2])] * 2, half_m[2]])
+        return np.linalg.norm(np.maximum(np.abs(offsets_m) - half_m, 0), axis=-1)
+
+
+class _Path(CameraPath):
+    """Also faces aside, pitches, and shakes as a hand or a car does."""
+
+    def __init__(self, rng: Generator, speed_mps: float, yaw_rate_rps: float, aside_rad: float) -> None:
+        super().__init__(rng, speed_mps, yaw_rate_rps, 1.0)
+        self._aside_rad = aside_rad
+        self._tilt_rad = self._tilt_rad * (1, rng.uniform(1, 7), 1)
+        self._shake_rad = self._shake_rad * rng.choice((0.1, 0.5, 1, 3))
+        self._drift_m = self._drift_m * rng.choice((1, 1, 8))
+
+    def settle(self, steady: bool, down_rad: float) -> None:
+        """Looks down, and if `steady` stands as still as on a tripod or a gimbal."""
+        self._tilt_rad[1] -= down_rad
+        self._shake_rad, self._drift_m = self._shake_rad * (not steady), self._drift_m * (not steady)
+
+    def yaw_rad(self, time_s: float) -> float:
+        return super().yaw_rad(time_s) + self._aside_rad
+
+
+def _size_m(rng: Generator, vehicle: bool) -> np.ndarray:
+    if vehicle:
+        return np.array([rng.uniform(3, 11), rng.uniform(2.2, 3.6), rng.uniform(2, 4.5)])
+    size_m = np.exp(rng.uniform(np.log(0.5), np.log(3.5))) * rng.uniform(0.7, 1.3, 3)
+    return size_m * (rng.random() < 0.25, 1, 1)
+
+
+def _aimed(rng: Generator, path: CameraPath, contact_s: float, gap_m: float, driving: bool) -> Thing:
+    """Comes from within the view, and is alongside the camera at `contact_s`. Without a gap it hits."""
+    vehicle = rng.random() < (0.75 if driving else 0.15)
+    size_m = _size_m(rng, vehicle)
+    bearing_rad = path.yaw_rad(contact_s - 0.6) + np.clip(rng.normal(0, 0.22), -0.6, 0.6)
+    closing_mps = size_m[1] * np.exp(rng.uniform(np.log(1), np.log(9)))
+    away = horizontal(bearing_rad) + _DOWN * rng.normal(0, 0.12) * (not vehicle)
+    heading_rad = bearing_rad + rng.choice((0, 0, 1)) * rng.uniform(-1.5, 1.5) * (size_m[0] > 0)
+    askew = np.abs(horizontal(heading_rad - bearing_rad)[:2])
+    length_m, width_m = askew @ size_m[:2], askew @ size_m[1::-1]
+    aside = np.array([rng.uniform(-0.45, 0.45) * width_m, rng.uniform(-0.45, 0.45) * size_m[2]])
+    if gap_m:
+        axis = int(not vehicle and rng.random() < 0.3)
+        aside[axis] = rng.choice((-1, 1)) * ((width_m, size_m[2])[axis] / 2 + gap_m)
+    if vehicle:
+        aside[1] = GROUND_M - size_m[2] / 2
+    middle_m = (
+        path.position(contact_s) + away * length_m / 2 + aside @ [horizontal(bearing_rad + np.pi / 2), _DOWN]
+    )
+    velocity_mps = (path.speed_mps, 0, 0) - closing_mps * away
+    return Thing(middle_m - velocity_mps * contact_s, velocity_mps, size_m, heading_rad)
+
+
+def _bystander(rng: Generator, path: CameraPath, driving: bool) -> Thing:
+    """Keeps its distance, recedes, creeps nearer, crosses, sways or turns on the spot."""
+    vehicle = driving and rng.random() < 0.8
+    size_m = _size_m(rng, vehicle)
+    bearing_rad = path.yaw_rad(1.0) + rng.uniform(-0.7, 0.7)
+    distance_m = size_m[1] * np.exp(rng.uniform(np.log(0.9), np.log(10)))
+    away, across = horizontal(bearing_rad), horizontal(bearing_rad + np.pi / 2)
+    drift = away * rng.uniform(-0.25, 0.7) * rng.integers(2) + across * rng.normal(0, 0.5) * rng.integers(2)
+    velocity_mps = (path.speed_mps, 0, 0) + distance_m * drift
+    middle_m = path.position(1.0) + (distance_m + size_m[0] / 2) * away - velocity_mps
+    middle_m[2] = (
+        GROUND_M - size_m[2] / 2 if vehicle else min(rng.normal(0, 0.2) * distance_m, GROUND_M - 0.3)
+    )
+    if vehicle:
+        return Thing(middle_m, velocity_mps, size_m, rng.normal(0, 0.3))
+    spin_rps = rng.normal(0, 1) * (size_m[0] > 0)
+    sway_m = (
+        distance_m
+        * rng.uniform(0, 0.25)
+        * rng.integers(2)
+        * (rng.normal(size=3) @ [0.2 * away, across, _DOWN])
+    )
+    return Thing(middle_m, velocity_mps, size_m, bearing_rad, spin_rps, sway_m, rng.uniform(1, 7))
+
+
+def _crosser(rng: Generator, path: CameraPath) -> Thing:
+    """Comes into view, leaves it or waves about in it, in any direction but the camera's."""
+    seen_s, distance_m = rng.uniform(0.2, 1.8), rng.uniform(4, 8)
+    position_m, rotation = path.pose(seen_s)
+    size_m = distance_m * np.exp(rng.uniform(-3, -0.3)) * np.exp(rng.uniform(-0.6, 0.6, 3))
+    size_m[0] = min(size_m[0], 3) * (rng.random() < 0.3)
+    middle_m = position_m + distance_m * rotation @ (1, rng.uniform(-0.8, 0.8), rng.uniform(-0.6, 0.6))
+    bearing_rad, sways = rng.uniform(0, 2 * np.pi), rng.random() < 0.5
+    way_m = distance_m * rotation @ (rng.normal(0, 0.05), np.cos(bearing_rad), np.sin(bearing_rad))
+    velocity_mps = path.velocity(seen_s) + way_m * np.exp(rng.uniform(-2, 0.8)) * (not sways)
+    sway = way_m * rng.uniform(0.05, 0.5) * sways, rng.uniform(1.5, 7), rng.normal(0, 0.5) * sways
+    return Thing(middle_m - velocity_mps * seen_s, velocity_mps, size_m, path.yaw_rad(seen_s), 0.0, *sway)
+
+
+def _roadside(rng: Generator, path: CameraPath) -> Thing:
+    size_m = _size_m(rng, rng.random() < 0.4) * rng.uniform(1, 2.5) * (1, 1, rng.uniform(1, 2))
+    aside_m = rng.choice((-1, 1)) * (size_m[1] / 2 + 1.5 + rng.exponential(4))
+    middle_m = np.array([rng.uniform(3, 15 + 4 * path.speed_mps), aside_m, GROUND_M - size_m[2] / 2])
+    return Thing(middle_m, np.zeros(3), size_m)
+
+
+def plan_traffic(rng: Generator, hits: bool) -> Tuple[Scenario, List[Thing]]:
+    """With `hits`, the first thing reaches the camera as the scene ends."""
+    driving = rng.random() < 0.55
+    speed_mps = rng.uniform(4, 30) if driving else rng.uniform(0, 3) * rng.integers(2)
+    yaw_rate_rps = rng.normal(0, 0.08 if driving else 0.2 if hits else 0.6) * rng.integers(2)
+    aside_rad = rng.normal(0, 0.08) + (
+        rng.uniform(-np.pi, np.pi) if rng.random() < (0.1 if driving else 0.7) else 0
+    )
+    path, duration_s = _Path(rng, speed_mps, yaw_rate_rps, aside_rad), rng.uniform(1.5, 2.2)
+    others = [
+        _aimed(rng, path, rng.uniform(0.7, 2.8), 1 + rng.exponential(1.5), driving)
+        for _ in range(rng.integers(3))
+    ]
+    others += [_bystander(rng, path, driving) for _ in range(rng.integers(3))]
+    others += [_roadside(rng, path) for _ in range(rng.integers(10 if driving else 3))]
+    return _cast(rng, path, duration_s, others, hits, driving)
+
+
+def plan_clutter(rng: Generator, hits: bool) -> Tuple[Scenario, List[Thing]]:
+    """Much goes on before a camera that stands or skims the ground, and may look down at it."""
+    skims = rng.random() < 0.3
+    path = _Path(rng, rng.uniform(2, 14) * skims, rng.normal(0, 0.2) * (rng.random() < 0.3), 0.0)
+    path.settle(rng.random() < 0.6, rng.uniform(0, 0.7) * (not hits and (skims or rng.random() < 0.3)))
+    others = [_crosser(rng, path) for _ in range(rng.integers(2) if skims else rng.integers(1, 6))]
+    return _cast(rng, path, rng.uniform(1.5, 2.2), others, hits, driving=False)
+
+
+def _cast(
+    rng: Generator, path: CameraPath, duration_s: float, others: List[Thing], hits: bool, driving: bool
+) -> Tuple[Scenario, List[Thing]]:
+    times_s = np.linspace(0, duration_s + 1.5, 150)
+    things = [thing for thing in others if thing.gaps_m(path, times_s).min() > _CLEAR_M]
+    while hits:
+        threat = _aimed(rng, path, duration_s, 0, driving)
+        touching = threat.gaps_m(path, times_s) < AIRCRAFT_RADIUS_M / 2
+        if touching.any() and times_s[touching.argmax()] > 1.2:
+            duration_s = float(times_s[touching.argmax()])
+            last_s = duration_s - np.linspace(0.1, 0.7, 4)
+            things = [thing for thing in things if not _hides(thing, threat, path, last_s)]
+            return Scenario(path, [], duration_s), [threat, *things]
+    return Scenario(path, [], duration_s), things
+
+
+def _hides(thing: Thing, threat: Thing, path: CameraPath, times_s: np.ndarray) -> bool:
+    cameras_m, shares = path.position(times_s), np.linspace(0, 1, 30)[:, None, None]
+    sight_m = cameras_m + shares * (threat.position(times_s) - cameras_m)
+    offsets_m = (sight_m - thing.position(times_s)) @ thing.axes(0).T
+    return bool((np.abs(offsets_m) < thing.size_m / 2 + (0.5, 0, 0)).all(axis=-1).any())
+
 
 _SKIN = 256  # texels each way
 _SKINS_IN_A_SCENE, _SKINS = 4, 400
@@ -46,7 +230,7 @@ def _skin(number: int) -> np.ndarray:
 class Traffic(Scenery):
     """Scenery with things in it. Call `move` before drawing each frame."""
 
-    def __init__(self, rng: Generator, seed: int, rig: Rig, action: Action, things: List[Thing]) -> None:
+    def __init__(self, rng: Generator, seed: int, rig: Rig, action: Scenario, things: List[Thing]) -> None:
         super().__init__(rng, seed, rig, action, None)
         first_skin, self._still = len(self.textures), len(self.panels)
         self.textures += tuple(_skin(int(each)) for each in rng.integers(_SKINS, size=_SKINS_IN_A_SCENE))

@@ -1,0 +1,114 @@
+"""Seeded stereo scenes with exact truth."""
+
+from copy import deepcopy
+from functools import lru_cache
+from typing import Any, Dict, List, Optional
+
+import numpy as np
+
+from ...camera.frame import Frame
+from ...errors import InputError
+from .bodies import Body
+from .geometry import Pose, PoseAt, bounding_boxes, centred_rig, eye_view, project
+from .options import HARMLESS, KINDS, THREATS, TOUR, SimOptions
+from .renderer import Renderer, hazy_air
+from .scenarios import plan_scenario, plan_tour, with_bystanders
+from .scenery import Scenery
+from .sensor import Propellers, Sensor
+from .sequence import GroundTruth, StereoSequence
+
+__all__ = ["HARMLESS", "KINDS", "THREATS", "Scene", "SimOptions", "make_scene"]
+_DEFAULTS = SimOptions()
+
+
+class Scene(StereoSequence):
+    """A frame's time is the middle of the exposure of the left eye's middle row."""
+
+    def __init__(self, kind: str, seed: int, options: SimOptions, backdrop: Optional[np.ndarray]) -> None:
+        self.kind, self.seed, self.options, self.fps = kind, seed, options, options.fps
+        self.rig = centred_rig(options.width, options.height, options.focal_px, options.baseline_m)
+        # A stream for each subject, so that an option about one leaves the others as they were.
+        rngs = [np.random.default_rng([seed, (*KINDS, TOUR).index(kind), subject]) for subject in range(6)]
+        if kind == TOUR:
+            action = plan_tour(rngs[0], self.rig, options)
+        else:
+            action = plan_scenario(rngs[0], self.rig, kind, options)
+            action = with_bystanders(rngs[5], self.rig, action, options.bystanders)
+        self.path, self.objects, self.duration_s, self.wall, _ = action
+        self.scenery = Scenery(rngs[1], seed, self.rig, action, backdrop)
+        self.sensor = Sensor(rngs[2], options, self.duration_s, flicker=kind == "flicker")
+        self._propellers = Propellers(rngs[3], self.rig) if options.propellers else None
+        self.mask = self._propellers.mask if self._propellers else None
+        air = hazy_air(rngs[4], options.visibility_m)
+        self._renderer = Renderer(
+            self.rig, self.scenery, self.objects, self.sensor.exposure_s, options.rolling_shutter_s, air
+        )
+        self.eyes = 2  # with 1, only the left is rendered
+        self._images = np.empty((2, options.height, options.width, 3), np.uint8)
+
+    def pose(self, time_s: float) -> Pose:
+        return self.path.pose(time_s)
+
+    def twin(self) -> "Scene":
+        return deepcopy(self, {id(texture): texture for texture in self.scenery.textures})
+
+    def render(self, time_s: float, pose_at: Optional[PoseAt] = None) -> Frame:
+        """`pose_at` replaces the camera's path. The exposure makes it answer for a little past `time_s`."""
+        pose_at = lru_cache(maxsize=None)(pose_at or self.pose)  # each eye and object asks for the same few
+        for eye, image in enumerate(self._images[: self.eyes]):
+            exposed_s = time_s + eye * self.options.skew_s
+            canvas = self._renderer.draw(exposed_s, pose_at, eye)
+            if self._propellers:
+                self._propellers.draw(canvas, eye, exposed_s, self.sensor.exposure_s, self._renderer.row_s)
+            self.sensor.read(image, canvas, exposed_s, eye)
+        return Frame(time_s, self._images[0], self._images[1] if self.eyes == 2 else None)
+
+    def truth(self, time_s: float) -> List[GroundTruth]:
+        """One entry for each of `objects`, or one for the wall, where the path meets it."""
+        pose = self.pose(time_s)
+        if self.wall is not None:
+            depth_m = project(self.rig, pose, self.path.position(self.wall.contact_s))[2]
+            return [GroundTruth(None, float(depth_m), self.wall.contact_s - time_s, True)]
+        return [self._truth(body, time_s, pose) for body in self.objects]
+
+    def _truth(self, body: Body, time_s: float, pose: Pose) -> GroundTruth:
+        boxes: List[Any] = [None, None]
+        for eye in range(2 * body.exists(time_s)):
+            seen = body.seen_from(time_s, *eye_view(self.rig, pose, eye))
+            bounds = bounding_boxes(self.rig, *seen, body.parts["is_box"] > 0)
+            boxes[eye] = self._box(*bounds[:, :2].min(axis=0), *bounds[:, 2:].max(axis=0))
+        ttc_s = body.contact_s - time_s if body.launch_s <= time_s <= body.contact_s else None
+        return GroundTruth(
+            boxes[0], float(project(self.rig, pose, body.position(time_s))[2]), ttc_s, all(boxes)
+        )
+
+    def facts(self) -> Dict[str, Any]:
+        named = ("shape", "radius_m", "launch_s", "contact_s", "miss_m", "hits", "pass_m", "closing_mps")
+        return {
+            "harmless": self.kind not in THREATS,
+            "speed_mps": float(self.path.speed_mps),
+            "yaw_rate_dps": float(np.degrees(self.path.yaw_rate_rps)),
+            "exposure_s": self.sensor.exposure_s,
+            "noise": self.sensor.noise,
+            "jpeg_quality": self.sensor.jpeg_quality,
+            "light_changes_s": [float(t) for t in self.sensor.light_changes_s if t < self.duration_s],
+            "visibility_m": self.options.visibility_m,
+            "textures": self.scenery.styles,
+            "backdrop_m": float(self.scenery.backdrop_m),
+            "figure": self.scenery.has_figure,
+            "wall": self.wall and {"contact_s": self.wall.contact_s, "speed_mps": float(self.wall.speed_mps)},
+            "objects": [
+                {name: np.asarray(getattr(body, name)).tolist() for name in named} for body in self.objects
+            ],
+        }
+
+
+def make_scene(
+    kind: str, seed: int, options: SimOptions = _DEFAULTS, backdrop: Optional[np.ndarray] = None
+) -> Scene:
+    """The same arguments give the same bytes. `backdrop` is a BGR photograph to stand behind the action."""
+    if kind not in (*KINDS, TOUR):
+        raise InputError(f"there is no scene of kind {kind!r}: choose from {', '.join(KINDS)}, {TOUR}")
+    if seed < 0:
+        raise InputError(f"the seed is {seed}: give zero or more")
+    return Scene(kind, seed, options, backdrop)

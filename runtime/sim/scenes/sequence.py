@@ -1,0 +1,64 @@
+"""What rendered scenes and the paper's stimuli have in common."""
+
+from abc import ABC, abstractmethod
+from copy import deepcopy
+from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Tuple
+
+import numpy as np
+
+from ...camera.frame import Frame
+from ...camera.rig import Rig
+from .geometry import Pose
+
+
+class GroundTruth(NamedTuple):
+    """One object at one time, as the left camera has it."""
+
+    box: Optional[
+        Tuple[float, float, float, float]
+    ]  # x, y, width, height, cut to the image; None out of view
+    depth_m: float  # of its centre, along the optical axis
+    ttc_s: Optional[float]  # to its closest approach; None before its launch and afterwards
+    visible: bool  # some of it is within the view of both eyes
+
+
+class StereoSequence(ABC):
+    """A seeded stereo clip with its truth."""
+
+    kind: str
+    seed: int
+    rig: Rig
+    fps: float
+    duration_s: float
+    mask: Optional[np.ndarray] = None  # uint8 [eye, y, x]; non-zero is hidden
+
+    @abstractmethod
+    def render(self, time_s: float) -> Frame:
+        """The pair at any time, in buffers that the next call reuses."""
+
+    @abstractmethod
+    def truth(self, time_s: float) -> List[GroundTruth]:
+        """One entry for each object, always in the same order."""
+
+    @abstractmethod
+    def facts(self) -> Dict[str, Any]:
+        """What holds for the whole clip, in types that JSON has."""
+
+    def pose(self, time_s: float) -> Pose:
+        return Pose(np.zeros(3), np.eye(3))
+
+    @property
+    def times_s(self) -> List[float]:
+        return [index / self.fps for index in range(int(np.ceil(self.duration_s * self.fps - 1e-9)))]
+
+    def frames(self) -> Iterator[Frame]:
+        return map(self.render, self.times_s)
+
+    def twin(self) -> "StereoSequence":
+        """One that another thread may render at the same time."""
+        return deepcopy(self)
+
+    def _box(self, x0: float, y0: float, x1: float, y1: float) -> Optional[Tuple[float, float, float, float]]:
+        x0, y0 = max(x0, -0.5), max(y0, -0.5)
+        x1, y1 = min(x1, self.rig.width - 0.5), min(y1, self.rig.height - 0.5)
+        return (float(x0), float(y0), float(x1 - x0), float(y1 - y0)) if x0 < x1 and y0 < y1 else None

@@ -1,0 +1,124 @@
+"""Holds one detector's alarms in one scene against the truth.
+
+The yardsticks are constants, not settings, so that no setting can ease a score.
+"""
+
+from typing import Any, Dict, List, NamedTuple, Optional, Sequence, Tuple
+
+import numpy as np
+
+from ...perception.threat import Box, Threat
+from ..scenes.bodies import Body
+from ..scenes.geometry import project, unit
+from ..scenes.motion import AIRCRAFT_RADIUS_M
+from ..scenes.scenarios import Wall
+from ..scenes.scene import THREATS, Scene
+
+WARNING_S = 0.4
+FLYER_TOO_EARLY_S = 1.8
+BRAKE_DELAY_S, BRAKE_MPS2 = 0.5, 2.5
+_SAME_ALARM_S = 0.5  # alarms closer together than this would make one dodge
+_OFF_CENTRE_M = 0.1  # nearer the centre than this, no way out is wrong
+
+Alarm = Tuple[float, Threat]
+
+
+class DetectionScore(NamedTuple):
+    """Measures are of the first true alarm, and None where there is none or they do not apply."""
+
+    kind: str
+    seed: int
+    false_alarms: int
+    quiet_s: float  # the time in which an alarm would have been false
+    in_time: Optional[bool] = None
+    warning_s: Optional[float] = None
+    delay_s: Optional[float] = None
+    depth_error: Optional[float] = None  # a share of the true depth
+    escape_off_deg: Optional[float] = None  # from perpendicular to the closing velocity at contact
+    escape_away: Optional[bool] = None
+
+
+def score_alarms(scene: Scene, alarms: Sequence[Alarm]) -> DetectionScore:
+    quiet_s = _quiet_until_s(scene)
+    true = [alarm for alarm in alarms if alarm[0] > quiet_s and not _is_for_a_bystander(scene, *alarm)]
+    false_s = np.setdiff1d([time_s for time_s, _ in alarms], [time_s for time_s, _ in true])
+    false_alarms = int((np.diff(false_s, prepend=-np.inf) > _SAME_ALARM_S).sum())
+    outcome = DetectionScore(scene.kind, scene.seed, false_alarms, max(quiet_s, 0))
+    if scene.kind not in THREATS:
+        return outcome
+    if not true:
+        return outcome._replace(in_time=False)
+    return outcome._replace(
+        **(_braking(scene, scene.wall, true) if scene.wall else _dodging(scene, *true[0]))
+    )
+
+
+def _braking_s(wall: Wall) -> float:
+    """The time to contact at which the aircraft can just stop short."""
+    return BRAKE_DELAY_S + wall.speed_mps / (2 * BRAKE_MPS2) + AIRCRAFT_RADIUS_M / wall.speed_mps
+
+
+def _quiet_until_s(scene: Scene) -> float:
+    if scene.kind not in THREATS:
+        return scene.duration_s
+    if scene.wall:
+        return scene.wall.contact_s - 2 * _braking_s(scene.wall) - 1 / scene.wall.speed_mps
+    if scene.kind == "flyer":
+        return scene.objects[0].contact_s - FLYER_TOO_EARLY_S
+    return min(body.launch_s for body in _hitting(scene))
+
+
+def _hitting(scene: Scene) -> List[Body]:
+    return [body for body in scene.objects if body.hits]
+
+
+def _off_px(scene: Scene, time_s: float, box: Box, body: Body) -> float:
+    middle = np.add(box[:2], np.divide(box[2:], 2))
+    return float(np.hypot(*(project(scene.rig, scene.pose(time_s), body.position(time_s))[:2] - middle)))
+
+
+def _is_for_a_bystander(scene: Scene, time_s: float, threat: Threat) -> bool:
+    """Whether its box is on a harmless object, and on none that will hit."""
+    box = threat.box
+    if box is None or not scene.options.bystanders:
+        return False
+    boxed = [body for body in scene.objects if _off_px(scene, time_s, box, body) < max(box[2:])]
+    return bool(boxed) and not any(body.hits for body in boxed)
+
+
+def _depth_error(threat: Threat, true_m: float) -> Optional[float]:
+    return None if threat.depth_m is None else float(abs(threat.depth_m - true_m) / abs(true_m))
+
+
+def _braking(scene: Scene, wall: Wall, alarms: List[Alarm]) -> Dict[str, Any]:
+    time_s, threat = alarms[0]
+    brakes_s = [at_s for at_s, alarm in alarms if alarm.escape is not None and alarm.escape[0] < -0.7]
+    return {
+        "in_time": bool(brakes_s and wall.contact_s - brakes_s[0] >= _braking_s(wall)),
+        "warning_s": wall.contact_s - time_s,
+        "depth_error": _depth_error(threat, scene.truth(time_s)[0].depth_m),
+    }
+
+
+def _meant(scene: Scene, time_s: float, threat: Threat) -> Body:
+    """The object in flight that is nearest the alarm's box, or without a box the first to arrive."""
+    flying, box = [body for body in _hitting(scene) if body.launch_s <= time_s], threat.box
+    return min(flying, key=lambda body: body.contact_s if box is None else _off_px(scene, time_s, box, body))
+
+
+def _dodging(scene: Scene, time_s: float, threat: Threat) -> Dict[str, Any]:
+    body, hitting = _meant(scene, time_s, threat), _hitting(scene)
+    warning_s = min(each.contact_s for each in hitting) - time_s
+    measures = {
+        "in_time": warning_s >= WARNING_S,
+        "warning_s": warning_s,
+        "delay_s": time_s - min(each.launch_s for each in hitting),
+        "depth_error": _depth_error(threat, scene.truth(time_s)[scene.objects.index(body)].depth_m),
+    }
+    if threat.escape is not None:
+        escape = scene.pose(time_s).rotation @ threat.escape
+        measures["escape_off_deg"] = float(
+            np.degrees(np.arcsin(min(abs(escape @ unit(body.closing_mps)), 1)))
+        )
+        measures["escape_away"] = bool(escape @ body.pass_m < 0) if body.miss_m >= _OFF_CENTRE_M else None
+    return measures
