@@ -6,7 +6,7 @@ from typing import List, Union
 import numpy as np
 
 from ..models.gestures.decoder import Decision, Decoder
-from ..runtime.apps.emg.files.model_file import load_model
+from ..runtime.apps.emg.model_file import load_model
 from ..runtime.errors import InputError
 
 

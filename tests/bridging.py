@@ -4,7 +4,7 @@ import time
 from functools import lru_cache
 
 from jink.models.gestures.training import train
-from jink.runtime.apps.emg.emulators.arm import synthetic_arm
+from jink.runtime.apps.emg.emulators.simulation import synthetic_arm
 
 GESTURES = ("rest", "radial", "ulnar", "fist", "palm")
 

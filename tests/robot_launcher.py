@@ -10,12 +10,14 @@ import sys
 import time
 from pathlib import Path
 
+import matplotlib.backends.backend_agg
+import matplotlib.figure  # noqa: F401
 from jink.models.gestures.decoder import Decoder
-from jink.runtime.apps.animat import brain, picture  # noqa: F401
+from jink.runtime.apps.animat import brain
 from jink.runtime.apps.animat import cli as animat  # noqa: F401
 from jink.runtime.apps.emg import cli as emg  # noqa: F401
-from jink.runtime.apps.emg.files.model_file import load_model
-from jink.runtime.apps.emg.nxt.link import Link
+from jink.runtime.apps.emg.model_file import load_model
+from jink.runtime.apps.emg.nxt.connection import NxtConnection
 from jink.runtime.cli.main import main
 
 
@@ -26,10 +28,10 @@ def jump(*_):
 
 def break_the_thread(*_):
     def fail(*_, **__):
-        Link.ask = ask
+        NxtConnection.ask = ask
         raise RuntimeError("a planted fault")
 
-    ask, Link.ask = Link.ask, fail
+    ask, NxtConnection.ask = NxtConnection.ask, fail
 
 
 def be_jink(folder, arguments):

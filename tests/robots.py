@@ -10,10 +10,9 @@ from pathlib import Path
 
 import numpy as np
 from bridging import arm
-from jink.runtime.apps.emg.driving import State
-from jink.runtime.apps.emg.emulators.firmware import Firmware
-from jink.runtime.apps.emg.emulators.myo import Band, MyoEmulator
-from jink.runtime.apps.emg.emulators.nxt import NxtEmulator
+from jink.runtime.apps.emg.driving import DriveState
+from jink.runtime.apps.emg.emulators.myo import EmulatedBracelet, MyoEmulator
+from jink.runtime.apps.emg.emulators.nxt import NxtEmulator, NxtFirmware
 from jink.runtime.record.reading import read_recording
 
 GESTURES = {"resting": "rest", "driving": "radial", "firing": "palm"}
@@ -22,10 +21,10 @@ MOTORS = {"resting": "", "driving": "BC", "firing": "A"}
 
 
 def packets_of(gesture):
-    return Band(np.concatenate(arm(1)[gesture])).packets
+    return EmulatedBracelet(np.concatenate(arm(1)[gesture])).packets
 
 
-class WatchedFirmware(Firmware):
+class WatchedFirmware(NxtFirmware):
     """Notes each halt and each start, which polling could miss."""
 
     stood = moved = False
@@ -48,7 +47,7 @@ class Robot(ExitStack):
         self.nxt.tick_s, devices = 0.05, {"nxt": self.nxt.settings}
         arguments = ["animat", "--naive", "--set", "animat.touch_port=0"]
         if program == "drive":
-            self.band = Band(arm(1)["rest"][0])
+            self.band = EmulatedBracelet(arm(1)["rest"][0])
             self.myo = self.enter_context(MyoEmulator(self.band))
             self.myo.tick_s, devices["myo"] = 0.03, self.myo.settings
             arguments = ["emg", "drive", "--model", str(model)]
@@ -134,7 +133,7 @@ class Robot(ExitStack):
                     state for state, _ in groupby(fields for *_, fields in messages)
                 ]  # some are restated
                 return states[: len(printed)] == [
-                    {key: line[key] for key in State._fields} for line in printed
+                    {key: line[key] for key in DriveState._fields} for line in printed
                 ]
             ticks = round(printed[-1]["t"] * 20)
             return [round(time_s * 20) for _, time_s, _ in messages][:ticks] == list(range(1, ticks + 1))

@@ -33,7 +33,7 @@ arrived : integer
 """
 ARRIVE = """
 since_ms = (t_in_timesteps - arrived) * step_ms
-use *= exp(-since_ms / fading_ms_pre)
+use *= exp(-since_ms / facilitation_ms_pre)
 use += base_use_pre * (1 - use)
 ready = 1 - (1 - ready) * exp(-since_ms / recovery_ms_pre)
 current_post += strength * weight * use * ready

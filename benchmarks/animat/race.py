@@ -4,14 +4,13 @@ from typing import Dict, List, Mapping, NamedTuple
 
 import numpy as np
 
-from ...runtime.apps.animat.brain import LESSON_S
+from ...runtime.apps.animat.brain import MAX_STIMULUS_HZ, TRAINING_S, PulseGenerator
 from ...runtime.apps.animat.circuit import Role
-from ...runtime.apps.animat.stimulus import TOP_HZ, Generator
 from .simulators import Run, Simulator
 from .statistics import bursting, locking, within
 
 REST_S, SAMPLE_S = 30.0, 5.0
-DURATION_S = 2 * REST_S + LESSON_S
+DURATION_S = 2 * REST_S + TRAINING_S
 
 
 class Result(NamedTuple):
@@ -21,8 +20,8 @@ class Result(NamedTuple):
 
 
 def stimulus() -> np.ndarray:
-    generator = Generator()
-    parts = ((REST_S, 0.0), (LESSON_S, TOP_HZ), (REST_S, 0.0))
+    generator = PulseGenerator()
+    parts = ((REST_S, 0.0), (TRAINING_S, MAX_STIMULUS_HZ), (REST_S, 0.0))
     return np.concatenate([generator.pulses(1000 * seconds, hz) for seconds, hz in parts])
 
 
@@ -48,12 +47,12 @@ def _figures(run: Run) -> Dict[str, float]:
     figures = {}
     for stage, rest_s, sample_s in (
         ("naive", 0.0, REST_S),
-        ("taught", REST_S + LESSON_S, REST_S + LESSON_S - SAMPLE_S),
+        ("taught", REST_S + TRAINING_S, REST_S + TRAINING_S - SAMPLE_S),
     ):
         sample = within(run.spikes, sample_s, SAMPLE_S)
         found = {
             **bursting(within(run.spikes, rest_s, REST_S), REST_S)._asdict(),
-            **locking(sample, SAMPLE_S, TOP_HZ)._asdict(),
+            **locking(sample, SAMPLE_S, MAX_STIMULUS_HZ)._asdict(),
         }
         figures.update({f"{stage} {name}": value for name, value in found.items()})
     del figures["naive lag_ms"]  # without locking there is none

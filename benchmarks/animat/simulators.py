@@ -10,9 +10,8 @@ from typing import Any, Callable, Dict, Iterator, NamedTuple, Tuple
 
 import numpy as np
 
-from ...kernels.animat.network import DEPRESSION_RATIO, STDP_MS, STEP_MS
-from ...runtime.apps.animat.network import Network
-from ...runtime.apps.animat.wiring import Spikes, Wiring
+from ...kernels.spiking.network import DEPRESSION_RATIO, STDP_MS, STEP_MS
+from ...runtime.apps.animat.network import Spikes, SpikingNetwork, Wiring
 from ...runtime.errors import InputError
 
 GET_BRIAN = (
@@ -31,11 +30,11 @@ Simulator = Callable[[], Run]
 
 
 def jink(wiring: Wiring, pulses: np.ndarray) -> Simulator:
-    Network(wiring, 0).run(pulses[:1])  # compiles
+    SpikingNetwork(wiring, 0).run(pulses[:1])  # compiles
     seeds = itertools.count()
 
     def run() -> Run:
-        network = Network(wiring, next(seeds))
+        network = SpikingNetwork(wiring, next(seeds))
         started_s = time.thread_time()
         spikes = network.run(pulses)
         cpu_s = time.thread_time() - started_s

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...runtime.apps.animat.culture import EXCITATORY, FAR_BAND, SIZE
-from ...runtime.apps.animat.wiring import Spikes
+from ...runtime.apps.animat.circuit import CULTURE_SIZE, EXCITATORY, READOUT_BAND
+from ...runtime.apps.animat.network import Spikes
 
 BIN_MS = 25.0
 BURST_SHARE = 0.08  # of the dish, firing in one bin
@@ -30,16 +30,16 @@ class Locking(NamedTuple):
 def within(spikes: Spikes, start_s: float, duration_s: float) -> Spikes:
     """Those of the dish, timed from `start_s`."""
     start_ms, end_ms = 1000 * start_s, 1000 * (start_s + duration_s)
-    kept = (start_ms <= spikes.times_ms) & (spikes.times_ms < end_ms) & (spikes.neurons < SIZE)
+    kept = (start_ms <= spikes.times_ms) & (spikes.times_ms < end_ms) & (spikes.neurons < CULTURE_SIZE)
     return Spikes(spikes.times_ms[kept] - start_ms, spikes.neurons[kept])
 
 
 def bursting(spikes: Spikes, duration_s: float) -> Bursting:
-    counts = np.bincount(spikes.neurons, minlength=SIZE)
+    counts = np.bincount(spikes.neurons, minlength=CULTURE_SIZE)
     trains = np.split(spikes.times_ms[np.argsort(spikes.neurons, kind="stable")], np.cumsum(counts))
     intervals = [np.diff(train) for train in trains if len(train) > 3]
     bins = np.bincount((spikes.times_ms // BIN_MS).astype(int))
-    busy = bins >= BURST_SHARE * SIZE
+    busy = bins >= BURST_SHARE * CULTURE_SIZE
     return Bursting(
         counts[:EXCITATORY].mean() / duration_s,
         counts[EXCITATORY:].mean() / duration_s,
@@ -51,7 +51,7 @@ def bursting(spikes: Spikes, duration_s: float) -> Bursting:
 
 def locking(spikes: Spikes, duration_s: float, hz: float) -> Locking:
     """To pulses at 0, 1 / `hz` and so on."""
-    times_s = spikes.of(FAR_BAND) / 1000
+    times_s = spikes.of(READOUT_BAND) / 1000
     mean = np.exp(2j * np.pi * hz * times_s).mean()
     lag_ms = np.angle(mean) / (2 * np.pi) % 1 * 1000 / hz
-    return Locking(len(times_s) / len(FAR_BAND) / (duration_s * hz), abs(mean), lag_ms)
+    return Locking(len(times_s) / len(READOUT_BAND) / (duration_s * hz), abs(mean), lag_ms)

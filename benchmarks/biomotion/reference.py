@@ -5,15 +5,31 @@ from typing import Tuple
 
 import numpy as np
 
-from ...kernels.biomotion import belief as chain
+from ...kernels.biomotion import hmm as chain
 from ...kernels.biomotion import motion, neurons
-from ...models.biomotion.classifier import MIN_LIKELY, TRUST, Belief, Classifier
-from ...models.biomotion.constants import FITTED, Constants, Observer
-from ...models.biomotion.display import DETECTORS, FRAME_S, LAG, SIZING_FRAMES, mirror_order
-from ...models.biomotion.experiment import FADING_S, REPEATS, SHOWN_DEG, SILENT, TRIALS, Result
-from ...models.biomotion.patterns import drives
-from ...models.biomotion.psychometric import fit_curve
-from ...models.biomotion.takes import FRAMES, Action
+from ...models.biomotion.experiment import (
+    ADAPTATION_S,
+    MIN_ACTIVITY,
+    REPEATS,
+    STIMULUS_ANGLES_DEG,
+    TRIALS,
+    ExperimentResult,
+    fit_curve,
+)
+from ...models.biomotion.observer import (
+    DETECTORS,
+    FITTED,
+    HEIGHT_FRAMES,
+    LIKELIHOOD_POWER,
+    MIN_LOG_LIKELIHOOD,
+    ActionClassifier,
+    Constants,
+    Observer,
+    Posterior,
+    mirror_order,
+    pattern_inputs,
+)
+from ...models.biomotion.takes import FRAME_S, FRAMES, LAG, Action
 
 
 def local_motion(lights: np.ndarray) -> np.ndarray:
@@ -23,8 +39,8 @@ def local_motion(lights: np.ndarray) -> np.ndarray:
         lights - lights.mean(axis=2, keepdims=True),
         np.ptp(lights[:, LAG:, :, 1], axis=2).cumsum(1),
     )
-    sums[:, SIZING_FRAMES:] = sums[:, SIZING_FRAMES:] - sums[:, :-SIZING_FRAMES]
-    counts = np.minimum(np.arange(1, sums.shape[1] + 1, dtype=np.float32), SIZING_FRAMES)
+    sums[:, HEIGHT_FRAMES:] = sums[:, HEIGHT_FRAMES:] - sums[:, :-HEIGHT_FRAMES]
+    counts = np.minimum(np.arange(1, sums.shape[1] + 1, dtype=np.float32), HEIGHT_FRAMES)
     sizes = (sums / counts)[..., None, None]
     speeds = (centred[:, LAG:] - centred[:, :-LAG]) / (sizes * LAG * FRAME_S)
     speeds = np.maximum(np.repeat(speeds, 2, axis=3) * np.array((1, -1, 1, -1), np.float32), 0)
@@ -32,7 +48,7 @@ def local_motion(lights: np.ndarray) -> np.ndarray:
     for axis, count in enumerate((motion.COLUMNS, motion.ROWS)):
         cells = centred[:, LAG:, :, axis, None] / (sizes * motion.CELL) + (count - 1) / 2
         apart = np.arange(count, dtype=np.float32) - cells
-        bells.append(np.exp(-0.5 * np.minimum(apart**2, 25)) * (np.abs(apart) < motion.REACH + 0.5))
+        bells.append(np.exp(-0.5 * np.minimum(apart**2, 25)) * (np.abs(apart) < motion.RADIUS + 0.5))
     rows = (speeds / (speeds + motion.HALF_SPEED))[..., None] * bells[1][:, :, :, None]
     grid = np.zeros((*sums.shape, 4, motion.ROWS, motion.COLUMNS), np.float32)
     for light in range(lights.shape[2]):
@@ -41,7 +57,7 @@ def local_motion(lights: np.ndarray) -> np.ndarray:
 
 
 def opponent_motion(grid: np.ndarray, rotation: bool) -> np.ndarray:
-    half = motion.HALF
+    half = motion.SUBFIELD
 
     def pooled(cells: np.ndarray, starts: Tuple[int, ...]) -> np.ndarray:
         """The first axis becomes two: which half of a field, and which field."""
@@ -60,29 +76,36 @@ def opponent_motion(grid: np.ndarray, rotation: bool) -> np.ndarray:
     return np.sqrt(np.stack(products, axis=2)).reshape(*grid.shape[:2], -1)[..., : DETECTORS[rotation]]
 
 
-def believe(classifier: Classifier, responses: np.ndarray) -> Belief:
+def infer(classifier: ActionClassifier, responses: np.ndarray) -> Posterior:
     both = np.stack([responses, responses[..., mirror_order(responses.shape[2])]], axis=2)
     flat, shape = both.reshape(-1, both.shape[3]), (*both.shape[:3], FRAMES)
-    scores = (flat @ classifier.moment_weights + classifier.moment_biases).reshape(shape)
-    likelihoods = np.exp(np.maximum(TRUST * (scores - scores.max(axis=(2, 3), keepdims=True)), MIN_LIKELY))
+    scores = (flat @ classifier.state_weights + classifier.state_biases).reshape(shape)
+    likelihoods = np.exp(
+        np.maximum(LIKELIHOOD_POWER * (scores - scores.max(axis=(2, 3), keepdims=True)), MIN_LOG_LIKELIHOOD)
+    )
     added = (flat @ classifier.angle_weights + classifier.angle_biases).reshape(shape) * np.array([[1], [-1]])
-    stays, steps, skips = (pace * np.eye(FRAMES, k=count) for count, pace in enumerate(chain.PACES))
+    stays, steps, skips = (pace * np.eye(FRAMES, k=count) for count, pace in enumerate(chain.TRANSITIONS))
     carries = classifier.carries
     onward, carried = stays + steps + skips, stays + carries * (steps + carries * skips)
     moments, idle = np.arange(FRAMES), np.full((len(responses), 1, 1), 0.5)
-    chance = np.broadcast_to((moments < chain.LATEST_START) / (4 * chain.LATEST_START), added[:, 0].shape)
-    angle, entries = 0 * chance, (moments < chain.ENTRIES) * chain.BEGINS / (2 * chain.ENTRIES)
-    result = Belief(np.empty(shape, np.float32), np.empty(shape, np.float32), classifier.errors_deg)
+    chance = np.broadcast_to((moments < chain.INITIAL_STATES) / (4 * chain.INITIAL_STATES), added[:, 0].shape)
+    angle, entries = (
+        0 * chance,
+        (moments < chain.ENTRY_STATES) * chain.START_PROBABILITY / (2 * chain.ENTRY_STATES),
+    )
+    result = Posterior(np.empty(shape, np.float32), np.empty(shape, np.float32), classifier.errors_deg)
     for frame in range(shape[1]):
         moved = chance @ onward
         prior, ended = moved + idle * entries + chain.TINY, (chance - moved).sum(axis=(1, 2), keepdims=True)
         passed = prior + chance @ (skips * carries - stays)
         angle = (passed * added[:, frame] + (chance * angle) @ carried) / prior
-        idle = (idle * (1 - chain.BEGINS) + ended + chain.BREAKS_OFF) * chain.IDLE_LIKELIHOOD
+        idle = (
+            idle * (1 - chain.START_PROBABILITY) + ended + chain.ABORT_PROBABILITY
+        ) * chain.IDLE_LIKELIHOOD
         chance = prior * likelihoods[:, frame]
         whole = idle + chance.sum(axis=(1, 2), keepdims=True)
         chance, idle = chance / whole, idle / whole
-        result.chances[:, frame], result.angles_deg[:, frame] = chance, angle
+        result.probabilities[:, frame], result.angles_deg[:, frame] = chance, angle
     return result
 
 
@@ -112,16 +135,16 @@ def decide(inputs: np.ndarray, observer: Observer) -> np.ndarray:
     for frame, fed in enumerate(inputs):
         before_s = min(max(observer.onset_s - frame * FRAME_S, 0), FRAME_S)
         for slope, span_s, stiffness in (
-            (competing, before_s, 1 + neurons.STIFFEST * k),
+            (competing, before_s, 1 + neurons.MAX_SLOPE * k),
             (adapting, FRAME_S - before_s, k),
         ):
-            steps = math.ceil(span_s / observer.tau_s * stiffness / neurons.STEP_REACH)
+            steps = math.ceil(span_s / observer.tau_s * stiffness / neurons.MAX_STEP_TAUS)
             for _ in range(steps):
                 h = span_s / observer.tau_s / steps
                 a = slope(now, fed)
                 b = slope(now + h / 2 * a, fed)
                 c = slope(now + h / 2 * b, fed)
-                now = now + h / 6 * (a + 2 * (b + c) + slope(now + h * c, fed)) + neurons.QUIET
+                now = now + h / 6 * (a + 2 * (b + c) + slope(now + h * c, fed)) + neurons.MIN_RATE
         activity[frame] = now
     return activity
 
@@ -139,15 +162,21 @@ def answer(
     said_right = peaks[1] > peaks[0]
     near = np.where(said_right, activity[:, 1], activity[:, 0]) >= constants.plateau * peaks.max(axis=0)
     times_s = (frames + 1) @ near / near.sum(axis=0) * FRAME_S
-    return said_right, np.where(peaks.max(axis=0) > SILENT, times_s, observer.onset_s)
+    return said_right, np.where(peaks.max(axis=0) > MIN_ACTIVITY, times_s, observer.onset_s)
 
 
-def run_trials(action: Action, classifier: Classifier, observer: Observer, seed: int) -> Result:
+def run_trials(
+    action: Action, classifier: ActionClassifier, observer: Observer, seed: int
+) -> ExperimentResult:
     """Like jink, it passes each of the eight stimuli through the first three levels only once."""
-    responses = opponent_motion(local_motion(action.clip(SHOWN_DEG)), classifier.rotation)
-    patterns = pattern_activity(drives(believe(classifier, responses), FITTED), FITTED)
-    shape = math.ceil((observer.onset_s + FADING_S) / FRAME_S), 2, neurons.PHASES, TRIALS
+    responses = opponent_motion(local_motion(action.clip(STIMULUS_ANGLES_DEG)), classifier.rotation)
+    patterns = pattern_activity(pattern_inputs(infer(classifier, responses), FITTED), FITTED)
+    shape = math.ceil((observer.onset_s + ADAPTATION_S) / FRAME_S), 2, neurons.PHASES, TRIALS
     normals = np.random.Generator(np.random.SFC64(seed)).standard_normal(shape, np.float32)
     said_right, times_s = answer(patterns, normals, observer, FITTED)
-    right = (said_right == np.repeat(SHOWN_DEG > 0, REPEATS)).reshape(2, -1, REPEATS).sum(axis=(0, 2))
-    return Result(*fit_curve(right, 2 * REPEATS), float(times_s.mean()), right / (2 * REPEATS), TRIALS)
+    right = (
+        (said_right == np.repeat(STIMULUS_ANGLES_DEG > 0, REPEATS)).reshape(2, -1, REPEATS).sum(axis=(0, 2))
+    )
+    return ExperimentResult(
+        *fit_curve(right, 2 * REPEATS), float(times_s.mean()), right / (2 * REPEATS), TRIALS
+    )

@@ -5,18 +5,17 @@ from typing import Any, Dict, Iterator, List, Sequence
 
 import numpy as np
 
-from ...models.biomotion.classifier import Classifier
-from ...models.biomotion.experiment import Experiment
-from ...models.biomotion.fitting import CHECK_SEED, MEASURES, Fitter, agreement
-from ...models.biomotion.psychometric import ANGLES_DEG
+from ...models.biomotion.experiment import ANGLES_DEG, Experiment
+from ...models.biomotion.fitting import MEASURES, VALIDATION_SEED, Fitter, rank_correlations
+from ...models.biomotion.observer import ActionClassifier
 from ...models.biomotion.takes import Action
 from ...models.biomotion.training import train
-from ...models.biomotion.watching import Lights, seen_from_front, watch
-from ...runtime.apps.biomotion.actions import DEFAULT_MODEL
+from ...models.biomotion.watching import PointLights, seen_from_front, watch
 from ...runtime.apps.biomotion.drawing import HEIGHT, WIDTH, film
-from ...runtime.apps.biomotion.footage import LightFollower
 from ...runtime.apps.biomotion.model_file import load_model
 from ...runtime.apps.biomotion.observers import ATHLETES, read_observers
+from ...runtime.apps.biomotion.sources import DEFAULT_MODEL
+from ...runtime.apps.biomotion.video import DotTracker
 from ...runtime.camera.frame import Frame
 from ...runtime.common.cores import over_cores
 from .table import FITTED_CELLS, KS, NOISES, TABLE, TAUS_S
@@ -30,7 +29,7 @@ _VIDEO_S = np.arange(-120, 0) / 60 + 1 / 120
 
 def score_table(experiment: Experiment) -> Iterator[Row]:
     """Every cell, then the worst errors of the held-out cells, then the trends."""
-    ours = {cell: np.array(experiment.run(cell, CHECK_SEED, SESSIONS)[:3]) for cell in TABLE}
+    ours = {cell: np.array(experiment.run(cell, VALIDATION_SEED, SESSIONS)[:3]) for cell in TABLE}
     for cell, values in ours.items():
         measures = {"ours": dict(zip(MEASURES, values)), "paper": dict(zip(MEASURES, TABLE[cell]))}
         yield {"part": "cell", **cell._asdict(), "fitted": cell in FITTED_CELLS, **measures}
@@ -57,7 +56,7 @@ def score_athletes(experiment: Experiment) -> Iterator[Row]:
         yield {
             "part": "athletes",
             "count": len(group),
-            "spearman": dict(zip(MEASURES, agreement(observed, fits))),
+            "spearman": dict(zip(MEASURES, rank_correlations(observed, fits))),
             "mean_error": dict(zip(MEASURES, errors.mean(axis=0))),
             "cpu_s": cpu_s,
         }
@@ -79,11 +78,11 @@ def score_takes(learnt: Sequence[Action], tested: Sequence[Action]) -> Iterator[
         yield {"part": "takes", "trained_on": name, "call": call, "cases": 2 * len(right), "accuracy": shares}
 
 
-def _calls(action: Action, classifier: Classifier, call: str) -> List[List[bool]]:
+def _calls(action: Action, classifier: ActionClassifier, call: str) -> List[List[bool]]:
     def right(angle_deg: float) -> bool:
         lights = seen_from_front(action.aimed(angle_deg))
         before = lights.times_s < action.strike_s - (_EARLY_S if call == "early" else 1e-6)
-        lights = Lights(lights.times_s[before], lights.points[before])
+        lights = PointLights(lights.times_s[before], lights.points[before])
         if call == "video":
             lights = _filmed(lights.at(action.strike_s + _VIDEO_S))
         return bool(watch(lights, classifier).right[-1]) == (angle_deg > 0)
@@ -91,7 +90,7 @@ def _calls(action: Action, classifier: Classifier, call: str) -> List[List[bool]
     return [[right(-angle_deg), right(angle_deg)] for angle_deg in ANGLES_DEG]
 
 
-def _filmed(points: np.ndarray) -> Lights:
-    follower, times_s = LightFollower(WIDTH, HEIGHT), _VIDEO_S - _VIDEO_S[0]
-    found = [follower.look(Frame(time_s, image, None)) for time_s, image in zip(times_s, film(points))]
-    return Lights(times_s, np.array(found) * (1, -1))
+def _filmed(points: np.ndarray) -> PointLights:
+    follower, times_s = DotTracker(WIDTH, HEIGHT), _VIDEO_S - _VIDEO_S[0]
+    found = [follower.update(Frame(time_s, image, None)) for time_s, image in zip(times_s, film(points))]
+    return PointLights(times_s, np.array(found) * (1, -1))

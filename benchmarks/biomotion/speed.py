@@ -6,11 +6,11 @@ from typing import Dict, Iterator, List, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
-from ...models.biomotion.constants import Observer
 from ...models.biomotion.experiment import Experiment
 from ...models.biomotion.kick import built_in_kick
-from ...runtime.apps.biomotion.actions import KICK_MODEL
+from ...models.biomotion.observer import Observer
 from ...runtime.apps.biomotion.model_file import load_model
+from ...runtime.apps.biomotion.sources import KICK_MODEL
 from .reference import run_trials
 
 OBSERVERS = Observer(k=4), Observer(k=32)  # stronger inhibition needs shorter steps

@@ -5,8 +5,8 @@ from typing import Callable, Dict, Iterable
 
 import numpy as np
 
-from ...models.biomotion.constants import Constants, Observer
 from ...models.biomotion.experiment import Experiment
+from ...models.biomotion.observer import Constants, Observer
 
 NOISES, KS, TAUS_S = (0.030, 0.034), (2, 4, 8, 16, 32), (0.024, 0.025, 0.030, 0.033, 0.037)
 # A row for each k. Along it, each tau at the first noise and then at the second.
@@ -63,7 +63,7 @@ def refit(experiment: Experiment, progress: Callable[[range], Iterable[int]] = i
         elite = tried[np.argsort(errors)[:_ELITE]]
         covariance = 0.7 * covariance + 0.3 * (elite - mean).T @ (elite - mean) / _ELITE
         mean = elite.mean(axis=0)
-    experiment.use(Constants(*(float(f"{value:.3g}") for value in np.exp(mean))))
+    experiment.set_constants(Constants(*(float(f"{value:.3g}") for value in np.exp(mean))))
     return centred(experiment)
 
 
@@ -72,12 +72,12 @@ def centred(experiment: Experiment) -> Constants:
     for _ in range(3):
         ratios = [experiment.run(cell, 0, 20).threshold_deg / TABLE[cell][0] for cell in FITTED_CELLS]
         side_loss = experiment.constants.side_loss * np.exp(np.log(ratios).mean())
-        experiment.use(experiment.constants._replace(side_loss=float(f"{side_loss:.3g}")))
+        experiment.set_constants(experiment.constants._replace(side_loss=float(f"{side_loss:.3g}")))
     return experiment.constants
 
 
 def _misfit(experiment: Experiment, constants: Constants, seed: int) -> float:
-    experiment.use(constants)
+    experiment.set_constants(constants)
     ratios = [np.array(experiment.run(cell, seed, 2)[:3]) / TABLE[cell] for cell in FITTED_CELLS]
     errors = np.log(np.clip(ratios, 0.01, 100))
     # The trends count too: the thresholds' scatter, and the small rise between the first two cells.

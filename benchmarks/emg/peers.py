@@ -8,7 +8,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 
 from ...kernels.emg.tangent import STEP, WINDOW
-from ...models.gestures.features import of_matrix
+from ...models.gestures.features import matrix_function
 from ...models.gestures.takes import CHANNELS, Repetitions
 
 
@@ -63,11 +63,13 @@ class Tangent(Peer):
     _ridge = 0.1 * np.eye(CHANNELS)
 
     def _fit(self, windows: np.ndarray, names: List[str]) -> LogisticRegression:
-        self._whitening = of_matrix(np.exp, -of_matrix(np.log, self._covariances(windows)).mean(0) / 2)
+        self._whitening = matrix_function(
+            np.exp, -matrix_function(np.log, self._covariances(windows)).mean(0) / 2
+        )
         return LogisticRegression(class_weight="balanced", max_iter=1000).fit(self._features(windows), names)
 
     def _features(self, windows: np.ndarray) -> np.ndarray:
-        logs = of_matrix(np.log, self._whitening @ self._covariances(windows) @ self._whitening)
+        logs = matrix_function(np.log, self._whitening @ self._covariances(windows) @ self._whitening)
         return logs[:, self._upper[0], self._upper[1]] * self._scale
 
     def _covariances(self, windows: np.ndarray) -> np.ndarray:

@@ -64,7 +64,7 @@ def score(split: Split) -> Score:
 
 def _commands(decoder: Decoder, takes: Iterable[Take]) -> np.ndarray:
     """For each window, the gesture whose command it gives, or else rest."""
-    timeline = decoder.over(takes)
+    timeline = decoder.decode(takes)
     return np.where(timeline.confident, timeline.labels, REST)
 
 
@@ -89,7 +89,7 @@ def _turned(decoder: Decoder, tested: Repetitions) -> float:
     marks: List[bool] = []
     for name, held in tested.items():
         for placement in _OTHER_PLACEMENTS if name != REST else ():
-            marks += _wrong(decoder, name, map(placement.applied, held))
+            marks += _wrong(decoder, name, map(placement.apply, held))
     return _share(marks)
 
 
@@ -114,7 +114,7 @@ def _accuracy(labels_of: Callable[[Take], Iterable[str]], takes: Sequence[Take])
 
 
 def _accuracy_of(decoder: Decoder, takes: Sequence[Take]) -> float:
-    return _accuracy(lambda take: decoder.over([take]).labels, takes)
+    return _accuracy(lambda take: decoder.decode([take]).labels, takes)
 
 
 def _peer_accuracy(peer: Peer, takes: Sequence[Take]) -> float:

@@ -10,10 +10,9 @@ from ...kernels.emg.tangent import STEP, WINDOW
 from ...models.gestures.decoder import Decoder
 from ...models.gestures.takes import Repetitions
 from ...models.gestures.training import train
+from ...runtime.apps.emg.cues import INSTRUCTIONS
 from ...runtime.apps.emg.driving import drive
-from ...runtime.apps.emg.emulators.arm import perform, synthetic_arm, tour
-from ...runtime.apps.emg.emulators.classroom import Classroom
-from ...runtime.apps.emg.files.cues import HOW
+from ...runtime.apps.emg.emulators.simulation import EmulatedDevices, demo_cues, perform, synthetic_arm
 from ...runtime.apps.emg.myo.bracelet import Bracelet
 from ...runtime.apps.emg.nxt.brick import Brick
 from ...runtime.apps.emg.settings import BridgeSettings
@@ -33,7 +32,7 @@ class Cost(NamedTuple):
 def race() -> Dict[str, Cost]:
     """The medians of rounds in which the contenders take turns on the same signal."""
     arm = _arm()
-    take = perform(arm, tour(list(arm)))
+    take = perform(arm, demo_cues(list(arm)))
     counts = take.counts
     ends = range(WINDOW, len(counts) + 1, STEP)
 
@@ -50,7 +49,7 @@ def race() -> Dict[str, Cost]:
 
     jobs: Dict[str, Sequence[Callable[[], object]]] = {}
     for name, decoder in (("jink", Decoder(train(arm))), ("jink spiking", Decoder(train(arm, "spiking")))):
-        jobs[name] = partial(stream, decoder), partial(decoder.over, [take])
+        jobs[name] = partial(stream, decoder), partial(decoder.decode, [take])
     for name, kind in PEERS.items():
         peer = kind(arm)
         jobs[name] = partial(slide, peer, counts.T.astype(float, order="C")), partial(whole, peer)
@@ -64,7 +63,7 @@ def live_share(span_s: float) -> float:
     """Of a core, from the dongle's bytes to the brick's, while the arm makes one gesture after another."""
     arm = _arm()
     decoder = Decoder(train(arm))
-    with Classroom(BridgeSettings(), perform(arm, tour(list(arm))).counts) as room:
+    with EmulatedDevices(BridgeSettings(), perform(arm, demo_cues(list(arm))).counts) as room:
 
         def ours_s() -> float:
             return time.process_time() - room.myo.cpu_s - room.nxt.cpu_s
@@ -78,7 +77,7 @@ def live_share(span_s: float) -> float:
 
 
 def _arm() -> Repetitions:
-    return synthetic_arm(list(HOW))
+    return synthetic_arm(list(INSTRUCTIONS))
 
 
 def _cpu_s(job: Callable[[], object]) -> float:

@@ -5,8 +5,8 @@ from typing import Iterator, List, NamedTuple, Optional, Sequence
 
 from ...models.gestures.recalibration import Placement
 from ...models.gestures.takes import RATE_HZ, REST, Repetitions, Take, repetitions_in
-from ...runtime.apps.emg.emulators.arm import perform, synthetic_arm
-from ...runtime.apps.emg.files.cues import HOW, RECALIBRATION_S, Cue
+from ...runtime.apps.emg.cues import INSTRUCTIONS, RECALIBRATION_S, GestureCue
+from ...runtime.apps.emg.emulators.simulation import perform, synthetic_arm
 from ...runtime.apps.emg.files.reading import read_all
 
 MYO_READINGS_TRAINED = 6000  # rows of each file
@@ -42,14 +42,18 @@ def public_splits(folder: Path) -> Iterator[Split]:
 
 
 def synthetic_splits(people: int = 3) -> Iterator[Split]:
-    gestures = list(HOW)
-    cues = [Cue(name, 0, 3.0) for name in gestures * 2]
+    gestures = list(INSTRUCTIONS)
+    cues = [GestureCue(name, 0, 3.0) for name in gestures * 2]
     for seed in range(FIRST_HELD_OUT_SEED, FIRST_HELD_OUT_SEED + 3 * people, 3):
         train, later, again = (synthetic_arm(gestures, seed + day) for day in range(3))
         yield Split(
-            "synthetic", str(seed), train, [perform(later, cues)], [perform(later, [Cue(REST, 0, 12.0)])]
+            "synthetic",
+            str(seed),
+            train,
+            [perform(later, cues)],
+            [perform(later, [GestureCue(REST, 0, 12.0)])],
         )
-        turn = Placement(2.5, False).applied
+        turn = Placement(2.5, False).apply
         later, again = ({name: list(map(turn, held)) for name, held in arm.items()} for arm in (later, again))
         yield Split(
             "synthetic, turned", str(seed), train, [perform(later, cues)], (), _ten_seconds(again), again

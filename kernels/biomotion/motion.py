@@ -15,17 +15,17 @@ COLUMNS, ROWS = 36, 31
 RIGHT, LEFT, UP, DOWN = range(4)
 CELL = 0.045  # of the figure's height
 HALF_SPEED = 1.0  # heights a second that give half the full response
-REACH = 3  # cells either way that a light excites, by a Gaussian one cell wide
-HALF = 7  # a field is twice this many cells each way
+RADIUS = 3  # cells either way that a light excites, by a Gaussian one cell wide
+SUBFIELD = 7  # a field is twice this many cells each way
 FIELD_LEFTS, FIELD_BOTTOMS = (0, 5, 11, 17, 22), (0, 6, 11, 17)
 FIELDS_ACROSS, FIELDS_DOWN = len(FIELD_LEFTS), len(FIELD_BOTTOMS)
 WIDENING, NARROWING, STRETCHING, SQUASHING, CLOCKWISE, ANTICLOCKWISE = range(6)
 KINDS = 6
-_SPAN = 2 * REACH + 1
-_RIM = 2 * REACH  # so that a light at the edge needs no clipping
+_SPAN = 2 * RADIUS + 1
+_RIM = 2 * RADIUS  # so that a light at the edge needs no clipping
 _WIDTH = 4 * (COLUMNS + 2 * _RIM)
 SCRATCH = (ROWS + 2 * _RIM, _WIDTH), (2, _WIDTH), (2, 32)
-_BELL = np.exp(-0.5 * np.arange(-REACH, REACH + 1) ** 2).astype(f32)
+_BELL = np.exp(-0.5 * np.arange(-RADIUS, RADIUS + 1) ** 2).astype(f32)
 
 
 @helper
@@ -50,7 +50,7 @@ def _gaze(now: np.ndarray, before: np.ndarray) -> tuple:
 @helper
 def _bell(offset: f32, weights: np.ndarray) -> None:
     """A Gaussian about `offset` at the whole numbers within REACH, from two exponentials."""
-    ratio, value = math.exp(offset), math.exp(-offset * (f32(0.5) * offset + f32(REACH)))
+    ratio, value = math.exp(offset), math.exp(-offset * (f32(0.5) * offset + f32(RADIUS)))
     for i in count_to(_SPAN):
         weights[i] = value * _BELL[i]
         value *= ratio
@@ -59,13 +59,13 @@ def _bell(offset: f32, weights: np.ndarray) -> None:
 @helper
 def _excite(x: f32, y: f32, speed_x: f32, speed_y: f32, grid: np.ndarray, bells: np.ndarray) -> None:
     """One light, at a place in cells."""
-    if not (-REACH < x < COLUMNS + REACH - 1 and -REACH < y < ROWS + REACH - 1):
+    if not (-RADIUS < x < COLUMNS + RADIUS - 1 and -RADIUS < y < ROWS + RADIUS - 1):
         return
     if not abs(speed_x + speed_y) < np.inf:
         return
-    column, row = int(x + f32(REACH + 0.5)), int(y + f32(REACH + 0.5))
+    column, row = int(x + f32(RADIUS + 0.5)), int(y + f32(RADIUS + 0.5))
     across, run = bells[0], bells[1]
-    _bell(x - f32(column - REACH), across)
+    _bell(x - f32(column - RADIUS), across)
     along, upward = (
         speed_x / (abs(speed_x) + f32(HALF_SPEED)),
         speed_y / (abs(speed_y) + f32(HALF_SPEED)),
@@ -73,7 +73,7 @@ def _excite(x: f32, y: f32, speed_x: f32, speed_y: f32, grid: np.ndarray, bells:
     for i in count_to(_SPAN):  # a negative response never beats the grid's zero
         run[4 * i + RIGHT], run[4 * i + LEFT] = across[i] * along, -across[i] * along
         run[4 * i + UP], run[4 * i + DOWN] = across[i] * upward, -across[i] * upward
-    _bell(y - f32(row - REACH), across)
+    _bell(y - f32(row - RADIUS), across)
     for j in count_to(_SPAN):
         cells, weight = grid[np.uintp(row + j)], across[j]
         for i in count_to(4 * _SPAN):
@@ -85,7 +85,7 @@ def _excite(x: f32, y: f32, speed_x: f32, speed_y: f32, grid: np.ndarray, bells:
 def _quadrant(band: np.ndarray, left: int) -> tuple:
     """The strongest motion in each direction, over HALF columns."""
     a = b = c = d = f32(0)
-    for column in range(HALF):
+    for column in range(SUBFIELD):
         i = 4 * (_RIM + left + column)
         a, b = _larger(a, band[np.uintp(i)]), _larger(b, band[np.uintp(i + 1)])
         c, d = _larger(c, band[np.uintp(i + 2)]), _larger(d, band[np.uintp(i + 3)])
@@ -101,16 +101,16 @@ def _either(a: tuple, b: tuple) -> tuple:
 def _oppose(grid: np.ndarray, bands: np.ndarray, responses: np.ndarray) -> None:
     for down in count_to(FIELDS_DOWN):
         for half in count_to(2):
-            band, first = bands[half], _RIM + FIELD_BOTTOMS[down] + half * HALF
+            band, first = bands[half], _RIM + FIELD_BOTTOMS[down] + half * SUBFIELD
             for i in count_to(_WIDTH):
                 most = f32(0)
-                for row in range(HALF):
+                for row in range(SUBFIELD):
                     most = _larger(most, grid[np.uintp(first + row), i])
                 band[i] = most
         for across in count_to(FIELDS_ACROSS):
             start = FIELD_LEFTS[across]
-            a, b = _quadrant(bands[0], start), _quadrant(bands[0], start + HALF)
-            c, d = _quadrant(bands[1], start), _quadrant(bands[1], start + HALF)
+            a, b = _quadrant(bands[0], start), _quadrant(bands[0], start + SUBFIELD)
+            c, d = _quadrant(bands[1], start), _quadrant(bands[1], start + SUBFIELD)
             bottom, top, left, right = _either(a, b), _either(c, d), _either(a, c), _either(b, d)
             field = responses[:, down, across]
             field[WIDENING] = math.sqrt(left[LEFT] * right[RIGHT])

@@ -12,21 +12,26 @@ PHASES = 9
 PATTERN_TAU_S = 0.15
 PATTERN_STEPS = 12  # in a frame
 MAX_RATE, HALF_INPUT = 100.0, 120.0  # of the Michaelis-Menten function
-STIFFEST = 0.54  # its greatest slope
-STEP_REACH = 1.0  # time constants of the fastest mode in a Runge-Kutta step; it is stable up to 2.78
-QUIET = 1e-12  # an activity never decays into denormal numbers, which are slow
+MAX_SLOPE = 0.54  # its greatest slope
+MAX_STEP_TAUS = 1.0  # time constants of the fastest mode in a Runge-Kutta step; it is stable up to 2.78
+MIN_RATE = 1e-12  # an activity never decays into denormal numbers, which are slow
 
 
 @kernel
 def run_patterns(
-    drives: np.ndarray, frame_s: float, step: float, excitation: float, inhibition: float, out: np.ndarray
+    pattern_inputs: np.ndarray,
+    frame_s: float,
+    step: float,
+    excitation: float,
+    inhibition: float,
+    out: np.ndarray,
 ) -> None:
     """Both are [clip, frame, side, phase]. One above `step` excites the next and inhibits the earlier."""
     rate = f32(1 - math.exp(-frame_s / (PATTERN_STEPS * PATTERN_TAU_S)))
-    for clip in count_to(len(drives)):
-        for frame in count_to(drives.shape[1]):
+    for clip in count_to(len(pattern_inputs)):
+        for frame in count_to(pattern_inputs.shape[1]):
             for side in count_to(2):
-                drive, now = drives[clip, frame, side], out[clip, frame, side]
+                drive, now = pattern_inputs[clip, frame, side], out[clip, frame, side]
                 for i in count_to(PHASES):
                     now[i] = out[clip, frame - 1, side, i] if frame else f32(0)
                 for _ in count_to(PATTERN_STEPS):
@@ -70,7 +75,7 @@ def _slopes(left: f32, right: f32, to_left: f32, to_right: f32, k: f32) -> tuple
     a, b = _square(to_left - k * right), _square(to_right - k * left)
     under_a, under_b = f32(HALF_INPUT**2) + a, f32(HALF_INPUT**2) + b
     each = f32(MAX_RATE) / (under_a * under_b)
-    return a * under_b * each + f32(QUIET) - left, b * under_a * each + f32(QUIET) - right
+    return a * under_b * each + f32(MIN_RATE) - left, b * under_a * each + f32(MIN_RATE) - right
 
 
 @helper
@@ -91,7 +96,7 @@ def _compete(left: np.ndarray, right: np.ndarray, inputs: np.ndarray, k: f32, h:
 @helper
 def _fading(span: float) -> f32:
     """What Runge-Kutta 4 leaves of an activity that decays for `span` time constants."""
-    steps = max(math.ceil(span / STEP_REACH), 1)
+    steps = max(math.ceil(span / MAX_STEP_TAUS), 1)
     z = -span / steps
     return f32((1 + z * (1 + z / 2 * (1 + z / 3 * (1 + z / 4)))) ** steps)
 
@@ -107,7 +112,7 @@ def run_decision(
             left[i] = out[frame - 1, 0, i] if frame else f32(0)
             right[i] = out[frame - 1, 1, i] if frame else f32(0)
         competing = min(max(onset_s - frame * frame_s, 0.0), frame_s) / tau_s
-        steps = math.ceil(competing * (1 + STIFFEST * k) / STEP_REACH)
+        steps = math.ceil(competing * (1 + MAX_SLOPE * k) / MAX_STEP_TAUS)
         for _ in count_to(steps):
             _compete(left, right, inputs[frame], f32(k), f32(competing / steps))
         kept = _fading(k * max(frame_s / tau_s - competing, 0.0))

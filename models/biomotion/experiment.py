@@ -1,4 +1,4 @@
-"""Level 4, and the forced-choice experiment: 120 trials for each side at each of four angles."""
+"""The psychometric function: a logistic regression of being right on the angle."""
 
 import math
 from functools import lru_cache
@@ -7,22 +7,53 @@ from typing import NamedTuple, Tuple
 import numpy as np
 
 from ...kernels.biomotion import neurons
-from .classifier import Classifier
-from .constants import FITTED, Constants, Observer
-from .display import FRAME_S, detect
-from .patterns import pattern_activity
-from .psychometric import ANGLES_DEG, Curve, fit_curve
-from .takes import FRAMES, Action
+from .observer import FITTED, ActionClassifier, Constants, Observer, detect, pattern_activity
+from .takes import FRAME_S, FRAMES, Action
 
-SHOWN_DEG = np.concatenate([-ANGLES_DEG, ANGLES_DEG])
+ANGLES_DEG = np.array((2.0, 4.0, 8.0, 15.0))
+_LOGIT_75 = math.log(3)
+
+
+class PsychometricCurve(NamedTuple):
+    threshold_deg: float  # where 75% are right; infinite if accuracy does not rise with the angle
+    slope: float  # log odds a degree
+
+    def at(self, angles_deg: np.ndarray) -> np.ndarray:
+        return 1 / (1 + np.exp(-_LOGIT_75 - self.slope * (angles_deg - self.threshold_deg)))
+
+
+def fit_curve(right: np.ndarray, trials: int) -> PsychometricCurve:
+    """From how many of `trials` were right at each angle."""
+    # Half a trial each way keeps a faultless observer's slope finite.
+    shares = (right + 0.5) / (trials + 1)
+    intercept, slope = _regress(np.stack([np.ones_like(ANGLES_DEG), ANGLES_DEG], axis=1), shares)
+    if intercept >= _LOGIT_75:  # too good for these angles, so the curve is pinned to chance at 0 degrees
+        intercept, (slope,) = 0.0, _regress(ANGLES_DEG[:, None], shares)
+    return PsychometricCurve(
+        float((_LOGIT_75 - intercept) / slope) if slope > 1e-9 else math.inf, float(slope)
+    )
+
+
+def _regress(inputs: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    weights = np.zeros(inputs.shape[1])
+    for _ in range(30):
+        fitted = 0.5 + 0.5 * np.tanh(inputs @ weights / 2)
+        step = np.linalg.solve(inputs.T * (fitted * (1 - fitted)) @ inputs, inputs.T @ (shares - fitted))
+        weights += step
+        if np.abs(step).max() < 1e-6:
+            break
+    return weights
+
+
+STIMULUS_ANGLES_DEG = np.concatenate([-ANGLES_DEG, ANGLES_DEG])
 REPEATS = 120
-TRIALS = REPEATS * len(SHOWN_DEG)
-SILENT = 1e-6  # an observer whose decision neurons stay below this guesses, when adaptation starts
-FADING_S = 0.05  # of adaptation, which a trial runs on for
+TRIALS = REPEATS * len(STIMULUS_ANGLES_DEG)
+MIN_ACTIVITY = 1e-6  # an observer whose decision neurons stay below this guesses, when adaptation starts
+ADAPTATION_S = 0.05  # of adaptation, which a trial runs on for
 _MAX_DEVIATIONS = 5
 
 
-class Result(NamedTuple):
+class ExperimentResult(NamedTuple):
     threshold_deg: float
     slope: float
     reaction_s: float
@@ -30,33 +61,40 @@ class Result(NamedTuple):
     trials: int
 
     @property
-    def curve(self) -> Curve:
-        return Curve(self.threshold_deg, self.slope)
+    def curve(self) -> PsychometricCurve:
+        return PsychometricCurve(self.threshold_deg, self.slope)
 
 
 class Experiment:
     """The first three levels hold no noise, so each stimulus passes them once for all trials."""
 
-    def __init__(self, action: Action, classifier: Classifier, constants: Constants = FITTED) -> None:
-        self._belief = classifier.believe(detect(action.clip(SHOWN_DEG), classifier.rotation))
-        self.use(constants)
+    def __init__(self, action: Action, classifier: ActionClassifier, constants: Constants = FITTED) -> None:
+        self._belief = classifier.infer(detect(action.clip(STIMULUS_ANGLES_DEG), classifier.rotation))
+        self.set_constants(constants)
 
-    def use(self, constants: Constants) -> None:
+    def set_constants(self, constants: Constants) -> None:
         self.constants, self.patterns = constants, pattern_activity(self._belief, constants)
         self._highest = np.maximum.accumulate(self.patterns.max(axis=(0, 2, 3)))
 
-    def run(self, observer: Observer, seed: int = 0, sessions: int = 1) -> Result:
+    def run(self, observer: Observer, seed: int = 0, sessions: int = 1) -> ExperimentResult:
         """A session is 960 trials."""
         right, reaction_s = np.zeros(len(ANGLES_DEG)), 0.0
-        shape = math.ceil((observer.onset_s + FADING_S) / FRAME_S), 2, neurons.PHASES, len(SHOWN_DEG)
+        shape = (
+            math.ceil((observer.onset_s + ADAPTATION_S) / FRAME_S),
+            2,
+            neurons.PHASES,
+            len(STIMULUS_ANGLES_DEG),
+        )
         for session in range(sessions):  # each has its own stream, so that the onset changes no frame's noise
             bits = np.random.SFC64((seed, session)).random_raw(math.prod(shape) // 4)
             said_right, times_s = self.answer(observer, bits.view(np.uint16).reshape(shape))
-            correct = said_right.reshape(len(SHOWN_DEG), REPEATS) == (SHOWN_DEG > 0)[:, None]
+            correct = (
+                said_right.reshape(len(STIMULUS_ANGLES_DEG), REPEATS) == (STIMULUS_ANGLES_DEG > 0)[:, None]
+            )
             right += correct.sum(axis=1).reshape(2, -1).sum(axis=0)
             reaction_s += float(times_s.mean()) / sessions
         each = 2 * REPEATS * sessions
-        return Result(*fit_curve(right, each), reaction_s, right / each, TRIALS * sessions)
+        return ExperimentResult(*fit_curve(right, each), reaction_s, right / each, TRIALS * sessions)
 
     def answer(self, observer: Observer, starts: np.ndarray) -> Tuple[np.ndarray, np.ndarray]:
         """For each trial, whether the answer is "right", and its reaction time. See `neurons.add_noise`."""
@@ -71,7 +109,7 @@ class Experiment:
         neurons.read_decision(activity, self.constants.plateau, peaks, crests)
         said_right, frames = peaks[1] > peaks[0], first + crests[1] / crests[0]
         times_s = np.where(said_right, frames[1], frames[0]) * FRAME_S
-        return said_right, np.where(peaks.max(axis=0) > SILENT, times_s, observer.onset_s)
+        return said_right, np.where(peaks.max(axis=0) > MIN_ACTIVITY, times_s, observer.onset_s)
 
 
 def decide(inputs: np.ndarray, observer: Observer) -> np.ndarray:

@@ -4,13 +4,13 @@ from typing import List, NamedTuple, Sequence
 
 import numpy as np
 
-from .constants import Observer
-from .experiment import Experiment, Result
+from .experiment import Experiment, ExperimentResult
+from .observer import Observer
 
 LOWEST, HIGHEST = Observer(0.2, 0.012, 0.006, 0.65), Observer(96, 0.12, 0.15, 2.4)
-MEASURES = Result._fields[:3]
+MEASURES = ExperimentResult._fields[:3]
 SURVEY = 1500  # sessions, spread over the parameters
-CHECK_SEED, CHECK_SESSIONS = 200_000, 50
+VALIDATION_SEED, CHECK_SESSIONS = 200_000, 50
 _STARTS, _FEW_SESSIONS = 24, 4
 # How many places are kept, the sessions that judge each, and its longest step.
 _ROUNDS = ((5, 4, 0.25), (3, 8, 0.2), (2, 12, 0.15), (1, 20, 0.1), (1, 32, 0.06), (1, 48, 0.04))
@@ -18,9 +18,9 @@ _PROBE = 0.07
 _SCALES = np.array((0.028, 0.032, 0.03))  # the errors in log threshold, slope and time that count alike
 
 
-class Fit(NamedTuple):
+class ObserverFit(NamedTuple):
     observer: Observer
-    result: Result  # of trials that played no part in the search
+    result: ExperimentResult  # of trials that played no part in the search
 
 
 class Fitter:
@@ -34,7 +34,7 @@ class Fitter:
         self._places = np.random.default_rng(seed).uniform(-1, 1, (survey, 4))
         self._seen = np.array([self._measure(place, 1, number) for number, place in enumerate(self._places)])
 
-    def fit(self, threshold_deg: float, slope: float, reaction_s: float) -> Fit:
+    def fit(self, threshold_deg: float, slope: float, reaction_s: float) -> ObserverFit:
         wanted = np.log((threshold_deg, slope, reaction_s))
         # Four parameters for three measures leave a choice, which goes to the least extreme.
         costs = _misses(self._seen, wanted) + 3 * (self._places**2).sum(axis=1)
@@ -44,7 +44,9 @@ class Fitter:
                 places.sort(key=lambda each: _misses(self._measure(each, sessions, turn), wanted))
             places = [self._improved(place, wanted, sessions, reach, turn) for place in places[:kept]]
         observer = _observer(places[0])
-        return Fit(observer, self._experiment.run(observer, CHECK_SEED + self._seed, CHECK_SESSIONS))
+        return ObserverFit(
+            observer, self._experiment.run(observer, VALIDATION_SEED + self._seed, CHECK_SESSIONS)
+        )
 
     def _improved(
         self, place: np.ndarray, wanted: np.ndarray, sessions: int, reach: float, turn: int
@@ -78,7 +80,7 @@ def _misses(expected: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return (((expected - wanted) / _SCALES) ** 2).sum(axis=-1)
 
 
-def agreement(observed: Sequence[Sequence[float]], fits: Sequence[Fit]) -> List[float]:
+def rank_correlations(observed: Sequence[Sequence[float]], fits: Sequence[ObserverFit]) -> List[float]:
     """Spearman's correlation between the people and their fits, for each of MEASURES."""
     return list(map(spearman, zip(*observed), zip(*(fit.result for fit in fits))))
 

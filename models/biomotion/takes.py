@@ -7,8 +7,8 @@ from typing import NamedTuple, Optional, Union
 
 import numpy as np
 
-from .display import FRAME_S, LAG
-
+FRAME_S = 1 / 60
+LAG = 2  # frames over which a velocity is taken, so that sources of 30 Hz and more look alike
 # The head, each arm from the shoulder down, then each leg from the hip down.
 HEAD, WRISTS, ANKLES, LIGHTS = 0, [3, 6], [9, 12], 13
 LIMBS = {"foot": ANKLES, "hand": WRISTS}

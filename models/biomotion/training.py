@@ -4,11 +4,9 @@ from typing import Sequence, Tuple
 
 import numpy as np
 
-from .classifier import Classifier
-from .display import detect
+from .observer import TRAINED_ANGLES_DEG, ActionClassifier, detect
 from .takes import CLIP_S, FRAMES, LIGHTS, Action, turned
 
-ANGLES_DEG = (7.0, 20.0)
 EXAMPLES = 2000
 _TEMPO, _SLIP_S, _BUILD, _SWAY, _VEER_DEG = 0.06, 0.006, 0.05, 0.015, 4.0  # standard deviations
 _SWAY_KNOTS = 5
@@ -17,12 +15,12 @@ RIDGE = 0.002  # in squared responses
 _OTHER_PLAYERS_DEG = 3.0  # of error, which no variation of the takes can show
 
 
-def train(actions: Sequence[Action], rotation: bool = True, ridge: float = RIDGE) -> Classifier:
+def train(actions: Sequence[Action], rotation: bool = True, ridge: float = RIDGE) -> ActionClassifier:
     rng = np.random.default_rng(0)
     each = max(EXAMPLES // (2 * len(actions)), 1)
     clips, angles_deg = zip(*(_variations(action, each, rng) for action in actions))
     responses = detect(np.concatenate(clips), rotation)
-    return Classifier(
+    return ActionClassifier(
         actions[0].limb, *_templates(responses), *_readouts(responses, np.concatenate(angles_deg), ridge)
     )
 
@@ -46,7 +44,7 @@ def _variations(action: Action, count: int, rng: np.random.Generator) -> Tuple[n
     sways *= rng.uniform(0, 2, (count, 1, 1)).astype(np.float32) ** 2 / 2
     lights += (bumps @ sways).reshape(lights.shape)
     veers_deg = rng.normal(0, _VEER_DEG, (count, 1)) * np.abs(CLIP_S) / 0.5  # the run-up is no promise
-    angles_deg = rng.uniform(*ANGLES_DEG, count) * np.array([[-1], [1]])
+    angles_deg = rng.uniform(*TRAINED_ANGLES_DEG, count) * np.array([[-1], [1]])
     clips = turned(lights, (angles_deg[..., None] + veers_deg)[..., None])[..., :2]
     return clips.reshape(-1, *clips.shape[2:]), angles_deg.ravel()
 

@@ -6,12 +6,9 @@ from typing import NamedTuple, Tuple
 import numpy as np
 
 from ...kernels.biomotion.neurons import PATTERN_TAU_S
-from .classifier import Classifier, balance
-from .constants import FITTED, Observer
-from .display import FRAME_S, LAG, detect
 from .experiment import decide
-from .patterns import pattern_activity
-from .takes import FRAMES, STRIKE, Take
+from .observer import FITTED, ActionClassifier, Observer, balance, detect, pattern_activity
+from .takes import FRAME_S, FRAMES, LAG, STRIKE, Take
 
 # So little inhibition that later evidence can overturn earlier, and no adaptation.
 WATCHER = Observer(k=0.25, tau_s=0.01, noise=0.0, onset_s=math.inf)
@@ -22,7 +19,7 @@ _DOUBTFUL = 0.5
 _MEMORY = np.exp(-np.arange(60) * FRAME_S / PATTERN_TAU_S)  # so that the confidence keeps step with the call
 
 
-class Lights(NamedTuple):
+class PointLights(NamedTuple):
     """A point-light display, in any units."""
 
     times_s: np.ndarray  # rising, from 0
@@ -36,7 +33,7 @@ class Lights(NamedTuple):
         )
 
 
-class Calls(NamedTuple):
+class Judgements(NamedTuple):
     """For each frame of the display."""
 
     right: np.ndarray  # whether the ball will go to the viewer's right
@@ -44,26 +41,26 @@ class Calls(NamedTuple):
     struck: np.ndarray  # the observer has seen the strike, and holds the call that it had made by then
 
 
-def seen_from_front(take: Take) -> Lights:
-    return Lights(np.arange(len(take.lights)) * take.frame_s, take.lights[..., :2])
+def seen_from_front(take: Take) -> PointLights:
+    return PointLights(np.arange(len(take.lights)) * take.frame_s, take.lights[..., :2])
 
 
-def watch(lights: Lights, classifier: Classifier) -> Calls:
+def watch(lights: PointLights, classifier: ActionClassifier) -> Judgements:
     """No frame's call rests on a later frame."""
     ticks = (lights.times_s / FRAME_S + 1e-3).astype(int)
     points = lights.at(np.arange(-LAG, ticks[-1] + 1) * FRAME_S)
-    belief = classifier.believe(detect(points[None], classifier.rotation))
+    belief = classifier.infer(detect(points[None], classifier.rotation))
     inputs = pattern_activity(belief, _KEEN)[0].max(axis=2, keepdims=True)
     left, right = decide(inputs, WATCHER)[..., 0].T
     said_right = right > left
 
-    chances = belief.chances[0]
-    moments = chances.sum(axis=1)
-    leaning = (chances * balance(belief.angles_deg[0] / belief.errors_deg)).sum(axis=(1, 2))
+    probabilities = belief.probabilities[0]
+    moments = probabilities.sum(axis=1)
+    leaning = (probabilities * balance(belief.angles_deg[0] / belief.errors_deg)).sum(axis=(1, 2))
     leaning = np.convolve(leaning, _MEMORY / _MEMORY.sum())[: len(leaning)]
     confidence = 0.5 + 0.5 * np.maximum(np.where(said_right, leaning, -leaning), 0)
     held, struck = _holds(moments[:, _WIND_UP].sum(axis=1), moments[:, STRIKE:FRAMES].sum(axis=1))
-    return Calls(said_right[held[ticks]], confidence[held[ticks]], struck[ticks])
+    return Judgements(said_right[held[ticks]], confidence[held[ticks]], struck[ticks])
 
 
 def _holds(winding_up: np.ndarray, following_through: np.ndarray) -> Tuple[np.ndarray, np.ndarray]:

@@ -4,12 +4,11 @@ from typing import Iterable, Iterator, List, NamedTuple
 
 import numpy as np
 
-from ...kernels.emg.evidence import HISTORY, MEASURES, weigh_evidence
-from ...kernels.emg.rules import STRANGE_SHARE, decide
+from ...kernels.emg.classification import HISTORY, MEASURES, STRANGE_SHARE, decide, weigh_evidence
 from ...kernels.emg.tangent import OVERLAP, STEP, WINDOW
 from .features import FILLING_STEPS, MAX_STEPS, Features, SpikingFeatures, TangentFeatures
-from .likeness import likeness_of
-from .model import Model
+from .model import GestureModel
+from .rejection import likeness_of
 from .takes import CHANNELS, REST, Take
 
 MOVED_SHARE = 0.5  # of the latest windows of effort were strange: the bracelet seems to have moved
@@ -33,7 +32,7 @@ class Timeline(NamedTuple):
 class Decoder:
     """Decides every 50 ms, on the last 200 ms of the bracelet's signed counts at 200 Hz."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: GestureModel) -> None:
         self.gestures = model.gestures
         self._extract: Features = (TangentFeatures if model.method == "tangent" else SpikingFeatures)(
             model.tuning
@@ -88,7 +87,7 @@ class Decoder:
                 decisions.append(Decision(sample, self.gestures[best], confident == 1))
         return decisions
 
-    def over(self, takes: Iterable[Take]) -> Timeline:
+    def decode(self, takes: Iterable[Take]) -> Timeline:
         """Decides on whole takes, each from a reset."""
         times_s, decided = [np.empty(0)], [self._decided[:0]]
         for take in takes:

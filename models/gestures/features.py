@@ -5,7 +5,7 @@ from typing import Sequence, Union
 import numpy as np
 
 from ...kernels.emg.tangent import BLOCK, FEATURES, OVERLAP, PAIRS, STEP, tangent_features
-from ...kernels.spiking.sensory import RESTING, sense
+from ...kernels.spiking.neurons import RESTING, sense
 from .takes import CHANNELS
 
 MAX_STEPS = 256  # in one call
@@ -79,10 +79,10 @@ def whitening_of(held: Sequence[np.ndarray]) -> np.ndarray:
     identity, half = np.eye(CHANNELS, dtype=np.float32), np.zeros((CHANNELS, CHANNELS))
     half[np.tril_indices(CHANNELS)] = TangentFeatures(identity).of(held)[:, :PAIRS].mean(0, dtype=float)
     mean_log = (half + half.T) / np.where(identity, 2, 2**0.5)
-    return of_matrix(np.exp, -mean_log / 2).astype(np.float32)
+    return matrix_function(np.exp, -mean_log / 2).astype(np.float32)
 
 
-def of_matrix(function: np.ufunc, matrices: np.ndarray) -> np.ndarray:
+def matrix_function(function: np.ufunc, matrices: np.ndarray) -> np.ndarray:
     """A function of symmetric matrices."""
     values, vectors = np.linalg.eigh(matrices)
     return (vectors * function(values)[..., None, :]) @ vectors.swapaxes(-1, -2)

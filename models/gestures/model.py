@@ -15,7 +15,7 @@ _LARGEST = 6e4
 Method = Literal["tangent", "spiking"]
 
 
-class Model(msgspec.Struct, frozen=True):
+class GestureModel(msgspec.Struct, frozen=True):
     method: Method
     gestures: Tuple[str, ...]
     tuning: np.ndarray  # the tangent space's whitening, or the sensory neurons' gains
@@ -32,7 +32,7 @@ class _Header(msgspec.Struct):
 
 
 class _File(_Header):
-    model: Model
+    model: GestureModel
 
 
 class _Array(msgspec.Struct):
@@ -42,7 +42,7 @@ class _Array(msgspec.Struct):
     crc32: Optional[int] = None  # of the data, as a damaged weight would give wrong commands
 
 
-def to_bytes(model: Model) -> bytes:
+def to_bytes(model: GestureModel) -> bytes:
     return msgspec.json.encode(_File(FORMAT, VERSION, model), enc_hook=_packed) + b"\n"
 
 
@@ -51,7 +51,7 @@ def is_model(data: bytes) -> bool:
     return _header_of(data).format == FORMAT
 
 
-def from_bytes(data: bytes) -> Model:
+def from_bytes(data: bytes) -> GestureModel:
     header = _header_of(data)
     if header.format != FORMAT:
         raise ValueError("not a whole gesture model; make one with `jink emg train`")
@@ -90,7 +90,7 @@ def _unpacked(_: type, fields: Any) -> np.ndarray:
     return array
 
 
-def _fits_together(model: Model) -> bool:
+def _fits_together(model: GestureModel) -> bool:
     """The kernels check no bounds, so every size is checked here."""
     tangent = model.method == "tangent"
     width = FEATURES if tangent else CHANNELS * model.tuning.size

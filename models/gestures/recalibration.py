@@ -5,8 +5,8 @@ from typing import List, NamedTuple
 import numpy as np
 
 from ...kernels.emg.tangent import NOISE, WINDOW
-from .features import of_matrix
-from .model import Model
+from .features import matrix_function
+from .model import GestureModel
 from .takes import CHANNELS, REST, Repetitions
 from .training import train
 
@@ -24,7 +24,7 @@ class Placement(NamedTuple):
     def degrees(self) -> float:
         return (self.pods * 360 / CHANNELS + 180) % 360 - 180
 
-    def applied(self, counts: np.ndarray) -> np.ndarray:
+    def apply(self, counts: np.ndarray) -> np.ndarray:
         """The signal as the band would now see it. Between two pods it is their powers that mix."""
         whole, part = divmod(self.pods, 1)
         near = np.roll(counts[:, ::-1] if self.mirrored else counts, int(whole), 1).astype(np.float32)
@@ -33,11 +33,11 @@ class Placement(NamedTuple):
 
 
 class Recalibrated(NamedTuple):
-    model: Model
+    model: GestureModel
     placement: Placement
 
 
-def recalibrate(model: Model, shown: Repetitions) -> Recalibrated:
+def recalibrate(model: GestureModel, shown: Repetitions) -> Recalibrated:
     """Turns the model's examples with the band, bends them towards the new ones, and trains again."""
     known = {name.casefold(): name for name in model.gestures}
     for name in shown:
@@ -57,13 +57,13 @@ def recalibrate(model: Model, shown: Repetitions) -> Recalibrated:
         for source in (model.examples, shown)
     )
     placement = _likeliest(before, after)
-    turned = {name: [placement.applied(counts) for counts in held] for name, held in model.examples.items()}
+    turned = {name: [placement.apply(counts) for counts in held] for name, held in model.examples.items()}
     changes = {name: _change(turned[name], shown[name]) for name in gestures}
     common = np.mean(list(changes.values()), axis=0)
     repetitions = {}
     for name, old in turned.items():
         own = changes.get(name, common)
-        mixing = of_matrix(np.exp, (common + OWN_SHARE * (own - common)) / 2)
+        mixing = matrix_function(np.exp, (common + OWN_SHARE * (own - common)) / 2)
         old, new = [(counts @ mixing).astype(np.float32) for counts in old], shown.get(name, [])
         repeats = max(round(NEW_SHARE * sum(map(len, old)) / sum(map(len, new))), 1) if new else 0
         repetitions[name] = old + new * repeats
@@ -92,4 +92,4 @@ def _change(old: List[np.ndarray], new: List[np.ndarray]) -> np.ndarray:
 
 def _log_covariance(held: List[np.ndarray]) -> np.ndarray:
     counts = np.concatenate(held).astype(float)
-    return of_matrix(np.log, counts.T @ counts / len(counts) + NOISE * np.eye(CHANNELS))
+    return matrix_function(np.log, counts.T @ counts / len(counts) + NOISE * np.eye(CHANNELS))

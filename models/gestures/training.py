@@ -8,7 +8,7 @@ import numpy as np
 from ...kernels.emg.tangent import WINDOW
 from .features import SpikingFeatures, TangentFeatures, whitening_of
 from .logistic import fit_logistic
-from .model import MAX_GESTURES, Method, Model
+from .model import MAX_GESTURES, GestureModel, Method
 from .takes import CHANNELS, RATE_HZ, REST, Repetitions
 
 MIN_GESTURE_S = 0.5
@@ -54,7 +54,7 @@ def usable(repetitions: Repetitions) -> Repetitions:
     return whole
 
 
-def train(repetitions: Repetitions, method: Method = "tangent") -> Model:
+def train(repetitions: Repetitions, method: Method = "tangent") -> GestureModel:
     repetitions = usable(repetitions)
     signals = [thinned(held, TRAINED_S) for held in repetitions.values()]
     fit = _fit_tangent if method == "tangent" else _fit_spiking
@@ -65,7 +65,7 @@ def train(repetitions: Repetitions, method: Method = "tangent") -> Model:
     examples = {
         name: [one.astype(np.float16) for one in thinned(held, KEPT_S)] for name, held in repetitions.items()
     }
-    return Model(method, tuple(repetitions), tuning, hidden, scoring, centres, spread, examples)
+    return GestureModel(method, tuple(repetitions), tuning, hidden, scoring, centres, spread, examples)
 
 
 def thinned(held: List[np.ndarray], most_s: float) -> List[np.ndarray]:

@@ -47,7 +47,7 @@ def validate(repetitions: Repetitions, method: Method) -> Optional[Validation]:
         }
         decoder = Decoder(train(others, method))
         for row, held in enumerate(parts.values()):
-            labels = decoder.over(map(Take.unlabelled, thinned(held[fold::folds], FOLD_S))).labels
+            labels = decoder.decode(map(Take.unlabelled, thinned(held[fold::folds], FOLD_S))).labels
             tally[row] += [np.count_nonzero(labels == name) for name in names]
     held_once = tuple(name for name, held in repetitions.items() if len(_long(held)) < 2)
     return Validation(names, tally / tally.sum(1, keepdims=True), held_once)

@@ -1,5 +1,6 @@
 """Makes Ctrl-C, SIGTERM and SIGHUP always end the program, and by way of its clean-ups."""
 
+import contextlib
 import os
 import signal
 import sys
@@ -47,3 +48,33 @@ def _signal_again(otherwise: Callable[[Any], object], lost: Any) -> None:
     timer = threading.Timer(0.05, os.kill, (os.getpid(), number))
     timer.daemon = True
     timer.start()
+
+
+# Ctrl-Z is among them, as a frozen process could not brake.
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
+
+
+class StopRequest:
+    """True once a signal has come. Not an Event, whose lock a signal handler could deadlock on."""
+
+    def __init__(self) -> None:
+        self._asked = False
+
+    def ask(self, *_: Any) -> None:
+        self._asked = True
+
+    def __bool__(self) -> bool:
+        return self._asked
+
+
+@contextlib.contextmanager
+def stop_on_signals() -> Iterator[StopRequest]:
+    """Nothing is raised, so a second Ctrl-C cannot cut short the braking or the saving."""
+    request = StopRequest()
+    ours = _SIGNALS if threading.current_thread() is threading.main_thread() else ()
+    before = {number: signal.signal(number, request.ask) for number in ours}
+    try:
+        yield request
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,9 +1,8 @@
 import numpy as np
 from jink.benchmarks.animat.statistics import bursting, locking, within
-from jink.runtime.apps.animat import culture
+from jink.runtime.apps.animat import circuit as culture
 from jink.runtime.apps.animat.circuit import Role, wire_brain
-from jink.runtime.apps.animat.network import Network
-from jink.runtime.apps.animat.wiring import Wiring
+from jink.runtime.apps.animat.network import SpikingNetwork, Wiring
 
 
 def answer_to_10_hz(brain, seconds=5):
@@ -34,7 +33,7 @@ def test_it_bursts_by_itself(naive):
 def test_the_bursts_come_from_the_coupling():
     cells, links = culture.grow_culture(200_000)
     cells["noise"] *= 1.3  # or unconnected neurons would hardly fire
-    found = bursting(Network(Wiring(cells, links[:0]), 0).run(np.zeros(20_000, bool)), 10)
+    found = bursting(SpikingNetwork(Wiring(cells, links[:0]), 0).run(np.zeros(20_000, bool)), 10)
     assert found.excitatory_hz > 1 and found.burst_share < 0.1
 
 
@@ -63,6 +62,6 @@ def test_the_lesson_strengthens_the_synapses_that_lead_away_from_the_electrode(t
 def test_without_stdp_the_lesson_teaches_nothing(naive):
     wiring = wire_brain(200_000)
     wiring.synapses["learning_rate"] = 0
-    naive.network = Network(wiring, 0)
+    naive.network = SpikingNetwork(wiring, 0)
     naive.learn()
     assert not len(answer_to_10_hz(naive)[0].of(Role.FREQUENCY_FILTER))

@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
+from jink.runtime.apps.animat.brain import PulseGenerator
 from jink.runtime.apps.animat.circuit import SURE, Role, wire_brain
-from jink.runtime.apps.animat.network import Network
-from jink.runtime.apps.animat.stimulus import Generator
-from jink.runtime.apps.animat.wiring import Spikes, Wiring
+from jink.runtime.apps.animat.network import Spikes, SpikingNetwork, Wiring
 
 CELLS, LINKS = wire_brain(0)
 ONE_SPIKE = {Role.READOUT: 30.0, Role.PHASE_FILTER: SURE}
@@ -13,9 +12,9 @@ ONE_SPIKE = {Role.READOUT: 30.0, Role.PHASE_FILTER: SURE}
 
 def probe(role, times_ms, duration_ms, hz=0.0, cut=()):
     kept = (LINKS["source"] >= min(Role)) & ~np.isin(LINKS["source"], cut)
-    network = Network(Wiring(CELLS, LINKS[kept]), 0)
+    network = SpikingNetwork(Wiring(CELLS, LINKS[kept]), 0)
     first, *rest = np.split(
-        Generator().pulses(duration_ms, hz), np.rint(np.multiply(times_ms, 2)).astype(int)
+        PulseGenerator().pulses(duration_ms, hz), np.rint(np.multiply(times_ms, 2)).astype(int)
     )
     parts = [network.run(first)]
     for pulses in rest:

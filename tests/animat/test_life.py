@@ -4,14 +4,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from jink.runtime.apps.animat import runs
+from jink.runtime.apps.animat import controller as runs
 from jink.runtime.apps.animat.arena import HALF_SIDE_M, Arena, SimulatedRobot
-from jink.runtime.apps.animat.body import Pose
 from jink.runtime.apps.animat.brain import TICK_S
 from jink.runtime.apps.animat.circuit import Role
-from jink.runtime.apps.animat.life import WAITING, Animat
+from jink.runtime.apps.animat.controller import WAITING, Animat, PlanarPose
+from jink.runtime.apps.animat.run_log import Trail
 from jink.runtime.apps.animat.settings import AnimatSettings
-from jink.runtime.apps.animat.trail import Trail
 from jink.runtime.apps.emg.settings import CarSettings
 
 USUAL, CAR = AnimatSettings(), CarSettings()
@@ -130,7 +129,7 @@ def test_the_jaws_keep_their_stroke_over_a_reconnect_or_a_restart(taught, after_
     robot.problem, robot.commands = OSError("gone"), []
     animat.tick()
     robot.problem, robot.position_deg = None, dict.fromkeys("ABC", after_deg)
-    assert live(animat, 3)[-1].pose == Pose()
+    assert live(animat, 3)[-1].pose == PlanarPose()
     assert robot.jaw_targets() == {(40, shut_deg + 45), (-40, shut_deg)}
 
 
@@ -162,5 +161,5 @@ def test_the_sonar_sees_in_a_cone_and_misses_a_slanting_wall():
     assert arena.echo_m() == 0.51
     arena.food = []
     assert arena.echo_m() == 1.44
-    arena.pose = Pose(heading_rad=math.pi / 4)
+    arena.pose = PlanarPose(heading_rad=math.pi / 4)
     assert arena.echo_m() == math.inf

@@ -3,18 +3,17 @@ import os
 import numpy as np
 import pytest
 from jink.benchmarks.animat import simulators
-from jink.runtime.apps.animat.network import Network, noise_seeds
-from jink.runtime.apps.animat.stimulus import Generator, rate_hz
-from jink.runtime.apps.animat.wiring import CELL, SYNAPSE, Cell, Synapse, Wiring
+from jink.runtime.apps.animat.brain import PulseGenerator, rate_hz
+from jink.runtime.apps.animat.network import CELL, SYNAPSE, Cell, SpikingNetwork, Synapse, Wiring, noise_seeds
 from reference.animat import simulate
 
-PULSES = Generator().pulses(200, 25)
+PULSES = PulseGenerator().pulses(200, 25)
 
 
 def tangle(count, noise=6.0):
     """Neurons of every sort, wired at random: some have no output, and some pairs have two synapses."""
     random = np.random.default_rng(count)
-    cell = Cell(noise=noise, decay_ms=5.0, base_use=0.4, recovery_ms=80.0, fading_ms=40.0)
+    cell = Cell(noise=noise, decay_ms=5.0, base_use=0.4, recovery_ms=80.0, facilitation_ms=40.0)
     cells = np.array([cell] * count, CELL)
     cells["a"][::5], cells["d"][::5], cells["pulse"][::3] = 0.1, 2, 40
     links = np.zeros(6 * count, SYNAPSE)
@@ -33,7 +32,7 @@ def pairs(spikes):
 @pytest.mark.parametrize("count", [1, 8, 37])
 def test_kernel_matches_the_reference(count):
     wiring = tangle(count)
-    network = Network(wiring, 3)
+    network = SpikingNetwork(wiring, 3)
     spikes, weights = simulate(wiring, noise_seeds(count, 3), PULSES)
     assert pairs(network.run(PULSES)) == spikes and len(spikes) > 2 * count
     np.testing.assert_allclose(network.weights, weights, atol=1e-4)
@@ -50,8 +49,8 @@ def test_without_noise_brian2_fires_the_same_spikes():
 
 
 def test_cutting_a_run_into_calls_changes_nothing():
-    pulses = Generator().pulses(1300, 10)
-    whole, pieces = Network(tangle(37), 1), Network(tangle(37), 1)
+    pulses = PulseGenerator().pulses(1300, 10)
+    whole, pieces = SpikingNetwork(tangle(37), 1), SpikingNetwork(tangle(37), 1)
     parts = np.split(pulses, [0, 1, 8, 1100, 1101])
     assert pairs(whole.run(pulses)) == [pair for part in parts for pair in pairs(pieces.run(part))]
 
@@ -59,7 +58,7 @@ def test_cutting_a_run_into_calls_changes_nothing():
 def test_no_spike_is_lost_when_every_neuron_fires_at_every_step():
     cells = np.array([Cell(d=0.0, pulse=1000.0)] * 3 + [Cell(a=0.0, d=0.0)], CELL)
     links = np.array([Synapse(source, 3, 1000.0, delay_ms=40.0) for source in range(3)], SYNAPSE)
-    spikes = Network(Wiring(cells, links), 0).run(np.ones(2500, bool))
+    spikes = SpikingNetwork(Wiring(cells, links), 0).run(np.ones(2500, bool))
     assert np.bincount(spikes.neurons).tolist() == [2500, 2500, 2500, 2500 - 81]
 
 
@@ -67,8 +66,8 @@ def test_no_spike_is_lost_when_every_neuron_fires_at_every_step():
 def test_stdp_strengthens_an_input_that_comes_just_before_the_spike(delay_ms, sign):
     cells = np.array([Cell(pulse=25.0)] * 2, CELL)
     links = np.array([Synapse(0, 1, 0.0, delay_ms + 3, weight=0.5, learning_rate=0.01)], SYNAPSE)
-    network = Network(Wiring(cells, links), 0)
-    network.run(Generator().pulses(2000, 10))
+    network = SpikingNetwork(Wiring(cells, links), 0)
+    network.run(PulseGenerator().pulses(2000, 10))
     assert sign * (network.weights[0] - 0.5) > 0.03
 
 
@@ -78,7 +77,7 @@ def test_the_sonar_sets_the_rate():
 
 
 def test_pulses_are_whole_and_never_closer_than_the_rate_allows():
-    generator, random = Generator(), np.random.default_rng(0)
+    generator, random = PulseGenerator(), np.random.default_rng(0)
     pulses = np.concatenate([generator.pulses(50, random.choice([0, 3.3, 7, 10])) for _ in range(2000)])
     starts, ends = np.flatnonzero(np.diff(pulses, prepend=False, append=False)).reshape(-1, 2).T
     assert set(ends - starts) == {6} and np.diff(starts).min() == 200

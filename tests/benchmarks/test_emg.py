@@ -4,12 +4,12 @@ from bridging import GESTURES, arm
 from jink.benchmarks.emg import speed
 from jink.benchmarks.emg.score import score
 from jink.benchmarks.emg.splits import Split, public_splits
-from jink.runtime.apps.emg.emulators.arm import perform
-from jink.runtime.apps.emg.files.cues import Cue
+from jink.runtime.apps.emg.cues import GestureCue
+from jink.runtime.apps.emg.emulators.simulation import perform
 
 
 def test_the_score_notices_gestures_that_are_swapped():
-    test = [perform(arm(1), [Cue(name, 0, 2.0) for name in GESTURES])]
+    test = [perform(arm(1), [GestureCue(name, 0, 2.0) for name in GESTURES])]
     train = {name: held[:1] for name, held in arm().items()}
     train["fist"], train["palm"] = train["palm"], train["fist"]
     result = score(Split("", "", train, test, idle=test))

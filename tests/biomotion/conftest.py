@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from jink.models.biomotion.experiment import Experiment
 from jink.models.biomotion.kick import built_in_kick
-from jink.runtime.apps.biomotion.actions import KICK_MODEL
 from jink.runtime.apps.biomotion.model_file import load_model
+from jink.runtime.apps.biomotion.sources import KICK_MODEL
 
 CHAINS = ("Arm", "ForeArm", "Hand"), ("UpLeg", "Leg", "Foot")
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 from jink.models.biomotion import fitting
-from jink.runtime.apps.biomotion.footage import read_footage
+from jink.runtime.apps.biomotion.video import read_footage
 from jink.runtime.cli.main import main
 
 

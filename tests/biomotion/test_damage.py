@@ -5,10 +5,9 @@ import pytest
 from damage import damaged, damages, read_or_refused
 from hypothesis import given, settings
 from jink.models.biomotion.watching import seen_from_front, watch
-from jink.runtime.apps.biomotion.actions import KICK_MODEL
 from jink.runtime.apps.biomotion.model_file import load_model
 from jink.runtime.apps.biomotion.observers import ATHLETES, read_observers
-from jink.runtime.apps.biomotion.sources import read_showing
+from jink.runtime.apps.biomotion.sources import KICK_MODEL, read_source
 
 quick = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 
@@ -41,7 +40,7 @@ def sources(strike, bvh_of):
 @given(damage=damages)
 def test_a_source(folder, sources, classifier, name, damage):
     def read(path):
-        return watch(read_showing(path, "foot").lights, classifier)
+        return watch(read_source(path, "foot").lights, classifier)
 
     calls = read_or_refused(read, folder / name, damaged(sources[name].encode(), damage))
     assert calls is None or ((calls.confidence >= 0.5) & (calls.confidence <= 1.001)).all()

@@ -4,13 +4,15 @@ import numpy as np
 import pytest
 from jink.benchmarks.biomotion.speed import race
 from jink.benchmarks.biomotion.table import FITTED_CELLS, TABLE
-from jink.models.biomotion.constants import Observer
+from jink.models.biomotion.experiment import ANGLES_DEG, PsychometricCurve, fit_curve
 from jink.models.biomotion.fitting import Fitter, spearman
-from jink.models.biomotion.psychometric import ANGLES_DEG, Curve, fit_curve
+from jink.models.biomotion.observer import Observer
 
 
 def test_a_curve_is_recovered_from_its_own_shares():
-    assert fit_curve(1e6 * Curve(7.5, 0.2).at(ANGLES_DEG), 10**6) == pytest.approx((7.5, 0.2), rel=1e-3)
+    assert fit_curve(1e6 * PsychometricCurve(7.5, 0.2).at(ANGLES_DEG), 10**6) == pytest.approx(
+        (7.5, 0.2), rel=1e-3
+    )
 
 
 def test_curves_of_the_blind_and_the_faultless():

@@ -4,11 +4,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from jink.models.biomotion.takes import find_action
-from jink.runtime.apps.biomotion.bvh import parse_bvh
+from jink.runtime.apps.biomotion.bvh import lit_joints, parse_bvh, read_take
 from jink.runtime.apps.biomotion.keypoints import read_keypoints
 from jink.runtime.apps.biomotion.model_file import load_model
 from jink.runtime.apps.biomotion.observers import ATHLETES, read_observers
-from jink.runtime.apps.biomotion.skeleton import lit_joints, read_take
 from jink.runtime.errors import InputError
 
 ARM = """HIERARCHY

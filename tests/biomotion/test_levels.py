@@ -4,15 +4,21 @@ import numpy as np
 import pytest
 from jink.benchmarks.biomotion import reference
 from jink.kernels.biomotion import motion
-from jink.models.biomotion.constants import FITTED, Observer
-from jink.models.biomotion.display import LAG, detect, mirror_order
-from jink.models.biomotion.experiment import SHOWN_DEG, decide, normals
-from jink.models.biomotion.patterns import drives, pattern_activity
+from jink.models.biomotion.experiment import STIMULUS_ANGLES_DEG, decide, normals
+from jink.models.biomotion.observer import (
+    FITTED,
+    Observer,
+    detect,
+    mirror_order,
+    pattern_activity,
+    pattern_inputs,
+)
+from jink.models.biomotion.takes import LAG
 
 
 @pytest.fixture(scope="module")
 def responses(kick):
-    return detect(kick.clip(SHOWN_DEG[[1, 7]]), True)
+    return detect(kick.clip(STIMULUS_ANGLES_DEG[[1, 7]]), True)
 
 
 @pytest.mark.parametrize("rotation", [True, False])
@@ -44,20 +50,20 @@ def test_each_detector_answers_to_its_own_flow(flow, kind):
 
 
 def test_place_and_size_do_not_matter_and_a_mirror_reorders(kick, responses):
-    lights = kick.clip(SHOWN_DEG[[1, 7]])
+    lights = kick.clip(STIMULUS_ANGLES_DEG[[1, 7]])
     drift = np.arange(lights.shape[1])[:, None, None]
     np.testing.assert_allclose(detect(300 * lights + drift, True), responses, atol=0.01)
     np.testing.assert_allclose(detect(lights * (-1, 1), True), responses[..., mirror_order(120)], atol=0.01)
 
 
 def test_the_classifier_and_pattern_neurons_match_the_reference(classifier, responses):
-    belief, expected = classifier.believe(responses), reference.believe(classifier, responses)
-    np.testing.assert_allclose(belief.chances, expected.chances, atol=1e-3)
+    belief, expected = classifier.infer(responses), reference.infer(classifier, responses)
+    np.testing.assert_allclose(belief.probabilities, expected.probabilities, atol=1e-3)
     np.testing.assert_allclose(np.prod(belief[:2], axis=0), np.prod(expected[:2], axis=0), atol=0.01)
     constants = FITTED._replace(haste=0.0, step=0.6, gain=1.0)
     activity = pattern_activity(belief, constants)
     np.testing.assert_allclose(
-        activity, reference.pattern_activity(drives(belief, constants), constants), atol=2e-3
+        activity, reference.pattern_activity(pattern_inputs(belief, constants), constants), atol=2e-3
     )
     assert activity[0, 0].size == 18
     assert activity[1, 19::10, 1].argmax(axis=1).tolist() == list(range(1, 9))  # each in its turn

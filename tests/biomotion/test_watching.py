@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from jink.models.biomotion.takes import Take
 from jink.models.biomotion.training import train
-from jink.models.biomotion.watching import Lights, seen_from_front, watch
-from jink.runtime.apps.biomotion.actions import read_actions
+from jink.models.biomotion.watching import PointLights, seen_from_front, watch
+from jink.runtime.apps.biomotion.sources import read_actions
 
 
 def call_at_strike(action, lights, classifier):
@@ -25,7 +25,7 @@ def test_no_call_looks_ahead(kick, classifier):
     lights = seen_from_front(kick.aimed(4))
     whole, cut = (
         watch(lights, classifier),
-        watch(Lights(lights.times_s[:131], lights.points[:131]), classifier),
+        watch(PointLights(lights.times_s[:131], lights.points[:131]), classifier),
     )
     for all_frames, first_frames in zip(whole, cut):
         np.testing.assert_allclose(all_frames[:131], first_frames, atol=1e-3)
@@ -41,7 +41,7 @@ def test_the_call_is_held_from_the_strike_until_the_next_kick(kick, classifier):
 
 def test_a_figure_that_stands_or_is_hidden_gives_no_confidence(kick, classifier):
     for points in (kick.take.lights[[0] * 200, :, :2], np.full((200, 13, 2), np.nan)):
-        calls = watch(Lights(np.arange(200) / 60, points), classifier)
+        calls = watch(PointLights(np.arange(200) / 60, points), classifier)
         assert calls.confidence.max() < 0.6
         assert not calls.struck.any()
 

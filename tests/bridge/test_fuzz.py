@@ -16,12 +16,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from jink.models.gestures.decoder import Decoder
 from jink.models.gestures.model import to_bytes
-from jink.runtime.apps.emg.files.model_file import load_model
 from jink.runtime.apps.emg.files.reading import MAX_COUNTS, read_takes
+from jink.runtime.apps.emg.model_file import load_model
 from jink.runtime.apps.emg.myo import protocol
 from jink.runtime.apps.emg.myo.bracelet import Bracelet
-from jink.runtime.apps.emg.nxt import link, sensors, telegrams
-from jink.runtime.apps.emg.nxt.leash import SLACK, Leash
+from jink.runtime.apps.emg.nxt import connection as link
+from jink.runtime.apps.emg.nxt import sensors, telegrams
+from jink.runtime.apps.emg.nxt.travel_limiter import SLACK, TravelLimiter
 from jink.runtime.apps.emg.settings import MyoSettings
 from jink.runtime.errors import InputError
 
@@ -113,7 +114,7 @@ def test_the_bricks_replies(monkeypatch, data):
     scripted(monkeypatch, link.__name__, iter(lambda: waiting.pop() if waiting else b"", None))
     link.open_serial().write = lambda request: waiting.append(reply(request[3]))
     with capped():
-        brick = link.Link("port", None)
+        brick = link.NxtConnection("port", None)
         assert brick.name.isprintable()
         for watch in (sensors.watch_sonar, sensors.watch_touch):
             assert all(0 < delay_s < 1 for _, delay_s in zip(range(6), watch(brick, 0, reports.append)))
@@ -127,7 +128,7 @@ def test_the_bricks_replies(monkeypatch, data):
     )
 )
 def test_no_reading_makes_the_leash_grant_a_long_run(steps):
-    leash = Leash(0, 360)
+    leash = TravelLimiter(0, 360)
     for position_deg, count_deg, power in [(0, 0, 50), *steps]:
         leash.measured(position_deg, count_deg, 0)
         if telegram := leash.steer(power, None, 0):
@@ -201,7 +202,7 @@ def test_unlabelled_rows_of_any_length_leave_the_heap_whole(tmp_path):
         (tmp_path / f"{digits}.csv").write_text("t,ch1,ch2,ch3,ch4,ch5,ch6,ch7,ch8,label\n" + 3 * row)
     program = """
 import pathlib, sys
-from jink.runtime.bridge.emg.table import read_table
+from jink.runtime.apps.emg.files.table import read_table
 assert all(read_table(file).texts == [""] for file in pathlib.Path(sys.argv[1]).iterdir())
 """
     subprocess.run([sys.executable, "-X", "dev", "-c", program, tmp_path], check=True)

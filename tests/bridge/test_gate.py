@@ -2,8 +2,7 @@ import random
 
 import pytest
 from jink.models.gestures.decoder import Decision
-from jink.runtime.apps.emg.car import powers_by_command
-from jink.runtime.apps.emg.gate import Gate
+from jink.runtime.apps.emg.driving import CommandGate, powers_by_command
 from jink.runtime.apps.emg.settings import CarSettings, CommandSettings
 from jink.runtime.errors import InputError
 from jink.runtime.settings import load_settings
@@ -16,7 +15,7 @@ READY = "r" * 23
 
 def run(story):
     """A dot is silence, and x is a step at rest with a device lost."""
-    gate = Gate(COMMANDS)
+    gate = CommandGate(COMMANDS)
     for step, letter in enumerate(story):
         guesses = [] if letter == "." else [Decision(0, GUESSES.get(letter, "rest"), letter not in "?~")]
         yield gate.step(step * 0.05, guesses, linked=letter != "x")
@@ -59,7 +58,7 @@ def test_it_moves_only_on_a_fresh_sure_gesture_after_a_second_of_rest(seed):
 
 
 def test_a_backlog_after_a_stall_moves_nothing():
-    gate = Gate(COMMANDS)
+    gate = CommandGate(COMMANDS)
     for step in range(30):
         gate.step(step * 0.05, [Decision(0, "rest", True)], True)
     assert gate.unlocked

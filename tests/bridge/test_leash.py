@@ -3,16 +3,16 @@
 import random
 
 import pytest
-from jink.runtime.apps.emg.emulators.firmware import Firmware
+from jink.runtime.apps.emg.emulators.nxt import NxtFirmware
 from jink.runtime.apps.emg.nxt import telegrams
-from jink.runtime.apps.emg.nxt.leash import SLACK, Leash
+from jink.runtime.apps.emg.nxt.travel_limiter import SLACK, TravelLimiter
 
 TRAVEL_DEG, TICK_S = 360, 0.05
 
 
 class Rig:
     def __init__(self):
-        self.firmware, self.leash, self.time_s = Firmware(), Leash(1, TRAVEL_DEG), 0.0
+        self.firmware, self.leash, self.time_s = NxtFirmware(), TravelLimiter(1, TRAVEL_DEG), 0.0
         self.motor = self.firmware.motors["B"]
         self.motor.position_deg, self.motor.target_deg = 500.0, 90_000.0  # left by another program
         self.send(self.leash.reset(0))
@@ -95,7 +95,7 @@ def test_a_garbled_reading_stops_the_motor_and_it_then_carries_on():
 
 
 def test_a_firmware_without_the_reset_can_still_be_driven():
-    leash = Leash(0, TRAVEL_DEG)
+    leash = TravelLimiter(0, TRAVEL_DEG)
     assert [bool(leash.measured(700, 700, 0)) for _ in range(2)] == [True, False]
     assert leash.steer(50, None, 0) == telegrams.run(0, 50, TRAVEL_DEG)
 

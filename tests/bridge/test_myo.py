@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 import serial
 from bridging import eventually
-from jink.runtime.apps.emg.files.cues import Cue
-from jink.runtime.apps.emg.files.guide import guide
+from jink.runtime.apps.emg.cues import GestureCue, guide
 from jink.runtime.apps.emg.myo import dongle, protocol
 from jink.runtime.apps.emg.myo.bracelet import Bracelet
 from jink.runtime.apps.emg.port import DeviceError, open_serial
 from jink.runtime.apps.emg.settings import MyoSettings
-from jink.runtime.apps.emg.signals import StopRequest
+from jink.runtime.common.ending import StopRequest
 
 
 def listen(bracelet, samples=40):
@@ -86,7 +85,7 @@ def test_odd_events_garbage_and_short_reads_cost_no_samples(myo, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_the_parser_finds_every_frame_however_the_bytes_are_cut(seed):
-    dice, parser, sent, stream, found = random.Random(seed), protocol.Parser(), [], b"", []
+    dice, parser, sent, stream, found = random.Random(seed), protocol.BgapiParser(), [], b"", []
     for _ in range(200):
         sent.append(
             (protocol.VALUE, b"\0\x2b\0\x01\x10" + bytes(dice.choices([0, 0x80, 2, 3, 4, 5, 6], k=16)))
@@ -121,7 +120,7 @@ def test_it_reconnects_by_itself_and_forbids_sleep_each_time(myo, fault):
 def test_a_cue_starts_again_after_a_lost_link(myo):
     labels = []
     with Bracelet(myo.settings) as bracelet:
-        for progress in guide(bracelet, [Cue("fist", 0.1, 1.0)], StopRequest()):
+        for progress in guide(bracelet, [GestureCue("fist", 0.1, 1.0)], StopRequest()):
             if not labels and progress.labels and progress.cue == 0:
                 myo.drop_link()
                 myo.speed = 10

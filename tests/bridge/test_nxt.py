@@ -3,8 +3,9 @@ import random
 
 import pytest
 from bridging import eventually
-from jink.runtime.apps.emg.emulators.firmware import Firmware
-from jink.runtime.apps.emg.nxt import link, telegrams
+from jink.runtime.apps.emg.emulators.nxt import NxtFirmware
+from jink.runtime.apps.emg.nxt import connection as link
+from jink.runtime.apps.emg.nxt import telegrams
 from jink.runtime.apps.emg.nxt.brick import Brick
 from jink.runtime.apps.emg.port import DeviceError
 from jink.runtime.apps.emg.settings import NxtSettings
@@ -103,7 +104,7 @@ def test_a_neighbours_brick_is_only_asked_who_it_is(nxt):
 def test_a_port_named_alone_stays_bound_to_its_first_brick(nxt):
     with Brick(NxtSettings(port=nxt.path)) as brick:
         nxt.unplug()
-        nxt.firmware = Firmware("00:16:53:99:99:99")
+        nxt.firmware = NxtFirmware("00:16:53:99:99:99")
         nxt.plug()
         eventually(lambda: brick.problem and brick.problem.kind == "stranger")
         assert not brick.connected

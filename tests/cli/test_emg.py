@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 from bridging import GESTURES, arm, eventually, trained
 from jink.models.gestures.model import to_bytes
-from jink.runtime.apps.emg.emulators.arm import perform
-from jink.runtime.apps.emg.emulators.classroom import Classroom
-from jink.runtime.apps.emg.files.cues import Cue, calibration
+from jink.runtime.apps.emg.cues import GestureCue, calibration
+from jink.runtime.apps.emg.emulators.simulation import EmulatedDevices, perform
 from jink.runtime.apps.emg.files.reading import read_takes
 from jink.runtime.apps.emg.files.writing import EmgWriter
 from jink.runtime.apps.emg.settings import BridgeSettings, CommandSettings
@@ -22,7 +21,7 @@ def folder(tmp_path, monkeypatch):
     """With a model, and a recording of rest and then a gesture that drives."""
     monkeypatch.chdir(tmp_path)
     (tmp_path / "model.json").write_bytes(to_bytes(trained()))
-    take = perform(arm(1), [Cue("rest", 0, 1.6), Cue("radial", 0, 0.8)])
+    take = perform(arm(1), [GestureCue("rest", 0, 1.6), GestureCue("radial", 0, 0.8)])
     with EmgWriter(tmp_path / "drive.csv", []) as writer:
         writer.write(take.times_s + 100, take.counts, [take.names[label] for label in take.labels])
     return tmp_path
@@ -68,7 +67,7 @@ def test_classify_speaks_on_the_files_clock(jink):
 
 
 def test_classify_says_when_the_bracelet_seems_to_have_moved(jink, folder):
-    take = perform(arm(1), [Cue(name, 0, 2.0) for name in GESTURES])
+    take = perform(arm(1), [GestureCue(name, 0, 2.0) for name in GESTURES])
     for pods in (0, 2):
         with EmgWriter(folder / f"{pods}.csv", []) as writer:
             writer.write(take.times_s, np.roll(take.counts, pods, 1), [None] * len(take.labels))
@@ -93,9 +92,9 @@ def test_drive_plays_a_recording_and_records_what_it_saw(jink, folder):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
 def test_a_gesture_turns_the_wheels_and_a_signal_stops_and_frees_them(jink, folder, monkeypatch, number):
-    monkeypatch.setattr("jink.runtime.apps.emg.gate.REST_S", 0.1)
-    counts = perform(arm(1), [Cue("rest", 0, 0.6), Cue("ulnar", 0, 2)]).counts
-    with Classroom(BridgeSettings(), counts) as room:
+    monkeypatch.setattr("jink.runtime.apps.emg.driving.REST_S", 0.1)
+    counts = perform(arm(1), [GestureCue("rest", 0, 0.6), GestureCue("ulnar", 0, 2)]).counts
+    with EmulatedDevices(BridgeSettings(), counts) as room:
         devices = room.settings
         keys = [
             f"{name}.{key}={getattr(getattr(devices, name), key)}"

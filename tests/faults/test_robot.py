@@ -25,7 +25,7 @@ from bridging import arm, trained
 from jink.models.gestures.decoder import Decoder
 from jink.models.gestures.model import to_bytes
 from jink.runtime.apps.emg import driving
-from jink.runtime.apps.emg.emulators.myo import Band, MyoEmulator
+from jink.runtime.apps.emg.emulators.myo import EmulatedBracelet, MyoEmulator
 from jink.runtime.apps.emg.emulators.nxt import NxtEmulator
 from jink.runtime.apps.emg.myo.bracelet import Bracelet
 from jink.runtime.apps.emg.settings import BridgeSettings, MyoSettings, NxtSettings
@@ -276,7 +276,7 @@ def test_the_robot_obeys_and_ends_while_its_output_is_stalled(
     arguments = ["emg", "drive", "--model", str(model)] if program == "drive" else ["animat", "--naive"]
     with ExitStack() as stack:
         nxt, done = stack.enter_context(NxtEmulator(WatchedFirmware(), reply_s=0)), threading.Event()
-        nxt.firmware.distance_m, myo = 0.6, stack.enter_context(MyoEmulator(Band(counts)))
+        nxt.firmware.distance_m, myo = 0.6, stack.enter_context(MyoEmulator(EmulatedBracelet(counts)))
         devices = [
             f"[bridge.{name}]\naddress = '{device.address}'\nport = '{device.port}'"
             for name, device in (("nxt", nxt.settings), ("myo", myo.settings))
@@ -326,7 +326,9 @@ def test_the_car_follows_a_gesture_and_then_a_failing_bracelet_within_300_ms(mon
         counts = np.concatenate([arm(1)["rest"][0][: 300 + phase], arm(1)[GESTURES[stage]][1][:100]])
         after = np.random.default_rng(phase).integers(-128, 128, (400, 8))
         myo = OnPaper(
-            Band(np.concatenate([counts, np.tile(counts[-8:], (50, 1)) if fault == "frozen" else after]))
+            EmulatedBracelet(
+                np.concatenate([counts, np.tile(counts[-8:], (50, 1)) if fault == "frozen" else after])
+            )
         )
         myo._time_s, sent = 0.0, []
         for module in ("driving", "myo.bracelet", "myo.dongle"):

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from jink.kernels.emg.evidence import HISTORY, MEASURES, PLACEMENTS, weigh_evidence
+from jink.kernels.emg.classification import HISTORY, MEASURES, PLACEMENTS, weigh_evidence
 from jink.models.gestures.features import SpikingFeatures, TangentFeatures, whitening_of
 from reference import emg
 

@@ -37,7 +37,7 @@ def test_new_repetitions_are_recognised_alike_from_a_saved_model_and_in_any_piec
     pieces = [decision for piece in np.split(counts, cuts) for decision in decoder.push(piece)]
     assert pieces == Decoder(trained(method)).push(counts)
     assert [decision.sample for decision in pieces] == list(range(39, len(counts), 10))
-    times_s, labels, confident = decoder.over([Take.unlabelled(counts)])
+    times_s, labels, confident = decoder.decode([Take.unlabelled(counts)])
     assert pieces == list(zip((times_s * 200).round(), labels, confident))
 
 
@@ -72,7 +72,7 @@ def test_a_turned_band_gives_no_other_gestures_command_and_is_noticed(method):
     wrong = []
     for placement in (Placement(pods, mirrored) for pods in range(1, 8) for mirrored in (False, True)):
         for name in GESTURES[1:]:
-            decisions = decoder.push(np.concatenate([CALM, placement.applied(LATER[name][0])]))[20:]
+            decisions = decoder.push(np.concatenate([CALM, placement.apply(LATER[name][0])]))[20:]
             wrong += [each.confident and each.label not in (name, "rest") for each in decisions]
     assert np.mean(wrong) < 0.01 and decoder.seems_moved
 
@@ -86,7 +86,7 @@ def test_a_gesture_that_was_never_trained_gives_no_command(name):
 
 @pytest.mark.parametrize("placement", [Placement(2.5, False), Placement(5.0, True)])
 def test_recalibration_finds_how_the_band_sits(placement):
-    moved = {name: list(map(placement.applied, held)) for name, held in LATER.items()}
+    moved = {name: list(map(placement.apply, held)) for name, held in LATER.items()}
     model, found = recalibrate(trained(), {name.upper(): [held[0][:220]] for name, held in moved.items()})
     assert found.mirrored == placement.mirrored
     assert found.pods == pytest.approx(placement.pods, abs=0.3)

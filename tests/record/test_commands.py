@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from jink.benchmarks.recorder.cost import compare
-from jink.runtime.apps.animat.topics import TICK
+from jink.runtime.apps.animat.run_log import TICK
 from jink.runtime.cli.main import main
 from jink.runtime.record.part import ENDING
 from jink.runtime.record.recorder import Recorder

@@ -1,7 +1,7 @@
 """The spiking network, a step at a time, with every synapse's state written out."""
 
 import numpy as np
-from jink.kernels.animat.network import DEPRESSION_RATIO, STDP_MS, STEP_MS
+from jink.kernels.spiking.network import DEPRESSION_RATIO, STDP_MS, STEP_MS
 
 
 def simulate(wiring, dice, pulses):
@@ -28,7 +28,7 @@ def simulate(wiring, dice, pulses):
 
         for n in np.flatnonzero((delay <= step) & history[np.maximum(step - delay, 0), source]):
             cell, since_ms = cells[source[n]], now_ms - arrived_ms[n]
-            use[n] *= np.exp(-since_ms / cell["fading_ms"])
+            use[n] *= np.exp(-since_ms / cell["facilitation_ms"])
             use[n] += cell["base_use"] * (1 - use[n])
             ready[n] = 1 - (1 - ready[n]) * np.exp(-since_ms / cell["recovery_ms"])
             current[target[n]] += links["strength"][n] * weight[n] * use[n] * ready[n]

@@ -5,7 +5,7 @@ from typing import Any, Dict, Iterator, Tuple
 
 import click
 
-from ....runtime.apps.biomotion.cli.options import FILE, Number
+from ....runtime.apps.biomotion.cli import FILE, Number
 from ....runtime.cli.options import emit_json, json_option
 from ....runtime.errors import InputError
 
@@ -57,7 +57,7 @@ def _rows(
 ) -> Iterator[Dict[str, Any]]:
     from tqdm import tqdm
 
-    from ....runtime.apps.biomotion.actions import experiment_on, read_actions
+    from ....runtime.apps.biomotion.sources import experiment_on, read_actions
     from ...biomotion import score, table
 
     learnt = read_actions(takes)

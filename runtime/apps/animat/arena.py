@@ -5,11 +5,11 @@ from typing import Dict, List, Mapping, Optional, Tuple
 
 import numpy as np
 
-from ..emg.emulators.firmware import DEG_S_PER_POWER
+from ..emg.emulators.nxt import DEG_S_PER_POWER
 from ..emg.nxt.telegrams import MOTORS
 from ..emg.settings import CarSettings
-from .body import Odometer, Pose
 from .brain import TICK_S
+from .controller import Odometer, PlanarPose
 
 HALF_SIDE_M = 1.5
 FOOD, FOOD_RADIUS_M = 8, 0.04
@@ -27,7 +27,7 @@ class Arena:
     """The crocodile starts in the middle, and goes where its motors take it."""
 
     def __init__(self, seed: int, car: CarSettings, jaws_deg: int) -> None:
-        self.pose, self.touched = Pose(), False
+        self.pose, self.touched = PlanarPose(), False
         self.food = _scatter(seed)
         self.eaten: List[Point] = []
         self._odometer, self._jaws, self._jaws_deg = Odometer(car), car.third, jaws_deg
@@ -70,7 +70,9 @@ class Arena:
                 x_m, y_m = food_x + stretch * (x_m - food_x), food_y + stretch * (y_m - food_y)
         limit_m = HALF_SIDE_M - radius_m
         x_m, y_m = (min(max(each, -limit_m), limit_m) for each in (x_m, y_m))
-        self.pose = Pose(*Pose(x_m, y_m, self.pose.heading_rad).ahead(-ahead_m), self.pose.heading_rad)
+        self.pose = PlanarPose(
+            *PlanarPose(x_m, y_m, self.pose.heading_rad).ahead(-ahead_m), self.pose.heading_rad
+        )
         return (x_m, y_m) != before
 
 

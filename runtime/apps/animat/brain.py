@@ -1,22 +1,49 @@
-"""Senses in, muscles out, and nothing but spikes between. No I/O and no clock."""
+"""The generator of square pulses, whose rate the sonar sets."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
+from ....kernels.spiking.network import STEP_MS
 from .circuit import GAPE_MS, SURE, Role, wire_brain
-from .network import Network
-from .stimulus import TOP_HZ, Generator, rate_hz
-from .wiring import Spikes
+from .network import Spikes, SpikingNetwork
+
+PULSE_MS = 3.0
+MAX_STIMULUS_HZ = 10.0
+NEAR_M, RANGE_M = 0.2, 1.0
+_PERIOD_S_PER_M = 0.25
+
+
+def rate_hz(distance_m: float) -> float:
+    """The top rate up to `NEAR_M`, 8 Hz at 0.3 m, 3.3 Hz at `RANGE_M`, and none beyond."""
+    if distance_m > RANGE_M:
+        return 0.0
+    return 1 / (1 / MAX_STIMULUS_HZ + _PERIOD_S_PER_M * max(distance_m - NEAR_M, 0))
+
+
+class PulseGenerator:
+    def __init__(self) -> None:
+        self._since = 2**40  # steps since the last pulse began
+
+    def pulses(self, duration_ms: float, hz: float) -> np.ndarray:
+        """Whether a pulse is on, for each step of the next `duration_ms`."""
+        since = self._since + np.arange(1, round(duration_ms / STEP_MS) + 1)
+        if hz:
+            period = round(1000 / hz / STEP_MS)
+            first = max(period - self._since - 1, 0)  # a pulse that the new rate makes overdue comes at once
+            since[first:] = np.arange(len(since[first:])) % period
+        self._since = int(since[-1])
+        return since < PULSE_MS / STEP_MS
+
 
 TICK_S = 0.05
-LESSON_S = 300.0
+TRAINING_S = 300.0
 _TWITCH, _RELAX_S = 0.5, 0.25  # a spike takes up this share of a muscle's slack, which then returns
 _WHEEL_MUSCLES = [Role.LEFT_AHEAD, Role.RIGHT_AHEAD, Role.LEFT_BACK, Role.RIGHT_BACK]
 
 
-class Action(NamedTuple):
+class BrainOutput(NamedTuple):
     left: float  # -1 to 1
     right: float
     jaws: int  # 1 opening, -1 shutting, 0 slack
@@ -27,8 +54,8 @@ class Action(NamedTuple):
 
 class Brain:
     def __init__(self, seed: int) -> None:
-        self.network = Network(wire_brain(seed), seed)
-        self._generator = Generator()
+        self.network = SpikingNetwork(wire_brain(seed), seed)
+        self._generator = PulseGenerator()
         self._tension = np.zeros(len(_WHEEL_MUSCLES))
         self._jaws, self._jaws_slack_ms = 0, 0.0
 
@@ -37,11 +64,11 @@ class Brain:
 
     def learn(self) -> None:
         """Five minutes with food before its nose, then a rest in which the reflexes die down."""
-        for _ in range(round(LESSON_S / 10)):
-            self.stimulate(10.0, TOP_HZ)
+        for _ in range(round(TRAINING_S / 10)):
+            self.stimulate(10.0, MAX_STIMULUS_HZ)
         self.stimulate(5.0, 0.0)
 
-    def tick(self, distance_m: float, touched: bool) -> Action:
+    def tick(self, distance_m: float, touched: bool) -> BrainOutput:
         """Lives for `TICK_S`. Infinity is no echo."""
         if touched:
             self.network.excite(Role.TOUCH, SURE)
@@ -58,4 +85,4 @@ class Brain:
             self._jaws, self._jaws_slack_ms = -1 if bites else 1, now_ms + GAPE_MS
         elif now_ms > self._jaws_slack_ms:  # so that jaws that hold something do not strain for ever
             self._jaws = 0
-        return Action(left, right, self._jaws, bites, hz, spikes)
+        return BrainOutput(left, right, self._jaws, bites, hz, spikes)

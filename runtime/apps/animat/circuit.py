@@ -1,18 +1,62 @@
-"""The neurons between the culture and the motors: two filters in series, and the reflexes."""
+"""NeuroNet: a dish of neurons that bursts by itself, and can learn to follow a stimulus."""
 
 from enum import IntEnum, auto
 from typing import Iterable, List
 
 import numpy as np
 
-from . import culture
-from .wiring import CELL, SYNAPSE, Cell, Synapse, Wiring
+from ....kernels.spiking.neurons import FAST_SPIKING
+from .network import CELL, SYNAPSE, Cell, Synapse, Wiring
+
+EXCITATORY, INHIBITORY = 400, 100
+CULTURE_SIZE = EXCITATORY + INHIBITORY
+INPUTS = 30
+SIDE_MM, REACH_MM = 1.2, 0.12  # of the dish, and the deviation of the Gaussian by which inputs are chosen
+SPEED_MM_MS = 0.028
+STRENGTH, FIRST_WEIGHT, LEARNING_RATE = 10.0, 0.46, 0.004
+# Neurons are numbered by their distance from the electrode, the excitatory ones first.
+STIMULATED = range(30)
+READOUT_BAND = range(285, 335)  # where a learned wave arrives 60 ms after a pulse
+
+_COLUMNS, _ROWS = 25, 20
+_ELECTRODE_MM = (0.0, SIDE_MM / 2)
+_PULSE_CURRENT = 40.0
+_EXCITATORY_CELL = Cell(noise=6.9, decay_ms=5.0, base_use=0.5, recovery_ms=150.0, facilitation_ms=50.0)
+_INHIBITORY_CELL = _EXCITATORY_CELL._replace(a=float(FAST_SPIKING[0]), d=float(FAST_SPIKING[3]), noise=0.0)
+
+
+def places_mm(seed: int) -> np.ndarray:
+    """One neuron somewhere in each cell of a grid, so that no hole stops a wave. Every fifth inhibits."""
+    grid = np.mgrid[:_COLUMNS, :_ROWS].reshape(2, CULTURE_SIZE).T
+    places = (grid + np.random.default_rng([seed, 0]).random((CULTURE_SIZE, 2))) / (_COLUMNS, _ROWS) * SIDE_MM
+    inhibits = (grid[:, 0] + 2 * grid[:, 1]) % 5 == 0
+    return places[np.lexsort((np.linalg.norm(places - _ELECTRODE_MM, axis=1), inhibits))]
+
+
+def grow_culture(seed: int) -> Wiring:
+    cells = np.array([_EXCITATORY_CELL] * EXCITATORY + [_INHIBITORY_CELL] * INHIBITORY, CELL)
+    cells["pulse"][STIMULATED] = _PULSE_CURRENT
+
+    places = places_mm(seed)
+    apart_mm = np.linalg.norm(places[:, None] - places, axis=2)
+    # The largest of log-probabilities plus Gumbel noise are a draw without replacement.
+    odds = np.random.default_rng([seed, 1]).gumbel(size=apart_mm.shape) - (apart_mm / REACH_MM) ** 2 / 2
+    np.fill_diagonal(odds, -np.inf)
+    sources = np.sort(np.argpartition(-odds, INPUTS, axis=1)[:, :INPUTS]).ravel()
+    targets = np.repeat(np.arange(CULTURE_SIZE), INPUTS)
+
+    synapses = np.zeros(len(sources), SYNAPSE)
+    synapses["source"], synapses["target"], synapses["weight"] = sources, targets, FIRST_WEIGHT
+    synapses["delay_ms"] = apart_mm[sources, targets] / SPEED_MM_MS
+    synapses["strength"] = np.where(sources < EXCITATORY, STRENGTH, -STRENGTH)
+    synapses["learning_rate"] = LEARNING_RATE * (np.maximum(sources, targets) < EXCITATORY)
+    return Wiring(cells, synapses)
 
 
 class Role(IntEnum):
     """Each one's number in the network."""
 
-    SENSOR = culture.SIZE  # fires once for each pulse of the stimulus
+    SENSOR = CULTURE_SIZE  # fires once for each pulse of the stimulus
     READOUT = auto()  # fires while a wave crosses the far band
     EARLY_VETO = auto()
     LATE_VETO = auto()
@@ -42,9 +86,9 @@ _MOTONEURON = Cell(a=0.05, b=0.0, d=30.0, decay_ms=40.0)
 _CELLS = {
     Role.SENSOR: _RELAY._replace(d=60.0, pulse=60.0),
     Role.READOUT: _RELAY._replace(a=0.2, d=20.0, decay_ms=7.0, recovery_ms=2.5),  # no train adds up
-    Role.PHASE_FILTER: _RELAY._replace(a=0.06, base_use=0.05, fading_ms=250.0),
+    Role.PHASE_FILTER: _RELAY._replace(a=0.06, base_use=0.05, facilitation_ms=250.0),
     Role.OPEN_JAWS: _RELAY._replace(a=0.0025, d=80.0),  # slow to recover: a bite takes 0.6 s
-    Role.SHUT_JAWS: _RELAY._replace(base_use=0.05, fading_ms=2000.0),
+    Role.SHUT_JAWS: _RELAY._replace(base_use=0.05, facilitation_ms=2000.0),
     Role.AVERSION: _RELAY._replace(recovery_ms=1500.0),
     Role.TOUCH: _RELAY._replace(recovery_ms=500.0),
     Role.RETREAT: _MOTONEURON._replace(decay_ms=1000.0),
@@ -56,7 +100,7 @@ _CELLS = {
 
 def wire_brain(seed: int) -> Wiring:
     """The culture and the circuit, as one network."""
-    dish = culture.grow_culture(seed)
+    dish = grow_culture(seed)
     cells = np.array([_CELLS.get(role, _RELAY) for role in Role], CELL)
     synapses = np.array([*_phase_filter(), *_frequency_filter(), *_jaws(), *_wheels()], SYNAPSE)
     return Wiring(np.append(dish.cells, cells), np.append(dish.synapses, synapses))
@@ -68,7 +112,7 @@ def _phase_filter() -> List[Synapse]:
     Each delay is its lag after the pulse, less the time that the neurons on the way take to fire.
     """
     return [
-        *_from_each(culture.FAR_BAND, Role.READOUT, 8.0),
+        *_from_each(READOUT_BAND, Role.READOUT, 8.0),
         Synapse(Role.READOUT, Role.PHASE_FILTER, 18.0),
         *_terminals(Role.SENSOR, range(20, 118), 6.5),
         Synapse(Role.SENSOR, Role.EARLY_VETO, SURE),
@@ -120,4 +164,4 @@ def _terminals(source: Role, delays_ms: range, strength: float) -> List[Synapse]
 def _release(source: Role, period_ms: float) -> float:
     """What a facilitating synapse comes to release in an endless train."""
     cell = _CELLS[source]
-    return cell.base_use / (1 - (1 - cell.base_use) * np.exp(-period_ms / cell.fading_ms))
+    return cell.base_use / (1 - (1 - cell.base_use) * np.exp(-period_ms / cell.facilitation_ms))

@@ -19,8 +19,8 @@ from ...settings import REFLEX_SECTIONS, Settings
 if TYPE_CHECKING:
     from ..emg.nxt.brick import Brick
     from .arena import Arena
-    from .life import Moment
-    from .trail import Trail
+    from .controller import AnimatTick
+    from .run_log import Trail
 
 SIM_S, LONGEST_S = 120, 86_400
 
@@ -71,14 +71,14 @@ def command(
     picture = PictureFile(output, "animat")
     seconds, clocked = seconds or (SIM_S if sim else None), real_time or not sim
 
+    from ...common.ending import stop_on_signals
     from ...record.recorder import Recorder
-    from ..emg.signals import stop_on_signals
-    from . import runs, topics
+    from . import controller as runs
+    from . import run_log as topics
     from .arena import Arena, SimulatedRobot
-    from .body import Robot
     from .brain import TICK_S, Brain
-    from .life import Animat
-    from .trail import Trail
+    from .controller import Animat, Robot
+    from .run_log import Trail
 
     arena = Arena(seed, settings.bridge.car, settings.animat.jaws_deg) if sim else None
     keeping = msgspec.structs.replace(settings.record, folder=None) if sim else settings.record
@@ -103,7 +103,7 @@ def command(
             if stop:
                 break
 
-    from .picture import draw_run
+    from .run_log import draw_run
 
     picture.save(draw_run(trail, arena))
     _sum_up(trail, arena, output, as_json)
@@ -111,7 +111,7 @@ def command(
 
 def _brick(stack: ExitStack, settings: Settings, arena: "Optional[Arena]") -> "Brick":
     from ..emg.nxt.brick import Brick
-    from .runs import BrickInArena
+    from .controller import BrickInArena
 
     nxt = settings.bridge.nxt
     if arena:
@@ -124,7 +124,7 @@ def _brick(stack: ExitStack, settings: Settings, arena: "Optional[Arena]") -> "B
     return brick
 
 
-def _told(moments: "Iterator[Moment]", arena: "Optional[Arena]", as_json: bool) -> "Iterator[Moment]":
+def _told(moments: "Iterator[AnimatTick]", arena: "Optional[Arena]", as_json: bool) -> "Iterator[AnimatTick]":
     """Passes them on, and prints what happens."""
 
     def say(event: str, text: str, **more: Any) -> None:

@@ -6,15 +6,14 @@ from typing import Iterator
 import cv2
 import numpy as np
 
-from ....models.biomotion.experiment import Result
-from ....models.biomotion.psychometric import ANGLES_DEG
+from ....models.biomotion.experiment import ANGLES_DEG, ExperimentResult
 
 WIDTH, HEIGHT = 640, 480
 _GREEN, _GREY = "#0b8a5c", "#8a94a0"
 _FRACTION_BITS = 4
 
 
-def plot_curve(result: Result, title: str) -> np.ndarray:
+def plot_curve(result: ExperimentResult, title: str) -> np.ndarray:
     """In BGR."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure

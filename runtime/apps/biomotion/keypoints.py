@@ -10,7 +10,7 @@ from typing import DefaultDict, Dict, Iterator, List, NamedTuple, Optional, Tupl
 import numpy as np
 
 from ....models.biomotion.takes import LIGHTS
-from ....models.biomotion.watching import Lights
+from ....models.biomotion.watching import PointLights
 from ...common.sheets import Sheet
 from ...errors import InputError
 
@@ -33,7 +33,7 @@ class _Layout(NamedTuple):
     label: Optional[int]  # the column that names each row's one point
 
 
-def read_keypoints(path: Path, fps: Optional[float]) -> Lights:
+def read_keypoints(path: Path, fps: Optional[float]) -> PointLights:
     sheet = Sheet(path, LIMIT_MB, _layout, _EXAMPLE)
     if sheet.layout.unit_s is None and fps is None:
         raise InputError(f"{path}: there is no column `t` of seconds; add one, or give the rate with --fps")
@@ -52,7 +52,7 @@ def read_keypoints(path: Path, fps: Optional[float]) -> Lights:
     if not _stands(points[whole, :, 1], names):
         raise InputError(f"{path}: the figure does not stand along y; name the vertical y, and across it x")
     points[..., 1] *= _upward(points[whole, :, 1], names)
-    return Lights(times_s, points - np.nanmean(points, axis=(0, 1)))
+    return PointLights(times_s, points - np.nanmean(points, axis=(0, 1)))
 
 
 def _layout(names: List[str]) -> Optional[_Layout]:

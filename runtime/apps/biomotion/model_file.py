@@ -7,8 +7,7 @@ from typing import Dict, Literal
 import msgspec
 import numpy as np
 
-from ....models.biomotion.classifier import Classifier
-from ....models.biomotion.display import DETECTORS
+from ....models.biomotion.observer import DETECTORS, ActionClassifier
 from ....models.biomotion.takes import FRAMES
 from ...common.files import read_bytes
 from ...common.outputs import drafting
@@ -16,6 +15,8 @@ from ...errors import InputError
 
 FORMAT, VERSION = "jink biomotion model", 1
 _LIMIT_MB = 4
+# The file's name for each array of an ActionClassifier, in the order of its fields.
+_ARRAYS = "moment_weights", "moment_biases", "angle_weights", "angle_biases", "carries", "errors_deg"
 
 
 class _Header(msgspec.Struct):
@@ -32,14 +33,14 @@ class _File(msgspec.Struct):
     crc32: int  # of the arrays, in their order
 
 
-def save_model(classifier: Classifier, path: Path) -> None:
-    arrays = {name: getattr(classifier, name).astype("<f4").tobytes() for name in Classifier._fields[1:]}
+def save_model(classifier: ActionClassifier, path: Path) -> None:
+    arrays = {name: array.astype("<f4").tobytes() for name, array in zip(_ARRAYS, classifier[1:])}
     stored = {"format": FORMAT, "version": VERSION, "limb": classifier.limb, "rotation": classifier.rotation}
     with drafting(path) as draft:
         draft.write_bytes(msgspec.json.encode({**stored, "arrays": arrays, "crc32": _crc32(arrays)}) + b"\n")
 
 
-def load_model(path: Path) -> Classifier:
+def load_model(path: Path) -> ActionClassifier:
     data = read_bytes(path, _LIMIT_MB)
     header = _header(data)
     if header.format != FORMAT:
@@ -52,17 +53,17 @@ def load_model(path: Path) -> Classifier:
             np.frombuffer(stored.arrays[name], "<f4")
             .reshape((DETECTORS[stored.rotation], FRAMES) if name.endswith("weights") else (FRAMES,))
             .astype(np.float32)
-            for name in Classifier._fields[1:]
+            for name in _ARRAYS
         ]
         if stored.crc32 == _crc32(stored.arrays):
-            return Classifier(stored.limb, *arrays)
+            return ActionClassifier(stored.limb, *arrays)
     except (msgspec.DecodeError, ValueError, KeyError, RecursionError):
         pass
     raise InputError(f"{path}: the model is damaged; train it again")
 
 
 def _crc32(arrays: Dict[str, bytes]) -> int:
-    return zlib.crc32(b"".join(arrays[name] for name in Classifier._fields[1:]))
+    return zlib.crc32(b"".join(arrays[name] for name in _ARRAYS))
 
 
 def _header(data: bytes) -> _Header:

@@ -7,27 +7,27 @@ from .myo import protocol
 from .myo.dongle import Dongle
 from .nxt import telegrams
 from .nxt.bluetooth import paired_bricks
-from .nxt.link import Link
+from .nxt.connection import NxtConnection
 from .port import DeviceError
 from .settings import BridgeSettings, NxtSettings, tidy_address
 
 BLUETOOTH = "bluetooth"  # the port of a brick that is reached by its address
 
 
-class Device(NamedTuple):
+class FoundDevice(NamedTuple):
     kind: str  # myo or nxt, as in the settings
     address: str
     port: str
     detail: str
 
 
-def find_devices(settings: BridgeSettings) -> Tuple[List[Device], List[DeviceError]]:
+def find_devices(settings: BridgeSettings) -> Tuple[List[FoundDevice], List[DeviceError]]:
     """The bracelets, nearest first, then the paired bricks; and what stood in the way."""
     devices, problems = [], []
     try:
         with contextlib.closing(Dongle(settings.myo.port)) as dongle:
             for address, signal_dbm in dongle.scan().items():
-                devices.append(Device("myo", address, dongle.port.name, f"signal {signal_dbm} dBm"))
+                devices.append(FoundDevice("myo", address, dongle.port.name, f"signal {signal_dbm} dBm"))
         if not devices:
             raise DeviceError("absent", "no bracelet is in range; move yours to wake it, and charge it")
     except DeviceError as error:
@@ -59,22 +59,22 @@ def _bricks_to_try(
     return [(None, address) for address in addresses]
 
 
-def describe_brick(port: Optional[str], address: Optional[str]) -> Tuple[Device, float]:
+def describe_brick(port: Optional[str], address: Optional[str]) -> Tuple[FoundDevice, float]:
     """And its battery's volts. No motor is commanded."""
-    link = Link(port, address)
+    link = NxtConnection(port, address)
     with contextlib.closing(link.port):
         _, (millivolts,) = link.ask(telegrams.BATTERY)
     volts = millivolts / 1000
-    return Device("nxt", link.address, port or BLUETOOTH, f"{link.name}, {volts:.1f} V"), volts
+    return FoundDevice("nxt", link.address, port or BLUETOOTH, f"{link.name}, {volts:.1f} V"), volts
 
 
-def identify(device: Device) -> None:
+def identify(device: FoundDevice) -> None:
     """A bracelet buzzes, and a brick beeps."""
     if device.kind == "myo":
         with contextlib.closing(Dongle(device.port)) as dongle:
             dongle.connect(device.address)
             dongle.write(protocol.COMMAND, protocol.BUZZ)
     else:
-        link = Link(None if device.port == BLUETOOTH else device.port, device.address)
+        link = NxtConnection(None if device.port == BLUETOOTH else device.port, device.address)
         with contextlib.closing(link.port):
             link.ask(telegrams.PLAY_TONE, telegrams.BEEP)

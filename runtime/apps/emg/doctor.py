@@ -45,7 +45,7 @@ def _brick(settings: BridgeSettings) -> Finding:
 
 
 def _model(settings: BridgeSettings) -> Finding:
-    from .files.model_file import load_to_drive
+    from .model_file import load_to_drive
 
     if settings.model is None:
         return fail(

@@ -22,7 +22,7 @@ class DeviceError(InputError):
         self.kind = kind
 
 
-class Port:
+class DevicePort:
     """Reads and writes an open, non-blocking `channel`. `if_absent` says what to do if it is lost."""
 
     def __init__(self, channel: Any, name: str, if_absent: str) -> None:
@@ -63,10 +63,10 @@ class Port:
         return DeviceError("absent", f"{self.name}: the connection was lost; {self._if_absent}")
 
 
-def open_serial(path: str, if_absent: str) -> Port:
+def open_serial(path: str, if_absent: str) -> DevicePort:
     """Opens a serial port for this process alone."""
     try:
-        return Port(serial.Serial(path, _BAUD, timeout=0, exclusive=True), path, if_absent)
+        return DevicePort(serial.Serial(path, _BAUD, timeout=0, exclusive=True), path, if_absent)
     except (OSError, ValueError, termios.error) as error:
         number = getattr(error, "errno", None)
     if number in (errno.EACCES, errno.EPERM):

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...record.recorder import Recorder
 from ...record.topics import Topic
-from .driving import State, Tick
+from .driving import DriveState, DriveTick
 from .settings import BridgeSettings
 
 
@@ -16,19 +16,19 @@ class Samples(NamedTuple):
     counts: np.ndarray
 
 
-class Setup(NamedTuple):
+class DriveSetup(NamedTuple):
     settings: str  # the bridge's, as JSON
 
 
 SAMPLES = Topic.of("/emg/samples", Samples)
-STATE = Topic.of("/emg/state", State, standing=True)
-SETUP = Topic.of("/emg/setup", Setup, standing=True)
+STATE = Topic.of("/emg/state", DriveState, "jink.State", standing=True)
+SETUP = Topic.of("/emg/setup", DriveSetup, "jink.Setup", standing=True)
 ALL = SAMPLES, STATE, SETUP
 
 
-def recorded(ticks: Iterable[Tick], recorder: Recorder, settings: BridgeSettings) -> Iterator[Tick]:
+def recorded(ticks: Iterable[DriveTick], recorder: Recorder, settings: BridgeSettings) -> Iterator[DriveTick]:
     """Passes each on once it is written."""
-    recorder.write(SETUP, 0.0, Setup(msgspec.json.encode(settings).decode()))
+    recorder.write(SETUP, 0.0, DriveSetup(msgspec.json.encode(settings).decode()))
     state = None
     for tick in ticks:
         if tick.burst.packets:

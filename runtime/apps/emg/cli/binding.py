@@ -107,6 +107,6 @@ def bind(
 def _reachable(stack: ExitStack, settings: BridgeSettings, sim: bool) -> BridgeSettings:
     if not sim:
         return settings
-    from ..emulators.classroom import Classroom
+    from ..emulators.simulation import EmulatedDevices
 
-    return stack.enter_context(Classroom(settings)).settings
+    return stack.enter_context(EmulatedDevices(settings)).settings

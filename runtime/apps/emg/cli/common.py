@@ -1,6 +1,8 @@
 """What the `emg` commands share."""
 
 import shlex
+import shutil
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Optional, Sequence
 
@@ -52,7 +54,7 @@ def gestures_of(settings: BridgeSettings) -> Sequence[str]:
 def simulated_arm(settings: BridgeSettings, play: Sequence[Path], seed: int = 0) -> "Repetitions":
     """The gestures in the files to play, or else made-up ones for the settings' commands."""
     from .....models.gestures.takes import repetitions_in
-    from ..emulators.arm import synthetic_arm
+    from ..emulators.simulation import synthetic_arm
     from ..files.reading import read_all
 
     arm = repetitions_in(read_all(play)) if play else synthetic_arm(gestures_of(settings), seed)
@@ -65,3 +67,40 @@ def say_next(*words: Any, config: Optional[Path], assignments: Sequence[str], si
     again = ["--sim"] * sim + ["--config", config] * bool(config)
     again += [word for assignment in assignments for word in ("--set", assignment)]
     click.echo("\nNext: jink emg " + shlex.join(map(str, [*words, *again])))
+
+
+if TYPE_CHECKING:
+    import numpy as np
+
+_BLOCKS = " ▁▂▃▄▅▆▇█"
+
+
+def level_bars(counts: "np.ndarray") -> str:
+    """A bar for each channel; each step up is twice the signal."""
+    if not len(counts):
+        return "|        |"
+    blocks = _BLOCKS if (sys.stdout.encoding or "").lower().startswith("utf") else " .:-=+*#@"
+    peaks = [max(map(abs, channel)) for channel in counts.T.tolist()]
+    return "|" + "".join(blocks[int(peak).bit_length()] for peak in peaks) + "|"
+
+
+class LiveLine:
+    """A last line that is redrawn in place. It is drawn only on a terminal."""
+
+    def __init__(self) -> None:
+        self.shown = sys.stdout.isatty()
+        self._clear = "\r\x1b[K" * self.shown
+
+    def draw(self, text: str) -> None:
+        if self.shown:
+            sys.stdout.write(self._clear + text[: shutil.get_terminal_size().columns - 1])
+            sys.stdout.flush()
+
+    def say(self, text: str) -> None:
+        """A line that stays."""
+        click.echo(self._clear + text)
+
+    def warn(self, text: str) -> None:
+        """A line that stays, on standard error."""
+        click.echo(self._clear, nl=False)
+        click.echo(text, err=True)

@@ -15,20 +15,21 @@ from ..settings import BridgeSettings
 from .common import (
     FILE,
     MOVED,
+    LiveLine,
     check_sim_only,
+    level_bars,
     model_option,
     model_path,
     play_option,
     simulated_arm,
     usual_options,
 )
-from .terminal import LiveLine, level_bars
 
 if TYPE_CHECKING:
-    from .....models.gestures.model import Model
+    from .....models.gestures.model import GestureModel
     from ....service.notifier import Notifier
-    from ..driving import State, Tick
-    from ..emulators.classroom import Classroom
+    from ..driving import DriveState, DriveTick
+    from ..emulators.simulation import EmulatedDevices
     from ..myo.bracelet import Bracelet
     from ..nxt.brick import Brick
 
@@ -62,12 +63,12 @@ def drive(
     settings = settings_without(spare, config, assignments, {"bridge.model": model})
 
     from .....models.gestures.decoder import Decoder
+    from ....common.ending import stop_on_signals
     from ....record.recorder import Recorder
     from ....service.notifier import Notifier
     from .. import driving, topics
     from ..myo.bracelet import Bracelet
     from ..nxt.brick import Brick
-    from ..signals import stop_on_signals
 
     loaded = _model(settings.bridge, sim, play)
     decoder = Decoder(loaded)
@@ -100,20 +101,19 @@ def drive(
             click.echo(f"The emulated motors stand at {turns} degrees.")
 
 
-def _classroom(bridge: BridgeSettings, model: "Model", play: Tuple[Path, ...]) -> "Classroom":
+def _classroom(bridge: BridgeSettings, model: "GestureModel", play: Tuple[Path, ...]) -> "EmulatedDevices":
     import numpy as np
 
-    from ..emulators.arm import perform, tour
-    from ..emulators.classroom import Classroom
+    from ..emulators.simulation import EmulatedDevices, demo_cues, perform
     from ..files.reading import read_all
 
-    takes = read_all(play) if play else [perform(model.examples, tour(model.gestures))]
-    return Classroom(bridge, np.concatenate([take.counts for take in takes]))
+    takes = read_all(play) if play else [perform(model.examples, demo_cues(model.gestures))]
+    return EmulatedDevices(bridge, np.concatenate([take.counts for take in takes]))
 
 
-def _model(bridge: BridgeSettings, sim: bool, play: Tuple[Path, ...]) -> "Model":
+def _model(bridge: BridgeSettings, sim: bool, play: Tuple[Path, ...]) -> "GestureModel":
     from .....models.gestures.training import train
-    from ..files.model_file import check_can_drive, load_to_drive
+    from ..model_file import check_can_drive, load_to_drive
 
     if bridge.model or not sim:
         return load_to_drive(model_path(bridge), bridge.commands)
@@ -126,7 +126,7 @@ def _model(bridge: BridgeSettings, sim: bool, play: Tuple[Path, ...]) -> "Model"
     return model
 
 
-def _doing(state: "State") -> str:
+def _doing(state: "DriveState") -> str:
     if state.problem:
         return f"stopped: {state.problem}"
     if not state.unlocked:
@@ -140,10 +140,10 @@ class _Dashboard:
     def __init__(self, bracelet: "Bracelet", brick: "Brick", notifier: "Notifier", as_json: bool) -> None:
         self.line = LiveLine()
         self._bracelet, self._brick, self._notifier, self._as_json = bracelet, brick, notifier, as_json
-        self._state: Optional[State] = None
+        self._state: Optional[DriveState] = None
         self._said, self._drawn_s, self._warned = "", -math.inf, False
 
-    def show(self, tick: "Tick") -> None:
+    def show(self, tick: "DriveTick") -> None:
         self._notifier.alive()
         if tick.state != self._state:
             self._state = tick.state
@@ -155,7 +155,7 @@ class _Dashboard:
             self._drawn_s = tick.time_s
             self._draw(tick)
 
-    def _tell(self, tick: "Tick") -> None:
+    def _tell(self, tick: "DriveTick") -> None:
         doing = _doing(tick.state)
         self._notifier.status(doing)
         if self._as_json:
@@ -164,7 +164,7 @@ class _Dashboard:
             self.line.say(f"{tick.time_s:7.2f} s  {doing}")
         self._said = doing
 
-    def _draw(self, tick: "Tick") -> None:
+    def _draw(self, tick: "DriveTick") -> None:
         state, bracelet, brick = tick.state, self._bracelet, self._brick
         guess = "no signal" if state.label is None else state.label + "?" * (not state.confident)
         health = [

@@ -13,8 +13,10 @@ from ....settings import load_settings
 from ..settings import BridgeSettings
 from .common import (
     FILE,
+    LiveLine,
     check_sim_only,
     gestures_of,
+    level_bars,
     model_option,
     model_path,
     play_option,
@@ -22,11 +24,10 @@ from .common import (
     simulated_arm,
     usual_options,
 )
-from .terminal import LiveLine, level_bars
 
 if TYPE_CHECKING:
     from .....models.gestures.takes import Repetitions
-    from ..files.cues import Cue
+    from ..cues import GestureCue
 
 _BAR = 20
 _speed_option = click.option(
@@ -53,7 +54,7 @@ def record(
     as_json: bool,
 ) -> None:
     """Record your gestures on cue, in about two minutes. What is recorded survives an interrupt."""
-    from ..files.cues import calibration
+    from ..cues import calibration
 
     check_sim_only(sim, play=play, speed=speed)
     settings = load_settings(config, assignments).bridge
@@ -97,14 +98,14 @@ def recalibrate(
 
     from .....models.gestures import recalibration
     from .....models.gestures.takes import repetitions_in
-    from ..files import cues
-    from ..files.model_file import check_destination, load_model, save_model
+    from .. import cues
     from ..files.reading import read_all
+    from ..model_file import check_destination, load_model, save_model
 
     old = load_model(model_path(settings))
     check_destination(output)
     if not files:
-        turned = recalibration.Placement(1.0, False).applied
+        turned = recalibration.Placement(1.0, False).apply
         arm = {name: list(map(turned, held)) for name, held in old.examples.items()} if sim else None
         files = (output.with_name(output.stem + time.strftime("-%Y%m%d-%H%M%S.csv")),)
         _session(settings, cues.recalibration(old.gestures), files[0], arm, speed, as_json)
@@ -123,7 +124,7 @@ def recalibrate(
 
 def _session(
     settings: BridgeSettings,
-    cues: Sequence["Cue"],
+    cues: Sequence["GestureCue"],
     output: Path,
     arm: Optional["Repetitions"],
     speed: Optional[int],
@@ -131,12 +132,11 @@ def _session(
 ) -> None:
     """Records the cues into `output`; with an `arm`, from the emulator."""
     from .....models.gestures.takes import RATE_HZ
-    from ..emulators.arm import perform
-    from ..emulators.classroom import Classroom
-    from ..files.guide import guide
+    from ....common.ending import stop_on_signals
+    from ..cues import guide
+    from ..emulators.simulation import EmulatedDevices, perform
     from ..files.writing import EmgWriter
     from ..myo.bracelet import Bracelet
-    from ..signals import stop_on_signals
 
     writer, line = EmgWriter(output, [cue.gesture for cue in cues]), LiveLine()
     say = (lambda text: click.echo(text, err=True)) if as_json else line.say
@@ -144,7 +144,7 @@ def _session(
         stop = stack.enter_context(stop_on_signals())
         if arm:
             settings = stack.enter_context(
-                Classroom(settings, perform(arm, cues).counts, speed or 1)
+                EmulatedDevices(settings, perform(arm, cues).counts, speed or 1)
             ).settings
         bracelet = stack.enter_context(Bracelet(settings.myo))
         bracelet.buzz()

@@ -47,8 +47,8 @@ def train(
     from .....models.gestures import training
     from .....models.gestures.takes import REST, repetitions_in
     from .....models.gestures.validation import validate
-    from ..files.model_file import check_destination, save_model
     from ..files.reading import read_all
+    from ..model_file import check_destination, save_model
 
     check_destination(output)
     repetitions = repetitions_in(read_all(files)) if files else simulated_arm(settings, ())
@@ -116,14 +116,14 @@ def classify(
         raise InputError("no recording is named; give a FILE, or --sim")
 
     from .....models.gestures.decoder import Decoder
-    from ..emulators.arm import perform, tour
-    from ..files.model_file import load_model
+    from ..emulators.simulation import demo_cues, perform
     from ..files.reading import read_takes
+    from ..model_file import load_model
 
     loaded = load_model(model_path(settings))
-    takes = read_takes(file) if file else [perform(loaded.examples, tour(loaded.gestures))]
+    takes = read_takes(file) if file else [perform(loaded.examples, demo_cues(loaded.gestures))]
     decoder = Decoder(loaded)
-    timeline = decoder.over(takes)
+    timeline = decoder.decode(takes)
     if decoder.seems_moved:
         click.echo(MOVED, err=True)
     if not len(timeline.times_s):

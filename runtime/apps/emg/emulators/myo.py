@@ -9,13 +9,13 @@ import numpy as np
 from .....models.gestures.takes import RATE_HZ
 from ..myo import protocol
 from ..settings import MyoSettings
-from .terminal import Emulator
+from .pseudo_terminal import Emulator
 
 _ADVERT_PERIOD_S = 0.05
 _OK = b"\0\0"
 
 
-class Band:
+class EmulatedBracelet:
     """One bracelet. It plays `counts` round and round, from the moment that EMG is switched on."""
 
     def __init__(self, counts: np.ndarray, address: str = "C8:00:00:00:00:01", signal_dbm: int = -50) -> None:
@@ -55,10 +55,10 @@ class Band:
 class MyoEmulator(Emulator):
     """`speed` plays faster than life. `to_lose` packets are dropped on the air."""
 
-    def __init__(self, *bands: Band, speed: float = 1.0) -> None:
+    def __init__(self, *bands: EmulatedBracelet, speed: float = 1.0) -> None:
         super().__init__()
         self.bands, self.speed = list(bands), speed
-        self.connected: Optional[Band] = None
+        self.connected: Optional[EmulatedBracelet] = None
         self.to_lose = 0
         self._received = b""
         self._scanning = False
@@ -108,7 +108,7 @@ class MyoEmulator(Emulator):
             elif self.connected.emg_mode:
                 self._stream(self.connected, elapsed_s)
 
-    def _stream(self, band: Band, elapsed_s: float) -> None:
+    def _stream(self, band: EmulatedBracelet, elapsed_s: float) -> None:
         due, self._packets_due = divmod(
             self._packets_due + elapsed_s * self.speed * RATE_HZ / protocol.SAMPLES_A_PACKET, 1
         )
@@ -158,7 +158,7 @@ def _value(handle: int, how: int, value: bytes) -> bytes:
     return protocol.framed(protocol.VALUE, struct.pack("<BHBB", 0, handle, how, len(value)) + value)
 
 
-def _advert(band: Band) -> bytes:
+def _advert(band: EmulatedBracelet) -> bytes:
     data = b"\x02\x01\x06\x11\x06" + protocol.MYO_SERVICE
     raw = protocol.address_bytes(band.address)
     return protocol.framed(

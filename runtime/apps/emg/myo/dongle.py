@@ -8,9 +8,9 @@ from typing import Deque, Dict, List, Optional
 
 from serial.tools.list_ports import comports
 
-from ..port import DeviceError, Port, open_serial
+from ..port import DeviceError, DevicePort, open_serial
 from . import protocol
-from .protocol import Frame
+from .protocol import BgapiFrame
 
 ANSWER_S, CONNECT_S, SCAN_S = 1.0, 3.0, 2.0
 _IF_ABSENT = "plug in the Myo's dongle, or name its port in bridge.myo.port"
@@ -22,9 +22,11 @@ class Dongle:
 
     def __init__(self, path: Optional[str]) -> None:
         self.port = open_serial(path, _IF_ABSENT) if path else _first_free_port()
-        self.parser = protocol.Parser()
+        self.parser = protocol.BgapiParser()
         self._connection = b""
-        self._waiting: Deque[Frame] = deque(maxlen=_MAX_WAITING)  # events come between command and response
+        self._waiting: Deque[BgapiFrame] = deque(
+            maxlen=_MAX_WAITING
+        )  # events come between command and response
         try:
             self._command(protocol.END_PROCEDURE)
             for connection in range(protocol.CONNECTIONS):
@@ -73,7 +75,7 @@ class Dongle:
         self._command(protocol.WRITE, self._connection + number + bytes((len(data),)) + data)
         self._answered(self._await(protocol.COMPLETED, self._connection + b"\0\0" + number, ANSWER_S))
 
-    def frames(self) -> List[Frame]:
+    def frames(self) -> List[BgapiFrame]:
         """All that has come, without waiting."""
         frames = [*self._waiting, *self.parser.feed(self.port.read())]
         self._waiting.clear()
@@ -116,7 +118,7 @@ class Dongle:
         return payload
 
 
-def _first_free_port() -> Port:
+def _first_free_port() -> DevicePort:
     refusal = DeviceError("absent", f"no Myo dongle is on USB; {_IF_ABSENT}")
     for found in sorted(comports()):
         if (found.vid, found.pid) == protocol.USB_ID:

@@ -25,7 +25,7 @@ SUBSCRIBE = b"\x01\x00"  # to a handle + 1
 SIGNED_EMG, NO_EMG = b"\x01\x03\x02\x00\x00", b"\x01\x03\x00\x00\x00"
 NEVER_SLEEP, NORMAL_SLEEP, BUZZ = b"\x09\x01\x01", b"\x09\x01\x00", b"\x03\x01\x02"
 
-Frame = Tuple[bytes, bytes]  # kind and payload
+BgapiFrame = Tuple[bytes, bytes]  # kind and payload
 
 # There is no sync byte and no checksum, so a frame is known by a kind and a length that go together.
 _HEAD = re.compile(
@@ -47,15 +47,15 @@ def address_text(raw: bytes) -> str:
     return tidy_address(raw[::-1].hex())
 
 
-class Parser:
+class BgapiParser:
     """Finds the frames that a dongle sends, however the bytes are cut up and whatever lies between."""
 
     def __init__(self) -> None:
         self.skipped = 0  # runs of bytes that were no known frame
         self._left = b""
 
-    def feed(self, data: bytes) -> List[Frame]:
-        frames: List[Frame] = []
+    def feed(self, data: bytes) -> List[BgapiFrame]:
+        frames: List[BgapiFrame] = []
         data, at = self._left + data, 0
         while True:
             head = _HEAD.search(data, at)

@@ -14,7 +14,7 @@ import subprocess
 import time
 from typing import List
 
-from ..port import DeviceError, Port
+from ..port import DeviceError, DevicePort
 
 CONNECT_S = 10.0  # Linux pages an absent device for about 5 s
 CLOSING_S = 2.0  # a channel that was just closed stays busy until the brick has acknowledged that
@@ -38,13 +38,13 @@ _EXPLANATIONS = {
 }
 
 
-def connect(address: str) -> Port:
+def connect(address: str) -> DevicePort:
     """Opens an RFCOMM connection to the brick with this address, written as 00:16:53:01:02:03."""
     name, deadline_s = f"brick {address}", time.monotonic() + CLOSING_S
     while True:
         try:
             channel = _connected_socket(_AF_BLUETOOTH, _BTPROTO_RFCOMM, _sockaddr_rc(address))
-            return Port(channel, name, _IF_ABSENT)
+            return DevicePort(channel, name, _IF_ABSENT)
         except OSError as error:
             if error.errno != errno.EBUSY or time.monotonic() > deadline_s:
                 unreachable = "absent", f"does not answer ({error.strerror}); {_IF_ABSENT}"

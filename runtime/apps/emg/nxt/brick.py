@@ -9,8 +9,8 @@ from typing import Dict, Iterator, List, Mapping, Optional
 from ..port import DeviceError
 from ..settings import NxtSettings
 from . import sensors, telegrams
-from .leash import Leash
-from .link import Link
+from .connection import NxtConnection
+from .travel_limiter import TravelLimiter
 
 HOLD_S = 0.25  # a command that is not repeated within this time lapses
 RECONNECT_S = 0.5
@@ -39,11 +39,13 @@ class Brick:
         self.touched: Optional[bool] = None
         self._settings, self._patient = settings, patient
         self._sonar_port, self._touch_port = sonar_port, touch_port
-        self._leashes = {name: Leash(port, settings.travel_deg) for port, name in enumerate(telegrams.MOTORS)}
+        self._leashes = {
+            name: TravelLimiter(port, settings.travel_deg) for port, name in enumerate(telegrams.MOTORS)
+        }
         self._powers: Mapping[str, int] = {}
         self._until_deg: Mapping[str, int] = {}
         self._lapses_s = 0.0
-        self._link: Optional[Link] = None
+        self._link: Optional[NxtConnection] = None
         self._lock = threading.RLock()  # never held while waiting
         self._closing = threading.Event()
         self._thread: Optional[threading.Thread] = None
@@ -107,15 +109,15 @@ class Brick:
             except DeviceError as error:  # the leashes no longer mirror the brick: start afresh
                 self._link, self.problem = None, error
 
-    def _connect(self) -> Link:
-        link = Link(self._settings.port, self.address)
+    def _connect(self) -> NxtConnection:
+        link = NxtConnection(self._settings.port, self.address)
         link.while_waiting = self._steer
         with self._lock:
             self.address, self.problem, self._powers, self._link = link.address, None, {}, link
             self._send(b"".join(leash.reset(time.monotonic()) for leash in self._leashes.values()))
         return link
 
-    def _keep_connected(self, link: Optional[Link]) -> None:
+    def _keep_connected(self, link: Optional[NxtConnection]) -> None:
         while True:
             try:
                 link = link or self._connect()
@@ -132,7 +134,7 @@ class Brick:
             if self._closing.wait(RECONNECT_S):
                 return
 
-    def _serve(self, link: Link) -> None:
+    def _serve(self, link: NxtConnection) -> None:
         """Takes turns among the motors and sensors, the longest overdue first."""
         chores = self._chores(link)
         due_s = [0.0] * len(chores)
@@ -147,7 +149,7 @@ class Brick:
                 due_s[turn] = time.monotonic() + delay_s
             self._steer()
 
-    def _chores(self, link: Link) -> List[Iterator[float]]:
+    def _chores(self, link: NxtConnection) -> List[Iterator[float]]:
         chores = [self._watch_motor(link, leash) for leash in self._leashes.values()]
         chores.append(sensors.watch_battery(link, partial(setattr, self, "battery_v")))
         if self._sonar_port:
@@ -158,7 +160,7 @@ class Brick:
             chores.append(sensors.watch_touch(link, self._touch_port - 1, partial(setattr, self, "touched")))
         return chores
 
-    def _watch_motor(self, link: Link, leash: Leash) -> Iterator[float]:
+    def _watch_motor(self, link: NxtConnection, leash: TravelLimiter) -> Iterator[float]:
         read_s, was_moving = 0.0, False
         while True:
             if (
@@ -178,7 +180,7 @@ class Brick:
             yield MOVING_PERIOD_S - time.monotonic() % MOVING_PERIOD_S  # all three on one wake
 
 
-def _release(link: Link) -> None:
+def _release(link: NxtConnection) -> None:
     """Brakes, then coasts. It is worth trying on a link that seems dead, which may still carry one way."""
     with contextlib.suppress(Exception):
         link.port.write(telegrams.brake(telegrams.ALL_MOTORS))

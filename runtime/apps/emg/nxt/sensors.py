@@ -4,7 +4,7 @@ import math
 from typing import Callable, Iterator, Optional
 
 from . import telegrams
-from .link import Link
+from .connection import NxtConnection
 
 SONAR_START_S = 0.1  # before which the bus refuses
 SONAR_PAUSE_S = 0.01
@@ -14,7 +14,7 @@ TOUCH_PERIOD_S = 0.05
 BATTERY_PERIOD_S = 30.0
 
 
-def watch_sonar(link: Link, port: int, report: Callable[[Optional[float]], None]) -> Iterator[float]:
+def watch_sonar(link: NxtConnection, port: int, report: Callable[[Optional[float]], None]) -> Iterator[float]:
     """Reports metres, infinity for no echo, or None when the sensor does not answer."""
     query = bytes((port, 2, 1, telegrams.SONAR_DEVICE, telegrams.SONAR_DISTANCE))
     while True:
@@ -39,7 +39,7 @@ def watch_sonar(link: Link, port: int, report: Callable[[Optional[float]], None]
         report(None)
 
 
-def watch_touch(link: Link, port: int, report: Callable[[Optional[bool]], None]) -> Iterator[float]:
+def watch_touch(link: NxtConnection, port: int, report: Callable[[Optional[bool]], None]) -> Iterator[float]:
     link.ask(telegrams.SET_SENSOR, bytes((port, telegrams.TOUCH, telegrams.BOOLEAN)))
     while True:
         yield TOUCH_PERIOD_S
@@ -48,7 +48,7 @@ def watch_touch(link: Link, port: int, report: Callable[[Optional[bool]], None])
             report(scaled == 1 if valid else None)
 
 
-def watch_battery(link: Link, report: Callable[[float], None]) -> Iterator[float]:
+def watch_battery(link: NxtConnection, report: Callable[[float], None]) -> Iterator[float]:
     """Also keeps the brick awake, which motor commands do not."""
     while True:
         link.port.write(telegrams.order(telegrams.KEEP_ALIVE))

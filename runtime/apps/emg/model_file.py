@@ -3,17 +3,17 @@
 from pathlib import Path
 from typing import Union
 
-from .....models.gestures.model import Model, from_bytes, is_model, to_bytes
-from .....models.gestures.takes import REST
-from ....common.files import read_bytes
-from ....common.outputs import check_output, drafting
-from ....errors import InputError
-from ..settings import CommandSettings
+from ....models.gestures.model import GestureModel, from_bytes, is_model, to_bytes
+from ....models.gestures.takes import REST
+from ...common.files import read_bytes
+from ...common.outputs import check_output, drafting
+from ...errors import InputError
+from .settings import CommandSettings
 
 LIMIT_MB = 64
 
 
-def load_model(path: Union[str, Path]) -> Model:
+def load_model(path: Union[str, Path]) -> GestureModel:
     try:
         return from_bytes(read_bytes(Path(path), LIMIT_MB))
     except ValueError as error:
@@ -27,18 +27,18 @@ def check_destination(path: Path) -> None:
         raise InputError(f"{path}: exists, and is no gesture model; give another name")
 
 
-def save_model(model: Model, path: Path) -> None:
+def save_model(model: GestureModel, path: Path) -> None:
     with drafting(path) as draft:
         draft.write_bytes(to_bytes(model))
 
 
-def load_to_drive(path: Path, commands: CommandSettings) -> Model:
+def load_to_drive(path: Path, commands: CommandSettings) -> GestureModel:
     model = load_model(path)
     check_can_drive(model, commands, str(path))
     return model
 
 
-def check_can_drive(model: Model, commands: CommandSettings, origin: str) -> None:
+def check_can_drive(model: GestureModel, commands: CommandSettings, origin: str) -> None:
     if REST not in model.gestures:
         raise InputError(
             f"{origin}: no gesture is named rest, so nothing could stop the car; record and train with it"

@@ -1,12 +1,67 @@
-"""The loop's step: sonar -> brain -> motors, with the rules that stop the robot."""
+"""The crocodile's motors and its way over the floor, for the real one and the simulated alike."""
 
 import math
-from typing import Dict, NamedTuple, Optional
+import time
+from typing import Dict, Iterator, Mapping, NamedTuple, Optional, Protocol, Tuple
 
+from ..emg.emulators.nxt import NxtEmulator
+from ..emg.nxt.brick import HOLD_S
 from ..emg.settings import CarSettings
-from .body import Odometer, Pose, Robot
-from .brain import TICK_S, Action, Brain
+from .arena import Arena
+from .brain import TICK_S, Brain, BrainOutput
 from .settings import AnimatSettings
+
+WHEEL_M_PER_DEG = math.pi * 0.056 / 360  # the NXT kit's tyre
+TRACK_M = 0.14
+
+
+class Robot(Protocol):
+    """The part of `Brick` that the animat uses."""
+
+    distance_m: Optional[float]
+    touched: Optional[bool]
+
+    @property
+    def problem(self) -> Optional[Exception]: ...
+
+    @property
+    def position_deg(self) -> Dict[str, int]: ...
+
+    def drive(self, powers: Mapping[str, int], until_deg: Optional[Mapping[str, int]] = None) -> None: ...
+
+
+class PlanarPose(NamedTuple):
+    """Of the point between the wheels."""
+
+    x_m: float = 0.0
+    y_m: float = 0.0
+    heading_rad: float = 0.0
+
+    def ahead(self, distance_m: float) -> Tuple[float, float]:
+        return (
+            self.x_m + distance_m * math.cos(self.heading_rad),
+            self.y_m + distance_m * math.sin(self.heading_rad),
+        )
+
+    def rolled(self, left_m: float, right_m: float) -> "PlanarPose":
+        turn_rad = (right_m - left_m) / TRACK_M
+        midway = self._replace(heading_rad=self.heading_rad + turn_rad / 2)
+        return PlanarPose(*midway.ahead((left_m + right_m) / 2), self.heading_rad + turn_rad)
+
+
+class Odometer:
+    """Turns the motors' positions into how far each wheel has rolled since the last reading."""
+
+    def __init__(self, car: CarSettings) -> None:
+        self._car = car
+        self._last_deg: Optional[Tuple[float, float]] = None
+
+    def read_m(self, position_deg: Mapping[str, float]) -> Tuple[float, float]:
+        left, right = position_deg[self._car.left], position_deg[self._car.right]
+        (last_left, last_right), self._last_deg = self._last_deg or (left, right), (left, right)
+        scale = -WHEEL_M_PER_DEG if self._car.reversed else WHEEL_M_PER_DEG
+        return scale * (left - last_left), scale * (right - last_right)
+
 
 SETTLE_S = 1.0
 SONAR_START_S = 3.0  # until which its silence is no fault
@@ -16,12 +71,12 @@ _POWER_STEPS = 4  # the radio carries only changes of power
 _JAWS_PLAY_DEG = 20
 
 
-class Moment(NamedTuple):
+class AnimatTick(NamedTuple):
     time_s: float  # at the tick's end
     distance_m: Optional[float]
-    action: Action
+    action: BrainOutput
     powers: Dict[str, int]
-    pose: Pose  # by the wheels' count
+    pose: PlanarPose  # by the wheels' count
     doubt: Optional[str]  # why it may not move
 
     @property
@@ -34,11 +89,11 @@ class Animat:
 
     def __init__(self, brain: Brain, robot: Robot, settings: AnimatSettings, car: CarSettings) -> None:
         self._brain, self._robot, self._settings, self._car = brain, robot, settings, car
-        self._odometer, self._pose = Odometer(car), Pose()
+        self._odometer, self._pose = Odometer(car), PlanarPose()
         self._shut_deg: Optional[int] = None
         self._ticks = self._linked_ticks = self._sound_ticks = 0
 
-    def tick(self) -> Moment:
+    def tick(self) -> AnimatTick:
         """Call it every `TICK_S`. If the calls stop, the brick's command lapses."""
         robot, distance_m = self._robot, self._robot.distance_m
         action = self._brain.tick(math.inf if distance_m is None else distance_m, bool(robot.touched))
@@ -55,7 +110,7 @@ class Animat:
                 until_deg[self._car.third] = self._shut_deg + (gape_deg if action.jaws > 0 else 0)
         robot.drive(powers, until_deg)
         self._ticks += 1
-        return Moment(self._ticks * TICK_S, distance_m, action, powers, self._pose, doubt)
+        return AnimatTick(self._ticks * TICK_S, distance_m, action, powers, self._pose, doubt)
 
     def settle_again(self) -> None:
         """After a stall, in which the brick has stopped and the world may have changed."""
@@ -86,3 +141,34 @@ class Animat:
     def _power(self, effort: float) -> int:
         power = round(self._settings.power * round(effort * _POWER_STEPS) / _POWER_STEPS)
         return -power if self._car.reversed else power
+
+
+def at_full_speed(animat: Animat) -> Iterator[AnimatTick]:
+    while True:
+        yield animat.tick()
+
+
+def in_real_time(animat: Animat) -> Iterator[AnimatTick]:
+    """Time that is lost to a long stall is not made up, as the brick has stopped meanwhile."""
+    due_s = time.monotonic()
+    while True:
+        if time.monotonic() > due_s + HOLD_S:
+            due_s = time.monotonic()
+            animat.settle_again()
+        yield animat.tick()
+        due_s += TICK_S
+        time.sleep(max(due_s - time.monotonic(), 0))
+
+
+class BrickInArena(NxtEmulator):
+    """An emulated NXT whose motors move the crocodile, and whose sensors sense the arena."""
+
+    def __init__(self, arena: Arena) -> None:
+        super().__init__()
+        self._arena = arena
+
+    def on_time(self, now_s: float) -> None:
+        super().on_time(now_s)
+        arena, firmware = self._arena, self.firmware
+        arena.follow({name: motor.position_deg for name, motor in firmware.motors.items()})
+        firmware.distance_m, firmware.touched = arena.echo_m(), arena.touched

@@ -8,7 +8,7 @@ from numpy import float32, uint32
 
 from ..compiler.counting import count_to
 from ..simt import helper, kernel
-from ..spiking.cells import PEAK_MV, izhikevich, tsodyks_markram
+from .neurons import PEAK_MV, izhikevich, tsodyks_markram
 
 STEP_MS = 0.5
 STDP_MS = 10.0  # the time constant of both halves of the window
@@ -20,7 +20,10 @@ A, B, NOISE, PULSE, KEEP = range(5)
 NEURON = np.dtype(
     [
         ("last_spike", np.int64),
-        *((name, np.float32) for name in ("c", "d", "base_use", "recovery_ms", "fading_ms", "ready", "use")),
+        *(
+            (name, np.float32)
+            for name in ("c", "d", "base_use", "recovery_ms", "facilitation_ms", "ready", "use")
+        ),
         *((name, np.uint32) for name in ("first_out", "end_out", "first_in", "end_in")),
     ],
     align=True,
@@ -83,7 +86,7 @@ def _release(neuron: np.void, now: int) -> float32:
         since_ms,
         neuron["base_use"],
         neuron["recovery_ms"],
-        neuron["fading_ms"],
+        neuron["facilitation_ms"],
     )
     neuron["last_spike"] = now
     return released

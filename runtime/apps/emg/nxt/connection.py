@@ -3,7 +3,7 @@
 import time
 from typing import Any, Callable, Optional, Tuple
 
-from ..port import DeviceError, Port, open_serial
+from ..port import DeviceError, DevicePort, open_serial
 from ..settings import tidy_address
 from . import bluetooth, telegrams
 
@@ -14,7 +14,7 @@ _GLANCE_S = 0.08  # between calls of `while_waiting`
 _IF_ABSENT = "switch the brick on, or set bridge.nxt.address and no port, to connect by Bluetooth directly"
 
 
-class Link:
+class NxtConnection:
     """Open, and known to lead to an NXT with this `address` (to any NXT, if that is None)."""
 
     def __init__(self, path: Optional[str], address: Optional[str]) -> None:
@@ -68,7 +68,7 @@ class Link:
             self.while_waiting()
 
 
-def _open(path: Optional[str], address: Optional[str]) -> Port:
+def _open(path: Optional[str], address: Optional[str]) -> DevicePort:
     if path:
         return open_serial(path, _IF_ABSENT)
     if address:

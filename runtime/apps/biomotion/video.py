@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from ....models.biomotion.takes import LIGHTS
-from ....models.biomotion.watching import Lights
+from ....models.biomotion.watching import PointLights
 from ...camera.frame import Frame
 from ...camera.rig import Rig
 from ...camera.settings import CameraSettings
@@ -21,22 +21,22 @@ _FEWEST_SPOTS, _MAX_SPOTS = 6, 24
 _LONGEST_SIDE_PX = 320  # of the picture that the flow sees
 
 
-def read_footage(path: Path, fps: Optional[float], longest_s: float) -> Lights:
+def read_footage(path: Path, fps: Optional[float], longest_s: float) -> PointLights:
     """Stops at the first frame past `longest_s`."""
     times_s, points = [], []
     with open_source([path], CameraSettings(fps=fps), core_count()) as source:
-        follower = LightFollower(source.width, source.height)
+        follower = DotTracker(source.width, source.height)
         for frame in source:
             times_s.append(frame.time_s)
-            points.append(follower.look(frame))
+            points.append(follower.update(frame))
             if frame.time_s > longest_s:
                 break
     if np.isfinite(points).any(axis=(1, 2)).sum() < max(len(points) / 10, 2):
         raise InputError(f"{path}: shows no point-light figure; give {LIGHTS} dots on a plain background")
-    return Lights(np.array(times_s), np.array(points) * (1, -1))
+    return PointLights(np.array(times_s), np.array(points) * (1, -1))
 
 
-class LightFollower:
+class DotTracker:
     """Gives each light its own row from frame to frame. Lights that overlap share a place."""
 
     def __init__(self, width: int, height: int) -> None:
@@ -46,7 +46,7 @@ class LightFollower:
         self._flow = Flow(Rig(across, down, across / 2, (across - 1) / 2, (down - 1) / 2, 0.0))
         self._points, self._steps = np.empty((0, 2)), np.empty((0, 2))
 
-    def look(self, frame: Frame) -> np.ndarray:
+    def update(self, frame: Frame) -> np.ndarray:
         """[light, (x, y)] in pixels, NaN where there is none."""
         contrast, spots, areas = _find_spots(frame.left)
         # Blurred, a dot is wide enough for the coarse levels of the pyramid.

@@ -13,7 +13,7 @@ OVERRUN_DEG = 10  # that is put up with: every change of power adds a degree
 SLACK = 1.5  # positions are read late, so just after a reversal the lead is more than the travel
 
 
-class Leash:
+class TravelLimiter:
     """Each method returns the bytes to send."""
 
     def __init__(self, port: int, travel_deg: int) -> None:

@@ -7,9 +7,9 @@ from typing import List
 
 import numpy as np
 
-from ...kernels.emg.evidence import PLACEMENTS
+from ...kernels.emg.classification import PLACEMENTS
 from .features import Features
-from .model import Model
+from .model import GestureModel
 from .takes import CHANNELS, REST
 from .training import thinned
 
@@ -19,7 +19,7 @@ TELLING = 0.5  # a direction counts half where gestures differ by this much of t
 FOLDS = 4
 
 
-def likeness_of(model: Model, extract: Features, rest: np.ndarray) -> np.ndarray:
+def likeness_of(model: GestureModel, extract: Features, rest: np.ndarray) -> np.ndarray:
     """Columns of weights on a window's offset from `rest`, for `weigh_evidence`.
 
     The first give that offset in the metric of `_metric`. Then `PLACEMENTS` for each

@@ -1,11 +1,16 @@
 """An arm for the emulated bracelet: it holds gestures on cue, from recordings or from a model of muscles."""
 
-from typing import Iterable, List, Sequence
+from contextlib import ExitStack
+from typing import Iterable, List, Optional, Sequence
 
+import msgspec
 import numpy as np
 
 from .....models.gestures.takes import CHANNELS, RATE_HZ, REST, Repetitions, Take
-from ..files.cues import Cue
+from ..cues import GestureCue
+from ..settings import BridgeSettings
+from .myo import EmulatedBracelet, MyoEmulator
+from .nxt import NxtEmulator
 
 MUSCLES = 16
 RESTING_COUNTS, WORKING_COUNTS = 1.5, 25.0
@@ -36,7 +41,7 @@ def synthetic_arm(gestures: Sequence[str], seed: int = 0) -> Repetitions:
     return arm
 
 
-def perform(arm: Repetitions, cues: Iterable[Cue]) -> Take:
+def perform(arm: Repetitions, cues: Iterable[GestureCue]) -> Take:
     """Each cue is answered at once, with that gesture's next repetition."""
     names = tuple(arm)
     turns = dict.fromkeys(names, 0)
@@ -51,10 +56,33 @@ def perform(arm: Repetitions, cues: Iterable[Cue]) -> Take:
     )
 
 
-def tour(gestures: Sequence[str]) -> List[Cue]:
+def demo_cues(gestures: Sequence[str]) -> List[GestureCue]:
     """Every gesture once, with enough rest around each to drive."""
-    cues = [Cue(REST, 0, 2.0)]
+    cues = [GestureCue(REST, 0, 2.0)]
     for name in gestures:
         if name != REST:
-            cues += [Cue(name, 0, 1.0), Cue(REST, 0, 1.5)]
+            cues += [GestureCue(name, 0, 1.0), GestureCue(REST, 0, 1.5)]
     return [cue for cue in cues if cue.gesture in gestures]
+
+
+_STILL = np.zeros((2, CHANNELS))
+
+
+class EmulatedDevices(ExitStack):
+    """A brick, the user's bracelet playing `counts`, and a neighbour's. `settings` bind the user's."""
+
+    def __init__(
+        self, settings: BridgeSettings, counts: Optional[np.ndarray] = None, speed: float = 1.0
+    ) -> None:
+        super().__init__()
+        self.band = EmulatedBracelet(_STILL if counts is None else counts)
+        self.myo = self.enter_context(
+            MyoEmulator(self.band, EmulatedBracelet(_STILL, "C8:00:00:00:00:02", -75), speed=speed)
+        )
+        self.nxt = self.enter_context(NxtEmulator())
+        nxt = msgspec.structs.replace(self.nxt.settings, travel_deg=settings.nxt.travel_deg)
+        self.settings = msgspec.structs.replace(settings, myo=self.myo.settings, nxt=nxt)
+
+    @property
+    def played_out(self) -> bool:
+        return self.band.played >= len(self.band.packets)
