@@ -46,7 +46,7 @@ def serialised(*records: McapRecord) -> bytes:
 def declaration(channel: int, topic: Topic) -> Tuple[bytes, bytes]:
     """The schema's record and the channel's."""
     return (
-        serialised(Schema(id=channel, name=topic.kind, encoding="jsonschema", data=topic.schema)),
+        serialised(Schema(id=channel, name=topic.schema_name, encoding="jsonschema", data=topic.schema)),
         serialised(Channel(channel, topic.name, message_encoding="json", metadata={}, schema_id=channel)),
     )
 

@@ -3,8 +3,7 @@
 from typing import Any, Dict, Optional, Sequence
 
 from .chunks import nanoseconds
-from .plain import encode
-from .topics import Topic
+from .topics import Topic, encode
 
 INFO, WARNING = 2, 3  # its log levels
 _LINE_LOOP, _LINE_STRIP = 2, 3

@@ -13,11 +13,10 @@ from typing import Dict, List, Optional
 
 from .chunks import Batch, Packed
 from .part import Draft, PartFile
-from .plain import encode
 from .retention import Retention
 from .settings import RecordSettings
 from .shelf import part_name, part_number, parts_in
-from .topics import LOSS, Topic
+from .topics import LOSS, Topic, encode
 
 SYNC_S = 0.4
 PART_S = 60.0
@@ -80,7 +79,7 @@ class Journal:
                 self._changed.wait_for(self._is_settled)
             elif time.monotonic() > self._stalled_s:
                 self._complain("the disk does not answer")
-            if topic.standing:
+            if topic.latched:
                 self._standing[topic] = data
             if self._unsaved_bytes() > MAX_UNSAVED_BYTES:
                 self.dropped += 1

@@ -26,10 +26,9 @@ from ..common.files import unreadable
 from ..errors import InputError
 from .chunks import DAMAGE, messages_in
 from .part import FORMAT_VERSION
-from .plain import Makers, decode
 from .scanning import Chunk, chunks_in, is_finished, opening, records_of
 from .shelf import part_number, parts_of
-from .topics import LOSS
+from .topics import LOSS, Decoders, decode
 
 Names = Dict[int, str]  # of a part's channels
 _SAME_S = 1e-6
@@ -54,7 +53,7 @@ def read_recording(
 class Recording:
     """`path` is a file, a run's folder, or the folder of all runs, which stands for the newest."""
 
-    makers: ClassVar[Makers] = {}
+    decoders: ClassVar[Decoders] = {}
 
     def __init__(self, path: Path) -> None:
         try:
@@ -123,7 +122,7 @@ class Recording:
 
     def decode(self, entry: Entry) -> Any:
         try:
-            return decode(entry.data, self.makers)
+            return decode(entry.data, self.decoders)
         except (msgspec.DecodeError, ValueError, TypeError, KeyError, RecursionError):
             raise self.altered(entry.topic) from None
 

@@ -12,10 +12,9 @@ import msgspec
 
 from ..errors import InputError
 from .journal import Journal
-from .plain import encode
 from .settings import RecordSettings
 from .sidecar import Sidecar
-from .topics import Topic
+from .topics import Topic, encode
 
 SUFFIX = ".mcap"
 RESTARTED = "the recorder runs again"
@@ -79,7 +78,7 @@ class Recorder:
         if self._sidecar:
             item = self._topics.index(topic), time_s, encode(message)
             self._send(item)
-            if topic.standing:
+            if topic.latched:
                 self._standing[topic] = item
 
     def keep(self) -> None:

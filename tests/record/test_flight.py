@@ -14,7 +14,7 @@ from jink.runtime.camera.frame import Frame, FrameEvent
 from jink.runtime.camera.rig import Rig
 from jink.runtime.flight.vehicle import Order
 from jink.runtime.record.flight import messages as m
-from jink.runtime.record.flight.checkpoint import IncompatibleCheckpoint, freeze, restore
+from jink.runtime.record.flight.checkpoint import IncompatibleCheckpoint, restore_tracker, save_tracker
 from jink.runtime.record.flight.pictures import Pictures
 from jink.runtime.record.flight.reading import RecordedFlight
 from jink.runtime.record.flight.slots import LONGEST_ALARM_S, Lender, Loan, Slots, shared_file
@@ -22,7 +22,7 @@ from jink.runtime.record.reading import read_recording
 from jink.runtime.record.settings import RecordSettings
 from jink.runtime.record.shelf import parts_in
 from mcap.reader import make_reader
-from perception.staged import RIG, Ball
+from perception.staged import RIG, Ball, Stage
 from record.flights import FPS, START_S, STORED, ask, is_exact, painted, recorded, replayed
 from record.test_journal import until
 from reference.lenses import Lenses
@@ -183,16 +183,16 @@ def test_a_restarted_recorder_goes_on_with_the_run_the_pictures_and_the_view(tmp
         assert replay.last["exact"] and replay.last["as_recorded"] and outcomes[-1].number == 35
 
 
-def test_a_checkpoint_of_another_release_is_refused():
-    class Memory:
-        def __init__(self, **fields):
-            vars(self).update(fields)
-
-    table = np.ones(2, [("a", "f8")])
-    assert restore(Memory(table=np.zeros_like(table)), freeze(Memory(table=table))).table[1]["a"] == 1
-    for later in (Memory(table=np.zeros(2, [("b", "f8")])), Memory(table=table, added=0)):
+def test_a_checkpoint_of_another_release_is_refused_whole():
+    saved, tracker = save_tracker(Stage().reflex.tracker), Stage().reflex.tracker
+    saved["time_s"], saved["arrays"]["boxes"] = 7.0, np.ones_like(saved["arrays"]["boxes"])
+    shorter = {**saved["arrays"], "spotted": saved["arrays"]["spotted"][1:]}
+    for other in ({**saved, "version": 3}, {**saved, "arrays": shorter}, {"_class": "Tracker"}):
         with pytest.raises(IncompatibleCheckpoint):
-            restore(later, freeze(Memory(table=table)))
+            restore_tracker(tracker, other)
+        assert tracker.time_s != 7 and not tracker.arrays["boxes"].any()
+    restore_tracker(tracker, saved)
+    assert tracker.time_s == 7 and tracker.arrays["boxes"].all()
 
 
 def test_the_calibration_is_kept_bit_for_bit_in_little_room():

@@ -20,12 +20,11 @@ from jink.runtime.errors import InputError
 from jink.runtime.record import journal as journal_module
 from jink.runtime.record import sidecar
 from jink.runtime.record.journal import Journal
-from jink.runtime.record.plain import decode, encode, maker
 from jink.runtime.record.reading import Recording, read_recording
 from jink.runtime.record.recorder import Recorder
 from jink.runtime.record.settings import RecordSettings
 from jink.runtime.record.shelf import Ledger
-from jink.runtime.record.topics import Topic
+from jink.runtime.record.topics import Topic, decode, decoder, encode, store_as
 from mcap.reader import make_reader
 
 
@@ -35,7 +34,8 @@ class Sample(NamedTuple):
     image: Optional[np.ndarray] = None
 
 
-SAMPLES, ABOUT = Topic.of("/samples", Sample), Topic.of("/about", Sample, standing=True)
+store_as(Sample, "Sample", "number values image")
+SAMPLES, ABOUT = Topic.of("/samples", Sample), Topic.of("/about", Sample, latched=True)
 
 
 def numbers(path):
@@ -89,7 +89,23 @@ def test_a_release_with_other_fields_still_reads_a_message():
         added: str = "default"
 
     data = encode(Sample(3, (math.inf,)))
-    assert decode(data, {"Sample": maker(Later)}) == (3, "default")
+    assert decode(data, {"Sample": decoder(store_as(Later, "Sample", "number added"))}) == (3, "default")
+
+
+def test_python_names_are_not_stored():
+    class Renamed(NamedTuple):
+        index: int
+        readings: Tuple[float, ...]
+        picture: Optional[np.ndarray]
+
+    with pytest.raises(TypeError, match="cannot be recorded"):
+        encode(Renamed(3, (), None))
+    store_as(Renamed, "Sample", "number values image")
+    assert encode(Renamed(3, (), None)) == encode(Sample(3)) and Topic.of("/samples", Renamed) == SAMPLES
+    assert decode(encode(Sample(3)), {"Sample": decoder(Renamed)}).index == 3
+    for fields in ("number values", "values number image"):
+        with pytest.raises(TypeError, match="a stored name for each"):
+            store_as(Sample, "Sample", fields)
 
 
 def test_any_subject_can_record_its_own_topics(tmp_path):

@@ -7,6 +7,7 @@ import socket
 import numpy as np
 import pytest
 from jink.runtime.errors import InputError
+from jink.runtime.perception.evidence import Evidence
 from jink.runtime.perception.threat import Threat
 from jink.runtime.record.flight.overlay import is_measured, place_inset
 from jink.runtime.record.pages.charts import Chart
@@ -119,8 +120,12 @@ def test_a_box_is_dashed_while_its_object_is_not_detected(jink, tmp_path):
 )
 def test_every_detector_can_vouch_for_a_box(name, row):
     threat, rows = Threat(True, (0, 200, 20, 20), None, 1.0), np.float32([[0] * 5, row])
-    assert is_measured(threat, {name: rows}, RIG) and is_measured(threat, {"verdict": threat}, RIG)
-    assert not is_measured(threat._replace(box=(0, 170, 20, 20)), {name: rows, "verdict": threat}, RIG)
+    assert is_measured(threat, Evidence(**{name: rows}), RIG) and is_measured(
+        threat, Evidence(verdict=threat), RIG
+    )
+    assert not is_measured(
+        threat._replace(box=(0, 170, 20, 20)), Evidence(**{name: rows}, verdict=threat), RIG
+    )
 
 
 @pytest.mark.parametrize("box", [(20, 420, 30, 30), (590, 420, 30, 30), (150, 300, 40, 40)])

@@ -1,14 +1,21 @@
 """Replaying what another release has recorded."""
 
 import json
+import zlib
+from pathlib import Path
 
 import pytest
+from jink.runtime.apps.animat.run_log import TICK
+from jink.runtime.apps.emg.topics import ALL as BRIDGE_TOPICS
 from jink.runtime.perception.reflex import Reflex
-from jink.runtime.record.flight.checkpoint import FlightMemory
+from jink.runtime.record import topics
+from jink.runtime.record.flight import messages as m
+from jink.runtime.record.flight.checkpoint import FlightMemory, save_tracker
 from jink.runtime.record.flight.moments import read_flight
 from jink.runtime.record.flight.reading import RecordedFlight
 from jink.runtime.record.shelf import parts_in
 from msgspec import inspect
+from perception.staged import Stage
 from record.flights import STORED, is_exact, recorded, replayed
 
 
@@ -40,9 +47,7 @@ def test_rounding_is_no_difference(dodge, monkeypatch, error, real):
 
 def test_it_starts_afresh_at_a_checkpoint_that_it_cannot_read(tmp_path, short_parts, monkeypatch, jink):
     as_in_the_first_release = {"_class": "Supervisor", "_helm": {"_class": "Helm", "phase": 3}}
-    monkeypatch.setattr(
-        "jink.runtime.record.flight.recorder.freeze_flight", lambda *_: as_in_the_first_release
-    )
+    monkeypatch.setattr("jink.runtime.record.flight.recorder.save_flight", lambda *_: as_in_the_first_release)
     with recorded(None, f"record.folder={tmp_path / 'runs'}", "record.lossless=never", live=True) as sortie:
         sortie.paced = True
         sortie.fly(3)
@@ -78,3 +83,33 @@ def layout(kind):
 def test_a_changed_checkpoint_needs_a_new_version():
     now = layout(inspect.type_info(FlightMemory))
     assert now == json.loads(STORED.with_name(f"checkpoint-layout-{now['version']}.json").read_text())
+
+
+def test_a_changed_tracker_needs_a_new_version():
+    """After a mere rename, change the checksum here. After anything else, raise TRACKER_VERSION too."""
+    tracker = Stage().reflex.tracker
+    saved = save_tracker(tracker)
+    layouts = [(name, each.shape, each.dtype.descr) for name, each in tracker.arrays.items()]
+    assert (saved["version"], zlib.crc32(repr(layouts).encode())) == (2, 337024057)
+    assert list(saved) == ["version", "arrays", "inverse_depth", "time_s", "lone_eye", "mounting_error_deg"]
+    kept = [*tracker.arrays.values(), *tracker.tables.values()]
+    others = [each for each in vars(tracker).values() if not any(each is known for known in kept)]
+    assert len(others) == 7  # the four above, two views of the state, and the mount
+
+
+def stored_format():
+    """Each topic's schema name and fields, and each type's fields."""
+    flight = [each for each in (*vars(m).values(), *m.EYES) if isinstance(each, topics.Topic)]
+    names = {
+        topic.name: " ".join([f"{topic.schema_name}:", *json.loads(topic.schema)["properties"]])
+        for topic in (*flight, topics.LOSS, *BRIDGE_TOPICS, TICK)
+    }
+    for kind, (tag, fields) in topics._STORED_NAMES.items():
+        if kind.__module__.startswith("jink."):
+            names[f"{'app ' * ('.apps.' in kind.__module__)}{tag}"] = " ".join(fields)
+    return names
+
+
+def test_stored_names_never_change():
+    """Add to stored-names.json, but change nothing in it: recordings hold those names."""
+    assert stored_format() == json.loads(Path(__file__).with_name("stored-names.json").read_text())

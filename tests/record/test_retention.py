@@ -10,11 +10,11 @@ from jink.runtime.record.chunks import Batch
 from jink.runtime.record.flight.messages import SETUP
 from jink.runtime.record.journal import Journal
 from jink.runtime.record.part import Draft
-from jink.runtime.record.plain import encode
 from jink.runtime.record.reading import Recording, read_recording
 from jink.runtime.record.retention import Retention
 from jink.runtime.record.settings import RecordSettings
 from jink.runtime.record.shelf import Ledger, parts_in
+from jink.runtime.record.topics import encode
 from record.test_journal import ABOUT, SAMPLES, Sample, noise, numbers
 
 

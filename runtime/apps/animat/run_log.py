@@ -7,7 +7,7 @@ from typing import Any, Deque, Iterable, Iterator, List, NamedTuple, Optional, S
 import numpy as np
 
 from ...record.recorder import Recorder
-from ...record.topics import Topic
+from ...record.topics import Topic, store_as
 from .arena import HALF_SIDE_M, SNOUT_AT_M, Arena
 from .brain import TICK_S
 from .circuit import CULTURE_SIZE, EXCITATORY, Role
@@ -40,7 +40,9 @@ class TickMessage(NamedTuple):
         )
 
 
-TICK = Topic.of("/animat/tick", TickMessage, "jink.Tick")
+store_as(PlanarPose, "Pose", "x_m y_m heading_rad")
+store_as(TickMessage, "Tick", "distance_m stimulus_hz spike_times_ms spike_neurons powers pose doubt")
+TICK = Topic.of("/animat/tick", TickMessage)
 
 
 def recorded(moments: Iterable[AnimatTick], recorder: Recorder) -> Iterator[AnimatTick]:

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from ...record.recorder import Recorder
-from ...record.topics import Topic
+from ...record.topics import Topic, store_as
 from .driving import DriveState, DriveTick
 from .settings import BridgeSettings
 
@@ -20,9 +20,12 @@ class DriveSetup(NamedTuple):
     settings: str  # the bridge's, as JSON
 
 
+store_as(Samples, "Samples", "times_s counts")
+store_as(DriveState, "State", "label confident unlocked command problem")
+store_as(DriveSetup, "Setup", "settings")
 SAMPLES = Topic.of("/emg/samples", Samples)
-STATE = Topic.of("/emg/state", DriveState, "jink.State", standing=True)
-SETUP = Topic.of("/emg/setup", DriveSetup, "jink.Setup", standing=True)
+STATE = Topic.of("/emg/state", DriveState, latched=True)
+SETUP = Topic.of("/emg/setup", DriveSetup, latched=True)
 ALL = SAMPLES, STATE, SETUP
 
 

@@ -1,7 +1,7 @@
 """The one place that turns evidence into a threat: time to contact, miss distance, alarm and escape."""
 
 import math
-from typing import Optional
+from typing import Dict, Optional
 
 import numpy as np
 
@@ -36,7 +36,7 @@ class Tracker:
         self._sighted, self._outlined, self._spotted = Table(rig, False), Table(rig, True), Table(rig, True)
         self._boxes = np.zeros((_MAX_SPOTTED, OUTLINE_FIELDS), np.float32)
         self._expected = np.zeros(records.EXPECTED_FIELDS, np.float32)
-        self._nearness: Optional[np.ndarray] = None
+        self.inverse_depth: Optional[np.ndarray] = None  # as in the last evidence
         self.time_s = -math.inf
         self.lone_eye: Optional[float] = None  # as in the last evidence
         self.mounting_error_deg = 0.0  # how far the camera is turned from its settings, once that can be told
@@ -53,7 +53,7 @@ class Tracker:
         return self._expected
 
     def update(self, evidence: Evidence) -> Optional[Threat]:
-        self.lone_eye, self._nearness, self._report[FOUND] = evidence.lone_eye, evidence.nearness, 0
+        self.lone_eye, self.inverse_depth, self._report[FOUND] = evidence.lone_eye, evidence.nearness, 0
         state = self._state
         if evidence.motion is not None:
             self.mounting_error_deg = passes.follow_motion(state, evidence.motion, self._expected)
@@ -83,7 +83,18 @@ class Tracker:
     def free_space(self) -> FreeSpace:
         """The last frame's."""
         radius_m = self._state["limits"]["radius_m"].item()
-        return FreeSpace(self._nearness, self._sighted.whole["lens"], self._camera_to_body, radius_m)
+        return FreeSpace(self.inverse_depth, self._sighted.whole["lens"], self._camera_to_body, radius_m)
+
+    @property
+    def tables(self) -> Dict[str, Table]:
+        """The tables of tracks, by the names under which recordings store them."""
+        return {"sighted": self._sighted, "outlined": self._outlined, "spotted": self._spotted}
+
+    @property
+    def arrays(self) -> Dict[str, np.ndarray]:
+        """Its memory, but for the public attributes, by the names under which checkpoints store it."""
+        tables = {name: table.whole for name, table in self.tables.items()}
+        return {"state": self._state, "forecast": self._expected, "boxes": self._boxes, **tables}
 
     def _follow(self, table: Table, sightings: np.ndarray) -> None:
         if len(sightings) > MAX_SIGHTINGS:

@@ -1,15 +1,20 @@
-"""Checkpoints: the deciders' memory as plain data, so that each part of a recording replays alone."""
+"""Checkpoints: the memory of the tracker, the supervisor and the gate, so that each part replays alone.
 
-import zlib
-from functools import lru_cache
-from typing import Any, Dict, Literal
+Each memory is stored with a version. Raise it whenever a field is added, removed or given another meaning:
+a replay then starts afresh at an older checkpoint, and says so.
+"""
+
+from typing import TYPE_CHECKING, Any, Dict, Literal
 
 import msgspec
 import numpy as np
 
 from ...flight import gate, supervisor
 
-_CLASS, _LAYOUT = "_class", "_layout"
+if TYPE_CHECKING:
+    from ...perception.tracking.tracker import Tracker
+
+TRACKER_VERSION = 2
 
 
 class IncompatibleCheckpoint(ValueError):
@@ -17,57 +22,42 @@ class IncompatibleCheckpoint(ValueError):
 
 
 class FlightMemory(msgspec.Struct):
-    """Raise the version whenever a field of either memory is added, renamed, or given another meaning."""
-
     version: Literal[2]
     supervisor: supervisor.Memory
     gate: gate.Memory
 
 
-def freeze_flight(deciding: supervisor.Supervisor, guarding: gate.Gate) -> Dict[str, Any]:
+def save_flight(deciding: supervisor.Supervisor, guarding: gate.Gate) -> Dict[str, Any]:
     memory = FlightMemory(2, deciding.memory, guarding.memory)
     return msgspec.to_builtins(memory, enc_hook=np.generic.item)
 
 
-def thaw_flight(frozen: Any) -> FlightMemory:
+def load_flight(saved: Any) -> FlightMemory:
     try:
-        return msgspec.convert(frozen, FlightMemory)
+        return msgspec.convert(saved, FlightMemory)
     except msgspec.ValidationError:
         raise IncompatibleCheckpoint from None
 
 
-def freeze(value: Any) -> Any:
-    """A copy of the tracker, or of a part of it, by the names of its attributes."""
-    if isinstance(value, np.ndarray) and value.dtype.names:
-        return {_LAYOUT: _layout(value.dtype), "bytes": np.frombuffer(value.tobytes(), np.uint8)}
-    if hasattr(value, "__dict__"):
-        return {_CLASS: type(value).__name__, **{name: freeze(each) for name, each in vars(value).items()}}
-    return value
+def save_tracker(tracker: "Tracker") -> Dict[str, Any]:
+    """Returns the tracker's memory. Its arrays are stored as bytes, so their fields' names are not."""
+    return {
+        "version": TRACKER_VERSION,
+        "arrays": {name: np.frombuffer(each.tobytes(), np.uint8) for name, each in tracker.arrays.items()},
+        "inverse_depth": tracker.inverse_depth,
+        "time_s": tracker.time_s,
+        "lone_eye": tracker.lone_eye,
+        "mounting_error_deg": tracker.mounting_error_deg,
+    }
 
 
-def restore(existing: Any, frozen: Any) -> Any:
-    """What `existing` should become. Objects and arrays are filled in place, since others refer to them."""
-    if isinstance(frozen, dict) and _CLASS in frozen:
-        if type(existing).__name__ != frozen[_CLASS] or vars(existing).keys() - frozen.keys():
-            raise IncompatibleCheckpoint
-        for name, each in vars(existing).items():
-            vars(existing)[name] = restore(each, frozen[name])
-    elif isinstance(frozen, dict) and _LAYOUT in frozen:
-        fits = isinstance(existing, np.ndarray) and existing.nbytes == frozen["bytes"].size
-        if not (fits and _layout(existing.dtype) == frozen[_LAYOUT]):
-            raise IncompatibleCheckpoint
-        existing[...] = frozen["bytes"].view(existing.dtype).reshape(existing.shape)
-    elif _form(existing) and _form(existing) == _form(frozen):
-        existing[...] = frozen
-    else:
-        return frozen
-    return existing
-
-
-def _form(value: Any) -> Any:
-    return isinstance(value, np.ndarray) and (value.shape, value.dtype)
-
-
-@lru_cache(maxsize=None)
-def _layout(dtype: np.dtype) -> int:
-    return zlib.crc32(repr(dtype.descr).encode())
+def restore_tracker(tracker: "Tracker", saved: Dict[str, Any]) -> None:
+    """Gives the tracker all of a saved memory, or raises and leaves it as it was."""
+    arrays = tracker.arrays
+    sizes = {name: each.nbytes for name, each in saved.get("arrays", {}).items()}
+    if saved.get("version") != TRACKER_VERSION or sizes != {name: it.nbytes for name, it in arrays.items()}:
+        raise IncompatibleCheckpoint
+    for name, array in arrays.items():  # in place, since the tracker holds views of them
+        array[...] = saved["arrays"][name].view(array.dtype).reshape(array.shape)
+    tracker.inverse_depth, tracker.time_s = saved["inverse_depth"], saved["time_s"]
+    tracker.lone_eye, tracker.mounting_error_deg = saved["lone_eye"], saved["mounting_error_deg"]

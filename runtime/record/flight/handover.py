@@ -1,6 +1,6 @@
 """What the loop hands to the recorder's process: a `Brief`, `Cameras` once they start, and handovers."""
 
-from operator import attrgetter
+from operator import itemgetter
 from typing import Any, Callable, Dict, List, NamedTuple, Optional, Tuple
 
 import numpy as np
@@ -10,12 +10,13 @@ from ...flight.vehicle import Command, Reaction, Vehicle
 from ...perception.threat import Threat, Vector
 from ..journal import Journal
 from ..sidecar import Worker
-from ..topics import Topic
-from .messages import AIRFRAME_FIELDS, Checkpoint, Decision, Setup
+from ..topics import stored_names
+from .messages import AIRFRAME_FIELDS, STATE_FIELDS, Checkpoint, Decision, Setup
 from .tracks import Layouts, Table
 
-STATE_FIELDS = tuple(name for name in Vehicle._fields if name not in AIRFRAME_FIELDS)
-state_of, airframe_of = attrgetter(*STATE_FIELDS), attrgetter(*AIRFRAME_FIELDS)
+state_of, airframe_of = (
+    itemgetter(*map(stored_names(Vehicle).fields.index, names)) for names in (STATE_FIELDS, AIRFRAME_FIELDS)
+)
 # A Step, the vehicle's state and its airframe, each None while unchanged, and the commands.
 Stepped = Tuple[tuple, Optional[tuple], Optional[tuple], List[Command]]
 
@@ -38,20 +39,18 @@ class Cameras(NamedTuple):
     mask: Optional[np.ndarray]
     camera_to_body: np.ndarray
     slot_count: int
-    evidence: Topic
-    evidence_fields: Tuple[str, ...]
     layouts: Layouts
 
 
 class Decided(NamedTuple):
     """A decision as the loop has it."""
 
-    beat: int
+    event: int
     frame: int
     time_s: float
     threat: Optional[Threat]
     reaction: tuple
-    camera_doubt: Optional[str]
+    camera_inhibit_reason: Optional[str]
     captured_s: Optional[float] = None
     eyes: Tuple[bool, bool] = (False, False)
     attitude: Optional[Tuple[Vector, ...]] = None
@@ -62,8 +61,8 @@ class Decided(NamedTuple):
 
     def message(self) -> Decision:
         return Decision(
-            *(self.beat, self.frame, self.time_s, self.captured_s, self.eyes, self.threat),
-            *(Reaction(*self.reaction), self.camera_doubt, self.attitude, round(self.latency_ms, 4)),
+            *(self.event, self.frame, self.time_s, self.captured_s, self.eyes, self.threat),
+            *(Reaction(*self.reaction), self.camera_inhibit_reason, self.attitude, round(self.latency_ms, 4)),
             age_ms=self.age_s and round(1000 * self.age_s, 2),
             skew_ms=self.skew_s and round(1000 * self.skew_s, 2),
             stage_ms=self.stage_ms and {stage: round(ms, 4) for stage, ms in self.stage_ms.items()},

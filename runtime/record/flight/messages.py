@@ -1,22 +1,23 @@
-"""The flight's topics. A field that is added to one needs a default, so that older recordings still open."""
+"""The format of a flight's recording: its messages, their stored names, and its topics."""
 
-from typing import Any, Dict, NamedTuple, Optional, Tuple, get_type_hints
+from typing import Any, Dict, NamedTuple, Optional, Tuple
 
 import msgspec
 import numpy as np
 import zstandard
 
 from ...camera.rig import Rig
-from ...flight.interface import Step
-from ...flight.plan.route import Route
+from ...flight import agility, fence, firmware, vehicle
+from ...flight.datum import Datum
+from ...flight.interface import Seen, Step
+from ...flight.plan.route import Route, Waypoint
 from ...flight.vehicle import Command, Reaction, Vehicle
+from ...perception.evidence import Evidence
 from ...perception.threat import Threat, Vector
 from .. import foxglove
-from ..topics import Topic
+from ..topics import Topic, decoder, store_as, stored_names, stored_types
 
 SUBJECT = "flight"
-# The fields of Vehicle that are large and seldom changed, with the names under which they are stored.
-AIRFRAME_FIELDS = {"firmware": "dialect", "fence": "fence", "agility": "agility"}
 
 
 class Setup(NamedTuple):
@@ -64,14 +65,14 @@ def _unpacked(data: bytes) -> bytes:
 class Decision(NamedTuple):
     """One frame event of the loop."""
 
-    beat: int  # counted from 1, with no gaps unless some were lost
+    event: int  # counted from 1, with no gaps unless some were lost
     frame: int
     time_s: float
     captured_s: Optional[float]  # the time that the tracker was given; None where there was no frame
     eyes: Tuple[bool, bool]  # which gave a picture
     threat: Optional[Threat]
     reaction: Reaction
-    camera_doubt: Optional[str] = None
+    camera_inhibit_reason: Optional[str] = None
     attitude: Optional[Tuple[Vector, ...]] = None
     latency_ms: float = 0.0
     age_ms: Optional[float] = None
@@ -82,7 +83,7 @@ class Decision(NamedTuple):
 class Track(NamedTuple):
     table: str  # of the tracker: sighted by two eyes, outlined by one, or spotted as a drone
     slot: int
-    fixes: int
+    measurements: int
     to_scale: bool  # or else its metres are those of a nominal size
     radius_m: float
     alarm: bool = False
@@ -103,30 +104,92 @@ class Commands(NamedTuple):
 class Checkpoint(NamedTuple):
     """The deciders' memory after so many frame events and steps, from which a replay can start."""
 
-    beats: int
+    events: int
     steps: int
     supervisor: Any  # a `FlightMemory`, with its version
-    tracker: Any  # None before the first frame
+    tracker: Any  # with its version; None before the first frame
 
 
-def _vehicle_topic() -> Topic:
-    shape = {name: kind for name, kind in get_type_hints(Vehicle).items() if name not in AIRFRAME_FIELDS}
-    return Topic.of("/jink/vehicle", {**shape, "mode_name": str}, "jink.Vehicle", standing=True)
-
-
-SETUP = Topic.of("/jink/setup", Setup, standing=True)
-CALIBRATION = Topic.of("/jink/calibration", Calibration, standing=True)
-AIRFRAME = Topic.of(
-    "/jink/airframe",
-    {stored: get_type_hints(Vehicle)[name] for name, stored in AIRFRAME_FIELDS.items()},
-    "jink.Airframe",
-    True,
+# Each type with its stored name and those of its fields, which never change. Most date from release 0.1.0.
+_STORED = (
+    (Setup, "Setup", "settings route live started"),
+    (Route, "Route", "waypoints last_mode fenced"),
+    (Waypoint, "Waypoint", "number place height_m speed_mps hold_s"),
+    (Calibration, "Calibration", "rig camera_to_body source_px mask"),
+    (Rig, "Rig", "width height focal_px centre_x_px centre_y_px baseline_m source_px"),
+    (
+        Evidence,
+        "Evidence",
+        "motion sightings nearness verdict outlines looms spotted network network_box lone_eye",
+    ),
+    (Tracks, "Tracks", "tracks"),
+    (Track, "Track", "table slot fixes to_scale radius_m alarm ttc_s position_m velocity_mps"),
+    (
+        Decision,
+        "Decision",
+        "beat frame time_s captured_s eyes threat reaction camera_doubt attitude latency_ms age_ms skew_ms "
+        "stage_ms",
+    ),
+    (Threat, "Threat", "alarm box depth_m ttc_s escape fixed miss_m velocity_mps path"),
+    (Reaction, "Reaction", "action acted direction standing_down marked"),
+    (
+        Vehicle,
+        "Vehicle",
+        "dialect heard mode mode_s accepted_s armed airborne returning failsafe fence_breached fresh "
+        "position_valid position_m velocity_mps rotation height_m rangefinder sticks switch fence "
+        "mission_speed_mps mission_resumes objection datum agility mission_state mission_item can_park "
+        "park_keeps_failsafes",
+    ),
+    (
+        firmware.FirmwareInfo,
+        "Dialect",
+        "name autopilot modes guided park mission stick_modes needs_stream winds_up stop_parameters",
+    ),
+    (vehicle.Sticks, "Sticks", "roll pitch throttle yaw"),
+    (Datum, "Datum", "latitude longitude position_m above_home_m"),
+    (fence.Fence, "Fence", "stay_in stay_out top_m bottom_m"),
+    (fence.Circle, "Circle", "centre radius_m"),
+    (fence.Polygon, "Polygon", "corners"),
+    (agility.Agility, "Agility", "reach_m table runout spur"),
+    (agility.Runout, "Runout", "axis fallback"),
+    (agility.Axis, "Axis", "delay_s jerk_mps3 acceleration_mps2 position_gain speed_gain"),
+    (agility.Fallback, "Fallback", "after_s jerk_mps3 braking_mps2 coasting_s keeps_braking"),
+    (Step, "Step", "number now_s seen order inherited closing phase"),
+    (Seen, "Seen", "time_s rotation doubt"),
+    (vehicle.Order, "Order", "verb first_item asker"),
+    (Commands, "Commands", "step commands"),
+    (vehicle.Answer, "Answer", "asker accepted"),
+    (vehicle.SetMode, "SetMode", "mode speed_mps"),
+    (vehicle.GoTo, "GoTo", "position_m velocity_mps yaw_rad"),
+    (vehicle.Stop, "Stop", "down_m"),
+    (vehicle.SetSpeed, "SetSpeed", "speed_mps"),
+    (vehicle.RestoreMission, "RestoreMission", "item"),
+    (vehicle.Say, "Say", "text urgent"),
+    (Checkpoint, "Checkpoint", "beats steps supervisor tracker"),
 )
-VEHICLE = _vehicle_topic()
-EVIDENCE_NAME = "/jink/evidence"  # its fields are the detectors', whose module is slow to import
+DECODERS = {tag: decoder(store_as(kind, tag, fields)) for kind, tag, fields in _STORED}
+DECODERS["Dialect"] = lambda fields: firmware.FIRMWARES[fields["autopilot"]].info  # compared by identity
+build_evidence, build_vehicle = DECODERS["Evidence"], DECODERS["Vehicle"]  # these are stored without a tag
+
+# A vehicle is stored on two topics, as its airframe is large and seldom changes.
+AIRFRAME_FIELDS = "dialect", "fence", "agility"
+STATE_FIELDS = tuple(name for name in stored_names(Vehicle).fields if name not in AIRFRAME_FIELDS)
+
+
+def _vehicle_types(names: Tuple[str, ...]) -> Dict[str, Any]:
+    return {name: kind for name, kind in stored_types(Vehicle).items() if name in names}
+
+
+SETUP = Topic.of("/jink/setup", Setup, latched=True)
+CALIBRATION = Topic.of("/jink/calibration", Calibration, latched=True)
+AIRFRAME = Topic.of("/jink/airframe", _vehicle_types(AIRFRAME_FIELDS), "jink.Airframe", latched=True)
+VEHICLE = Topic.of(
+    "/jink/vehicle", {**_vehicle_types(STATE_FIELDS), "mode_name": str}, "jink.Vehicle", latched=True
+)
+EVIDENCE = Topic.of("/jink/evidence", Evidence)._replace(bulky=True)
 DECISION = Topic.of(
     "/jink/decision",
-    {**get_type_hints(Decision), "stage_ms": {"detect": float, "track": float}},
+    {**stored_types(Decision), "stage_ms": {"detect": float, "track": float}},
     "jink.Decision",
 )
 TRACKS = Topic.of("/jink/tracks", Tracks)

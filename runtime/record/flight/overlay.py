@@ -1,12 +1,13 @@
 """What is drawn on a frame: the object's box, the side on which it will pass, and the dodge."""
 
-from typing import Any, Dict, Mapping, NamedTuple, Optional, Sequence, Tuple
+from typing import Dict, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
 
 from ...camera.rectify import captured_box
 from ...camera.rig import Rig
 from ...flight import geometry as g
+from ...perception.evidence import Evidence
 from ...perception.threat import Threat, Vector
 from .account import Arrow, pass_offset
 from .messages import Decision
@@ -30,11 +31,11 @@ class Overlay(NamedTuple):
 def overlay_of(
     decision: Decision,
     arrow: Optional[Arrow],
-    evidence: Mapping[str, Any],
+    evidence: Evidence,
     rig: Rig,
     camera_to_body: Sequence[Vector],
 ) -> Overlay:
-    """`arrow` is the account's for this frame, and `evidence` holds the frame's `Evidence` by field."""
+    """`arrow` is the account's for this frame."""
 
     def across(vector: Vector) -> complex:
         return complex(
@@ -57,25 +58,25 @@ def inset_offset(threat: Threat) -> Optional[Vector]:
     return offset and g.scale(offset, 1 / (g.length(offset) + _HALFWAY_M))
 
 
-def is_measured(threat: Threat, evidence: Mapping[str, Any], rig: Rig) -> bool:
+def is_measured(threat: Threat, evidence: Evidence, rig: Rig) -> bool:
     """Whether the threat's box is that of a detection in its own frame's evidence.
 
     Asking the evidence, and not the tracker, makes this work on every release's recordings.
     """
     if threat.box is None:
         return False
-    if threat.fixed or threat == evidence.get("verdict"):  # from the depth map, or from a published model
+    if threat.fixed or threat == evidence.verdict:  # from the depth map, or from a published model
         return True
     corners = np.cumsum(np.reshape(threat.box, (2, 2)), axis=0)
-    for name in ("sightings", "outlines", "spotted", "looms"):
-        if (rows := evidence.get(name)) is None:
+    for table in (evidence.sightings, evidence.outlines, evidence.spotted, evidence.looms):
+        if table is None:
             continue
-        rows = rows[rows[:, 2] > 0]
+        rows = table[table[:, 2] > 0]
         # The rows of all begin with a place and a size.
         centres, halves = rows[:, :2] + 0.5, rows[:, 2:4]
-        if name == "spotted":
+        if table is evidence.spotted:
             centres, halves = rows[:, :2] + halves / 2, halves / 2
-        if name == "looms":  # several patches make one box
+        if table is evidence.looms:  # several patches make one box
             found = (centres >= corners[0]) & (centres <= corners[1])
         else:
             boxes = np.clip(np.hstack([centres - halves, centres + halves]), 0, (rig.width, rig.height) * 2)

@@ -1,6 +1,5 @@
 """A flight's recording, as the types that the flight itself used."""
 
-import inspect
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -9,38 +8,23 @@ from typing import Any, Dict, Iterator, NamedTuple, Optional, Sequence, Tuple
 import msgspec
 import numpy as np
 
-from ...camera import rig
+from ...camera.rig import Rig
 from ...common.redaction import redact
 from ...errors import InputError
-from ...flight import agility, datum, fence, firmware, vehicle
-from ...flight import interface as interface
-from ...flight.plan import route
-from ...perception import threat
+from ...flight.vehicle import Vehicle
+from ...perception.threat import Vector
 from ...settings import declarations, redacted_settings
 from ..chunks import DAMAGE
-from ..plain import maker
 from ..reading import Entry, Index, Recording
 from ..shelf import runs_in
 from ..topics import Topic
 from . import messages as m
 
-_MODULES = (agility, interface, datum, fence, m, rig, route, threat, vehicle)
-_MAKERS = {
-    name: maker(kind)
-    for module in _MODULES
-    for name, kind in inspect.getmembers(
-        module, lambda member: inspect.isclass(member) and hasattr(member, "_fields")
-    )
-}
-# These are compared by identity. Release 0.1.0 stored them under the second name.
-_MAKERS["FirmwareInfo"] = _MAKERS["Dialect"] = lambda fields: firmware.FIRMWARES[fields["autopilot"]].info
-_make_vehicle = _MAKERS["Vehicle"]
-
 
 class Cameras(NamedTuple):
-    rig: rig.Rig
+    rig: Rig
     mask: Optional[np.ndarray]
-    camera_to_body: Tuple[threat.Vector, ...]
+    camera_to_body: Tuple[Vector, ...]
 
 
 class _Picture(msgspec.Struct):
@@ -50,7 +34,7 @@ class _Picture(msgspec.Struct):
 class RecordedFlight(Recording):
     """One whose cameras never started has no frames, and no `cameras`."""
 
-    makers = _MAKERS
+    decoders = m.DECODERS
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
@@ -93,6 +77,8 @@ class RecordedFlight(Recording):
     def decode(self, entry: Entry) -> Any:
         """Decodes a message. Secrets are hidden again, since release 0.1.0 recorded some."""
         message = super().decode(entry)
+        if entry.topic == m.EVIDENCE.name:
+            return m.build_evidence(message)
         if entry.topic == m.SETUP.name:
             return message._replace(settings=redacted_settings(message.settings))
         if entry.topic == m.LOG.name:
@@ -102,10 +88,9 @@ class RecordedFlight(Recording):
     def messages(self, *topics: str) -> Iterator[Tuple[Entry, Any]]:
         return ((entry, self.decode(entry)) for entry in self.entries(frozenset(topics)))
 
-    def vehicle(self, airframe: Dict[str, Any], state: Dict[str, Any]) -> vehicle.Vehicle:
+    def vehicle(self, airframe: Dict[str, Any], state: Dict[str, Any]) -> Vehicle:
         """From the latest message on each of the two topics."""
-        named = {name: airframe[stored] for name, stored in m.AIRFRAME_FIELDS.items() if stored in airframe}
-        return _make_vehicle({**named, **state})
+        return m.build_vehicle({**airframe, **state})
 
     def picture(self, topics: Sequence[Topic], time_s: float, frame: int) -> Optional[np.ndarray]:
         """From the first of the topics that has it. The time is that of the entry of the frame's decision."""

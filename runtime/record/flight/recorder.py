@@ -18,9 +18,8 @@ from ...flight.vehicle import Command, Vehicle
 from ...settings import Settings, redacted_settings
 from ..recorder import RESTARTED, claim_journal
 from ..sidecar import Sidecar
-from ..topics import Topic
 from . import messages as m
-from .checkpoint import freeze, freeze_flight
+from .checkpoint import save_flight, save_tracker
 from .handover import Brief, Cameras, Stepped, airframe_of, state_of
 from .lines import LogLines, flattened
 from .slots import Lender, Slots, shared_file, slot_count
@@ -157,7 +156,6 @@ class FlightRecorder:
         return m.Setup(flat, route if route.waypoints else None, self._live, started)
 
     def _introduce(self, sidecar: Sidecar, reflex: "Reflex", mask: Optional[np.ndarray]) -> None:
-        from ...perception.evidence import Evidence
         from ...perception.reflex import camera_to_body  # it imports Numba, which the other process is spared
 
         wanted = self._settings.record
@@ -167,9 +165,8 @@ class FlightRecorder:
         slots = Slots(self._slots_file, count, reflex.rig, touch=self._live)
         patient = None if self._live else lambda: sidecar.alive
         self._lender = Lender(slots, wanted, bool(self.view_url), self._paused, patient)
-        evidence = Topic.of(m.EVIDENCE_NAME, Evidence)._replace(bulky=True), Evidence._fields
         turn = camera_to_body(self._settings.mount)
-        self._cameras = Cameras(reflex.rig, mask, turn, count, *evidence, self._tables.layouts)
+        self._cameras = Cameras(reflex.rig, mask, turn, count, self._tables.layouts)
         sidecar.send(self._cameras, needed=True)
         self._reflex = reflex
         sidecar.catch_up()
@@ -243,8 +240,8 @@ class FlightRecorder:
         self._interface.tell(RESTARTED)
 
     def _checkpoint(self) -> m.Checkpoint:
-        tracker = self._reflex and freeze(self._reflex.tracker)
+        tracker = self._reflex and save_tracker(self._reflex.tracker)
         interface = self._interface
         return m.Checkpoint(
-            self._events, interface.steps, freeze_flight(interface.supervisor, interface.gate), tracker
+            self._events, interface.steps, save_flight(interface.supervisor, interface.gate), tracker
         )

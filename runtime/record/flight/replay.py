@@ -1,6 +1,5 @@
 """Runs the tracker and the supervisor again on a recording, and checks them against it."""
 
-import copy
 import math
 import time
 from collections import deque
@@ -19,10 +18,10 @@ from ...perception.evidence import Evidence
 from ...perception.reflex import Reflex
 from ...perception.threat import Threat
 from ...settings import Settings, declarations, load_settings
-from ..plain import TAG, maker, plain
 from ..reading import Entry
+from ..topics import TAG, to_builtins
 from . import messages as m
-from .checkpoint import IncompatibleCheckpoint, restore, thaw_flight
+from .checkpoint import IncompatibleCheckpoint, load_flight, restore_tracker
 from .reading import RecordedFlight
 from .witness import Witness, load_tracker_kernels
 
@@ -31,7 +30,7 @@ _TOPICS = {
     m.VEHICLE.name,
     m.COMMANDS.name,
     m.STEP.name,
-    m.EVIDENCE_NAME,
+    m.EVIDENCE.name,
     m.DECISION.name,
     m.CHECKPOINT.name,
 }
@@ -78,16 +77,16 @@ class Replay:
         self._restores_supervisor = "flight" not in sections
         self._blank = np.zeros((rig.height, rig.width, 3), np.uint8)
         self._waiting: List[Tuple[Step, Vehicle, Tuple[Command, ...]]] = []
-        self._beat_number, self._step_number = 0, -1
+        self._event_number, self._step_number = 0, -1
         self._sure = False  # nothing is missing since the start, or since a checkpoint
 
     def __iter__(self) -> Iterator[Outcome]:
-        flight, make_evidence = self._flight, maker(Evidence)
+        flight = self._flight
         airframe: Dict[str, Any] = {}
         state, vehicle, commands = airframe, Vehicle(), m.Commands(0, ())
         evidence: Deque[Entry] = deque()  # it lies a little ahead of its decisions
         for entry in flight.entries(_TOPICS):
-            if entry.topic == m.EVIDENCE_NAME:
+            if entry.topic == m.EVIDENCE.name:
                 evidence.append(entry)
                 continue
             topic, message = entry.topic, flight.decode(entry)
@@ -99,12 +98,12 @@ class Replay:
                     if difference and not self.differences:
                         self._list(f"step {message.number}", difference)
             elif topic == m.DECISION.name:
-                while evidence and evidence[0].sequence < message.beat:
+                while evidence and evidence[0].sequence < message.event:
                     evidence.popleft()
                 if message.captured_s is None:
                     yield self._decide(entry, message, Evidence())
-                elif evidence and evidence[0].sequence == message.beat:
-                    yield self._decide(entry, message, make_evidence(flight.decode(evidence.popleft())))
+                elif evidence and evidence[0].sequence == message.event:
+                    yield self._decide(entry, message, flight.decode(evidence.popleft()))
             elif topic == m.COMMANDS.name:
                 commands = message
             elif topic == m.CHECKPOINT.name:
@@ -114,40 +113,38 @@ class Replay:
                 vehicle = flight.vehicle(airframe, state)
 
     def _resume(self, checkpoint: m.Checkpoint) -> None:
-        unbroken = (checkpoint.beats, checkpoint.steps) == (self._beat_number, self._step_number)
+        unbroken = (checkpoint.events, checkpoint.steps) == (self._event_number, self._step_number)
         if self._sure and unbroken:
             return
-        self._beat_number, self._step_number, self._sure = checkpoint.beats, checkpoint.steps, True
+        self._event_number, self._step_number, self._sure = checkpoint.events, checkpoint.steps, True
         self._waiting.clear()
         try:
             if self._restores_tracker and checkpoint.tracker:
-                # All of it fits, or none is used.
-                restore(copy.deepcopy(self.reflex.tracker), checkpoint.tracker)
-                restore(self.reflex.tracker, checkpoint.tracker)
+                restore_tracker(self.reflex.tracker, checkpoint.tracker)
             if self._restores_supervisor:
-                memory = thaw_flight(checkpoint.supervisor)
+                memory = load_flight(checkpoint.supervisor)
                 self._supervisor = Supervisor(*self._limits, memory.supervisor)
                 self._gate = Gate(*self._limits, memory.gate)
         except IncompatibleCheckpoint:
-            self._sure = not checkpoint.beats
-            if checkpoint.beats and not unbroken:
+            self._sure = not checkpoint.events
+            if checkpoint.events and not unbroken:
                 self._supervisor, self._gate = Supervisor(*self._limits), Gate(*self._limits)
                 self.started_afresh = True
 
     def _decide(self, entry: Entry, recorded: m.Decision, evidence: Evidence) -> Outcome:
-        self._sure &= recorded.beat == self._beat_number + 1
-        self._beat_number, self._events = recorded.beat, self._events + 1
+        self._sure &= recorded.event == self._event_number + 1
+        self._event_number, self._events = recorded.event, self._events + 1
         frame, threat, latency_ms = None, None, 0.0
         attitude = None if recorded.attitude is None else np.array(recorded.attitude)
         if recorded.captured_s is not None:
             eyes: Any = [self._blank if seen else None for seen in recorded.eyes]
             frame = self._witness.prepare(
-                entry, Frame(recorded.captured_s, *eyes), evidence, self._events == recorded.beat
+                entry, Frame(recorded.captured_s, *eyes), evidence, self._events == recorded.event
             )
             began_s = time.perf_counter()
             threat = self.reflex.step(frame, attitude)
             latency_ms = 1000 * (time.perf_counter() - began_s)
-        in_steps = self._supervise(threat, recorded.camera_doubt or self.reflex.inhibit_reason)
+        in_steps = self._supervise(threat, recorded.camera_inhibit_reason or self.reflex.inhibit_reason)
         reaction = self._gate.amend(self._supervisor.reaction)
         if recorded.reaction.marked:
             reaction = reaction._replace(marked=True)
@@ -168,7 +165,9 @@ class Replay:
             self.detected.note(recorded.frame, self._witness.detected)
             self.approximate.note(recorded.frame, not self._witness.exact)
         age_s, skew_s = (ms and ms / 1000 for ms in (recorded.age_ms, recorded.skew_ms))
-        event = FrameEvent(recorded.frame, recorded.time_s, frame, recorded.camera_doubt, age_s, skew_s)
+        event = FrameEvent(
+            recorded.frame, recorded.time_s, frame, recorded.camera_inhibit_reason, age_s, skew_s
+        )
         return Outcome(event, threat, reaction, latency_ms, attitude)
 
     def _supervise(self, threat: Optional[Threat] = None, inhibit: Optional[str] = None) -> Optional[str]:
@@ -201,14 +200,14 @@ class Replay:
 def _texts_last(commands: Sequence[Command]) -> List[Any]:
     """Where a text stands among a step's commands is of no account."""
     ordered = sorted(commands, key=lambda each: each.text if isinstance(each, Say) else "")
-    return plain(ordered)
+    return to_builtins(ordered)
 
 
 def _difference(name: str, recorded: Any, now: Any) -> Optional[str]:
     """The first way in which two values differ by more than rounding, in words."""
     if recorded == now:
         return None
-    recorded, now = plain(recorded), plain(now)
+    recorded, now = to_builtins(recorded), to_builtins(now)
     parts: Iterable[Tuple[str, Any, Any]] = ()
     if isinstance(recorded, dict) and isinstance(now, dict) and recorded.get(TAG) == now.get(TAG) != "float":
         parts = ((f"{name}.{key}", recorded[key], now[key]) for key in recorded)

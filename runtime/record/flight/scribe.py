@@ -4,14 +4,14 @@ import math
 from typing import Any, Dict, List, Optional, Tuple, Union
 
 from ...flight.interface import Step
-from ...flight.vehicle import Command, Say, Vehicle
+from ...flight.vehicle import Command, Say
+from ...perception.evidence import Evidence
 from .. import foxglove
 from ..journal import Journal
-from ..plain import encode
-from ..topics import Topic
+from ..topics import Topic, encode, stored_fields
 from . import messages as m
 from .account import Account
-from .handover import STATE_FIELDS, Brief, Cameras, Decided, Handover
+from .handover import Brief, Cameras, Decided, Handover
 from .overlay import arrow_ends, overlay_of
 from .pictures import Pictures
 from .slots import Loan, Slots
@@ -39,7 +39,7 @@ class Scribe:
         self._events, self._steps, self._dropped = 0, brief.start.steps, 0
         self._broken = False  # a replay could not go on from what is written, until there is a checkpoint
         self._asked_s = -math.inf
-        self._vehicle: Dict[str, Any] = {}
+        self._vehicle: Dict[str, Any] = {}  # by stored name
         self._had_marks = self._had_tracks = False
 
     def take(self, item: Union[Cameras, tuple]) -> bool:
@@ -117,12 +117,13 @@ class Scribe:
         self._broken |= step.number != self._steps + 1
         self._steps = step.number
         if airframe:
-            self._vehicle.update(zip(m.AIRFRAME_FIELDS, airframe))
-            self._add(m.AIRFRAME, dict(zip(m.AIRFRAME_FIELDS.values(), airframe)), time_s)
-        if state:
-            fields = dict(zip(STATE_FIELDS, state))
+            fields = dict(zip(m.AIRFRAME_FIELDS, airframe))
             self._vehicle.update(fields)
-            fields["mode_name"] = self._vehicle["firmware"].mode_name(fields["mode"])
+            self._add(m.AIRFRAME, fields, time_s)
+        if state:
+            fields = dict(zip(m.STATE_FIELDS, state))
+            self._vehicle.update(fields)
+            fields["mode_name"] = self._vehicle["dialect"].mode_name(fields["mode"])
             self._add(m.VEHICLE, fields, time_s)
         if commands:
             self._add(m.COMMANDS, m.Commands(step.number, tuple(commands)), time_s)
@@ -132,16 +133,16 @@ class Scribe:
                 self._log(time_s, command.text, command.urgent, m.TO_PILOT)
 
     def _decide(self, journal: Journal, decision: m.Decision, handover: Handover) -> None:
-        self._broken |= decision.beat != self._events + 1
-        evidence = self._evidence(handover)
-        if evidence and handover.tables:
-            self._add(self._cameras.evidence, evidence, sequence=decision.beat)
+        self._broken |= decision.event != self._events + 1
+        evidence = Evidence(*handover.evidence or ())
+        if handover.evidence and handover.tables:
+            self._add(m.EVIDENCE, stored_fields(evidence), sequence=decision.event)
             tracks = self._cameras.layouts.tracks_in(*handover.tables)
             if tracks or self._had_tracks:
                 self._add(m.TRACKS, m.Tracks(tracks), sequence=decision.frame)
             self._had_tracks = bool(tracks)
         self._add(m.DECISION, decision, sequence=decision.frame)
-        self._events = decision.beat
+        self._events = decision.event
         if self._pictures and (decision.threat or decision.reaction.direction or self._had_marks):
             rig = self._cameras.rig
             overlay = overlay_of(decision, self._account.arrow, evidence, rig, self._to_body)
@@ -155,16 +156,13 @@ class Scribe:
         if (decision.threat and decision.threat.alarm) or decision.reaction.marked:
             journal.keep()
 
-    def _evidence(self, handover: Handover) -> Dict[str, Any]:
-        return dict(zip(self._cameras.evidence_fields, handover.evidence)) if handover.evidence else {}
-
     def _show(self, handover: Handover, decision: m.Decision, loans: List[Loan]) -> None:
         assert self._view
         for loan in loans:
             if loan.use == "view" and self._pictures and handover.evidence:
                 images = self._pictures.slots.images[loan.slot]
-                self._view.show(images, loan.eyes, decision, self._evidence(handover))
-        self._view.follow(decision, Vehicle(**self._vehicle))
+                self._view.show(images, loan.eyes, decision, Evidence(*handover.evidence))
+        self._view.follow(decision, m.build_vehicle(self._vehicle))
 
     def _keep_replayable(self, journal: Journal, checkpoint: Optional[m.Checkpoint]) -> bool:
         """A checkpoint begins each part, and follows any loss. True if it is time to ask for one."""

@@ -51,9 +51,7 @@ class Tables:
     def __init__(self, tracker: "Tracker") -> None:
         self._own = tracker.own
         self._tables = [
-            (name.lstrip("_"), each.tracks["count"], each.tracks, each.dangers)
-            for name, each in vars(tracker).items()
-            if hasattr(each, "dangers")
+            (name, each.tracks["count"], each.tracks, each.dangers) for name, each in tracker.tables.items()
         ]
         self.layouts = Layouts(tracker.own.dtype, *(each.dtype for each in self._tables[0][2:]))
 

@@ -11,9 +11,9 @@ from ...perception.detectors import DETECTORS, chosen_name
 from ...perception.evidence import Detector, Evidence
 from ...perception.reflex import Reflex
 from ...settings import Settings
-from ..plain import encode, maker
 from ..reading import Entry
-from .messages import EVIDENCE_NAME, EYES
+from ..topics import encode
+from .messages import EVIDENCE, EYES
 from .reading import RecordedFlight
 
 
@@ -28,8 +28,8 @@ class _Repeating:
 def load_tracker_kernels(flight: RecordedFlight, settings: Settings) -> None:
     """Or they would compile within a frame's latency. A reflex warms up on what its detector gives."""
     rig, mask, _ = flight.cameras
-    for _, fields in islice(flight.messages(EVIDENCE_NAME), 1):
-        Reflex(rig, settings, mask, _Repeating(maker(Evidence)(fields)))
+    for _, evidence in islice(flight.messages(EVIDENCE.name), 1):
+        Reflex(rig, settings, mask, _Repeating(evidence))
 
 
 class Witness:

@@ -4,13 +4,14 @@ import math
 from array import array
 from collections import defaultdict, deque
 from functools import cached_property
-from typing import Any, Callable, Deque, Dict, Iterable, List, NamedTuple, Optional, Sequence, Tuple, TypeVar
+from typing import Callable, Deque, Dict, Iterable, List, NamedTuple, Optional, Sequence, Tuple, TypeVar
 
 import msgspec
 import numpy as np
 
 from ...errors import InputError
 from ...flight import geometry as g
+from ...perception.evidence import Evidence
 from ..flight import messages as m
 from ..flight.account import SAME_ALARM_S, Account, Alarm, Arrow
 from ..flight.reading import RecordedFlight
@@ -139,16 +140,16 @@ class Story:
     def pictured(self) -> List[Event]:
         return [event for event in self.events + self.near_passes if event.frames]
 
-    def evidence_of(self, instant: Instant) -> Dict[str, Any]:
+    def evidence_of(self, instant: Instant) -> Evidence:
         """The evidence of a frame that has a box, or nothing."""
         if instant.decision.threat and instant.decision.threat.box:
-            for entry in self._evidence.at(m.EVIDENCE_NAME, instant.time_s + self.origin_s):
+            for entry in self._evidence.at(m.EVIDENCE.name, instant.time_s + self.origin_s):
                 return self.flight.decode(entry)
-        return {}
+        return Evidence()
 
     @cached_property
     def _evidence(self) -> Index:
-        return Index(self.flight, (m.EVIDENCE_NAME,))
+        return Index(self.flight, (m.EVIDENCE.name,))
 
     def _choose_overview(self) -> Tuple[int, Deque[float]]:
         """How many frames have a picture, and the times of those to show."""
@@ -189,7 +190,7 @@ class Story:
         instant = Instant(time_s, decision, account.arrow)
         if last is None:
             self.start_s = self.end_s = time_s
-        elif lost := decision.beat - last.beat - 1:
+        elif lost := decision.event - last.event - 1:
             self.lost += lost
         elif decision.frame > last.frame + 1 and self.frames:
             self.skipped += decision.frame - last.frame - 1
@@ -213,7 +214,7 @@ class Story:
         self._values.extend([math.nan if value is None else value for value in values])
         action = f"dodge {account.heading}" if account.heading else reaction.action
         doing = (action, "") if reaction.acted else ("", reaction.standing_down or "")
-        texts = (*doing, decision.camera_doubt or "", mode)
+        texts = (*doing, decision.camera_inhibit_reason or "", mode)
         if texts != self._texts:
             self._change_lanes(time_s, texts)
         while self._overview_s and self._overview_s[0] < instant.time_s + _SAME_S:

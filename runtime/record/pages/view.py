@@ -12,6 +12,7 @@ import numpy as np
 
 from ...camera.rig import Rig
 from ...flight.vehicle import Vehicle
+from ...perception.evidence import Evidence
 from ...perception.threat import Vector
 from ..flight.account import Account, Alarm, Arrow, describe
 from ..flight.messages import Decision
@@ -32,7 +33,7 @@ class _Shot(NamedTuple):
     images: Dict[int, np.ndarray]  # by eye
     decision: Decision
     arrow: Optional[Arrow]
-    evidence: Dict[str, Any]
+    evidence: Evidence
 
 
 class View:
@@ -74,7 +75,7 @@ class View:
         images: Sequence[np.ndarray],
         eyes: List[int],
         decision: Decision,
-        evidence: Dict[str, Any],
+        evidence: Evidence,
     ) -> None:
         self._shot = _Shot({eye: images[eye].copy() for eye in eyes}, decision, self._account.arrow, evidence)
 
@@ -125,7 +126,7 @@ class View:
             if (shot := self._shot) and shot is not self._drawn[0]:
                 ideal = self._rig._replace(source_px=None)
                 overlay = overlay_of(shot.decision, shot.arrow, shot.evidence, ideal, self._to_body)
-                nearness = shot.evidence.get("nearness")
+                nearness = shot.evidence.nearness
                 drawn = {
                     "pictures": [self._eye(eye, shot.images.get(eye)) for eye in range(ideal.eyes)],
                     "depth": None if nearness is None else address_of(depth_colours(nearness), "png"),
@@ -166,7 +167,7 @@ class View:
 
 def _banner(decision: Decision, alarm: Optional[Alarm], heading: str, watching: bool) -> Tuple[str, str, str]:
     """The banner's CSS class, headline and second line. `heading` is that of the dodge being flown."""
-    reaction, inhibit_reason = decision.reaction, decision.camera_doubt
+    reaction, inhibit_reason = decision.reaction, decision.camera_inhibit_reason
     if not watching:
         return "warn", "Not watching yet", inhibit_reason or ""
     alarming = bool(decision.threat and decision.threat.alarm)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ...loop import Outcome
-from ...record.flight.messages import DECISION, EVIDENCE_NAME
+from ...record.flight.messages import DECISION, EVIDENCE
 from ...record.flight.overlay import inset_offset, is_measured, place_inset
 from ...record.flight.reading import RecordedFlight
 from ...settings import Settings
@@ -112,7 +112,7 @@ def _line(image: np.ndarray, points: Any, colour: Colour, width_px: int) -> None
 
 def _measured_frames(recorded: RecordedFlight) -> Set[int]:
     """The frames whose box was measured, and not predicted."""
-    evidence = {entry.sequence: fields for entry, fields in recorded.messages(EVIDENCE_NAME)}
+    evidence = {entry.sequence: found for entry, found in recorded.messages(EVIDENCE.name)}
     return {
         decision.frame
         for _, decision in recorded.messages(DECISION.name)
