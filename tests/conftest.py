@@ -46,3 +46,16 @@ def browser(tmp_path_factory):
     program = shutil.which("chromium") or pytest.skip("Chromium is absent")
     with closing(Browser(program, tmp_path_factory.mktemp("profile"))) as opened:
         yield opened
+
+
+@pytest.fixture
+def jink(capsys):
+    """Runs a command in this process. Gives its exit status, standard output and standard error."""
+    from jink.runtime.cli.main import main
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return (stop.value.code, *capsys.readouterr())
+
+    return run

@@ -38,7 +38,7 @@ def test_each_part_is_checked_and_no_motor_is_touched(myo, nxt, tmp_path):
 
 def test_the_unit_runs_a_real_command_below_the_vision_loop():
     unit = configparser.ConfigParser(interpolation=None)
-    unit.read(Path(__file__).parents[2] / "systemd" / "jink-bridge.service")
+    unit.read(Path(__file__).parents[3] / "systemd" / "jink-bridge.service")
     _, *words = shlex.split(unit["Service"]["ExecStart"])
     assert words[:2] == ["emg", "drive"]
     options = drive.make_context("drive", words[2:]).params

@@ -158,7 +158,7 @@ def test_what_cannot_be_trained_on_is_refused(repetitions, words):
 
 
 def test_the_stored_model_still_works():
-    model = from_bytes((Path(__file__).parents[1] / "stored" / "gestures-1.json").read_bytes())
+    model = from_bytes((Path(__file__).parents[2] / "stored" / "gestures-1.json").read_bytes())
     assert accuracy(model, {name: LATER[name] for name in ("rest", "fist")}) > 0.95
 
 

@@ -26,7 +26,7 @@ from jink.runtime.apps.emg.nxt.travel_limiter import SLACK, TravelLimiter
 from jink.runtime.apps.emg.settings import MyoSettings
 from jink.runtime.errors import InputError
 
-STORED = Path(__file__).parents[1] / "stored"
+STORED = Path(__file__).parents[2] / "stored"
 MAX_BYTES = 20_000_000
 fuzzed = settings(
     max_examples=60, derandomize=True, deadline=20_000, database=None, suppress_health_check=list(HealthCheck)

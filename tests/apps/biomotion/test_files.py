@@ -183,7 +183,7 @@ def test_bad_observers_name_their_fault(tmp_path, row, cause):
 
 
 def test_the_stored_model_opens_and_a_damaged_one_does_not(tmp_path):
-    path = Path(__file__).parents[1] / "stored" / "biomotion-model-1.json"
+    path = Path(__file__).parents[2] / "stored" / "biomotion-model-1.json"
     model = load_model(path)
     assert (model.limb, model.rotation, model.angle_weights.shape) == ("foot", False, (80, 90))
     for old, new, cause in (

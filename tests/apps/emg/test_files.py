@@ -8,7 +8,7 @@ from jink.runtime.apps.emg.files.writing import EmgWriter
 from jink.runtime.apps.emg.settings import CommandSettings
 from jink.runtime.errors import InputError
 
-STORED = Path(__file__).parents[1] / "stored" / "emg-1.csv"
+STORED = Path(__file__).parents[2] / "stored" / "emg-1.csv"
 CLEAN = STORED.read_text()
 HEADER, *ROWS = CLEAN.splitlines()
 
