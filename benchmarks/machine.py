@@ -24,8 +24,8 @@ def hardware(gpu: Optional[str]) -> str:
 def board(root: Path = _ROOT) -> Dict[str, str]:
     """All else that bears on speed, less what this machine does not tell. `root` goes before /sys."""
     from ..deploy.boards import jetpack_of, l4t_release
-    from ..runtime.service.doctor.board import Board
-    from ..runtime.service.doctor.checks import heat, power
+    from ..runtime.service.doctor.checks import Board
+    from ..runtime.service.doctor.computer import check_heat, check_power
     from ..runtime.settings import Settings
 
     release, jetpack, examined = l4t_release(root), jetpack_of(root), Board(Settings(), root)
@@ -33,9 +33,9 @@ def board(root: Path = _ROOT) -> Dict[str, str]:
         "board": _text(root / "proc/device-tree/model"),
         "system": f"{platform.system()} {platform.release()}, {platform.machine()}",
         "JetPack": release and "{} (L4T {}.{})".format(jetpack.name if jetpack else "unknown", *release),
-        "power": next((each.text for each in power.check(examined) if each.level != "skip"), None),
+        "power": next((each.text for each in check_power(examined) if each.level != "skip"), None),
         "clocks": _clocks(root),
-        "heat": next((each.text for each in heat.check(examined) if each.level != "skip"), None),
+        "heat": next((each.text for each in check_heat(examined) if each.level != "skip"), None),
         "libraries": _libraries(),
     }
     return {name: fact for name, fact in facts.items() if fact}

@@ -7,14 +7,12 @@ import sys
 from pathlib import Path
 from typing import Optional, Sequence
 
-from .boards import JETPACKS, JetPack, jetpack_of, l4t_release
-from .bundle import build_bundle
+from .boards import JETPACKS, InstallPaths, JetPack, jetpack_of, l4t_release, release_at
+from .bundle import build_bundle, resolve_pins
 from .installer import install, roll_back, uninstall
-from .machine import Failure, Machine, Refusal
+from .machine import CommandError, Machine, RefusedError
 from .packages import ubuntu_sources
-from .pins import resolved
-from .places import Places, release_at
-from .source import Source
+from .release import SourceTree
 
 HERE = Path(__file__).resolve().parents[1]
 _NEXT = """jink starts at the next boot, and only warns until its settings say otherwise. Next:
@@ -25,7 +23,7 @@ _NEXT = """jink starts at the next boot, and only warns until its settings say o
 
 
 def _series(version: str) -> str:
-    """People know their JetPack as 4.6.1 or 6.2."""
+    """Returns the JetPack series of a version as people know it, such as 4.6.1 or 6.2."""
     return next((name for name in JETPACKS if f"{version}.".startswith(f"{name}.")), version)
 
 
@@ -57,9 +55,9 @@ def main(arguments: Optional[Sequence[str]] = None) -> int:
     options = _parser().parse_args(arguments)
     try:
         {"bundle": _bundle, "pins": _pins}.get(options.verb, _change_board)(options)
-    except (Refusal, Failure, OSError) as error:
+    except (RefusedError, CommandError, OSError) as error:
         print(f"jink: {error}", file=sys.stderr)
-        return 2 if isinstance(error, Refusal) else 1
+        return 2 if isinstance(error, RefusedError) else 1
     except KeyboardInterrupt:
         return 1
     return 0
@@ -67,42 +65,41 @@ def main(arguments: Optional[Sequence[str]] = None) -> int:
 
 def _change_board(options: argparse.Namespace) -> None:
     machine = Machine(options.root.resolve(), options.dry_run)
-    places = Places(machine.root)
+    paths = InstallPaths(machine.root)
     if not machine.root.is_dir():
-        raise Refusal(f"--root {machine.root}: no such folder; make it first")
+        raise RefusedError(f"--root {machine.root}: no such folder; make it first")
     jetpack = _jetpack(machine, options.jetpack) if options.verb == "install" else None
     if machine.live and not machine.dry_run and os.geteuid():
-        raise Refusal("this changes the system; run it with sudo, or add --dry-run")
+        raise RefusedError("this changes the system; run it with sudo, or add --dry-run")
     lock = os.open(str(machine.root), os.O_RDONLY)  # a folder, so that no file is left behind
-    mask, first = os.umask(0o022), release_at(places.current) is None
+    mask, first = os.umask(0o022), release_at(paths.current) is None
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         warnings = []
         if jetpack:
-            warnings = install(machine, Source(HERE), jetpack)
+            warnings = install(machine, SourceTree(HERE), jetpack)
         elif options.verb == "rollback":
             roll_back(machine)
         else:
             uninstall(machine, options.purge)
     except BlockingIOError:
-        raise Refusal("another install is running; wait for it to end") from None
+        raise RefusedError("another install is running; wait for it to end") from None
     finally:
         os.umask(mask)
         os.close(lock)
     for line in warnings:
         print(f"jink: warning: {line}", file=sys.stderr)
     if warnings:
-        print("jink: the reflex works without that; once it is mended, run this again.", file=sys.stderr)
-    current = release_at(places.current)
+        print("jink: the reflex works without that; once it is fixed, run this again.", file=sys.stderr)
+    current = release_at(paths.current)
     if machine.dry_run:
         print("That was a dry run, and nothing was changed.")
     elif current:
         print(f"jink {current.name} is installed.")
-        print(_NEXT.format(settings=places.settings) if first else "Next: jink doctor")
+        print(_NEXT.format(settings=paths.settings) if first else "Next: jink doctor")
     else:
         print(
-            "jink is removed."
-            + f" {places.settings.parent} and {places.state} are kept." * (not options.purge)
+            "jink is removed." + f" {paths.settings.parent} and {paths.state} are kept." * (not options.purge)
         )
 
 
@@ -113,34 +110,36 @@ def _jetpack(machine: Machine, name: Optional[str]) -> JetPack:
         what = (
             f"L4T R{release[0]} is none of JetPack {', '.join(JETPACKS)}" if release else "this is no Jetson"
         )
-        raise Refusal(f"{what}; `make demo` needs no install, and adding JETPACK=6 overrides this")
+        raise RefusedError(f"{what}; `make demo` needs no install, and adding JETPACK=6 overrides this")
     return jetpack
 
 
 def _bundle(options: argparse.Namespace) -> None:
     jetpack = JETPACKS[options.jetpack]
-    sources = _users_text(options.apt_sources) if options.apt_sources else ubuntu_sources(jetpack)
+    sources = _read_text(options.apt_sources) if options.apt_sources else ubuntu_sources(jetpack)
     archive = build_bundle(
-        Machine(), Source(HERE), jetpack, sources, options.output.resolve(), options.bindings
+        Machine(), SourceTree(HERE), jetpack, sources, options.output.resolve(), options.bindings
     )
     print(f"{archive}, {archive.stat().st_size / 1e6:.0f} MB. On each board:")
     print(f"  tar xf {archive.name} && make -C {archive.name[: -len('.tar.gz')]} install")
 
 
-def _users_text(path: Path) -> str:
+def _read_text(path: Path) -> str:
     try:
         return path.read_text("utf-8-sig")
     except (OSError, UnicodeDecodeError):
-        raise Refusal(f"{path}: unreadable, or not UTF-8 text; check the name, and how it is saved") from None
+        raise RefusedError(
+            f"{path}: unreadable, or not UTF-8 text; check the name, and how it is saved"
+        ) from None
 
 
 def _pins(options: argparse.Namespace) -> None:
     for jetpack in JETPACKS.values():
-        text = resolved(Machine(), Source(HERE), jetpack)
+        text = resolve_pins(Machine(), SourceTree(HERE), jetpack)
         if not options.check:
             jetpack.pins.write_text(text)
         elif text != jetpack.pins.read_text():
-            raise Failure(f"{jetpack.pins.name} is not what pyproject.toml resolves to; run `make pins`")
+            raise CommandError(f"{jetpack.pins.name} is not what pyproject.toml resolves to; run `make pins`")
         print(f"JetPack {jetpack.name}: {text.count('==')} packages resolve together, as wheels for aarch64")
 
 

@@ -1,4 +1,4 @@
-"""pycuda and TensorRT for jink's Python, neither of which has a wheel for a Jetson.
+"""Builds or links pycuda and TensorRT for jink's Python, as neither has a wheel for a Jetson.
 
 Only the network needs them, so a failure is reported and the install goes on.
 """
@@ -9,10 +9,9 @@ import tempfile
 from pathlib import Path
 from typing import Callable, List, Optional
 
-from .boards import JetPack, l4t_release
-from .machine import Failure, Machine
+from .boards import InstallPaths, JetPack, l4t_release
+from .machine import CommandError, Machine
 from .packages import install_packages
-from .places import Places
 from .release import Release
 
 _TENSORRT = "https://github.com/NVIDIA/TensorRT.git"
@@ -21,7 +20,7 @@ _JOBS = 2  # NVIDIA's script asks for 12, which a Nano has not the memory for
 
 
 def fetch_tensorrt(machine: Machine, tag: str, folder: Path) -> None:
-    """The part of NVIDIA's repository that builds the bindings."""
+    """Clones the part of NVIDIA's repository that builds the bindings."""
     machine.run("git", "clone", "--quiet", "--depth=1", "--branch", tag, _TENSORRT, folder)
     for entry in folder.glob("*"):
         if entry.is_dir() and entry.name not in ("python", "include"):
@@ -35,21 +34,21 @@ class Bindings:
         self._machine, self._jetpack, self._release, self._downloads = machine, jetpack, release, downloads
         # A wheel fits one release of JetPack's libraries.
         l4t = "{}.{}".format(*(l4t_release(machine.root) or (jetpack.l4t, "0")))
-        self._wheels = Places(machine.root).bindings / l4t
+        self._wheels = InstallPaths(machine.root).bindings / l4t
         self._carried = downloads / "bindings" / l4t if downloads else None
         self._path = os.pathsep.join(
             [str(release.bin), str(machine.root / "usr/local/cuda/bin"), "/usr/bin:/bin"]
         )
 
     def provide(self) -> List[str]:
-        """Returns a line for each one that is still missing."""
+        """Adds both to the release. Returns a line for each one that is still missing."""
         missing = []
         for module, add in (("pycuda.driver", self._add_pycuda), ("tensorrt", self._add_tensorrt)):
             try:
                 if not self._release.imports(module):
                     add()
                     self._machine.run(self._release.python, "-c", f"import {module}")
-            except (Failure, OSError) as error:
+            except (CommandError, OSError) as error:
                 missing.append(f"Python {self._jetpack.python} has no {module.partition('.')[0]}: {error}")
         return missing
 
@@ -69,7 +68,7 @@ class Bindings:
         self._machine.link(self._release.folder / library / "site-packages/tensorrt", package)
 
     def _add_wheel(self, module: str, build: Callable[[Path], Path]) -> None:
-        """It is built once for a board, or not at all where the bundle brings another board's."""
+        """Installs a wheel, which is built once for a board, unless the bundle brings another board's."""
         name = module.partition(".")[0]
         found = [wheel for at in (self._wheels, self._carried) if at for wheel in at.glob(f"{name}-*.whl")]
         with tempfile.TemporaryDirectory() as scratch:
@@ -77,7 +76,7 @@ class Bindings:
                 folder = build(Path(scratch))
                 found = list(folder.glob(f"{name}-*.whl"))
                 if not (found or self._machine.dry_run):
-                    raise Failure("its build made no wheel")
+                    raise CommandError("its build made no wheel")
             for wheel in found[:1]:
                 self._release.pip("install", "--no-deps", "--force-reinstall", wheel)
                 if self._release.imports(module):  # or the next install would take a bad build for done
@@ -91,12 +90,12 @@ class Bindings:
         return scratch
 
     def _build_tensorrt(self, scratch: Path) -> Path:
-        """By NVIDIA's own script, against the board's libraries."""
+        """Builds with NVIDIA's own script, against the board's libraries."""
         machine, python, tag = self._machine, self._jetpack.python, str(self._jetpack.tensorrt_source)
         parser_header, sources = machine.root / _HEADERS / "NvOnnxParser.h", scratch / "TensorRT"
         self._need(parser_header, "nvidia-jetpack")
         if not (machine.dry_run or any(machine.root.glob(f"usr/lib/aarch64-linux-gnu/libnvinfer.so.{tag}*"))):
-            raise Failure(f"the board's TensorRT is not {tag}; flash JetPack 4.6.1 or a later 4.6")
+            raise CommandError(f"the board's TensorRT is not {tag}; flash JetPack 4.6.1 or a later 4.6")
         if self._downloads:
             machine.run("cp", "-r", self._downloads / "TensorRT", sources)
         else:
@@ -123,4 +122,4 @@ class Bindings:
 
     def _need(self, path: Path, package: str) -> None:
         if not (path.exists() or self._machine.dry_run):
-            raise Failure(f"{path} is missing; run `sudo apt-get install {package}`")
+            raise CommandError(f"{path} is missing; run `sudo apt-get install {package}`")

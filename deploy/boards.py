@@ -1,10 +1,12 @@
-"""The JetPack releases that jink installs on."""
+"""The JetPack releases that jink installs on, and where its files lie on a board."""
 
 import re
 from pathlib import Path
 from typing import Dict, List, NamedTuple, Optional, Tuple
 
 _GSTREAMER = ("gstreamer1.0-tools", "gstreamer1.0-plugins-base", "gstreamer1.0-plugins-good")
+USER = "jink"
+UNIT = "jink.service"
 
 
 class JetPack(NamedTuple):
@@ -13,7 +15,9 @@ class JetPack(NamedTuple):
     ubuntu: str
     python: str  # the one that jink runs on
     glibc_minor: int  # of the newest wheels to take
-    held: Tuple[str, ...]  # what the board's CUDA and TensorRT allow; the other pins follow from these
+    fixed_versions: Tuple[
+        str, ...
+    ]  # what the board's CUDA and TensorRT allow; the other pins follow from these
     pycuda: str
     tensorrt_source: Optional[str] = None  # the tag to build, where JetPack has no bindings for `python`
 
@@ -23,7 +27,7 @@ class JetPack(NamedTuple):
 
     @property
     def packages(self) -> List[str]:
-        """From Ubuntu."""
+        """The Ubuntu packages that jink needs."""
         python = [f"python{self.python}{part}" for part in ("", "-dev", "-venv")]
         return [
             *python,
@@ -35,7 +39,7 @@ class JetPack(NamedTuple):
 
     @property
     def platforms(self) -> List[str]:
-        """pip takes only the tags that it is told."""
+        """The wheel tags that the board accepts. pip takes only those that it is told."""
         newer = [f"manylinux_2_{minor}_aarch64" for minor in range(self.glibc_minor, 16, -1)]
         return [*newer, "manylinux2014_aarch64"]
 
@@ -52,7 +56,7 @@ JETPACKS = {
 
 
 def l4t_release(root: Path) -> Optional[Tuple[int, str]]:
-    """Such as (32, "7.1"), or None on what is no Jetson."""
+    """Returns the Linux for Tegra release, such as (32, "7.1"), or None on what is no Jetson."""
     try:
         text = (root / "etc/nv_tegra_release").read_text("utf-8")
     except OSError:
@@ -67,5 +71,25 @@ def jetpack_of(root: Path) -> Optional[JetPack]:
 
 
 def pinned(jetpack: JetPack) -> Dict[str, str]:
-    """Each package's version, by its name."""
+    """Returns each pinned package's version, by its name."""
     return dict(re.findall(r"^([\w.-]+)==(\S+)", jetpack.pins.read_text("utf-8"), re.MULTILINE))
+
+
+class InstallPaths:
+    """Where jink's files lie under a root folder."""
+
+    def __init__(self, root: Path) -> None:
+        self.home = root / "opt/jink"
+        self.releases = self.home / "releases"  # each a virtual environment, with its units and rules
+        self.current, self.previous = self.home / "current", self.home / "previous"  # links to releases
+        self.bindings = self.home / "bindings"  # wheels that were built on this board
+        self.command = root / "usr/local/bin/jink"
+        self.settings = root / "etc/jink/jink.toml"
+        self.state, self.cache = root / "var/lib/jink", root / "var/cache/jink"
+        self.status = root / "run/jink/status.json"
+        self.units, self.rules = root / "etc/systemd/system", root / "etc/udev/rules.d"
+
+
+def release_at(link: Path) -> Optional[Path]:
+    """Returns the release that a link points to, if any."""
+    return link.resolve() if link.is_symlink() and link.is_dir() else None

@@ -1,4 +1,4 @@
-"""One archive, built on a PC, from which any number of boards install with no network."""
+"""What is prepared on a PC: each JetPack's pinned packages, and an archive that installs offline."""
 
 import shutil
 import sys
@@ -9,23 +9,29 @@ from typing import Optional
 
 from .bindings import fetch_tensorrt
 from .boards import JetPack
-from .machine import Machine, Refusal
+from .machine import Machine, RefusedError
 from .packages import gather_packages
-from .source import Source, downloads_in
+from .release import SourceTree, downloads_in
+
+# To build jink and the bindings with, and what pycuda imports.
+_BUILD_TOOLS = ("pip", "setuptools>=64,<80", "wheel", "appdirs", "mako", "platformdirs", "pytools")
+# 1.19 and 1.23 abort on aarch64 when some cores are offline, as in an Orin's lower power modes.
+_ONNX_RUNTIME = "onnxruntime==1.16.3"
+_FOR_TENSORRT = "pybind11==2.6.2"
 
 
 def build_bundle(
     machine: Machine,
-    source: Source,
+    source: SourceTree,
     jetpack: JetPack,
     apt_sources: str,
     folder: Path,
     bindings: Optional[Path],
 ) -> Path:
-    """`bindings` is a copy of one board's /opt/jink/bindings, which spares the others the build."""
+    """Builds the archive. `bindings`, a copy of one board's /opt/jink/bindings, spares the others a build."""
     built = sorted(bindings.glob(f"{jetpack.l4t}.*/*.whl")) if bindings else []
     if bindings and not built:
-        raise Refusal(
+        raise RefusedError(
             f"{bindings} has no wheels for JetPack {jetpack.name}; copy a board's /opt/jink/bindings"
         )
     name = f"jink-{source.release_name(jetpack)}-jetpack-{jetpack.name}"
@@ -54,3 +60,28 @@ def _gather_wheels(machine: Machine, jetpack: JetPack, folder: Path) -> None:
     target += [f"--python-version={jetpack.python}", "--only-binary=:all:"]
     machine.run(*download, *target, "--requirement", jetpack.pins)
     machine.run(*download, "--no-binary=pycuda", "--no-build-isolation", f"pycuda=={jetpack.pycuda}")
+
+
+def resolve_pins(machine: Machine, source: SourceTree, jetpack: JetPack) -> str:
+    """Resolves a JetPack's pins for aarch64 with uv. A pinned version stays, if it has a wheel and fits."""
+    wanted = [
+        *jetpack.fixed_versions,
+        *_BUILD_TOOLS,
+        _ONNX_RUNTIME,
+        *([_FOR_TENSORRT] if jetpack.tensorrt_source else []),
+    ]
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "wanted.txt").write_text("\n".join(wanted))
+        pins = Path(scratch, "pins.txt")
+        pins.write_bytes(jetpack.pins.read_bytes() if jetpack.pins.exists() else b"")
+        machine.run(
+            *("uv", "pip", "compile", "--quiet", "--no-header", "--no-annotate", "--only-binary=:all:"),
+            f"--python-version={jetpack.python}",
+            f"--python-platform=aarch64-manylinux_2_{jetpack.glibc_minor}",
+            f"--output-file={pins}",
+            *(source.folder / "pyproject.toml", Path(scratch, "wanted.txt")),
+        )
+        heading = (
+            f"# JetPack {jetpack.name}: Python {jetpack.python} on aarch64. `make pins` writes this file.\n"
+        )
+        return heading + pins.read_text()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Optional, Sequence
 
 from .boards import JetPack
-from .machine import Failure, Machine, Refusal
+from .machine import CommandError, Machine, RefusedError
 
 _ARCHIVE = "http://ports.ubuntu.com/ubuntu-ports"
 _KEYRING = Path("/usr/share/keyrings/ubuntu-archive-keyring.gpg")
@@ -14,9 +14,9 @@ _INSTALL = ("install", "--yes", "--no-install-recommends", "--no-remove")
 
 
 def install_packages(machine: Machine, names: Sequence[str], repository: Optional[Path]) -> None:
-    """Those that are missing, from the network or from a folder that `gather_packages` filled."""
+    """Installs those that are missing, from the network or from a folder that `gather_packages` filled."""
     state = ("dpkg-query", "--show", "--showformat=${db:Status-Status}")
-    missing = [name for name in names if machine.ask_system(*state, name) != "installed"]
+    missing = [name for name in names if machine.query_system(*state, name) != "installed"]
     if not missing:
         return
     with tempfile.TemporaryDirectory() as scratch:
@@ -32,13 +32,15 @@ def install_packages(machine: Machine, names: Sequence[str], repository: Optiona
                 "-oAPT::Sandbox::User=root",
             ]
         try:
-            machine.administer("apt-get", *options, "update")
-        except Failure as error:  # one bad source is enough for that, and Ubuntu's own may have been read
+            machine.run_on_system("apt-get", *options, "update")
+        except (
+            CommandError
+        ) as error:  # one bad source is enough for that, and Ubuntu's own may have been read
             print(f"{error}; going on with the lists that it has", flush=True)
         try:
-            machine.administer("apt-get", *options, *_INSTALL, *missing)
-        except Failure:
-            raise Failure(
+            machine.run_on_system("apt-get", *options, *_INSTALL, *missing)
+        except CommandError:
+            raise CommandError(
                 f"apt could not install {', '.join(missing)}; check the network and the board's date, "
                 "wait for any automatic update to end, and run this again"
             ) from None
@@ -46,7 +48,7 @@ def install_packages(machine: Machine, names: Sequence[str], repository: Optiona
 
 def ubuntu_sources(jetpack: JetPack) -> str:
     if not _KEYRING.is_file():
-        raise Refusal(
+        raise RefusedError(
             f"{_KEYRING} is missing; install the package ubuntu-keyring, or give --apt-sources FILE"
         )
     suites = (jetpack.ubuntu, f"{jetpack.ubuntu}-updates")
@@ -54,7 +56,7 @@ def ubuntu_sources(jetpack: JetPack) -> str:
 
 
 def gather_packages(machine: Machine, names: Sequence[str], sources: str, repository: Path) -> None:
-    """With all that they depend on, by an apt that knows nothing of this PC's own packages."""
+    """Downloads packages and their dependencies, with an apt that knows nothing of this PC's own."""
     repository.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as scratch:
         apt = Path(scratch)
@@ -74,7 +76,7 @@ def gather_packages(machine: Machine, names: Sequence[str], sources: str, reposi
             name, data = package.name.replace("%", "_"), package.read_bytes()  # apt would unquote the name
             (repository / name).write_bytes(data)
             index.append(
-                f"{machine.ask('dpkg-deb', '--field', package)}\nFilename: ./{name}\n"
+                f"{machine.query('dpkg-deb', '--field', package)}\nFilename: ./{name}\n"
                 f"Size: {len(data)}\nSHA256: {hashlib.sha256(data).hexdigest()}\n\n"
             )
     (repository / "Packages").write_text("".join(index), "utf-8")

@@ -30,7 +30,7 @@ from .shedding import Extra, Shedder
 if TYPE_CHECKING:
     from .loop import Outcome
     from .perception.reflex import Reflex
-    from .service.attendant import Service
+    from .service.watchdog import Service
 
 log = logging.getLogger(__name__)
 

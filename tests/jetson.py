@@ -5,10 +5,9 @@ import os
 import shutil
 from pathlib import Path
 
-from jink.deploy.boards import JETPACKS
-from jink.deploy.machine import Failure, Machine
-from jink.deploy.places import Places
-from jink.deploy.source import Source
+from jink.deploy.boards import JETPACKS, InstallPaths
+from jink.deploy.machine import CommandError, Machine
+from jink.deploy.release import SourceTree
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 RELEASES = {
@@ -52,7 +51,7 @@ def checkout(folder, version="1.0"):
     put(folder / "deploy/example.toml", (REPOSITORY / "deploy/example.toml").read_text())
     with open(folder / "systemd/jink.service", "a") as unit:
         unit.write(f"# {version}\n")
-    return Source(folder)
+    return SourceTree(folder)
 
 
 def contents(root):
@@ -66,7 +65,7 @@ class Jetson(Machine):
     def __init__(self, root, name="4.6"):
         super().__init__(root)
         flash(root, name)
-        self.live, self.jetpack, self.places = True, JETPACKS[name], Places(root)
+        self.live, self.jetpack, self.paths = True, JETPACKS[name], InstallPaths(root)
         self.ran = []  # each command that is no question, as a line
         self.packages, self.groups = set(), {}
         self.enabled, self.active = {"nvgetty"}, set()
@@ -76,20 +75,20 @@ class Jetson(Machine):
         self.on_command = lambda line: None
         self.steps_left = float("inf")  # until the power is cut
 
-    def _may(self, action):
+    def _announce(self, action):
         self.steps_left -= 1
         if self.steps_left < 0:
             raise PowerCut
-        return super()._may(action)
+        return super()._announce(action)
 
     def execute(self, words, env, cwd, capture):
         line = " ".join(words)
         if self.failing and self.failing in line:
-            raise Failure(f"`{line}` failed")
+            raise CommandError(f"`{line}` failed")
         if capture:
             answer = self._answer(words)
             if answer is None:
-                raise Failure(line)
+                raise CommandError(line)
             return answer
         self.ran.append(line)
         self.on_command(line)
@@ -146,7 +145,7 @@ class Jetson(Machine):
                     release / f"lib/python{self.jetpack.python}/site-packages" / Path(last).name.split("-")[0]
                 )
             elif os.path.isdir(last):
-                put(release / "bin/jink", Source(Path(last)).version)
+                put(release / "bin/jink", SourceTree(Path(last)).version)
         elif "warm" in words:
             put(Path(next(word for word in words if "NUMBA" in word).partition("=")[2], "kernel"))
             put(Path(words[words.index("--warnings") + 1]), self.fallbacks)
@@ -154,7 +153,7 @@ class Jetson(Machine):
     @property
     def version(self):
         """Of the jink that the unit would start."""
-        return (self.places.current / "bin/jink").read_text()
+        return (self.paths.current / "bin/jink").read_text()
 
     def did(self, words):
         return [line for line in self.ran if words in line]

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jink.runtime.errors import InputError
 from jink.runtime.record.settings import MAX_QUOTA_MB
-from jink.runtime.service.policy import SPARE_SECTIONS
+from jink.runtime.service.boot import SPARE_SECTIONS
 from jink.runtime.settings import (
     REFLEX_SECTIONS,
     Settings,

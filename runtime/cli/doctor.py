@@ -6,9 +6,8 @@ from typing import Counter, Optional, Tuple
 import click
 
 from ..errors import InputError
-from ..service.doctor.board import Board
-from ..service.doctor.examine import CHECKS, examine
-from ..service.policy import SETTINGS_FILE
+from ..service.boot import SETTINGS_FILE
+from ..service.doctor.checks import CHECKS, Board, examine
 from ..service.status import read_status, status_file
 from ..settings import Settings, load_settings
 from .findings import show_finding

@@ -4,7 +4,7 @@ from typing import List
 
 import click
 
-from ..service.doctor.finding import Finding
+from ..service.doctor.checks import Finding
 from .options import emit_json
 
 _COLOURS = {"ok": "green", "skip": None, "warn": "yellow", "fail": "red"}

@@ -12,8 +12,8 @@ import click
 from ..camera.settings import CameraSettings
 from ..common.outputs import check_output, drafting
 from ..errors import InputError
-from ..service.doctor.finding import Finding, fail
-from ..service.policy import SETTINGS_FILE
+from ..service.boot import SETTINGS_FILE
+from ..service.doctor.checks import Finding, fail
 from ..service.status import read_status, status_file
 from ..settings import load_settings
 from .findings import finding_lines, show_finding

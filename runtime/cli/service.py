@@ -5,7 +5,7 @@ from typing import Optional, Tuple
 
 import click
 
-from ..service.policy import SPARE_SECTIONS
+from ..service.boot import SPARE_SECTIONS, precompile
 from ..settings import link_settings
 from .options import config_option, emit_json, set_option, settings_without
 
@@ -26,7 +26,7 @@ def run(config: Optional[Path], assignments: Tuple[str, ...]) -> None:
     It feeds systemd's watchdog, records, waits for missing devices, and acts only if the settings
     also name a transmitter switch.
     """
-    from ..service.attendant import Service
+    from ..service.watchdog import Service
     from .watching import watch_sources
 
     with Service() as service:
@@ -43,10 +43,8 @@ def run(config: Optional[Path], assignments: Tuple[str, ...]) -> None:
 def warm(config: Optional[Path], assignments: Tuple[str, ...], warnings: Optional[Path]) -> None:
     """Compile the kernels that these settings need."""
     settings = settings_without(SPARE_SECTIONS, config, assignments)
-    from ..service import warm
-
     lines = {}
-    for line, fallbacks in warm.warm(settings):
+    for line, fallbacks in precompile(settings):
         click.echo(line)
         lines.update(dict.fromkeys(fallbacks))
     if warnings:

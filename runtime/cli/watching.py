@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, Callable, Dict, Mapping, Optional, Tuple
 import click
 
 from ..common.console import nonblocking_output
-from ..service.policy import SPARE_SECTIONS
+from ..service.boot import SPARE_SECTIONS
 from ..settings import BRIDGE_SECTIONS, load_leniently
 from .options import config_option, json_option, set_option
 
 if TYPE_CHECKING:
-    from ..service.attendant import Service
+    from ..service.watchdog import Service
 
 
 # Each flag stands for a setting, which its parameter names with `__` for the dot.

@@ -8,21 +8,21 @@ from jetson import REPOSITORY, Jetson, put
 from jink.deploy.boards import JETPACKS
 from jink.deploy.bundle import build_bundle
 from jink.deploy.installer import install
-from jink.deploy.machine import Machine, Refusal
+from jink.deploy.machine import Machine, RefusedError
 from jink.deploy.packages import gather_packages
-from jink.deploy.source import Source
+from jink.deploy.release import SourceTree
 
 NANO = JETPACKS["4.6"]
 
 
 def unpacked(archive):
     shutil.unpack_archive(archive, archive.parent)
-    return Source(archive.with_name(archive.name[: -len(".tar.gz")]))
+    return SourceTree(archive.with_name(archive.name[: -len(".tar.gz")]))
 
 
 def test_a_bundle_holds_all_of_jink_and_nothing_of_an_aircraft(tmp_path, nano):
-    Source(REPOSITORY).copy_to(tmp_path / "checkout")
-    source = Source(tmp_path / "checkout")
+    SourceTree(REPOSITORY).copy_to(tmp_path / "checkout")
+    source = SourceTree(tmp_path / "checkout")
     ours = {str(file) for file in source.files()}
     names = (
         "calibration.yaml",
@@ -39,8 +39,8 @@ def test_a_bundle_holds_all_of_jink_and_nothing_of_an_aircraft(tmp_path, nano):
             put(source.folder / folder / name, "one aircraft's")
     archive = build_bundle(nano, source, NANO, "", tmp_path / "dist", None)
     with tarfile.open(archive) as opened:
-        held = {member.name.partition("/")[2] for member in opened if member.isfile()}
-    assert {name for name in held if not name.startswith("offline/jetpack-4.6/")} == ours
+        fixed_versions = {member.name.partition("/")[2] for member in opened if member.isfile()}
+    assert {name for name in fixed_versions if not name.startswith("offline/jetpack-4.6/")} == ours
     assert {"Makefile", "deploy/__main__.py", "deploy/pins-jetpack-4.6.txt", "systemd/jink.service"} <= ours
     assert list(archive.parent.iterdir()) == [archive]
 
@@ -52,19 +52,17 @@ def test_a_bundle_installs_with_no_network_and_only_on_its_own_jetpack(tmp_path,
     assert install(nano, bundle, NANO) == []
     assert nano.did("-m pip") == nano.did("--no-index") and nano.did("apt-get") == nano.did("SourceList")
     assert nano.did("build.sh") and not nano.did("git ")
-    assert nano.places.current.resolve().name == versions["1"].release_name(NANO)
+    assert nano.paths.current.resolve().name == versions["1"].release_name(NANO)
     orin = Jetson(tmp_path / "orin", "6")
-    with pytest.raises(Refusal, match="make bundle JETPACK=6"):
+    with pytest.raises(RefusedError, match="make bundle JETPACK=6"):
         install(orin, bundle, orin.jetpack)
     assert not orin.ran
 
 
 def test_one_boards_bindings_spare_the_next_the_build(tmp_path, flying, versions):
-    with pytest.raises(Refusal, match="no wheels for JetPack"):
-        build_bundle(flying, versions["1"], NANO, "", tmp_path / "dist", flying.places.state)
-    bundle = unpacked(
-        build_bundle(flying, versions["1"], NANO, "", tmp_path / "dist", flying.places.bindings)
-    )
+    with pytest.raises(RefusedError, match="no wheels for JetPack"):
+        build_bundle(flying, versions["1"], NANO, "", tmp_path / "dist", flying.paths.state)
+    bundle = unpacked(build_bundle(flying, versions["1"], NANO, "", tmp_path / "dist", flying.paths.bindings))
     second = Jetson(tmp_path / "second")
     assert install(second, bundle, NANO) == []
     assert not second.did("build.sh") and not second.did("pip wheel")

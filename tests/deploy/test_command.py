@@ -12,7 +12,7 @@ import pytest
 from jetson import REPOSITORY, contents, flash, put
 from jink.deploy.__main__ import main
 from jink.deploy.boards import JETPACKS, pinned
-from jink.runtime.service.policy import SETTINGS_FILE
+from jink.runtime.service.boot import SETTINGS_FILE
 from jink.runtime.settings import load_settings
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -76,7 +76,7 @@ def test_the_example_settings_only_warn_until_three_lines_are_uncommented(tmp_pa
 def test_the_pins_hold_all_that_jink_needs(jetpack):
     project = msgspec.toml.decode((REPOSITORY / "pyproject.toml").read_bytes())["project"]
     pins = pinned(jetpack)
-    for needed in map(Requirement, [*project["dependencies"], *jetpack.held]):
+    for needed in map(Requirement, [*project["dependencies"], *jetpack.fixed_versions]):
         if not needed.marker or needed.marker.evaluate({"python_version": jetpack.python}):
             assert pins.get(canonicalize_name(needed.name), "0") in needed.specifier, (
                 f"{needed}: run `make pins`"

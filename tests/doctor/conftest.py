@@ -1,6 +1,5 @@
 import pytest
-from jink.runtime.service.doctor.board import Board
-from jink.runtime.service.doctor.examine import examine
+from jink.runtime.service.doctor.checks import Board, examine
 from jink.runtime.settings import load_settings
 
 

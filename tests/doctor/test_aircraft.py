@@ -19,7 +19,7 @@ CALIBRATION = f"camera.calibration={Path(__file__).parents[1] / 'stored/calibrat
 @pytest.fixture(autouse=True)
 def patient(monkeypatch):
     """On a loaded machine."""
-    monkeypatch.setattr("jink.runtime.service.doctor.board.HEARTBEAT_S", 60)
+    monkeypatch.setattr("jink.runtime.service.doctor.checks.HEARTBEAT_TIMEOUT_S", 60)
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_the_serial_port(doctor, tmp_path, monkeypatch):
 
 
 def test_a_good_autopilot_passes_and_is_not_moved(doctor, monkeypatch):
-    monkeypatch.setattr("jink.runtime.service.doctor.board.ANSWERS_S", 60)
+    monkeypatch.setattr("jink.runtime.service.doctor.checks.ANSWER_TIMEOUT_S", 60)
     autopilot = aircraft("copter-stock")
     with live_autopilot(autopilot) as (url, port):
         said = doctor("link parameters", f"flight.autopilot={url}", *ACT)
@@ -107,7 +107,7 @@ def test_a_good_autopilot_passes_and_is_not_moved(doctor, monkeypatch):
 
 
 def test_a_parameter_that_forbids_acting_is_named_with_its_value(doctor, monkeypatch):
-    monkeypatch.setattr("jink.runtime.service.doctor.board.ANSWERS_S", 60)
+    monkeypatch.setattr("jink.runtime.service.doctor.checks.ANSWER_TIMEOUT_S", 60)
     autopilot = aircraft("copter-stock")
     autopilot.parameters["GUID_TIMEOUT"] = 10.0
     with live_autopilot(autopilot) as (url, _):
@@ -116,12 +116,12 @@ def test_a_parameter_that_forbids_acting_is_named_with_its_value(doctor, monkeyp
 
 
 def test_an_autopilot_that_does_not_hear_us_is_told_from_a_silent_one(doctor, monkeypatch):
-    monkeypatch.setattr("jink.runtime.service.doctor.board.ANSWERS_S", 0.2)
+    monkeypatch.setattr("jink.runtime.service.doctor.checks.ANSWER_TIMEOUT_S", 0.2)
     with live_autopilot(aircraft("px4")) as (url, port):
         port._answer = lambda _: None
         said = doctor("link parameters", f"flight.autopilot={url}")
         assert "answers nothing -> check the wire from jink's TX" in said and "skip" in said
-    monkeypatch.setattr("jink.runtime.service.doctor.board.HEARTBEAT_S", 0.1)
+    monkeypatch.setattr("jink.runtime.service.doctor.checks.HEARTBEAT_TIMEOUT_S", 0.1)
     assert doctor("link", f"flight.autopilot={url}").startswith("fail: silence")
 
 

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 from jetson import flash, put
 from jink.runtime.cli.main import main
-from jink.runtime.service.doctor.examine import CHECKS
+from jink.runtime.service.doctor.checks import CHECKS
 from jink.runtime.service.status import Status, status_file, write_status
 
 MODES = "< POWER_MODEL ID=0 NAME=MAXN >\n< POWER_MODEL ID=1 NAME=5W >\n# < POWER_MODEL ID=id NAME=name >\n"
@@ -80,7 +80,7 @@ def test_numba_must_suit_the_boards_cuda(doctor, tmp_path, monkeypatch, name, nu
 
 
 def test_a_jetson_without_its_gpu_fails_and_a_pc_does_not(doctor, tmp_path, monkeypatch):
-    monkeypatch.setattr("jink.runtime.service.doctor.checks.cuda.find_gpu", lambda: (None, "no driver"))
+    monkeypatch.setattr("jink.runtime.service.doctor.computer.find_gpu", lambda: (None, "no driver"))
     assert doctor("cuda").startswith("skip") and doctor("cuda", "detector.backend=cuda").startswith("fail")
     flash(tmp_path, "6")
     assert "apt-get install nvidia-jetpack" in doctor("cuda")
@@ -174,7 +174,7 @@ def test_the_service(doctor, tmp_path, service_user):
 
 
 def test_a_check_that_breaks_stops_no_other(doctor, monkeypatch):
-    monkeypatch.setitem(CHECKS, "heat", ".checks.absent")
+    monkeypatch.setitem(CHECKS, "heat", ".absent:check_heat")
     first, second = doctor("heat power").split("\n")
     assert first.startswith("fail: could not be checked") and second.startswith("skip")
 

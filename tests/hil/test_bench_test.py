@@ -16,11 +16,9 @@ from flight.cable import Cable
 from flying import aircraft
 from jink.runtime.cli.main import main
 from jink.runtime.perception.settings import MountSettings
-from jink.runtime.service.hil.injected import Injected
-from jink.runtime.service.hil.stand_in import StandIn
-from jink.runtime.service.hil.stimulus import LEFT, RIGHT, SwungBall
-from jink.runtime.service.hil.trial import Trial, run_trial
-from jink.runtime.service.hil.verdict import leads_away, miss
+from jink.runtime.service.hil.simulated_autopilot import SimulatedAutopilot
+from jink.runtime.service.hil.stimulus import LEFT, RIGHT, InjectedThrows, SwungBall
+from jink.runtime.service.hil.trials import Trial, leads_away, miss_reason, run_trial
 from jink.runtime.settings import Settings
 from jink.runtime.sim.aircraft.autopilot_port import AutopilotPort
 from jink.runtime.sim.aircraft.lockstep import free_port
@@ -131,7 +129,7 @@ class Obedient:
     rig, mask = RIG, None
 
     def __init__(self, mount):
-        self._throws, self._count = Injected(RIG, 30, mount), 0
+        self._throws, self._count = InjectedThrows(RIG, 30, mount), 0
 
     def hear(self, request):
         self._count += 1
@@ -158,17 +156,17 @@ def test_the_last_swing_is_not_taken_for_the_next(monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def stand_in():
-    with StandIn() as stand_in:
-        yield stand_in
+def simulated():
+    with SimulatedAutopilot() as simulated:
+        yield simulated
 
 
 @pytest.mark.parametrize(("written", "right"), [(UPSIDE_DOWN, True), (MountSettings(), False)])
-def test_a_ball_shows_whether_cameras_hang_as_the_settings_say(stand_in, written, right):
+def test_a_ball_shows_whether_cameras_hang_as_the_settings_say(simulated, written, right):
     feed = Obedient(UPSIDE_DOWN)
     ball, settings = SwungBall(feed, written, feed.hear), Settings(mount=written)
-    trials = [run_trial(0, side, ball, settings, stand_in, "copter-stock") for side in (LEFT, RIGHT, LEFT)]
-    dodges = [trial for trial in trials if not miss(trial)]
+    trials = [run_trial(0, side, ball, settings, simulated, "copter-stock") for side in (LEFT, RIGHT, LEFT)]
+    dodges = [trial for trial in trials if not miss_reason(trial)]
     assert (sum(map(leads_away, dodges)) > len(trials) / 2) == right
     assert all(0 < trial.since_frame_s <= trial.since_stimulus_s for trial in dodges)
     assert np.linalg.norm([trial.setpoint for trial in dodges] or [[1]], axis=1) == pytest.approx(1)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from jink.runtime.camera.settings import CameraSettings
-from jink.runtime.service.hil.delay import FLIPS_S, MAX_LAG_S, Delay, find_lag_s, judge_delay
+from jink.runtime.service.hil.delay import FLIPS_S, MAX_LAG_S, DelayMeasurement, find_lag_s, judge_delay
 
 FLIPPED_S = np.ceil(np.multiply(FLIPS_S, 60)) / 60
 
@@ -44,7 +44,7 @@ def test_no_lag_is_made_up_for_a_camera_that_does_not_see_the_screen():
 
 
 def judged(lags_s, screen_lag_ms=None, assumed_s=0.0, **settings):
-    delay = Delay(lags_s, assumed_s, 0.005, 0.02, 0.02, 0.004)
+    delay = DelayMeasurement(lags_s, assumed_s, 0.005, 0.02, 0.02, 0.004)
     return list(judge_delay(delay, CameraSettings(**settings), screen_lag_ms))
 
 

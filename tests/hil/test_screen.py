@@ -18,7 +18,7 @@ from jink.runtime.camera.frame import Frame, FrameEvent
 from jink.runtime.camera.live.device import Granted
 from jink.runtime.camera.probe import Findings
 from jink.runtime.cli.main import main
-from jink.runtime.service.doctor.finding import fail, ok
+from jink.runtime.service.doctor.checks import fail, ok
 from jink.runtime.service.hil import bench_test, page, screen
 from jink.runtime.sim.scenes.geometry import centred_rig
 
@@ -107,12 +107,12 @@ def hil(browser, monkeypatch, tmp_path, capsys):
         feed = FedBack(browser, view, **camera)
 
         def serve(port):
-            feed.page = page.Page(port)
+            feed.page = page.StimulusPage(port)
             return feed.page
 
         monkeypatch.setattr(page, "time", feed)
         monkeypatch.setattr(screen, "_STEP_AWAY_S", 0.1)
-        monkeypatch.setattr(bench_test, "Page", serve)
+        monkeypatch.setattr(bench_test, "StimulusPage", serve)
         monkeypatch.setattr(bench_test, "_MIN_TIMED_S", 0)
         monkeypatch.setattr(bench_test, "open_feed", lambda *_, **__: feed)
         monkeypatch.setattr(bench_test, "probe", lambda *_, **__: Findings([], [], [], feed.rig, 23, 0))
@@ -186,7 +186,7 @@ def test_a_real_false_alarm_fails(hil, monkeypatch):
 @pytest.mark.parametrize("level", ["ok", "fail"])
 def test_the_result_stays_text_and_fits_a_phone(browser, level):
     text = "<b>gst:" + "x" * 200
-    with closing(page.Page(0)) as served:
+    with closing(page.StimulusPage(0)) as served:
         browser.open(served.address, width=360)
         assert "propellers off" in browser.text()
         served.show(page.Cue(findings=[("cameras", ok(text) if level == "ok" else fail(text, "mend it"))]))
@@ -205,7 +205,7 @@ def test_only_the_first_page_to_start_is_heard():
         except HTTPError as error:
             return error.code
 
-    with closing(page.Page(0)) as served:
+    with closing(page.StimulusPage(0)) as served:
         assert served.address.startswith("http://127.0.0.1:")
         assert [status(b"{"), status(b'{"page": 1}'), status(b'{"page": "a"}', "text/plain")] == [400] * 3
         assert not served.started

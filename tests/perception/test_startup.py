@@ -17,10 +17,9 @@ from jink.runtime.errors import InputError
 from jink.runtime.perception import startup
 from jink.runtime.perception.reflex import Reflex
 from jink.runtime.pipeline import open_run
-from jink.runtime.service.attendant import Service
-from jink.runtime.service.doctor.board import Board
-from jink.runtime.service.doctor.examine import examine
+from jink.runtime.service.doctor.checks import Board, examine
 from jink.runtime.service.status import read_status, status_file
+from jink.runtime.service.watchdog import Service
 from jink.runtime.settings import load_settings
 from jink.runtime.sim.scenes.geometry import centred_rig
 from live_autopilot import live_autopilot

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Iterator
 
 from ...errors import InputError
-from ...service.doctor.finding import Finding, fail, ok, refused, skip, warn
+from ...service.doctor.checks import Finding, fail, ok, refused, skip, warn
 from .settings import BridgeSettings
 
 if TYPE_CHECKING:
-    from ...service.doctor.board import Board
+    from ...service.doctor.checks import Board
 
 LOW_PERCENT, LOW_V = 20, 6.8
 

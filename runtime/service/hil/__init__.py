@@ -1,1 +1,1 @@
-"""The bench test: real cameras and a real link, with setpoints going to a simulated autopilot."""
+"""`jink hil`, the hardware-in-the-loop test: real cameras and link, with a simulated autopilot."""

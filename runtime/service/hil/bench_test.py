@@ -1,4 +1,4 @@
-"""The whole bench test, in order: the link, the cameras, the trials and the verdict."""
+"""Runs the whole bench test in order: the link, the cameras, the trials and the verdict."""
 
 import time
 from contextlib import ExitStack, closing
@@ -14,19 +14,17 @@ from ...settings import Settings
 from ...sim.aircraft.airframes import STOCK
 from ...sim.scenes.geometry import centred_rig
 from ...sim.scenes.options import SimOptions
-from ..doctor.checks.cameras import judge_cameras
-from ..doctor.finding import Finding, fail, skip
+from ..doctor.cameras import judge_cameras
+from ..doctor.checks import Finding, fail, skip
 from .delay import judge_delay
-from .injected import Injected
-from .page import Page
-from .real_link import RealLink
+from .link_monitor import LinkMonitor
+from .page import StimulusPage
 from .screen import Screen
-from .stand_in import StandIn
-from .stimulus import LEFT, RIGHT, Stimulus, StimulusFailed, SwungBall
-from .trial import Trial, run_trial
-from .verdict import describe, judge
+from .simulated_autopilot import SimulatedAutopilot
+from .stimulus import LEFT, RIGHT, InjectedThrows, Stimulus, StimulusFailed, SwungBall
+from .trials import Trial, describe, judge, run_trial
 
-HEARING_S = 5.0
+HEARTBEAT_TIMEOUT_S = 5.0
 _MIN_TIMED_S = 2.0
 
 
@@ -39,11 +37,11 @@ class Procedure(NamedTuple):
 
 
 def bench_test(settings: Settings, procedure: Procedure) -> Iterator[Tuple[str, Finding]]:
-    """Each finding, after the name of its subject."""
+    """Yields each finding, with the name of its subject."""
     if procedure.stimulus != "screen":
         yield from _findings(settings, procedure, None)
         return
-    with closing(Page(procedure.port)) as page:
+    with closing(StimulusPage(procedure.port)) as page:
         findings = []
         for finding in _findings(settings, procedure, page):
             findings.append(finding)
@@ -52,31 +50,34 @@ def bench_test(settings: Settings, procedure: Procedure) -> Iterator[Tuple[str, 
 
 
 def _findings(
-    settings: Settings, procedure: Procedure, page: Optional[Page]
+    settings: Settings, procedure: Procedure, page: Optional[StimulusPage]
 ) -> Iterator[Tuple[str, Finding]]:
     # The aircraft that would move is simulated, so one camera may act here.
     detector = msgspec.structs.replace(settings.detector, act_on_one_camera=True)
     settings = msgspec.structs.replace(settings, detector=detector)
-    real: Optional[RealLink] = None
+    monitor: Optional[LinkMonitor] = None
     with ExitStack() as stack:
         if settings.flight.autopilot:
-            real = stack.enter_context(RealLink(stack.enter_context(listening(settings.flight))))
-            real.heard.wait(HEARING_S)
+            monitor = stack.enter_context(LinkMonitor(stack.enter_context(listening(settings.flight))))
+            monitor.heard.wait(HEARTBEAT_TIMEOUT_S)
         timed_until_s = time.monotonic() + _MIN_TIMED_S
-        if not (real and real.was_armed):
-            yield from _with_cameras(settings, procedure, real, page)
-        if real:
+        if not (monitor and monitor.was_armed):
+            yield from _with_cameras(settings, procedure, monitor, page)
+        if monitor:
             time.sleep(max(timed_until_s - time.monotonic(), 0))
     unnamed = fail("no autopilot is named, so no link was timed", "add --autopilot URL")
-    for finding in real.findings() if real else [unnamed]:
+    for finding in monitor.findings() if monitor else [unnamed]:
         yield "link", finding
 
 
 def _with_cameras(
-    settings: Settings, procedure: Procedure, real: Optional[RealLink], page: Optional[Page]
+    settings: Settings, procedure: Procedure, monitor: Optional[LinkMonitor], page: Optional[StimulusPage]
 ) -> Iterator[Tuple[str, Finding]]:
-    usual = SimOptions()
-    rig, fps = centred_rig(usual.width, usual.height, usual.focal_px, usual.baseline_m), usual.fps
+    defaults = SimOptions()
+    rig, fps = (
+        centred_rig(defaults.width, defaults.height, defaults.focal_px, defaults.baseline_m),
+        defaults.fps,
+    )
     if settings.camera.sources or procedure.stimulus != "injected":
         # A screen that fills the view is too close for a pair's eyes to match.
         found = probe((), settings.camera, check_geometry=not page)
@@ -92,7 +93,7 @@ def _with_cameras(
         yield "cameras", skip("none is named, so the frames are those of a 640x480 pair at 60 a second")
 
     if procedure.stimulus == "injected":
-        yield from _run_trials(Injected(rig, fps, settings.mount), settings, procedure, real, 0.0)
+        yield from _run_trials(InjectedThrows(rig, fps, settings.mount), settings, procedure, monitor, 0.0)
         unchecked = "injected frames follow [mount]; a ball or a screen shows whether the cameras do"
         yield "mounting", skip(unchecked)
         return
@@ -111,7 +112,7 @@ def _with_cameras(
             else:
                 stimulus = SwungBall(feed, settings.mount, procedure.tell)
             delay_ms = feed.granted[0].delay_ms if feed.granted else 0.0
-            yield from _run_trials(stimulus, settings, procedure, real, delay_ms)
+            yield from _run_trials(stimulus, settings, procedure, monitor, delay_ms)
         except StimulusFailed as error:
             yield "screen", error.finding
     if page and rig.eyes == 2:
@@ -119,14 +120,18 @@ def _with_cameras(
 
 
 def _run_trials(
-    stimulus: Stimulus, settings: Settings, procedure: Procedure, real: Optional[RealLink], delay_ms: float
+    stimulus: Stimulus,
+    settings: Settings,
+    procedure: Procedure,
+    monitor: Optional[LinkMonitor],
+    delay_ms: float,
 ) -> Iterator[Tuple[str, Finding]]:
     trials: List[Trial] = []
-    with StandIn() as stand_in:
-        airframe = real.airframe if real else STOCK
-        while len(trials) < procedure.trials and not (real and real.was_armed):
+    with SimulatedAutopilot() as simulated:
+        airframe = monitor.airframe if monitor else STOCK
+        while len(trials) < procedure.trials and not (monitor and monitor.was_armed):
             side = (LEFT, RIGHT)[len(trials) % 2]
-            trials.append(run_trial(len(trials), side, stimulus, settings, stand_in, airframe))
+            trials.append(run_trial(len(trials), side, stimulus, settings, simulated, airframe))
             procedure.tell(f"trial {len(trials)}, {describe(trials[-1])}")
             stimulus.show_result(describe(trials[-1]))
     yield from (("dodges", finding) for finding in judge(trials, delay_ms))

@@ -5,7 +5,7 @@ from typing import Iterator, NamedTuple, Optional, Sequence
 import numpy as np
 
 from ...camera.settings import MAX_DELAY_MS, CameraSettings
-from ..doctor.finding import Finding, fail, ok, warn
+from ..doctor.checks import Finding, fail, ok, warn
 
 MIN_LAG_S, MAX_LAG_S = -MAX_DELAY_MS / 1000, 1.0  # it is negative where camera.delay_ms is too long
 # Irregular, so that only the true lag lines up every flip. Under three flashes a second, for those watching.
@@ -19,7 +19,7 @@ _BROWSER_REFRESHES, _SCREEN_REFRESHES, _UNKNOWN_REFRESHES = 1.5, 1.0, 1.0
 _MAX_EYES_APART_FRAMES = 0.75
 
 
-class Delay(NamedTuple):
+class DelayMeasurement(NamedTuple):
     lags_s: Sequence[float]  # for each eye, from the page's drawing to the frame's time
     assumed_s: float  # already taken off the frames' times
     transit_s: float  # from a frame's timestamp to the loop
@@ -35,9 +35,9 @@ class Delay(NamedTuple):
 def find_lag_s(
     flipped_s: Sequence[float], times_s: Sequence[float], levels: Sequence[float]
 ) -> Optional[float]:
-    """How long after each flip the picture is halfway to its new brightness. None if it does not follow.
+    """Cross-correlates brightness with the flips, and returns the lag at which it is halfway through a step.
 
-    The first flip dims the screen. `levels` is the picture's brightness at `times_s`.
+    None if it does not follow them. The first flip dims the screen. `levels` is the brightness at `times_s`.
     """
     if len(times_s) < len(flipped_s):
         return None
@@ -54,8 +54,10 @@ def find_lag_s(
     return float(lags_s[before + np.count_nonzero(mean[before:after] < (mean[before] + mean[after]) / 2)])
 
 
-def judge_delay(delay: Delay, settings: CameraSettings, screen_lag_ms: Optional[float]) -> Iterator[Finding]:
-    """Only the sum of the camera's delay and the screen's is measured, so the screen's is stated."""
+def judge_delay(
+    delay: DelayMeasurement, settings: CameraSettings, screen_lag_ms: Optional[float]
+) -> Iterator[Finding]:
+    """Judges the camera's delay. Only its sum with the screen's is measured, so the screen's is assumed."""
     refresh_ms, period_ms = 1000 * delay.refresh_s, 1000 * delay.frame_period_s
     total_ms = 1000 * (delay.lag_s + delay.assumed_s)
     screen_ms = _SCREEN_REFRESHES * refresh_ms if screen_lag_ms is None else screen_lag_ms

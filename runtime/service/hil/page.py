@@ -1,4 +1,4 @@
-"""Serves the bench test's page on loopback, tells it what to draw, and hears when it has."""
+"""Serves the screen stimulus's web page on loopback, tells it what to draw, and hears when it has."""
 
 import logging
 import math
@@ -13,7 +13,7 @@ import msgspec
 
 from ...errors import InputError
 from ...record.pages.server import PageHandler
-from ..doctor.finding import Finding
+from ..doctor.checks import Finding
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ _RESULT_TIMEOUT_S = 3.0
 _POLL_S = 0.05
 
 
-class Disc(msgspec.Struct):
+class LoomingDisc(msgspec.Struct):
     """A disc that comes at a steady speed, and would fill the view after `flight_s`."""
 
     flight_s: float
@@ -35,12 +35,12 @@ class Cue(msgspec.Struct):
 
     text: str = ""
     progress: float = 0.0  # from 0 to 1
-    disc: Optional[Disc] = None
+    disc: Optional[LoomingDisc] = None
     flips_s: Sequence[float] = ()  # when to dim and to brighten in turn, from the cue's start
     findings: Optional[Sequence[Tuple[str, Finding]]] = None  # the result, which ends the test
 
 
-class Report(msgspec.Struct):
+class DrawReport(msgspec.Struct):
     """What the page has drawn. Its times are on this board's monotonic clock."""
 
     page: str  # tells one click of Start from another
@@ -56,13 +56,13 @@ class _Current(NamedTuple):
     cue: Cue
 
 
-class Page:
-    """The page asks for its cue many times a second, with a report each time. Close it after use."""
+class StimulusPage:
+    """The server's side of the page, which polls for its cue with a report each time. Close it after use."""
 
     def __init__(self, port: int) -> None:
         self.heard_s = -math.inf
         self._current = _Current(0, Cue())
-        self._report: Optional[Report] = None
+        self._report: Optional[DrawReport] = None
         try:
             self._server = _Server(port, self)
         except OSError as error:
@@ -85,8 +85,8 @@ class Page:
         return self._report is not None
 
     @property
-    def report(self) -> Optional[Report]:
-        """None until the page has drawn the latest cue."""
+    def report(self) -> Optional[DrawReport]:
+        """What the page has drawn, or None until it has drawn the latest cue."""
         report = self._report
         return report if report and report.cue == self._current.number else None
 
@@ -100,8 +100,8 @@ class Page:
         while self.started and not self.report and self.now_s() < deadline_s:
             time.sleep(_POLL_S)
 
-    def answer(self, report: Report) -> Optional[bytes]:
-        """The cue as JSON. None for any page but the first to start, as it may be on another screen."""
+    def answer(self, report: DrawReport) -> Optional[bytes]:
+        """Returns the cue as JSON, or None to any page but the first to start, as screens differ."""
         if self._report and report.page != self._report.page:
             return None
         self._report, self.heard_s = report, self.now_s()
@@ -109,7 +109,7 @@ class Page:
 
 
 class _Server(ThreadingHTTPServer):
-    def __init__(self, port: int, page: Page) -> None:
+    def __init__(self, port: int, page: StimulusPage) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
         self.page = page
 
@@ -130,7 +130,7 @@ class _Handler(PageHandler):
             # Another site's page cannot send this type.
             if self.headers.get_content_type() != "application/json" or not 0 < length <= _MAX_REPORT_BYTES:
                 raise ValueError("not a report")
-            answer = self.server.page.answer(msgspec.json.decode(self.rfile.read(length), type=Report))
+            answer = self.server.page.answer(msgspec.json.decode(self.rfile.read(length), type=DrawReport))
         except (ValueError, msgspec.DecodeError):
             self.send_error(HTTPStatus.BAD_REQUEST)
             return

@@ -11,8 +11,8 @@ import numpy as np
 
 from ...camera.feed import Feed, is_passing
 from ...camera.frame import FrameEvent
-from .delay import FLIPS_S, MAX_LAG_S, Delay, find_lag_s
-from .page import Cue, Disc, Page
+from .delay import FLIPS_S, MAX_LAG_S, DelayMeasurement, find_lag_s
+from .page import Cue, LoomingDisc, StimulusPage
 from .stimulus import LEFT, Stimulus, StimulusFailed
 
 FLIGHT_S = 1.5
@@ -27,9 +27,9 @@ _ASIDE_RADII = 0.8
 
 
 class Screen(Stimulus):
-    """Call `await_start` and `measure_delay` before the first trial. All three raise `StimulusFailed`."""
+    """The screen stimulus. Call `await_start` and `measure_delay` first. All raise `StimulusFailed`."""
 
-    def __init__(self, feed: Feed, page: Page, trials: int) -> None:
+    def __init__(self, feed: Feed, page: StimulusPage, trials: int) -> None:
         self.rig, self.mask = feed.rig, feed.mask
         self._feed, self._page, self._trials = feed, page, trials
         self._lag_s = 0.0  # from the page's drawing to the time of the frame that shows it
@@ -50,7 +50,7 @@ class Screen(Stimulus):
             )
         self._wait(Cue("Step out of the camera's view."), _STEP_AWAY_S)
 
-    def measure_delay(self) -> Delay:
+    def measure_delay(self) -> DelayMeasurement:
         """Flashes the page, and times each eye's answer."""
         eyes: List[List[Tuple[float, float]]] = [[] for _ in range(self.rig.eyes)]
         ages_s = []
@@ -77,7 +77,7 @@ class Screen(Stimulus):
         period_s = float(np.median(np.diff([time_s for time_s, _ in eyes[0]])))
         transit_s = float(np.median(ages_s)) - assumed_s
         self._lag_s = lags_s[0]
-        return Delay(lags_s, assumed_s, transit_s, period_s, report.refresh_s, report.round_trip_s)
+        return DelayMeasurement(lags_s, assumed_s, transit_s, period_s, report.refresh_s, report.round_trip_s)
 
     def prepare(self, number: int, side: int) -> Iterator[FrameEvent]:
         where = "left" if side == LEFT else "right"
@@ -86,12 +86,14 @@ class Screen(Stimulus):
         # The last disc must have left the camera's pipeline, and the text have changed, unseen.
         self._wait(still, _SETTLING_S)
         self.began_s = self.contact_s = math.inf  # until the disc is asked for, a dodge is a false alarm
-        return map(_with_one_eye, self._trial(still, Disc(FLIGHT_S, _FIRST_RADIUS, side * _ASIDE_RADII)))
+        return map(
+            _with_one_eye, self._trial(still, LoomingDisc(FLIGHT_S, _FIRST_RADIUS, side * _ASIDE_RADII))
+        )
 
     def show_result(self, text: str) -> None:
         self._last_result = f"Last: {text}"
 
-    def _trial(self, still: Cue, disc: Disc) -> Iterator[FrameEvent]:
+    def _trial(self, still: Cue, disc: LoomingDisc) -> Iterator[FrameEvent]:
         yield from self._while_showing(still, _STILL_S)
         self.began_s = self._page.now_s() + self._lag_s
         for event in self._while_showing(Cue(still.text, still.progress, disc), FLIGHT_S):

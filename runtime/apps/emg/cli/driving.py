@@ -27,7 +27,7 @@ from .common import (
 
 if TYPE_CHECKING:
     from .....models.gestures.model import GestureModel
-    from ....service.notifier import Notifier
+    from ....service.status import Notifier
     from ..driving import DriveState, DriveTick
     from ..emulators.simulation import EmulatedDevices
     from ..myo.bracelet import Bracelet
@@ -65,7 +65,7 @@ def drive(
     from .....models.gestures.decoder import Decoder
     from ....common.ending import stop_on_signals
     from ....record.recorder import Recorder
-    from ....service.notifier import Notifier
+    from ....service.status import Notifier
     from .. import driving, topics
     from ..myo.bracelet import Bracelet
     from ..nxt.brick import Brick

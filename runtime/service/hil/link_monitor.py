@@ -1,4 +1,4 @@
-"""The real autopilot, which is listened to and timed. Nothing here can command it."""
+"""Listens to the real autopilot, and times its link with TIMESYNC. Nothing here can command it."""
 
 import statistics
 import threading
@@ -8,26 +8,26 @@ from typing import Dict, Iterator, Optional, Sequence
 from ...flight.link import Link
 from ...flight.wire import mav
 from ...sim.aircraft.airframes import AIRFRAMES, STOCK
-from ..doctor.finding import Finding, fail, ok, refused, warn
+from ..doctor.checks import Finding, fail, ok, refused, warn
 
-ASK_EVERY_S = 0.05
-GOOD_TRIP_MS, WORST_TRIP_MS = 30, 100
+TIMESYNC_PERIOD_S = 0.05
+GOOD_TRIP_MS, MAX_TRIP_MS = 30, 100
 MAX_LOST = 0.1
-_UNDER_WAY_S = 0.5  # a question younger than this is not yet lost
+_IN_FLIGHT_S = 0.5  # a request younger than this is not yet lost
 
 
-class RealLink(threading.Thread):
-    """Runs through its `with` block, so that the link is timed while the loop loads the board."""
+class LinkMonitor(threading.Thread):
+    """A thread that runs through its `with` block, so that the link is timed while the board is loaded."""
 
     def __init__(self, link: Link) -> None:
-        super().__init__(name="jink-real-link", daemon=True)
+        super().__init__(name="jink-link-monitor", daemon=True)
         self._link = link
         self._stopping = threading.Event()
         self.heard = threading.Event()
         self.was_armed = False
-        self._trips_ms: Dict[int, Optional[float]] = {}  # by the question's stamp in nanoseconds
+        self._trips_ms: Dict[int, Optional[float]] = {}  # by the request's stamp in nanoseconds
 
-    def __enter__(self) -> "RealLink":
+    def __enter__(self) -> "LinkMonitor":
         self.start()
         return self
 
@@ -49,20 +49,20 @@ class RealLink(threading.Thread):
                     self.heard.set()
             now_s = time.monotonic()
             link.keep_up(now_s)
-            if link.telemetry and now_s >= asked_s + ASK_EVERY_S:
+            if link.telemetry and now_s >= asked_s + TIMESYNC_PERIOD_S:
                 asked_s, stamp_ns = now_s, time.monotonic_ns()
                 self._trips_ms[stamp_ns] = None
                 link.wire.codec.timesync_send(0, stamp_ns)
-            link.transport.wait(ASK_EVERY_S)
+            link.transport.wait(TIMESYNC_PERIOD_S)
 
     @property
     def airframe(self) -> str:
-        """The simulated airframe that speaks as this autopilot does."""
+        """The simulated airframe that has this autopilot's firmware."""
         info = self._link.vehicle(time.monotonic()).firmware
         return next((name for name, each in AIRFRAMES.items() if each.info is info), STOCK)
 
     def findings(self) -> Iterator[Finding]:
-        """Once the block has been left."""
+        """Judges the link. Call it after the `with` block."""
         link, now_s = self._link, time.monotonic()
         if not link.telemetry:
             yield refused(f"no autopilot heard: {link.trouble()}")
@@ -72,14 +72,15 @@ class RealLink(threading.Thread):
             return
         if objection := link.telemetry.objection(now_s):
             yield fail(f"the autopilot's set-up forbids acting: {objection}", "see `jink doctor`")
-        due_ns = (now_s - _UNDER_WAY_S) * 1e9
+        due_ns = (now_s - _IN_FLIGHT_S) * 1e9
         trips = [trip for stamp, trip in self._trips_ms.items() if trip is not None or stamp < due_ns]
-        yield judge_trips(
+        yield judge_round_trips(
             link.telemetry.firmware.info.name, [trip for trip in trips if trip is not None], len(trips)
         )
 
 
-def judge_trips(name: str, trips_ms: Sequence[float], asked: int) -> Finding:
+def judge_round_trips(name: str, trips_ms: Sequence[float], asked: int) -> Finding:
+    """Judges the TIMESYNC round-trip times and losses."""
     if not trips_ms:
         return fail(
             f"{name} answers no TIMESYNC", "check the wire from this board's TX to the autopilot's RX"
@@ -90,6 +91,6 @@ def judge_trips(name: str, trips_ms: Sequence[float], asked: int) -> Finding:
     faster = "use a wired link at 921600 baud, with no radio or router in it"
     if lost > MAX_LOST * asked:
         return fail(text, "check the wires and their ground, or lower the baud rate")
-    if median_ms > WORST_TRIP_MS:
+    if median_ms > MAX_TRIP_MS:
         return fail(text, faster)
     return warn(text, faster) if median_ms > GOOD_TRIP_MS else ok(text)

@@ -2,7 +2,7 @@ import numpy as np
 from jink.runtime.camera.frame import Frame
 from jink.runtime.camera.rig import Rig
 from jink.runtime.perception.reflex import Reflex
-from jink.runtime.service.warm import warm
+from jink.runtime.service.boot import precompile
 from jink.runtime.settings import load_settings
 from numba.core import event
 from pretend_gpu import Gpu
@@ -12,7 +12,7 @@ def test_after_the_install_no_camera_needs_anything_compiled():
     settings = load_settings(
         None, ["detector.name=bilgmd", "detector.backend=cpu"]
     )  # the quickest to compile
-    assert list(warm(settings)) == [("compiled for two cameras, on cpu", [])]
+    assert list(precompile(settings)) == [("compiled for two cameras, on cpu", [])]
     images = np.random.default_rng(0).integers(0, 256, (3, 2, 101, 163, 3), np.uint8)
     with event.install_recorder("numba:compile") as compiled:
         for source_px in (None, np.ones((2, 101, 163, 2), np.float32)):
@@ -25,5 +25,7 @@ def test_after_the_install_no_camera_needs_anything_compiled():
 def test_a_board_with_a_gpu_has_the_cpus_kernels_ready_too(monkeypatch):
     Gpu(monkeypatch)
     monkeypatch.setattr("jink.kernels.cuda.gpu.find_gpu", lambda: ("Orin", ""))
-    lines = [line for line, _ in warm(load_settings(None, ["detector.name=bilgmd", "detector.backend=cuda"]))]
+    lines = [
+        line for line, _ in precompile(load_settings(None, ["detector.name=bilgmd", "detector.backend=cuda"]))
+    ]
     assert lines == ["compiled for two cameras, on cuda (Orin)", "compiled for two cameras, on cpu"]

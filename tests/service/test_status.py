@@ -1,7 +1,7 @@
 from contextlib import closing
 
 import pytest
-from jink.runtime.service.notifier import Notifier
+from jink.runtime.service.status import Notifier
 
 
 @pytest.mark.parametrize("systemd", ["path", "abstract"], indirect=True)

@@ -1,9 +1,8 @@
 import pytest
 from jink.runtime.perception.settings import MountSettings
-from jink.runtime.service.hil.real_link import judge_trips
-from jink.runtime.service.hil.stimulus import LEFT, RIGHT, beside
-from jink.runtime.service.hil.trial import Trial
-from jink.runtime.service.hil.verdict import describe, judge
+from jink.runtime.service.hil.link_monitor import judge_round_trips
+from jink.runtime.service.hil.stimulus import LEFT, RIGHT, side_vector
+from jink.runtime.service.hil.trials import Trial, describe, judge
 
 PORT, STARBOARD, UP = (0.0, -1.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, -1.0)
 GOOD = Trial(PORT, STARBOARD, STARBOARD, 0.15, 0.02, 0.8)
@@ -58,9 +57,9 @@ def test_one_false_alarm_fails():
     [([2] * 20, "ok"), ([40] * 20, "warn"), ([150] * 20, "fail"), ([2] * 17, "fail"), ([], "fail")],
 )
 def test_a_slow_lossy_or_one_way_link_is_told(trips_ms, level):
-    assert judge_trips("PX4", trips_ms, 20).level == level
+    assert judge_round_trips("PX4", trips_ms, 20).level == level
 
 
 def test_sides_follow_the_cameras_yaw_and_not_their_roll():
-    assert beside(MountSettings(roll_deg=180), LEFT) == pytest.approx(PORT)
-    assert beside(MountSettings(yaw_deg=90), RIGHT) == pytest.approx((-1, 0, 0))
+    assert side_vector(MountSettings(roll_deg=180), LEFT) == pytest.approx(PORT)
+    assert side_vector(MountSettings(yaw_deg=90), RIGHT) == pytest.approx((-1, 0, 0))

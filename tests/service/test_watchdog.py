@@ -8,9 +8,9 @@ from flying import Flight, aircraft, throw
 from jink.runtime.camera.frame import FrameEvent
 from jink.runtime.cli.main import main
 from jink.runtime.errors import InputError
-from jink.runtime.service.attendant import Service
-from jink.runtime.service.policy import unattended
+from jink.runtime.service.boot import service_settings
 from jink.runtime.service.status import read_status, status_file
+from jink.runtime.service.watchdog import Service
 from jink.runtime.settings import load_settings
 from live_autopilot import live_autopilot
 from numba.core import event
@@ -30,7 +30,7 @@ def events(flight, how_many, inhibit_reason=None):
     [((), False), *((some, False) for some in combinations((*ACT, SWITCH), 3)), ((*ACT, SWITCH), True)],
 )
 def test_it_acts_only_when_told_to_and_given_a_switch(assignments, acts):
-    settings = unattended(load_settings(None, [*assignments, "flight.plan=a.plan"])).flight
+    settings = service_settings(load_settings(None, [*assignments, "flight.plan=a.plan"])).flight
     assert (settings.plan is not None) == acts
     autopilot = aircraft("copter-stock")
     autopilot.switches_us[7] = 2000
@@ -41,8 +41,8 @@ def test_it_acts_only_when_told_to_and_given_a_switch(assignments, acts):
 
 
 def test_it_records_unless_told_where_else(systemd, tmp_path):
-    assert unattended(load_settings()).record.folder == str(tmp_path / "recordings")
-    assert unattended(load_settings(None, ["record.folder=/mnt/ssd"])).record.folder == "/mnt/ssd"
+    assert service_settings(load_settings()).record.folder == str(tmp_path / "recordings")
+    assert service_settings(load_settings(None, ["record.folder=/mnt/ssd"])).record.folder == "/mnt/ssd"
 
 
 def test_it_is_ready_only_after_a_beat_and_only_the_loop_feeds_the_watchdog(systemd):
@@ -100,7 +100,7 @@ def test_a_stop_unwinds_the_loop_and_is_a_success(systemd):
 
 
 def test_a_start_that_fails_names_what_is_missing_to_systemd_and_the_pilot(systemd, tmp_path, monkeypatch):
-    monkeypatch.setattr("jink.runtime.service.attendant.TELLING_S", 60)
+    monkeypatch.setattr("jink.runtime.service.watchdog.TELLING_S", 60)
     with live_autopilot(aircraft("copter-stock")) as (url, port):
         (tmp_path / "jink.toml").write_text(f'[flight]\nautopilot = "{url}"\n')
         with pytest.raises(SystemExit) as stop:
@@ -115,7 +115,7 @@ def test_a_start_that_fails_names_what_is_missing_to_systemd_and_the_pilot(syste
 def test_with_bad_settings_the_pilot_is_told_and_nothing_is_commanded(
     systemd, tmp_path, monkeypatch, mistake
 ):
-    monkeypatch.setattr("jink.runtime.service.attendant.TELLING_S", 60)
+    monkeypatch.setattr("jink.runtime.service.watchdog.TELLING_S", 60)
     monkeypatch.chdir(tmp_path)
     with live_autopilot(aircraft("copter-stock")) as (url, port), pytest.raises(SystemExit, match="2"):
         Path("jink.toml").write_text(f'[flight]\nact = true\nautopilot = "{url}"\n{mistake}', "latin-1")

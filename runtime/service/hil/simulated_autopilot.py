@@ -1,4 +1,4 @@
-"""The simulated autopilot that takes the setpoints. In its own process, it costs the loop no time."""
+"""Runs the simulated autopilot that takes the setpoints, in its own process so as not to slow the loop."""
 
 import multiprocessing
 import signal
@@ -17,15 +17,15 @@ from ...sim.aircraft.copter import STEP_S, Copter
 from ...sim.aircraft.lockstep import free_port
 
 
-class Setpoint(NamedTuple):
+class ReceivedSetpoint(NamedTuple):
     arrived_s: float  # on the monotonic clock, which all processes share
     direction: Optional[Vector]  # in the body frame; None for a brake
 
 
-class StandIn:
-    """Use it in a `with` block."""
+class SimulatedAutopilot:
+    """Starts and stops that process, as a context manager."""
 
-    def __enter__(self) -> "StandIn":
+    def __enter__(self) -> "SimulatedAutopilot":
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(theirs,), daemon=True)
@@ -45,7 +45,7 @@ class StandIn:
             pass
         return f"udpin:{where}"
 
-    def setpoint(self, timeout_s: float) -> Optional[Setpoint]:
+    def setpoint(self, timeout_s: float) -> Optional[ReceivedSetpoint]:
         return self._pipe.recv() if self._pipe.poll(timeout_s) else None
 
 
@@ -60,7 +60,7 @@ def _serve(pipe: Connection) -> None:
 
 
 def _hover(port: AutopilotPort, pipe: Connection) -> None:
-    """The first setpoint ends the flight: the real cameras cannot follow the dodge."""
+    """Hovers until the first setpoint, which ends the flight: the real cameras cannot follow a dodge."""
     autopilot, began_s = port.autopilot, time.monotonic()
     while not pipe.poll():
         port.transport.wait(STEP_S)
@@ -72,5 +72,5 @@ def _hover(port: AutopilotPort, pipe: Connection) -> None:
             if autopilot.armed and message.get_type() == "SET_POSITION_TARGET_LOCAL_NED":
                 braking = message.type_mask & mav.POSITION_TARGET_TYPEMASK_X_IGNORE
                 offset_m = g.subtract((message.x, message.y, message.z), here_m)
-                pipe.send(Setpoint(now_s, None if braking else g.unit(offset_m)))
+                pipe.send(ReceivedSetpoint(now_s, None if braking else g.unit(offset_m)))
                 autopilot.armed = False

@@ -1,1 +1,0 @@
-"""One check a file. Each has `check(board)`, which yields findings; `examine.CHECKS` lists them."""
