@@ -12,7 +12,7 @@ _HOMES = {
     "..runtime.loop": ["Outcome"],
     "..runtime.perception.reflex": ["Reflex"],
     "..runtime.perception.threat": ["Threat"],
-    "..runtime.record.flight.moments": ["Moment", "read_flight"],
+    "..runtime.record.flight.reading": ["Moment", "read_flight"],
     "..runtime.settings": ["load_settings"],
     "..runtime.apps.uav.spotter": ["Spotter"],
     "..runtime.apps.uav.tracks": ["Drone"],
@@ -34,7 +34,7 @@ if TYPE_CHECKING:  # the same, for editors
     from ..runtime.loop import Outcome
     from ..runtime.perception.reflex import Reflex
     from ..runtime.perception.threat import Threat
-    from ..runtime.record.flight.moments import Moment, read_flight
+    from ..runtime.record.flight.reading import Moment, read_flight
     from ..runtime.settings import load_settings
     from .gestures import GestureDecoder
     from .own_detector import Found, add_detector

@@ -9,7 +9,7 @@ from ..runtime.camera.rig import Rig
 from ..runtime.errors import InputError
 from ..runtime.perception.checks import check_size
 from ..runtime.pipeline import Pipeline, open_replay, open_run
-from ..runtime.record.shelf import is_recording
+from ..runtime.record.folder import is_recording
 from ..runtime.settings import DEFAULTS, Settings
 
 Name = Union[str, Path]

@@ -91,7 +91,7 @@ def fly(name: str, backend: str, throw: Throw, frame_count: int) -> Dict[str, An
         recorder = stack.enter_context(FlightRecorder(settings, world.interface, None, live=True))
         # A live pair differs only in what it keeps loaded for a lost eye.
         reflex = stack.enter_context(closing(Reflex(rig, settings, live=rig.eyes == 1)))
-        outcomes = recorder.keep(watch(events(), reflex, world.interface), reflex, None)
+        outcomes = recorder.record(watch(events(), reflex, world.interface), reflex, None)
         gc.collect()
         for outcome in outcomes:
             if outcome.event.number < frame_count:

@@ -56,7 +56,9 @@ class Pipeline:
         from .loop import watch
 
         self._interface.await_autopilot()  # a short file would be over before the autopilot was found
-        return self._recorder.keep(watch(self._events, self.reflex, self._interface), self.reflex, self._mask)
+        return self._recorder.record(
+            watch(self._events, self.reflex, self._interface), self.reflex, self._mask
+        )
 
 
 @contextmanager

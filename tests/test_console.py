@@ -11,7 +11,7 @@ from pipes import Pipe
 import pytest
 from jink.runtime.common import console
 from jink.runtime.common.console import nonblocking_output
-from record.test_journal import until
+from record.test_writer import until
 
 
 def test_a_stalled_reader_gets_the_newest_whole_lines_and_the_rest_are_counted(monkeypatch, caplog):

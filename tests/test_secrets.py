@@ -14,10 +14,10 @@ from jink.runtime import pipeline
 from jink.runtime.cli.main import SUBCOMMANDS, cli
 from jink.runtime.common.redaction import redact, redact_source
 from jink.runtime.record.flight import messages as m
-from jink.runtime.record.journal import Journal
 from jink.runtime.record.reading import Recording
 from jink.runtime.record.settings import RecordSettings
 from jink.runtime.record.topics import Topic
+from jink.runtime.record.writer import LogWriter
 from jink.runtime.settings import load_settings
 from live_cameras import needs_gstreamer
 from record.flights import STORED
@@ -127,7 +127,7 @@ def test_a_signing_key_in_place_of_its_file_is_not_repeated(jink, tmp_path, key)
 def test_what_an_old_recording_holds_is_not_shown(jink, tmp_path):  # noqa: F811
     old, file = Recording(STORED), tmp_path / "old.mcap"
     file.touch()
-    journal = Journal(m.SUBJECT, RecordSettings(), file, patient=True)
+    writer = LogWriter(m.SUBJECT, RecordSettings(), file, blocking=True)
     lines = [f"camera failed: {source}: the stream ended" for source in SHOWN]
     lines.append('camera failed: gst:a key=SECRET: could not set property "key" in element "a0" to "SECRET"')
     for topic, time_s, sequence, data in old.entries():
@@ -137,9 +137,9 @@ def test_what_an_old_recording_holds_is_not_shown(jink, tmp_path):  # noqa: F811
             setup["settings"].update({"flight.autopilot": None, "flight.signing_key_file": "SECRET"})
             data = json.dumps(setup).encode()
             for line in lines:
-                journal.add(m.LOG, time_s, json.dumps({"message": line, "level": 3, "name": "jink"}).encode())
-        journal.add(Topic.of(topic, {}, "old"), time_s, data, sequence)
-    journal.close()
+                writer.add(m.LOG, time_s, json.dumps({"message": line, "level": 3, "name": "jink"}).encode())
+        writer.add(Topic.of(topic, {}, "old"), time_s, data, sequence)
+    writer.close()
     said = [jink("report", file, "-o", tmp_path / "a.html"), jink("replay", file)]
     page = (tmp_path / "a.html").read_text()
     assert [each[0] for each in said] == [0, 0] and "SECRET" not in page + repr(said)

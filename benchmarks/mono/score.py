@@ -8,7 +8,7 @@ from ...models.network.training.data.footage import CollisionInterval, open_labe
 from ...models.network.training.data.labels import Label
 from ...runtime.camera.rectify import load_rig
 from ...runtime.camera.rig import Rig
-from ...runtime.record.shelf import is_recording
+from ...runtime.record.folder import is_recording
 from ...runtime.settings import Settings
 from ...runtime.sim.scenes.scene import Scene, SimOptions, make_scene
 from ...runtime.sim.trials.scoring import Alarm, DetectionScore, score_alarms

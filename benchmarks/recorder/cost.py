@@ -114,7 +114,7 @@ def _take_turn(
     with ExitStack() as stack:
         world = stack.enter_context(hovering(FlightSettings()))
         recorder = stack.enter_context(FlightRecorder(settings, world.interface, None, live=True))
-        outcomes, watcher = recorder.keep(decided(), reflex, scene.mask), None
+        outcomes, watcher = recorder.record(decided(), reflex, scene.mask), None
         if recorder.view_url:
             command = [sys.executable, viewer.__file__, recorder.view_url]
             watcher = stack.enter_context(
@@ -128,8 +128,8 @@ def _take_turn(
             tally.counts["alarming"] += bool(outcome.threat and outcome.threat.alarm)
         if watcher:
             tally.counts["views"] += int(watcher.communicate()[0])
-    if folder and recorder.sidecar:
-        recorder.sidecar.await_end()
+    if folder and recorder.process:
+        recorder.process.await_end()
         recording = Recording(folder)
         tally.counts.update(entry.topic for entry in recording.entries({DECISION.name, EYES[0].name}))
         tally.counts.update(

@@ -51,12 +51,12 @@ def soak(
             rendered(scene), rendered(quiet, _QUIET_FRAMES), min(_LAP_S * scene.fps, frame_count / TENTHS)
         )
         cameras = _Cameras(world, lap, scene.fps)
-        outcomes = recorder.keep(watch(cameras, reflex, world.interface), reflex, scene.mask)
+        outcomes = recorder.record(watch(cameras, reflex, world.interface), reflex, scene.mask)
         log = _Log(cameras, recorder, file or Path(settings.record.folder or ""), frame_count // TENTHS)
         for _ in range(TENTHS):
             log.follow(outcomes, advance)
-    assert recorder.sidecar
-    recorder.sidecar.await_end()
+    assert recorder.process
+    recorder.process.await_end()
     return log.tenths
 
 
@@ -113,12 +113,12 @@ class _Log:
         self.tenths.append(msgspec.convert(figures, Tenth, strict=False))
 
     def _sample(self) -> Tuple[float, ...]:
-        sidecar = self._recorder.sidecar
-        if sidecar:
-            sidecar.catch_up()
-        if not (sidecar and sidecar.alive):
+        process = self._recorder.process
+        if process:
+            process.catch_up()
+        if not (process and process.alive):
             raise OSError(f"the recorder stopped after {self._frames} frames")
-        return (*held_by(os.getpid()), *held_by(sidecar.pid))
+        return (*held_by(os.getpid()), *held_by(process.pid))
 
     def _look(self) -> None:
         with closing(HTTPConnection(urlsplit(self._recorder.view_url or "").netloc)) as connection:

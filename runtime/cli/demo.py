@@ -46,7 +46,7 @@ def command(
         click.echo("The first run also compiles the kernels, and takes about twice as long.")
 
     from ..record.flight.reading import RecordedFlight
-    from ..record.pages.story import Story
+    from ..record.pages.timeline import Timeline
     from ..sim.trials.demo import TUNED, demo_specs, demo_trial, draw_dodge, summarise, trial_to_draw
     from ..sim.workers import map_scenes
 
@@ -55,8 +55,8 @@ def command(
     with tempfile.TemporaryDirectory() as scratch:
         recording = Path(scratch, "demo.mcap")
         picture.save(draw_dodge(shown.scene(), TUNED, settings, recording))
-        story = Story(RecordedFlight(recording))
-        write_report(story, f"simulated throw, seed {shown.seed}", page)
+        timeline = Timeline(RecordedFlight(recording))
+        write_report(timeline, f"simulated throw, seed {shown.seed}", page)
     if as_json:
         for trial in trials:
             emit_json(_record(trial))
@@ -64,7 +64,7 @@ def command(
     else:
         _show(trials, summary)
         click.echo(f"Seed {shown.seed} is pictured in {output}, and its flight is reported in {page}.")
-        for event in story.events:
+        for event in timeline.events:
             if event.alarm:
                 click.echo(event.alarm.line)
         click.echo("\nNext: `jink envelope` finds which throws each airframe escapes;")

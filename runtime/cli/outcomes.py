@@ -9,7 +9,7 @@ from ..camera.rectify import captured_box
 from ..camera.rig import Rig
 from ..loop import Outcome
 from ..perception.threat import Threat
-from ..record.flight.account import Account
+from ..record.flight.alarms import AlarmLog
 from .options import emit_json
 
 _NOTHING = Threat(False, None, None, None)
@@ -46,11 +46,11 @@ def print_json(
 
 def print_summary(outcomes: Iterable[Outcome], frame_count: Optional[int]) -> None:
     """A line for each alarm as it begins and for each further thing done about it, and then the totals."""
-    account, frames, busy_ms, start_s = Account(), 0, 0.0, None
+    alarm_log, frames, busy_ms, start_s = AlarmLog(), 0, 0.0, None
     progress = tqdm(total=frame_count, unit=" frames", leave=False, disable=None, delay=0.5)
 
     def totals() -> str:
-        return f"frames: {frames}, {account.totals}, mean latency: {busy_ms / max(frames, 1):.2f} ms"
+        return f"frames: {frames}, {alarm_log.totals}, mean latency: {busy_ms / max(frames, 1):.2f} ms"
 
     try:
         with progress:
@@ -60,10 +60,10 @@ def print_summary(outcomes: Iterable[Outcome], frame_count: Optional[int]) -> No
                     frames, busy_ms = frames + 1, busy_ms + latency_ms
                     progress.update()
                 time_s = 0.0 if start_s is None else event.time_s - start_s
-                if response := account.follow(time_s, event.number, threat, reaction, attitude):
-                    assert account.alarm
+                if response := alarm_log.follow(time_s, event.number, threat, reaction, attitude):
+                    assert alarm_log.alarm
                     further = f"{time_s:8.3f} s  frame {event.number}: then {response.text}"
-                    tqdm.write(further if len(account.alarm.responses) > 1 else account.alarm.line)
+                    tqdm.write(further if len(alarm_log.alarm.responses) > 1 else alarm_log.alarm.line)
     except KeyboardInterrupt:  # which is how a run on cameras ends
         click.echo(totals())
         raise

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Iterator, Mapping, Optional, Sequence
 import click
 
 from ..errors import InputError
-from ..record.shelf import is_kept, numbered_in, parts_in, runs_in
+from ..record.folder import is_kept, numbered_in, parts_in, runs_in
 from ..settings import BRIDGE_SECTIONS
 from .options import settings_without
 

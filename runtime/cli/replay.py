@@ -6,7 +6,7 @@ from typing import Any, Optional, Tuple
 import click
 
 from ..errors import InputError
-from ..record.shelf import is_recording
+from ..record.folder import is_recording
 from .recorded import replay_recording
 from .watching import dotted, watch_sources, watching_options
 

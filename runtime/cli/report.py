@@ -6,7 +6,7 @@ from typing import Optional
 
 import click
 
-from ..record.shelf import full_name
+from ..record.folder import full_name
 from .bar import with_bar
 from .options import emit_json, json_option
 from .recorded import what_was_read
@@ -36,31 +36,32 @@ def command(recording: Path, output: Optional[Path], around_s: Optional[float], 
     """
     from ..record.flight.reading import open_flight
     from ..record.pages.report import check_page, summary, write_report
-    from ..record.pages.story import Story
+    from ..record.pages.timeline import Timeline
 
     flight = open_flight(recording)
     name = full_name(flight.path)
     output = output or Path(f"{Path(name).stem}.html")
     check_page(output)
-    story = Story(flight, partial(with_bar, total=None, unit=" messages", quiet=as_json), around_s)
-    write_report(story, name, output)
+    timeline = Timeline(flight, partial(with_bar, total=None, unit=" messages", quiet=as_json), around_s)
+    write_report(timeline, name, output)
     for line in what_was_read(flight, recording):
         click.echo(line, err=as_json)
-    facts = summary(story)
+    facts = summary(timeline)
     if as_json:
         emit_json(
             {
                 **facts,
                 "complete": not flight.gaps(),
-                "camera_faults_s": story.camera_faults_s,
+                "camera_faults_s": timeline.camera_faults_s,
                 "report": str(output).encode(errors="replace").decode(),
             }
         )
         return
     click.echo(
-        f"frames: {story.frames} in {facts['duration_s']:.1f} s, {story.account.totals}, marks: {story.marks}"
+        f"frames: {timeline.frames} in {facts['duration_s']:.1f} s, {timeline.alarm_log.totals}, "
+        f"marks: {timeline.marks}"
     )
-    for fault, span_s in story.camera_faults_s.items():  # or "alarms: 0" would read as a quiet flight
+    for fault, span_s in timeline.camera_faults_s.items():  # or "alarms: 0" would read as a quiet flight
         click.echo(f"{fault}: {span_s:.1f} s")
-    replaying = " `jink replay` can try other settings on it." * bool(story.frames)
+    replaying = " `jink replay` can try other settings on it." * bool(timeline.frames)
     click.echo(f"Open {click.format_filename(output)} in a browser.{replaying}")

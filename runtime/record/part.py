@@ -10,7 +10,7 @@ from typing import Dict, Optional
 from mcap.records import ChunkIndex, DataEnd, Footer, Header, Metadata, MetadataIndex, Statistics
 
 from .chunks import CHUNK, INDEX, Packed, declaration, serialised
-from .shelf import sync_folder
+from .folder import sync_folder
 from .topics import Topic
 
 FORMAT_VERSION = 1

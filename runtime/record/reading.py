@@ -25,9 +25,9 @@ import numpy as np
 from ..common.files import unreadable
 from ..errors import InputError
 from .chunks import DAMAGE, messages_in
+from .folder import part_number, parts_of
 from .part import FORMAT_VERSION
 from .scanning import Chunk, chunks_in, is_finished, opening, records_of
-from .shelf import part_number, parts_of
 from .topics import LOSS, Decoders, decode
 
 Names = Dict[int, str]  # of a part's channels

@@ -11,10 +11,10 @@ from typing import Any, Callable, Dict, Optional, Sequence, Tuple
 import msgspec
 
 from ..errors import InputError
-from .journal import Journal
+from .process import WorkerProcess
 from .settings import RecordSettings
-from .sidecar import Sidecar
 from .topics import Topic, encode
+from .writer import LogWriter
 
 SUFFIX = ".mcap"
 RESTARTED = "the recorder runs again"
@@ -22,16 +22,16 @@ RESTARTED = "the recorder runs again"
 log = logging.getLogger(__name__)
 
 
-def claim_journal(
-    subject: str, settings: RecordSettings, file: Optional[Path], patient: bool
-) -> Optional[Callable[..., Journal]]:
+def writer_factory(
+    subject: str, settings: RecordSettings, file: Optional[Path], blocking: bool
+) -> Optional[Callable[..., LogWriter]]:
     """What the child calls to open the journal, or None if there is nowhere to record. It creates `file`."""
     run_id = uuid.uuid4().hex
     if file is None:
         if settings.folder is None:
             return None
         settings = msgspec.structs.replace(settings, folder=os.path.abspath(settings.folder))
-        return partial(Journal, subject, settings, None, patient, run_id)
+        return partial(LogWriter, subject, settings, None, blocking, run_id)
     if file.suffix.lower() != SUFFIX:
         raise InputError(f"{file}: not the name of a recording; give a name that ends in {SUFFIX}")
     try:
@@ -42,7 +42,7 @@ def claim_journal(
         ) from None
     except OSError as error:
         raise InputError(f"{file}: {(error.strerror or 'unwritable').lower()}; record elsewhere") from None
-    return partial(Journal, subject, settings, file.absolute(), patient, run_id)
+    return partial(LogWriter, subject, settings, file.absolute(), blocking, run_id)
 
 
 class Recorder:
@@ -54,28 +54,30 @@ class Recorder:
         topics: Sequence[Topic],
         settings: RecordSettings,
         file: Optional[Path] = None,
-        patient: bool = False,
+        blocking: bool = False,
     ) -> None:
-        """A `patient` one waits for the disk rather than drop anything, and is for offline work."""
-        self._job, self._topics = (subject, settings, file, patient), list(topics)
+        """A `blocking` one waits for the disk rather than drop anything, and is for offline work."""
+        self._job, self._topics = (subject, settings, file, blocking), list(topics)
         self._lock = threading.Lock()
-        self._sidecar: Optional[Sidecar] = None
+        self._process: Optional[WorkerProcess] = None
         self._standing: Dict[Topic, tuple] = {}  # the last of each, for a restarted recorder
 
     def __enter__(self) -> "Recorder":
-        if open_journal := claim_journal(*self._job):
-            self._sidecar = Sidecar(partial(_Copyist, open_journal, self._topics), patient=self._job[-1])
-            self._sidecar.catch_up()
+        if open_writer := writer_factory(*self._job):
+            self._process = WorkerProcess(
+                partial(_Copyist, open_writer, self._topics), blocking=self._job[-1]
+            )
+            self._process.catch_up()
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            sidecar, self._sidecar = self._sidecar, None
-        if sidecar:
-            sidecar.close()
+            process, self._process = self._process, None
+        if process:
+            process.close()
 
     def write(self, topic: Topic, time_s: float, message: Any) -> None:
-        if self._sidecar:
+        if self._process:
             item = self._topics.index(topic), time_s, encode(message)
             self._send(item)
             if topic.latched:
@@ -87,26 +89,26 @@ class Recorder:
 
     def _send(self, item: Any) -> None:
         with self._lock:
-            if self._sidecar and self._sidecar.successor:
-                self._sidecar = self._sidecar.hand_on()
+            if self._process and self._process.successor:
+                self._process = self._process.hand_on()
                 for standing in list(self._standing.values()):
-                    self._sidecar.send(standing)
+                    self._process.send(standing)
                 log.warning("%s", RESTARTED)
-            if self._sidecar:
-                self._sidecar.send(item)
+            if self._process:
+                self._process.send(item)
 
 
 class _Copyist:
     def __init__(
-        self, open_journal: Callable[..., Journal], topics: Sequence[Topic], restarts: int = 0
+        self, open_writer: Callable[..., LogWriter], topics: Sequence[Topic], restarts: int = 0
     ) -> None:
-        self._journal, self._topics = open_journal(restarts), topics
-        self.close, self.note_loss = self._journal.close, self._journal.note_loss
+        self._writer, self._topics = open_writer(restarts), topics
+        self.close, self.note_loss = self._writer.close, self._writer.note_loss
 
     def take(self, item: Optional[Tuple[int, float, bytes]]) -> None:
         if item is None:
-            self._journal.keep()
+            self._writer.keep()
             return
-        if self._journal.ripeness >= 1:
-            self._journal.next_part()
-        self._journal.add(self._topics[item[0]], *item[1:])
+        if self._writer.ripeness >= 1:
+            self._writer.next_part()
+        self._writer.add(self._topics[item[0]], *item[1:])

@@ -14,9 +14,9 @@ import msgspec
 
 from ..errors import InputError
 from .chunks import CHUNK
+from .folder import Claim, Ledger, digest_of, is_counted, is_kept, numbered_in, part_number, parts_in
 from .reading import Recording
 from .scanning import chunks_in, mend, opening
-from .shelf import Claim, Ledger, digest_of, is_counted, is_kept, numbered_in, part_number, parts_in
 
 _PLAIN_SHARE = 0.25  # of the quota: a throw that raised no alarm must not be crowded out by old ones that did
 _RESERVE_BYTES, _RESERVE_SHARE = 200_000_000, 0.05  # of the disk is left to the system, whichever is less

@@ -25,7 +25,7 @@ from jink.runtime.flight import link
 from jink.runtime.flight.wire import mav
 from jink.runtime.perception import detectors, uav
 from jink.runtime.perception.network import stage
-from jink.runtime.record import journal, sidecar
+from jink.runtime.record import process, writer
 from jink.runtime.record.reading import read_recording
 from jink.runtime.sim.scenes.geometry import centred_rig
 
@@ -181,7 +181,7 @@ class Suspended(Fault, row="process suspended"):
 class DiskFull(Fault, row="disk full"):
     def prepare(self, world):
         self.met, pwrite = threading.Event(), os.pwrite
-        world.patch.setattr(journal, "SYNC_S", 0.02)
+        world.patch.setattr(writer, "SYNC_S", 0.02)
         world.patch.setattr(os, "pwrite", lambda *arguments: self.touch(world) or pwrite(*arguments))
 
     def touch(self, world):
@@ -205,7 +205,7 @@ class DiskStalled(DiskFull, row="disk stalled"):
         super().prepare(world)
         self.freed, replace = threading.Event(), os.replace
         world.exits.callback(self.freed.set)
-        world.patch.setattr(journal, "STALLED_S", 1.0)
+        world.patch.setattr(writer, "STALLED_S", 1.0)
         world.patch.setattr(os, "replace", lambda *paths: self.hang(world) or replace(*paths))
 
     def load(self, world):
@@ -291,7 +291,7 @@ class RecorderDies(Fault, row="recorder's process dies"):
     needs_process = True
 
     def prepare(self, world):
-        world.patch.setattr(sidecar, "RESTART_DELAYS_S", (0.0,))
+        world.patch.setattr(process, "RESTART_DELAYS_S", (0.0,))
 
     def strike(self, world):
         def saved():
@@ -301,11 +301,11 @@ class RecorderDies(Fault, row="recorder's process dies"):
             except InputError:
                 return False
 
-        world.sidecar.catch_up()
-        time.sleep(journal.SYNC_S)
+        world.process.catch_up()
+        time.sleep(writer.SYNC_S)
         eventually(saved)
-        os.kill(world.sidecar.pid, signal.SIGKILL)
-        eventually(lambda: world.sidecar.successor)
+        os.kill(world.process.pid, signal.SIGKILL)
+        eventually(lambda: world.process.successor)
         world.arrive()
 
 

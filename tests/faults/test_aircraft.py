@@ -6,8 +6,8 @@ import pytest
 from faults.aircraft import FAULTS
 from faults.page import quoted, table
 from faults.world import CLEAR_M, STAGES, World
+from jink.runtime.record.folder import runs_in
 from jink.runtime.record.reading import read_recording
-from jink.runtime.record.shelf import runs_in
 
 ROWS = table("The aircraft")
 PHASES = dict(zip(STAGES, ("IDLE", "DODGE", "DODGE", "BRAKE", "RELEASE")))

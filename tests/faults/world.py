@@ -24,7 +24,7 @@ from jink.runtime.flight.supervisor import State
 from jink.runtime.perception import detectors
 from jink.runtime.perception.evidence import Evidence
 from jink.runtime.record.flight import recorder
-from jink.runtime.record.sidecar import Sidecar
+from jink.runtime.record.process import WorkerProcess
 from jink.runtime.sim.aircraft.autopilot_port import AutopilotPort
 from jink.runtime.sim.aircraft.lockstep import free_port
 
@@ -76,12 +76,12 @@ class Camera:
         pass
 
 
-class InlineSidecar:
+class InlineProcess:
     """The recorder's worker, spared the start of a process."""
 
     alive, asked, successor = True, False, None
 
-    def __init__(self, make, patient, files):
+    def __init__(self, make, blocking, files):
         self._worker = make()
         self.close = self._worker.close
 
@@ -99,7 +99,7 @@ class World:
     def __init__(self, airframe, fault, stage, folder, patch):
         self.fault, self.stage, self.folder, self.patch = fault, stage, folder, patch
         self.autopilot, self.time_s = aircraft(airframe), START_S
-        self.struck_s = self.arrived_in = self.interface = self.sidecar = None
+        self.struck_s = self.arrived_in = self.interface = self.process = None
         self.healed = self.killed = self.suspended = False
         self.farthest_m, self.statuses, self.heard = 0.0, [], ""
         self.exits, self._uplink, self._frames = ExitStack(), deque(), 0
@@ -173,7 +173,7 @@ class World:
     def kill(self):
         self.arrive()
         self.killed = True
-        self.sidecar.send = lambda *_, **__: False
+        self.process.send = lambda *_, **__: False
         self.interface.link.transport.close()
         raise Killed
 
@@ -235,9 +235,9 @@ class World:
             self.interface = Mortal(settings, lambda: self.time_s, self.tick)
             return self.interface
 
-        def make_sidecar(*arguments):
-            self.sidecar = (Sidecar if self.fault.needs_process else InlineSidecar)(*arguments)
-            return self.sidecar
+        def make_process(*arguments):
+            self.process = (WorkerProcess if self.fault.needs_process else InlineProcess)(*arguments)
+            return self.process
 
         def make_detector(*_):
             self.fault.load(self)
@@ -251,7 +251,7 @@ class World:
         patch.setattr(Cameras, "take", lambda cameras, _: self._next_frame() or take(cameras, 0))
         patch.setattr(Cameras, "close", lambda cameras: self.camera.unplug() or close(cameras))
         patch.setattr(pipeline, "FlightInterface", make_interface)
-        patch.setattr(recorder, "Sidecar", make_sidecar)
+        patch.setattr(recorder, "WorkerProcess", make_process)
         patch.setattr(logging, "basicConfig", lambda **_: None)
 
     def _collect(self):

@@ -21,5 +21,5 @@ def dodge(tmp_path_factory):
 @pytest.fixture
 def short_parts(tmp_path, monkeypatch):
     """Parts of a quarter of a second, in the recorder's process."""
-    (tmp_path / "sitecustomize.py").write_text("import jink.runtime.record.journal as j\nj.PART_S = 0.25")
+    (tmp_path / "sitecustomize.py").write_text("import jink.runtime.record.writer as j\nj.PART_S = 0.25")
     monkeypatch.syspath_prepend(str(tmp_path))

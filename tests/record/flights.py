@@ -40,7 +40,7 @@ class Sortie:
     def fly(self, span_s, inhibit_reason=None, eyes=(0, 1)):
         events = self._events(round(span_s * FPS), inhibit_reason, eyes)
         reflex = self.stage.reflex
-        for outcome in self.recorder.keep(watch(events, reflex, self.world.interface), reflex, None):
+        for outcome in self.recorder.record(watch(events, reflex, self.world.interface), reflex, None):
             self.outcomes.append(outcome._replace(attitude=copy(outcome.attitude)))  # its array is reused
 
     def _events(self, count, inhibit_reason, eyes):
@@ -53,7 +53,7 @@ class Sortie:
             )
             self.number += bool(eyes)
             if self.paced:
-                self.recorder.sidecar.catch_up()
+                self.recorder.process.catch_up()
 
     @property
     def alarms(self):

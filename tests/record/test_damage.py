@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 from jink.runtime.errors import InputError
-from jink.runtime.record.flight.moments import read_flight
-from jink.runtime.record.flight.reading import RecordedFlight
+from jink.runtime.record.flight.reading import RecordedFlight, read_flight
 from jink.runtime.record.pages.report import write_report
-from jink.runtime.record.pages.story import Story
+from jink.runtime.record.pages.timeline import Timeline
 from jink.runtime.record.reading import Recording
 from jink.runtime.record.scanning import chunks_in, mend
 from record.flights import STORED, is_exact, recorded, replayed
@@ -56,7 +55,7 @@ def test_damage_never_gives_a_wrong_message_or_a_traceback(dodge, tmp_path, old)
             assert set(found) <= written and (recording.torn or set(found) == written), seed
             assert set(map(told, read_flight(file))) <= frames, seed
             if not seed % 4:
-                write_report(Story(RecordedFlight(file)), "", tmp_path / "a.html")
+                write_report(Timeline(RecordedFlight(file)), "", tmp_path / "a.html")
                 replay, _ = replayed(file)
                 assert old or replay.unsure or not replay.differing, seed
             mend(file)

@@ -15,16 +15,16 @@ from jink.runtime.camera.rig import Rig
 from jink.runtime.flight.vehicle import Order
 from jink.runtime.record.flight import messages as m
 from jink.runtime.record.flight.checkpoint import IncompatibleCheckpoint, restore_tracker, save_tracker
-from jink.runtime.record.flight.pictures import Pictures
+from jink.runtime.record.flight.frame_pool import LONGEST_ALARM_S, Lender, Loan, Slots, shared_file
+from jink.runtime.record.flight.images import Pictures
 from jink.runtime.record.flight.reading import RecordedFlight
-from jink.runtime.record.flight.slots import LONGEST_ALARM_S, Lender, Loan, Slots, shared_file
+from jink.runtime.record.folder import parts_in
 from jink.runtime.record.reading import read_recording
 from jink.runtime.record.settings import RecordSettings
-from jink.runtime.record.shelf import parts_in
 from mcap.reader import make_reader
 from perception.staged import RIG, Ball, Stage
 from record.flights import FPS, START_S, STORED, ask, is_exact, painted, recorded, replayed
-from record.test_journal import until
+from record.test_writer import until
 from reference.lenses import Lenses
 
 
@@ -148,7 +148,7 @@ def test_what_is_lost_is_named_and_the_replay_is_exact_again_after_a_checkpoint(
         sortie.paced = True
         sortie.fly(0.7)
         with monkeypatch.context() as patch:
-            patch.setattr(sortie.recorder.sidecar, "send", lambda *_, **__: False)
+            patch.setattr(sortie.recorder.process, "send", lambda *_, **__: False)
             sortie.fly(0.1)
         sortie.fly(1)
     replay, _ = replayed(tmp_path / "a.mcap")
@@ -162,12 +162,12 @@ def test_what_is_lost_is_named_and_the_replay_is_exact_again_after_a_checkpoint(
 
 
 def test_a_restarted_recorder_goes_on_with_the_run_the_pictures_and_the_view(tmp_path, monkeypatch):
-    monkeypatch.setattr("jink.runtime.record.sidecar.RESTART_DELAYS_S", (0.0,))
+    monkeypatch.setattr("jink.runtime.record.process.RESTART_DELAYS_S", (0.0,))
     settings = f"record.folder={tmp_path}", "record.lossless=always", "record.memory_mb=15"
     with recorded(None, *settings, "view.on=true", "view.port=0", balls=[], live=True) as sortie:
         sortie.fly(0.2)
         until(lambda: any(part.stat().st_size for part in tmp_path.glob("*/*.mcap")))
-        first = sortie.recorder.sidecar
+        first = sortie.recorder.process
         first._child.send_signal(signal.SIGSTOP)
         sortie.fly(0.5)  # by when it holds every slot
         first._child.kill()
@@ -248,10 +248,10 @@ def test_lossless_frames_that_wait_are_saved_sparsely_first():
     file, saved, moving = shared_file(), [], threading.Event()
     slots = Slots(file, 20, Rig(4, 2, 1.0, 0, 0, 0.0))
     os.close(file)
-    journal = SimpleNamespace(
+    writer = SimpleNamespace(
         takes_pictures=lambda wait: moving.wait(120), add_picture=lambda *fields: saved.append(fields[-1])
     )
-    pictures = Pictures(slots, journal, patient=True)
+    pictures = Pictures(slots, writer, blocking=True)
     for number in range(20):
         pictures.take(Loan(number, number, number / 60, [0], "lossless"))
     moving.set()

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from jink.runtime.perception.threat import UNSEEN
 from jink.runtime.record import reading
-from jink.runtime.record.flight.moments import read_flight
-from jink.runtime.record.flight.png import png_of
+from jink.runtime.record.flight.images import png_of
+from jink.runtime.record.flight.reading import read_flight
 from jink.runtime.record.reading import read_recording
 from record.flights import FPS, STORED, is_exact, painted, recorded, replayed, state_at
 

@@ -260,7 +260,7 @@ def test_the_view_follows_an_alarm_a_failing_camera_and_a_stopped_jink_in_chromi
 
 def test_nothing_is_served_or_started_unless_asked_for():
     with recorded(None, live=True) as sortie:
-        assert (sortie.recorder.view_url, sortie.recorder.sidecar, sortie.world.interface.tap) == (None,) * 3
+        assert (sortie.recorder.view_url, sortie.recorder.process, sortie.world.interface.tap) == (None,) * 3
 
 
 def test_a_port_in_use_is_named():

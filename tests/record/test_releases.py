@@ -11,9 +11,8 @@ from jink.runtime.perception.reflex import Reflex
 from jink.runtime.record import topics
 from jink.runtime.record.flight import messages as m
 from jink.runtime.record.flight.checkpoint import FlightMemory, save_tracker
-from jink.runtime.record.flight.moments import read_flight
-from jink.runtime.record.flight.reading import RecordedFlight
-from jink.runtime.record.shelf import parts_in
+from jink.runtime.record.flight.reading import RecordedFlight, read_flight
+from jink.runtime.record.folder import parts_in
 from msgspec import inspect
 from perception.staged import Stage
 from record.flights import STORED, is_exact, recorded, replayed

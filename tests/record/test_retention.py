@@ -8,24 +8,24 @@ from pathlib import Path
 import pytest
 from jink.runtime.record.chunks import Batch
 from jink.runtime.record.flight.messages import SETUP
-from jink.runtime.record.journal import Journal
+from jink.runtime.record.folder import Ledger, parts_in
 from jink.runtime.record.part import Draft
 from jink.runtime.record.reading import Recording, read_recording
 from jink.runtime.record.retention import Retention
 from jink.runtime.record.settings import RecordSettings
-from jink.runtime.record.shelf import Ledger, parts_in
 from jink.runtime.record.topics import encode
-from record.test_journal import ABOUT, SAMPLES, Sample, noise, numbers
+from jink.runtime.record.writer import LogWriter
+from record.test_writer import ABOUT, SAMPLES, Sample, noise, numbers
 
 
 def record_run(folder, parts=1):
-    journal = Journal("test", RecordSettings(folder=str(folder)), None, patient=True)
+    writer = LogWriter("test", RecordSettings(folder=str(folder)), None, blocking=True)
     for number in range(parts):
         if number:
-            journal.next_part()
-        journal.add(SAMPLES, number, noise(number, 10))
-    journal.close()
-    return journal.place
+            writer.next_part()
+        writer.add(SAMPLES, number, noise(number, 10))
+    writer.close()
+    return writer.place
 
 
 def held(folder):
@@ -41,15 +41,15 @@ def emptied(folder):
 def test_the_quota_holds_and_spares_what_is_kept(tmp_path):
     (tmp_path / "000007").mkdir()
     (tmp_path / "000007" / "notes.txt").write_text("mine")
-    journal = Journal("test", RecordSettings(folder=str(tmp_path), quota_mb=10), None, patient=True)
-    journal.add(ABOUT, 0, encode(Sample(-1)))
+    writer = LogWriter("test", RecordSettings(folder=str(tmp_path), quota_mb=10), None, blocking=True)
+    writer.add(ABOUT, 0, encode(Sample(-1)))
     for number in range(100):
-        if journal.ripeness >= 1:
-            journal.next_part()
-        journal.add(SAMPLES, 4 * number, noise(number, 200_000))
+        if writer.ripeness >= 1:
+            writer.next_part()
+        writer.add(SAMPLES, 4 * number, noise(number, 200_000))
         if number == 10:
-            journal.keep()
-    journal.close()
+            writer.keep()
+    writer.close()
     parts, found = parts_in(tmp_path / "000008"), numbers(tmp_path)
     assert 7e6 < sum(part.stat().st_size for part in parts) <= 10e6
     assert {8, 9, 10, 11, 12, *range(85, 100)} <= set(found) and 40 not in found

@@ -92,7 +92,7 @@ def command(
             brain.learn()
         trail = Trail(brain.network.time_ms)
         recorder = stack.enter_context(
-            Recorder("animat", [topics.TICK], keeping, record, patient=not clocked)
+            Recorder("animat", [topics.TICK], keeping, record, blocking=not clocked)
         )
         stack.callback(robot.drive, {})  # before the recorder, which may take a while to close
         animat = Animat(brain, robot, settings.animat, settings.bridge.car)

@@ -9,7 +9,7 @@ from ...camera.rig import Rig
 from ...flight import geometry as g
 from ...perception.evidence import Evidence
 from ...perception.threat import Threat, Vector
-from .account import Arrow, pass_offset
+from .alarms import Arrow, pass_offset
 from .messages import Decision
 
 _MIN_ACROSS = 0.25  # of a dodge's direction; one that is mostly along the view has no arrow

@@ -4,26 +4,26 @@ import logging
 import os
 import socket
 import time
+from collections import deque
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Iterable, Iterator, List, Optional, Set
+from typing import TYPE_CHECKING, Any, Deque, Dict, Iterable, Iterator, List, Optional, Set, Tuple
 
 import msgspec
 import numpy as np
 
 from ...common.overhearing import overhearing
+from ...common.redaction import redact
 from ...errors import InputError
 from ...flight.interface import FlightInterface, Step
 from ...flight.vehicle import Command, Vehicle
 from ...settings import Settings, redacted_settings
-from ..recorder import RESTARTED, claim_journal
-from ..sidecar import Sidecar
+from ..process import WorkerProcess
+from ..recorder import RESTARTED, writer_factory
 from . import messages as m
 from .checkpoint import save_flight, save_tracker
-from .handover import Brief, Cameras, Stepped, airframe_of, state_of
-from .lines import LogLines, flattened
-from .slots import Lender, Slots, shared_file, slot_count
-from .tracks import Tables
+from .frame_pool import Lender, Slots, shared_file, slot_count
+from .updates import Brief, Cameras, Stepped, Tables, airframe_of, state_of
 
 if TYPE_CHECKING:
     from ...loop import Outcome
@@ -36,10 +36,10 @@ log = logging.getLogger(__name__)
 
 
 class FlightRecorder:
-    """Pass the loop's outcomes through `keep`, and leave its `with` block after the flight interface's.
+    """Pass the loop's outcomes through `record`, and leave its `with` block after the flight interface's.
 
     It records into `file`, or if `live` into the settings' folder, and serves the view if `live` and asked.
-    A live one never waits for the disk. Any other waits rather than lose a frame. Until `keep` is called,
+    A live one never waits for the disk. Any other waits rather than lose a frame. Until `record` is called,
     whatever the flight interface reacts to is recorded as a frame event without a frame.
     """
 
@@ -49,7 +49,7 @@ class FlightRecorder:
         self.announcements: List[str] = []
         self.view_url: Optional[str] = None
         self.optional_work: List[str] = []  # which `pause` takes, the least needed first
-        self.sidecar: Optional[Sidecar] = None
+        self.process: Optional[WorkerProcess] = None
         self._settings, self._interface, self._file, self._live = settings, interface, file, live
         self._records = bool(file or (live and settings.record.folder))
         self._exits = ExitStack()
@@ -77,25 +77,25 @@ class FlightRecorder:
 
     def __exit__(self, _: object, failure: Optional[BaseException], *__: object) -> None:
         with self._exits:
-            if self.sidecar:
+            if self.process:
                 with self._interface.lock:
                     self._interface.tap = None
                     self._send(None)
                 if self._listener:  # the port is free while the last frames are still being written
                     self._listener.close()
-                self.sidecar.close()
+                self.process.close()
                 refused = isinstance(failure, InputError) and not self._reflex
                 if self._file and failure and (refused or not self._events):
                     self._file.unlink(missing_ok=True)  # or it would be in the way of the next try
 
-    def keep(
+    def record(
         self, outcomes: Iterable["Outcome"], reflex: "Reflex", mask: Optional[np.ndarray]
     ) -> Iterator["Outcome"]:
-        if self.sidecar is None:
+        if self.process is None:
             return iter(outcomes)
         try:
             if self._reflex is None:
-                self._introduce(self.sidecar, reflex, mask)
+                self._introduce(self.process, reflex, mask)
         except OSError as error:
             self._give_up(error)
             return iter(outcomes)
@@ -119,8 +119,8 @@ class FlightRecorder:
         settings, interface = self._settings, self._interface
         self._exits.enter_context(overhearing(self._log))
         view_socket = self._listen() if view else None
-        open_journal = claim_journal(m.SUBJECT, settings.record, self._file, not self._live)
-        if open_journal:
+        open_writer = writer_factory(m.SUBJECT, settings.record, self._file, not self._live)
+        if open_writer:
             self.announcements.append(f"recording to {self._file or settings.record.folder}")
             self.optional_work += ["previews"] * bool(settings.record.preview_hz)
         elif view_socket is None:
@@ -129,9 +129,9 @@ class FlightRecorder:
         self._exits.callback(os.close, self._slots_file)
         with interface.lock:
             start, interface.tap = self._checkpoint(), self._tap
-        brief = Brief(open_journal, view_socket, self._slots_file, self._setup(), start)
+        brief = Brief(open_writer, view_socket, self._slots_file, self._setup(), start)
         files = [file for file in (self._slots_file, view_socket) if file is not None]
-        self.sidecar = Sidecar(brief.scribe, not self._live, files)
+        self.process = WorkerProcess(brief.make_worker, not self._live, files)
 
     def _listen(self) -> Optional[int]:
         """Opens the view's socket. If it cannot, it says so and the flight goes on."""
@@ -155,7 +155,7 @@ class FlightRecorder:
         flat = redacted_settings(flattened(msgspec.to_builtins(settings)))
         return m.Setup(flat, route if route.waypoints else None, self._live, started)
 
-    def _introduce(self, sidecar: Sidecar, reflex: "Reflex", mask: Optional[np.ndarray]) -> None:
+    def _introduce(self, process: WorkerProcess, reflex: "Reflex", mask: Optional[np.ndarray]) -> None:
         from ...perception.reflex import camera_to_body  # it imports Numba, which the other process is spared
 
         wanted = self._settings.record
@@ -163,13 +163,13 @@ class FlightRecorder:
             wanted = msgspec.structs.replace(wanted, lossless="never", preview_hz=0.0)
         count, self._tables = slot_count(wanted, reflex.rig), Tables(reflex.tracker)
         slots = Slots(self._slots_file, count, reflex.rig, touch=self._live)
-        patient = None if self._live else lambda: sidecar.alive
-        self._lender = Lender(slots, wanted, bool(self.view_url), self._paused, patient)
+        blocking = None if self._live else lambda: process.alive
+        self._lender = Lender(slots, wanted, bool(self.view_url), self._paused, blocking)
         turn = camera_to_body(self._settings.mount)
         self._cameras = Cameras(reflex.rig, mask, turn, count, self._tables.layouts)
-        sidecar.send(self._cameras, needed=True)
+        process.send(self._cameras, needed=True)
         self._reflex = reflex
-        sidecar.catch_up()
+        process.catch_up()
 
     def _tap(self, step: Step, vehicle: Vehicle, commands: List[Command]) -> None:
         state, airframe = state_of(vehicle), airframe_of(vehicle)
@@ -181,7 +181,7 @@ class FlightRecorder:
                 self._events += 1
                 reaction = self._interface.supervisor.reaction[:]
                 self._send((self._events, -1, step.seen.time_s, None, reaction, step.seen.doubt))
-            elif len(self._steps) >= _MAX_WAITING_STEPS and self.sidecar:
+            elif len(self._steps) >= _MAX_WAITING_STEPS and self.process:
                 self._send(None)
         except Exception as error:
             self._give_up(error)
@@ -217,23 +217,23 @@ class FlightRecorder:
 
     def _send(self, decided: Optional[tuple], *seen: Any) -> bool:
         """A `Handover`. The interface's lock is held, which keeps both threads' handovers in order."""
-        sidecar, lines, checkpoint = self.sidecar, [], None
-        assert sidecar
-        while self._log.lines and sidecar.alive:
+        process, lines, checkpoint = self.process, [], None
+        assert process
+        while self._log.lines and process.alive:
             lines.append(self._log.lines.popleft())
-        if decided and sidecar.asked:
-            sidecar.asked, checkpoint = False, self._checkpoint()
+        if decided and process.asked:
+            process.asked, checkpoint = False, self._checkpoint()
         steps, self._steps = self._steps, []
-        sent = sidecar.send((lines, steps, checkpoint, decided, *seen))
+        sent = process.send((lines, steps, checkpoint, decided, *seen))
         if not sent:
             self._state = self._airframe = None
-            if decided and sidecar.successor:  # only the loop's thread may touch the lender
-                self._go_over(sidecar.hand_on())
+            if decided and process.successor:  # only the loop's thread may touch the lender
+                self._go_over(process.hand_on())
         return sent
 
-    def _go_over(self, successor: Sidecar) -> None:
+    def _go_over(self, successor: WorkerProcess) -> None:
         """Takes up with a restarted recorder."""
-        self.sidecar = successor
+        self.process = successor
         if self._cameras:
             self._lender.reclaim()
             successor.send(self._cameras, needed=True)
@@ -245,3 +245,33 @@ class FlightRecorder:
         return m.Checkpoint(
             self._events, interface.steps, save_flight(interface.supervisor, interface.gate), tracker
         )
+
+
+class LogLines(logging.Handler):
+    """The latest, but for what the supervisor says, which is recorded with its step."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.INFO)
+        self.lines: Deque[Tuple[str, bool]] = deque(maxlen=100)  # and whether each is urgent
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not hasattr(record, "said"):
+            self.lines.append((_printable(redact(record.getMessage())), record.levelno >= logging.WARNING))
+
+
+def flattened(table: Dict[str, Any], prefix: str = "") -> Dict[str, Any]:
+    """By "section.key"."""
+    flat = {}
+    for key, value in table.items():
+        if isinstance(value, dict):
+            flat.update(flattened(value, f"{prefix}{key}."))
+        elif isinstance(value, (tuple, list)):
+            flat[prefix + key] = [_printable(each) if isinstance(each, str) else each for each in value]
+        else:
+            flat[prefix + key] = _printable(value) if isinstance(value, str) else value
+    return flat
+
+
+def _printable(text: str) -> str:
+    """Without what UTF-8 cannot hold, such as an undecodable file name."""
+    return text.encode(errors="replace").decode()

@@ -3,27 +3,30 @@
 import math
 import time
 from collections import deque
+from itertools import islice
 from operator import attrgetter
 from typing import Any, Deque, Dict, Iterable, Iterator, List, Optional, Sequence, Tuple
 
 import numpy as np
 
 from ...camera.frame import Frame, FrameEvent
+from ...errors import InputError
 from ...flight.gate import Gate
 from ...flight.interface import Step
 from ...flight.supervisor import Supervisor
 from ...flight.vehicle import Command, Inputs, Perception, Say, Vehicle
 from ...loop import Outcome
-from ...perception.evidence import Evidence
+from ...perception.detectors import DETECTORS, chosen_name
+from ...perception.evidence import Detector, Evidence
 from ...perception.reflex import Reflex
 from ...perception.threat import Threat
 from ...settings import Settings, declarations, load_settings
 from ..reading import Entry
-from ..topics import TAG, to_builtins
+from ..topics import TAG, encode, to_builtins
 from . import messages as m
 from .checkpoint import IncompatibleCheckpoint, load_flight, restore_tracker
+from .messages import EVIDENCE, EYES
 from .reading import RecordedFlight
-from .witness import Witness, load_tracker_kernels
 
 _TOPICS = {
     m.AIRFRAME.name,
@@ -66,10 +69,10 @@ class Replay:
         self._flight, self.changed = flight, _changed(load_settings(base=flight.settings), settings)
         sections = {key.partition(".")[0] for key in self.changed if key != "detector.act_on_one_camera"}
         retuned = not sections.isdisjoint(_DETECTING)
-        self._witness = Witness(flight, settings, detect or retuned, retuned)
+        self._detector = RecordedDetector(flight, settings, detect or retuned, retuned)
         load_tracker_kernels(flight, settings)
         rig, mask, _ = flight.cameras
-        self.reflex = Reflex(rig, settings, mask, self._witness)
+        self.reflex = Reflex(rig, settings, mask, self._detector)
         self._limits = settings.flight, flight.setup.route
         self._supervisor, self._gate = Supervisor(*self._limits), Gate(*self._limits)
         # Memory that was formed under other settings would bring them back with it.
@@ -138,7 +141,7 @@ class Replay:
         attitude = None if recorded.attitude is None else np.array(recorded.attitude)
         if recorded.captured_s is not None:
             eyes: Any = [self._blank if seen else None for seen in recorded.eyes]
-            frame = self._witness.prepare(
+            frame = self._detector.prepare(
                 entry, Frame(recorded.captured_s, *eyes), evidence, self._events == recorded.event
             )
             began_s = time.perf_counter()
@@ -158,12 +161,12 @@ class Replay:
             self._list(f"frame {recorded.frame}", difference)
         if frame:
             self.frames += 1
-            self.last = {"as_recorded": same, "detected": self._witness.detected}
-            self.last["exact"] = self._sure and self._witness.exact
+            self.last = {"as_recorded": same, "detected": self._detector.detected}
+            self.last["exact"] = self._sure and self._detector.exact
             self.differing.note(recorded.frame, not same)
             self.unsure.note(recorded.frame, not self._sure)
-            self.detected.note(recorded.frame, self._witness.detected)
-            self.approximate.note(recorded.frame, not self._witness.exact)
+            self.detected.note(recorded.frame, self._detector.detected)
+            self.approximate.note(recorded.frame, not self._detector.exact)
         age_s, skew_s = (ms and ms / 1000 for ms in (recorded.age_ms, recorded.skew_ms))
         event = FrameEvent(
             recorded.frame, recorded.time_s, frame, recorded.camera_inhibit_reason, age_s, skew_s
@@ -244,3 +247,66 @@ def _changed(recorded: Settings, settings: Settings) -> List[str]:
         and not key.endswith((".backend", ".threads"))
         and attrgetter(key)(recorded) != attrgetter(key)(settings)
     ]
+
+
+class _Repeating:
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+
+    def look(self, frame: Frame, expected: np.ndarray) -> Evidence:
+        return self._evidence
+
+
+def load_tracker_kernels(flight: RecordedFlight, settings: Settings) -> None:
+    """Or they would compile within a frame's latency. A reflex warms up on what its detector gives."""
+    rig, mask, _ = flight.cameras
+    for _, evidence in islice(flight.messages(EVIDENCE.name), 1):
+        Reflex(rig, settings, mask, _Repeating(evidence))
+
+
+class RecordedDetector:
+    def __init__(self, flight: RecordedFlight, settings: Settings, detect: bool, retuned: bool) -> None:
+        """A `retuned` detector has other settings, so its evidence is not expected to be the flight's."""
+        self._retuned = retuned
+        self.detected, self.exact = False, True  # of the last frame
+        self._flight, self._recorded = flight, Evidence()
+        self._detector: Optional[Detector] = None
+        self._kept = self._follows_kept = False
+        self._unbroken = True  # the detector has seen what it saw in flight, from the start
+        if detect:
+            name = chosen_name(settings.detector.name, flight.cameras.rig.eyes)
+            if name not in DETECTORS:  # `load_settings` lets only the recording's own through
+                raise InputError(
+                    f"{flight.path}: its detector, {name!r}, was added by a program, and is not here; "
+                    "replay it as recorded, or choose one of jink's with --detector"
+                )
+            if not any(len(flight.pictures.times_s[topic.name]) for topic in EYES):
+                raise InputError(
+                    f"{flight.path}: holds no lossless frames to detect in, as it had no alarm or mark; "
+                    "record with --set record.lossless=always"
+                )
+            self._detector = Reflex(flight.cameras.rig, settings, flight.cameras.mask).detector
+
+    def prepare(self, entry: Entry, frame: Frame, recorded: Evidence, complete: bool) -> Frame:
+        """The frame for the decision in `entry`. A `complete` replay has had every frame event so far."""
+        self.detected, self.exact, self._recorded = False, True, recorded
+        if not self._detector:
+            return frame
+        pictures: Any = {
+            name: self._flight.picture([topic], entry.time_s, entry.sequence)
+            for name, topic in zip(("left", "right"), EYES)
+            if getattr(frame, name) is not None
+        }
+        self._follows_kept, self._kept = self._kept, all(each is not None for each in pictures.values())
+        self._unbroken &= complete and self._kept
+        return frame._replace(**pictures) if self._kept else frame
+
+    def look(self, frame: Frame, expected: np.ndarray) -> Evidence:
+        if not (self._detector and self._kept):
+            return self._recorded
+        evidence = self._detector.look(frame, expected)
+        if not (self._unbroken or self._follows_kept):  # it has no frame before to compare this one with
+            return self._recorded
+        self.detected = True
+        self.exact = (self._unbroken and self._retuned) or encode(evidence) == encode(self._recorded)
+        return evidence

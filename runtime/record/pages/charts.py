@@ -6,7 +6,7 @@ from typing import List, Sequence, Tuple
 
 import numpy as np
 
-from .story import Span
+from .timeline import Span
 
 _COLUMNS = 1000  # about a pixel each on a wide screen
 _TICKS = (("narrow", 4), ("wide", 12))  # the CSS class of an axis, and its most steps

@@ -6,12 +6,12 @@ from html import escape
 from typing import List, Sequence
 
 from ...flight import geometry as g
-from ..flight.account import describe
+from ..flight.alarms import describe
 from ..flight.messages import EYES, PREVIEW
 from ..flight.overlay import overlay_of, svg_paths
 from .charts import Chart
 from .images import KEY, address_of, shrunk
-from .story import AFTER_S, BEFORE_S, Event, Instant, Line, Story, spread
+from .timeline import AFTER_S, BEFORE_S, Event, Instant, Line, Timeline, spread
 
 FARTHEST_M, LONGEST_S = 30.0, 3.0  # the tops of the plots of depth and of time to contact
 _MAX_SHOTS, _MIN_OVERVIEW_SHOTS = 12, 24
@@ -43,62 +43,63 @@ def outcome_html(event: Event) -> str:
     return f'<p class="outcome {colour}">{text_html(event.alarm.outcome)}</p>'
 
 
-def event_section(story: Story, event: Event) -> str:
-    start_s, end_s = max(event.start_s - BEFORE_S, story.start_s), event.frames[-1].time_s
+def event_section(timeline: Timeline, event: Event) -> str:
+    start_s, end_s = max(event.start_s - BEFORE_S, timeline.start_s), event.frames[-1].time_s
     chart = Chart(start_s, end_s)
-    if story.flight.cameras.rig.baseline_m:
-        chart.plot("Depth, m", [("", "blue", *story.between("depth", start_s, end_s))], 110, FARTHEST_M)
-    contact = "", "amber", *story.between("contact", start_s, end_s)
+    if timeline.flight.cameras.rig.baseline_m:
+        chart.plot("Depth, m", [("", "blue", *timeline.between("depth", start_s, end_s))], 110, FARTHEST_M)
+    contact = "", "amber", *timeline.between("contact", start_s, end_s)
     chart.plot("Time to contact, s", [contact], 110, LONGEST_S)
-    lines = [line for line in story.lines if start_s <= line.time_s <= end_s + 4 * AFTER_S][:_MAX_LINES]
+    lines = [line for line in timeline.lines if start_s <= line.time_s <= end_s + 4 * AFTER_S][:_MAX_LINES]
     threat = event.first.threat
     seen = describe(threat)
     if threat and threat.velocity_mps and not threat.fixed:
         seen += f", at {g.length(threat.velocity_mps):.1f} m/s"
     shaded = [(event.start_s, event.end_s)] * bool(event.alarm)
-    shots = _chosen(story, event, _shots_for_each(story))
+    shots = _chosen(timeline, event, _shots_for_each(timeline))
     return (
         f'<section class="card" id="{event.anchor}">'
         f"<h2>{event.name} <span>{text_html(f'at {event.start_s:.2f} s')}</span></h2>"
         f"{outcome_html(event)}<p>Frame {event.first.frame}: {text_html(seen)}.</p>"
-        f'<div class="event">{_film(story, event.anchor, shots, event.start_s, True)}'
+        f'<div class="event">{_film(timeline, event.anchor, shots, event.start_s, True)}'
         f"<div>{KEY}{chart.html(shaded)}{lines_table(lines)}</div>"
         "</div></section>\n"
     )
 
 
-def overview_section(story: Story) -> str:
+def overview_section(timeline: Timeline) -> str:
     """Pictures from the whole flight, or from around the time asked for, whether or not anything was seen."""
-    shots, around_s = story.overview, story.around_s
+    shots, around_s = timeline.overview, timeline.around_s
     if around_s is None:
-        used = _shots_for_each(story) * len(story.pictured)
+        used = _shots_for_each(timeline) * len(timeline.pictured)
         shots = spread(shots, max(_MAX_PAGE_SHOTS - used, _MIN_OVERVIEW_SHOTS))
     if not shots:
         note = "The recording holds no pictures; record.preview_hz sets how many it keeps."
         return f'<section class="card" id="pictures"><h2>Pictures</h2><p>{note}</p></section>\n'
     note = f"All {len(shots)} pictures that were kept."
-    if len(shots) < story.picture_count:
-        note = f"{len(shots)} of the {story.picture_count:,} pictures that were kept."
+    if len(shots) < timeline.picture_count:
+        note = f"{len(shots)} of the {timeline.picture_count:,} pictures that were kept."
         if around_s is None:
             note += " For every picture near one time, add <code>--around SECONDS</code> to the command."
     title = "of the whole flight" if around_s is None else f"around {around_s:g} s"
     return (
         f'<section class="card overview" id="pictures"><h2>Pictures <span>{text_html(title)}</span></h2>'
-        f"<p>{note}</p>{KEY}{_film(story, 'pictures', shots, around_s or 0.0, False)}</section>\n"
+        f"<p>{note}</p>{KEY}{_film(timeline, 'pictures', shots, around_s or 0.0, False)}</section>\n"
     )
 
 
-def _shots_for_each(story: Story) -> int:
-    return min(_MAX_SHOTS, (_MAX_PAGE_SHOTS - _MIN_OVERVIEW_SHOTS) // max(len(story.pictured), 1))
+def _shots_for_each(timeline: Timeline) -> int:
+    return min(_MAX_SHOTS, (_MAX_PAGE_SHOTS - _MIN_OVERVIEW_SHOTS) // max(len(timeline.pictured), 1))
 
 
-def _film(story: Story, name: str, instants: Sequence[Instant], first_s: float, relative: bool) -> str:
+def _film(timeline: Timeline, name: str, instants: Sequence[Instant], first_s: float, relative: bool) -> str:
     """Thumbnails, of which one is enlarged: at first the one at `first_s`. `relative` times count from it."""
-    flight, (rig, _, camera_to_body) = story.flight, story.flight.cameras
+    flight, (rig, _, camera_to_body) = timeline.flight, timeline.flight.cameras
     shots = [
         (each, address_of(shrunk(image)))
         for each in instants
-        if (image := flight.picture(_TOPICS, each.time_s + story.origin_s, each.decision.frame)) is not None
+        if (image := flight.picture(_TOPICS, each.time_s + timeline.origin_s, each.decision.frame))
+        is not None
     ]
     if not shots:
         return '<p class="note">No pictures were recorded here.</p>'
@@ -106,7 +107,7 @@ def _film(story: Story, name: str, instants: Sequence[Instant], first_s: float, 
     parts = []
     for index, (instant, address) in enumerate(shots):
         (time_s, decision, arrow), shot = instant, f"{name}-shot-{index}"
-        overlay = overlay_of(decision, arrow, story.evidence_of(instant), rig, camera_to_body)
+        overlay = overlay_of(decision, arrow, timeline.evidence_of(instant), rig, camera_to_body)
         opening = f'<svg class="shot{" alarm" * overlay.alarm}" viewBox="0 0 {rig.width} {rig.height}">'
         marks = "".join(f'<path class="{key}" d="{path}"/>' for key, path in svg_paths(overlay, rig).items())
         caption = describe(decision.threat)
@@ -131,13 +132,13 @@ def _film(story: Story, name: str, instants: Sequence[Instant], first_s: float, 
     return f'<div class="film">{"".join(parts)}</div>'
 
 
-def _chosen(story: Story, event: Event, count: int) -> List[Instant]:
+def _chosen(timeline: Timeline, event: Event, count: int) -> List[Instant]:
     """A few frames from before an event, most from while its object is in view, and a few from afterwards."""
-    holds = story.flight.pictures.holds
+    holds = timeline.flight.pictures.holds
     kept = [
         each
         for each in event.frames
-        if any(holds(topic.name, each.time_s + story.origin_s) for topic in _TOPICS)
+        if any(holds(topic.name, each.time_s + timeline.origin_s) for topic in _TOPICS)
     ]
     boxed_s = [
         time_s

@@ -14,10 +14,10 @@ from ...camera.rig import Rig
 from ...flight.vehicle import Vehicle
 from ...perception.evidence import Evidence
 from ...perception.threat import Vector
-from ..flight.account import Account, Alarm, Arrow, describe
+from ..flight.alarms import Alarm, AlarmLog, Arrow, describe
 from ..flight.messages import Decision
 from ..flight.overlay import overlay_of, svg_paths
-from ..journal import Journal
+from ..writer import LogWriter
 from .images import address_of, depth_colours, shrunk
 from .server import Server
 
@@ -37,9 +37,9 @@ class _Shot(NamedTuple):
 
 
 class View:
-    def __init__(self, listener: int, journal: Optional[Journal], account: Account) -> None:
-        """`account` has taken each decision before the view is given it."""
-        self._journal, self._account = journal, account
+    def __init__(self, listener: int, writer: Optional[LogWriter], alarm_log: AlarmLog) -> None:
+        """`alarm_log` has taken each decision before the view is given it."""
+        self._writer, self._alarm_log = writer, alarm_log
         self._cameras: Dict[str, int] = {}
         self._lock, self._drawing = threading.Condition(), threading.Lock()
         self._frames: Deque[Decision] = deque()
@@ -47,7 +47,7 @@ class View:
         self._decision: Optional[Decision] = None
         self._alarms: Deque[Alarm] = deque(maxlen=5)  # the latest first
         self._vehicle: Optional[Vehicle] = None
-        self._counts, self._heading, self._heard_s = account.counts, "", time.monotonic()
+        self._counts, self._heading, self._heard_s = alarm_log.counts, "", time.monotonic()
         self._shot: Optional[_Shot] = None
         self._drawn: Tuple[Optional[_Shot], Dict[str, Any]] = None, {}
         self._server = Server(listener, self._state)
@@ -63,8 +63,8 @@ class View:
                 self._frames.append(decision)
             while self._frames and self._frames[0].time_s < decision.time_s - _WINDOW_S:
                 self._frames.popleft()
-            self._counts, self._heading = self._account.counts, self._account.heading
-            if alarm := self._account.alarm:
+            self._counts, self._heading = self._alarm_log.counts, self._alarm_log.heading
+            if alarm := self._alarm_log.alarm:
                 if self._alarms and self._alarms[0].number == alarm.number:
                     self._alarms.popleft()
                 self._alarms.appendleft(alarm)
@@ -77,7 +77,9 @@ class View:
         decision: Decision,
         evidence: Evidence,
     ) -> None:
-        self._shot = _Shot({eye: images[eye].copy() for eye in eyes}, decision, self._account.arrow, evidence)
+        self._shot = _Shot(
+            {eye: images[eye].copy() for eye in eyes}, decision, self._alarm_log.arrow, evidence
+        )
 
     def tell(self, time_s: float, text: str, urgent: bool) -> None:
         with self._lock:
@@ -94,9 +96,9 @@ class View:
             frames, lines, alarms = list(self._frames), list(self._lines), list(self._alarms)
             silent_s = time.monotonic() - self._heard_s
         state: Dict[str, Any] = {**self._cameras}
-        if journal := self._journal:
-            place, megabytes = str(journal.place or ""), journal.saved_bytes / 1e6
-            state["recorder"] = {"place": place, "megabytes": megabytes, "problem": journal.problem}
+        if writer := self._writer:
+            place, megabytes = str(writer.place or ""), writer.saved_bytes / 1e6
+            state["recorder"] = {"place": place, "megabytes": megabytes, "problem": writer.problem}
         if vehicle and vehicle.heard:
             state["autopilot"] = {
                 "name": vehicle.firmware.name,

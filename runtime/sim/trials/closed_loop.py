@@ -98,7 +98,7 @@ class _Sortie:
         assert interface.link
         interface.link.wire.codec.set_send_callback(self._note_written)
         alarms, boxed, latencies_ms, command_ms = [], [], [], None
-        for outcome in recorder.keep(
+        for outcome in recorder.record(
             watch(self._events(camera), self._reflex, interface), self._reflex, self._scene.mask
         ):
             latencies_ms.append(outcome.latency_ms)

@@ -14,7 +14,7 @@ from .....runtime.camera.source import open_source
 from .....runtime.errors import InputError
 from .....runtime.record.flight.messages import EYES
 from .....runtime.record.flight.reading import RecordedFlight
-from .....runtime.record.shelf import is_recording
+from .....runtime.record.folder import is_recording
 from ...forms import LONGEST_GAP_S, Form
 from ..clips import CLOSEST_S, HIT_S, Clip, Shrinker, harmless_truth
 from .labels import Label

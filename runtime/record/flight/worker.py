@@ -7,27 +7,27 @@ from ...flight.interface import Step
 from ...flight.vehicle import Command, Say
 from ...perception.evidence import Evidence
 from .. import foxglove
-from ..journal import Journal
 from ..topics import Topic, encode, stored_fields
+from ..writer import LogWriter
 from . import messages as m
-from .account import Account
-from .handover import Brief, Cameras, Decided, Handover
+from .alarms import AlarmLog
+from .frame_pool import Loan, Slots
+from .images import Pictures
 from .overlay import arrow_ends, overlay_of
-from .pictures import Pictures
-from .slots import Loan, Slots
+from .updates import Brief, Cameras, Decided, Handover
 
 _ASKING_S = 0.25  # between requests for a checkpoint, as one may be lost too
 
 
-class Scribe:
+class FlightWorker:
     def __init__(self, brief: Brief, restarts: int = 0) -> None:
         self._brief = brief
-        self._journal = brief.open_journal(restarts) if brief.open_journal else None
-        self._view, self._account = None, Account()
+        self._writer = brief.open_writer(restarts) if brief.open_writer else None
+        self._view, self._alarm_log = None, AlarmLog()
         if brief.view_socket is not None:
             from ..pages.view import View
 
-            self._view = View(brief.view_socket, self._journal, self._account)
+            self._view = View(brief.view_socket, self._writer, self._alarm_log)
         self._pictures: Optional[Pictures] = None
         # These wait for the next handover, which tells the time.
         self._opening: List[Tuple[Topic, Any]] = [(m.SETUP, brief.setup), (m.CHECKPOINT, brief.start)]
@@ -53,7 +53,7 @@ class Scribe:
         try:
             if decision:
                 time_s, threat, reaction = decision.time_s, decision.threat, decision.reaction
-                self._account.follow(time_s, decision.frame, threat, reaction, decision.attitude)
+                self._alarm_log.follow(time_s, decision.frame, threat, reaction, decision.attitude)
             self._write(handover, decision)
             if self._view and decision:
                 self._show(handover, decision, loans)
@@ -61,21 +61,21 @@ class Scribe:
             for loan in loans:
                 assert self._pictures
                 self._pictures.take(loan)
-        return self._journal is not None and self._keep_replayable(self._journal, handover.checkpoint)
+        return self._writer is not None and self._keep_replayable(self._writer, handover.checkpoint)
 
     def note_loss(self, cause: str) -> None:
-        if self._journal:
-            self._journal.note_loss(cause)
+        if self._writer:
+            self._writer.note_loss(cause)
 
     def close(self) -> None:
-        for each in (self._view, self._pictures, self._journal):
+        for each in (self._view, self._pictures, self._writer):
             if each:
                 each.close()
 
     def _meet(self, cameras: Cameras) -> None:
         self._cameras, self._to_body = cameras, cameras.camera_to_body.tolist()
         slots = Slots(self._brief.slots_file, cameras.slot_count, cameras.rig)
-        self._pictures = Pictures(slots, self._journal, not self._brief.setup.live)
+        self._pictures = Pictures(slots, self._writer, not self._brief.setup.live)
         self._opening.append((m.CALIBRATION, m.Calibration.of(*cameras[:3])))
         if self._view:
             self._view.meet(cameras.rig, self._to_body)
@@ -97,13 +97,13 @@ class Scribe:
             self._log(self._time_s, text, urgent, "jink")
         for each in steps:
             self._step(*each)
-        if decision and self._journal:
-            self._decide(self._journal, decision, handover)
+        if decision and self._writer:
+            self._decide(self._writer, decision, handover)
 
     def _add(self, topic: Topic, message: Any, time_s: Optional[float] = None, sequence: int = 0) -> None:
-        if self._journal:
+        if self._writer:
             data = message if isinstance(message, bytes) else encode(message)
-            self._journal.add(topic, self._time_s if time_s is None else time_s, data, sequence)
+            self._writer.add(topic, self._time_s if time_s is None else time_s, data, sequence)
 
     def _log(self, time_s: float, text: str, urgent: bool, source: str) -> None:
         self._add(m.LOG, foxglove.log_line(time_s, text, urgent, source), time_s)
@@ -132,7 +132,7 @@ class Scribe:
             if isinstance(command, Say):
                 self._log(time_s, command.text, command.urgent, m.TO_PILOT)
 
-    def _decide(self, journal: Journal, decision: m.Decision, handover: Handover) -> None:
+    def _decide(self, writer: LogWriter, decision: m.Decision, handover: Handover) -> None:
         self._broken |= decision.event != self._events + 1
         evidence = Evidence(*handover.evidence or ())
         if handover.evidence and handover.tables:
@@ -145,7 +145,7 @@ class Scribe:
         self._events = decision.event
         if self._pictures and (decision.threat or decision.reaction.direction or self._had_marks):
             rig = self._cameras.rig
-            overlay = overlay_of(decision, self._account.arrow, evidence, rig, self._to_body)
+            overlay = overlay_of(decision, self._alarm_log.arrow, evidence, rig, self._to_body)
             box, arrow = overlay.box, arrow_ends(overlay, rig)
             if box or arrow or self._had_marks:
                 marks = foxglove.marks(
@@ -154,7 +154,7 @@ class Scribe:
                 self._add(m.MARKS, marks, sequence=decision.frame)
             self._had_marks = bool(box or arrow)
         if (decision.threat and decision.threat.alarm) or decision.reaction.marked:
-            journal.keep()
+            writer.keep()
 
     def _show(self, handover: Handover, decision: m.Decision, loans: List[Loan]) -> None:
         assert self._view
@@ -164,11 +164,11 @@ class Scribe:
                 self._view.show(images, loan.eyes, decision, Evidence(*handover.evidence))
         self._view.follow(decision, m.build_vehicle(self._vehicle))
 
-    def _keep_replayable(self, journal: Journal, checkpoint: Optional[m.Checkpoint]) -> bool:
+    def _keep_replayable(self, writer: LogWriter, checkpoint: Optional[m.Checkpoint]) -> bool:
         """A checkpoint begins each part, and follows any loss. True if it is time to ask for one."""
         # An alarm's lossless frames belong in its own part, so the next one waits for them a while.
-        ripe = journal.ripeness >= (2 if self._pictures and self._pictures.busy else 1)
-        dropped = journal.dropped > self._dropped and not journal.problem
+        ripe = writer.ripeness >= (2 if self._pictures and self._pictures.busy else 1)
+        dropped = writer.dropped > self._dropped and not writer.problem
         if not (ripe or dropped or self._broken):
             return False
         if checkpoint is None:
@@ -176,9 +176,9 @@ class Scribe:
             self._asked_s = self._time_s if asking else self._asked_s
             return asking
         if ripe:
-            journal.next_part()
+            writer.next_part()
         else:
-            journal.restate()
-        self._broken, self._dropped, self._asked_s = False, journal.dropped, -math.inf
+            writer.restate()
+        self._broken, self._dropped, self._asked_s = False, writer.dropped, -math.inf
         self._add(m.CHECKPOINT, checkpoint)
         return False

@@ -12,8 +12,8 @@ from flying import WALL, throw
 from jink.runtime.cli.outcomes import print_summary
 from jink.runtime.flight.vehicle import Reaction
 from jink.runtime.perception.threat import Threat
-from jink.runtime.record.flight.account import Account, Arrow, describe, direction_words
-from jink.runtime.record.flight.moments import read_flight
+from jink.runtime.record.flight.alarms import AlarmLog, Arrow, describe, direction_words
+from jink.runtime.record.flight.reading import read_flight
 from jink.runtime.sim.scenes.geometry import rotation_matrix
 from record.flights import START_S, STORED, recorded, state_at
 
@@ -170,36 +170,36 @@ def test_a_recording_of_the_first_release_is_reported_with_its_own_decisions(nam
 
 
 def test_an_aircraft_that_tilts_in_its_dodge_has_still_flown_one():
-    account = Account()
+    alarm_log = AlarmLog()
     for frame in range(3):
         attitude = rotation_matrix((0.6 * frame, 0, 0))
         reaction = Reaction("dodge", True, tuple((RIGHT @ attitude).tolist()))
-        account.follow(frame / 3, frame, throw(), reaction, attitude)
-        assert account.arrow == Arrow(reaction.direction, True)
-    assert (account.dodges, account.alarm.outcome) == (1, "Dodged right")
-    account.follow(60, 3, throw(), reaction, attitude)  # the recording has a hole
-    assert (account.alarms, account.dodges) == (2, 2)
+        alarm_log.follow(frame / 3, frame, throw(), reaction, attitude)
+        assert alarm_log.arrow == Arrow(reaction.direction, True)
+    assert (alarm_log.dodges, alarm_log.alarm.outcome) == (1, "Dodged right")
+    alarm_log.follow(60, 3, throw(), reaction, attitude)  # the recording has a hole
+    assert (alarm_log.alarms, alarm_log.dodges) == (2, 2)
 
 
 def test_a_refusal_is_told_once_and_never_names_a_direction_after_a_dodge():
-    account, arrows = Account(), []
+    alarm_log, arrows = AlarmLog(), []
     stale, full = Reaction("dodge", False, LEFT, "stale"), Reaction("none", False, None, "no room")
     turned_round = stale._replace(direction=UP)
     for frame, reaction in enumerate([stale, turned_round, Reaction("dodge", True, RIGHT), full, full]):
-        account.follow(frame / 30, frame, throw(LEFT), reaction)
-        arrows.append(account.arrow)
+        alarm_log.follow(frame / 30, frame, throw(LEFT), reaction)
+        arrows.append(alarm_log.arrow)
     assert arrows == [Arrow(LEFT, False), Arrow(LEFT, False), Arrow(RIGHT, True), None, None]
-    assert account.alarm.outcome == (
+    assert alarm_log.alarm.outcome == (
         "No dodge (stale); would go left; then dodged right; then no further dodge (no room)"
     )
-    assert account.counts == {"alarms": 1, "acted": 1, "warned_only": 0, "dodges": 1, "brakes": 0}
+    assert alarm_log.counts == {"alarms": 1, "acted": 1, "warned_only": 0, "dodges": 1, "brakes": 0}
 
 
 def test_a_brake_is_counted_unless_it_ends_a_dodge():
-    account, brake = Account(), Reaction("brake", True)
+    alarm_log, brake = AlarmLog(), Reaction("brake", True)
     for time_s, reaction in enumerate([brake, brake, Reaction("dodge", True, UP), brake]):
-        account.follow(time_s / 30, 0, throw(), reaction)
-    assert (account.alarm.outcome, account.brakes) == ("Braked; then dodged up", 1)
+        alarm_log.follow(time_s / 30, 0, throw(), reaction)
+    assert (alarm_log.alarm.outcome, alarm_log.brakes) == ("Braked; then dodged up", 1)
 
 
 @pytest.mark.parametrize(

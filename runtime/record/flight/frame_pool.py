@@ -77,10 +77,10 @@ class Lender:
         settings: RecordSettings,
         view: bool,
         paused: Collection[str] = (),
-        patient: Optional[Callable[[], bool]] = None,
+        blocking: Optional[Callable[[], bool]] = None,
     ) -> None:
-        """`paused` holds uses, and may change. It waits for a slot only while it is `patient`."""
-        self._slots, self._settings, self._paused, self._patient = slots, settings, paused, patient
+        """`paused` holds uses, and may change. It waits for a slot only while it is `blocking`."""
+        self._slots, self._settings, self._paused, self._blocking = slots, settings, paused, blocking
         count = len(slots.images)
         self._lent, self._all_lent = [0] * count, 0
         self._most_lossless, self._most_recent = count - _SPARE, max(2 * (count - _SPARE) // 3, 1)
@@ -117,7 +117,7 @@ class Lender:
                 eyes.append(eye)
         held = event.number, slot, time_s, eyes
         taken = len(loans) + len(recent) + self._all_lent - self._slots.all_returned[0]
-        if when != "never" and (self._patient or taken < self._most_lossless):
+        if when != "never" and (self._blocking or taken < self._most_lossless):
             if lossless:
                 loans.append((*held, "lossless"))
             else:
@@ -160,7 +160,7 @@ class Lender:
                 self._others.rotate(-1)
                 if self._lent[self._others[-1]] == self._slots.returned[self._others[-1]]:
                     return self._others[-1]
-            if not (self._patient and self._patient()):
+            if not (self._blocking and self._blocking()):
                 break
             time.sleep(0.002)
         return None

@@ -17,14 +17,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jink.runtime.errors import InputError
-from jink.runtime.record import journal as journal_module
-from jink.runtime.record import sidecar
-from jink.runtime.record.journal import Journal
+from jink.runtime.record import process as process
+from jink.runtime.record import writer as writer_module
+from jink.runtime.record.folder import Ledger
 from jink.runtime.record.reading import Recording, read_recording
 from jink.runtime.record.recorder import Recorder
 from jink.runtime.record.settings import RecordSettings
-from jink.runtime.record.shelf import Ledger
 from jink.runtime.record.topics import Topic, decode, decoder, encode, store_as
+from jink.runtime.record.writer import LogWriter
 from mcap.reader import make_reader
 
 
@@ -60,15 +60,15 @@ def noise(number, size):
 
 
 @pytest.fixture
-def journal(tmp_path, monkeypatch):
-    monkeypatch.setattr(journal_module, "SYNC_S", 0.01)
+def writer(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer_module, "SYNC_S", 0.01)
     (tmp_path / "a.mcap").touch()
-    return Journal("test", RecordSettings(), tmp_path / "a.mcap", patient=False)
+    return LogWriter("test", RecordSettings(), tmp_path / "a.mcap", blocking=False)
 
 
-def add_and_save(journal, number, size=10):
-    journal.add(SAMPLES, number, noise(number, size))
-    until(lambda: journal.saved_bytes and journal.place.stat().st_size and number in numbers(journal.place))
+def add_and_save(writer, number, size=10):
+    writer.add(SAMPLES, number, noise(number, size))
+    until(lambda: writer.saved_bytes and writer.place.stat().st_size and number in numbers(writer.place))
 
 
 @settings(max_examples=100, deadline=None, derandomize=True, database=None)
@@ -129,22 +129,22 @@ def test_a_bad_name_is_refused_and_nothing_is_written_over(tmp_path, name, cause
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
-def test_the_file_is_whole_after_every_write(journal):
+def test_the_file_is_whole_after_every_write(writer):
     for number in range(3):
-        add_and_save(journal, number)
-        assert by_the_library(journal.place) == list(range(number + 1))
-    journal.close()
-    with journal.place.open("rb") as file:
+        add_and_save(writer, number)
+        assert by_the_library(writer.place) == list(range(number + 1))
+    writer.close()
+    with writer.place.open("rb") as file:
         assert make_reader(file).get_summary().statistics.message_count == 3
 
 
-def test_a_power_cut_at_any_byte_loses_only_what_follows(journal, tmp_path):
+def test_a_power_cut_at_any_byte_loses_only_what_follows(writer, tmp_path):
     ends = []
     for number in range(4):
-        add_and_save(journal, number)
-        ends.append(journal.place.stat().st_size)
-    journal.close()
-    whole, torn = journal.place.read_bytes(), tmp_path / "torn.mcap"
+        add_and_save(writer, number)
+        ends.append(writer.place.stat().st_size)
+    writer.close()
+    whole, torn = writer.place.read_bytes(), tmp_path / "torn.mcap"
     for size in range(ends[0], ends[-1], 7):
         for debris in (b"", bytes(600), random.Random(size).getrandbits(4800).to_bytes(600, "big")):
             torn.write_bytes(whole[:size] + debris)
@@ -156,15 +156,15 @@ def test_a_power_cut_at_any_byte_loses_only_what_follows(journal, tmp_path):
 
 
 @pytest.mark.parametrize(("lost", "debris"), [(3, 0), (60, 0), (150, 0), (150, 150), (150, 4000)])
-def test_the_next_run_mends_a_torn_file_for_other_readers(journal, tmp_path, lost, debris):
+def test_the_next_run_mends_a_torn_file_for_other_readers(writer, tmp_path, lost, debris):
     for number in range(3):
-        add_and_save(journal, number)
+        add_and_save(writer, number)
     torn = tmp_path / "000001" / "0000.mcap"
     torn.parent.mkdir()
-    torn.write_bytes(journal.place.read_bytes()[:-lost] + bytes(debris))
+    torn.write_bytes(writer.place.read_bytes()[:-lost] + bytes(debris))
     Ledger(tmp_path).claim(torn, torn.read_bytes()[:100])
-    journal.close()
-    Journal("test", RecordSettings(folder=str(tmp_path)), None, patient=False).close()
+    writer.close()
+    LogWriter("test", RecordSettings(folder=str(tmp_path)), None, blocking=False).close()
     assert by_the_library(torn) == [0, 1, 2][: 3 if lost < 100 else 2]
     assert "0000.mcap is cut short" in Recording(torn).gaps()[0]
 
@@ -177,7 +177,7 @@ topic = Topic.of("/samples", {"number": int}, "Sample")
 with Recorder("test", [topic], RecordSettings(), Path(sys.argv[1])) as recorder:
     for number in range(50):
         recorder.write(topic, number, {"number": number})
-    print(recorder._sidecar.pid, flush=True)
+    print(recorder._process.pid, flush=True)
     time.sleep(200)
 """
 
@@ -198,42 +198,42 @@ def test_a_kill_leaves_a_file_that_opens(tmp_path, writer_too):
     until(lambda: ("cut short" if writer_too else "jink was killed") in "".join(Recording(file).gaps()))
 
 
-def test_a_stalled_disk_holds_up_nothing_and_memory_is_bounded(journal, monkeypatch, caplog):
-    monkeypatch.setattr(journal_module, "STALLED_S", 0)
-    until(lambda: journal.saved_bytes)
+def test_a_stalled_disk_holds_up_nothing_and_memory_is_bounded(writer, monkeypatch, caplog):
+    monkeypatch.setattr(writer_module, "STALLED_S", 0)
+    until(lambda: writer.saved_bytes)
     moving, stalled = threading.Event(), threading.Event()
-    monkeypatch.setattr(journal_module, "MAX_UNSAVED_BYTES", 1_500_000)
+    monkeypatch.setattr(writer_module, "MAX_UNSAVED_BYTES", 1_500_000)
     monkeypatch.setattr(os, "fsync", lambda _: (stalled.set(), moving.wait(120)))
-    journal.add(SAMPLES, 0, noise(0, 1))
+    writer.add(SAMPLES, 0, noise(0, 1))
     stalled.wait(120)
     for number in range(1, 40):
-        journal.add(SAMPLES, number, noise(number, 100_000))
-    assert not moving.is_set() and 0 < journal.dropped < 30 and "does not answer" in caplog.text
+        writer.add(SAMPLES, number, noise(number, 100_000))
+    assert not moving.is_set() and 0 < writer.dropped < 30 and "does not answer" in caplog.text
     moving.set()
-    journal.close()
-    assert numbers(journal.place) == list(range(40 - journal.dropped))
-    assert Recording(journal.place).gaps() == ["Some of the run is missing: the disk was full, or too slow."]
+    writer.close()
+    assert numbers(writer.place) == list(range(40 - writer.dropped))
+    assert Recording(writer.place).gaps() == ["Some of the run is missing: the disk was full, or too slow."]
 
 
-def test_a_full_disk_keeps_the_file_whole_and_catches_up(journal, monkeypatch, caplog):
-    add_and_save(journal, 0)
-    limit, write = journal.place.stat().st_size + 100, os.pwrite
+def test_a_full_disk_keeps_the_file_whole_and_catches_up(writer, monkeypatch, caplog):
+    add_and_save(writer, 0)
+    limit, write = writer.place.stat().st_size + 100, os.pwrite
 
     def limited(file, data, offset):
         if offset >= limit:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         return write(file, data[: limit - offset], offset)
 
-    monkeypatch.setattr(journal_module, "SYNC_S", 200)
-    monkeypatch.setattr(journal_module, "BULK_BYTES", 1000)
+    monkeypatch.setattr(writer_module, "SYNC_S", 200)
+    monkeypatch.setattr(writer_module, "BULK_BYTES", 1000)
     monkeypatch.setattr(os, "pwrite", limited)
-    journal.add(SAMPLES, 1, noise(1, 2_000_000))
-    until(lambda: journal.problem)
-    assert by_the_library(journal.place) == [0] and not journal.takes_pictures(wait=True)
+    writer.add(SAMPLES, 1, noise(1, 2_000_000))
+    until(lambda: writer.problem)
+    assert by_the_library(writer.place) == [0] and not writer.takes_pictures(wait=True)
     limit = 10**9
-    journal.close()
-    assert by_the_library(journal.place) == [0, 1] and caplog.text.count("no space left") == 1
-    assert not Recording(journal.place).gaps()
+    writer.close()
+    assert by_the_library(writer.place) == [0, 1] and caplog.text.count("no space left") == 1
+    assert not Recording(writer.place).gaps()
 
 
 def test_a_run_that_is_cut_between_two_parts_does_not_look_finished(tmp_path, monkeypatch):
@@ -244,33 +244,33 @@ def test_a_run_that_is_cut_between_two_parts_does_not_look_finished(tmp_path, mo
 
     create = os.open
     monkeypatch.setattr(os, "open", no_second)
-    journal = Journal("test", RecordSettings(folder=str(tmp_path)), None, patient=False)
-    journal.add(SAMPLES, 0, noise(0, 1))
-    until(lambda: journal.saved_bytes)
-    journal.next_part()
-    journal.close()
+    writer = LogWriter("test", RecordSettings(folder=str(tmp_path)), None, blocking=False)
+    writer.add(SAMPLES, 0, noise(0, 1))
+    until(lambda: writer.saved_bytes)
+    writer.next_part()
+    writer.close()
     assert "the disk filled" in Recording(tmp_path).gaps()[0]
 
 
-def test_the_disks_thread_outlives_any_error(journal, monkeypatch, caplog):
+def test_the_disks_thread_outlives_any_error(writer, monkeypatch, caplog):
     with monkeypatch.context() as patch:
         patch.setattr(os, "pwrite", lambda *_: 1 / 0)
-        journal.add(SAMPLES, 0, noise(0, 1))
+        writer.add(SAMPLES, 0, noise(0, 1))
         until(lambda: "zerodivision" in caplog.text)
-    add_and_save(journal, 1)
-    journal.close()
-    assert by_the_library(journal.place) == [0, 1]
+    add_and_save(writer, 1)
+    writer.close()
+    assert by_the_library(writer.place) == [0, 1]
 
 
 def test_a_frozen_writer_never_blocks_and_what_it_missed_is_told(tmp_path, monkeypatch):
-    monkeypatch.setattr(sidecar, "MAX_BACKLOG_BYTES", 1_000_000)
+    monkeypatch.setattr(process, "MAX_BACKLOG_BYTES", 1_000_000)
     with Recorder("test", [SAMPLES], RecordSettings(), tmp_path / "a.mcap") as recorder:
-        child = recorder._sidecar._child
+        child = recorder._process._child
         child.send_signal(signal.SIGSTOP)
         try:
             for number in range(60):
                 recorder.write(SAMPLES, number, Sample(number, image=np.zeros(100_000, np.uint8)))
-            assert len(recorder._sidecar._backlog) < 1_200_000
+            assert len(recorder._process._backlog) < 1_200_000
         finally:
             child.send_signal(signal.SIGCONT)
     assert Recording(tmp_path / "a.mcap").gaps() == ["Some of the run is missing: the recorder fell behind."]
@@ -282,16 +282,16 @@ def test_a_dead_writer_is_restarted_a_few_times_and_overwrites_nothing(tmp_path,
         until(lambda: (tmp_path / name).exists() and (tmp_path / name).stat().st_size)
         until(lambda: number in numbers(tmp_path / name))
 
-    monkeypatch.setattr(sidecar, "RESTART_DELAYS_S", (0.0,))
+    monkeypatch.setattr(process, "RESTART_DELAYS_S", (0.0,))
     (tmp_path / "a-2.mcap").write_text("mine")
     with Recorder("test", [SAMPLES, ABOUT], RecordSettings(), tmp_path / "a.mcap") as recorder:
         recorder.write(ABOUT, 0, Sample(-1))
         write_until_saved("a.mcap", 1)
-        recorder._sidecar._child.kill()
-        until(lambda: recorder._sidecar.successor)
+        recorder._process._child.kill()
+        until(lambda: recorder._process.successor)
         first = (tmp_path / "a.mcap").read_bytes()
         write_until_saved("a-3.mcap", 2)
-        recorder._sidecar._child.kill()
+        recorder._process._child.kill()
         until(lambda: "for good" in caplog.text)
         recorder.write(SAMPLES, 3, Sample(3))
     assert (tmp_path / "a.mcap").read_bytes() == first and (tmp_path / "a-2.mcap").read_text() == "mine"

@@ -39,7 +39,7 @@ class Worker(Protocol):
     def close(self) -> None: ...
 
 
-class Sidecar:
+class WorkerProcess:
     """Runs `make()` in a child, and hands that worker what is sent.
 
     Items travel pickled, down a pipe that only these two processes hold. However the parent ends, the pipe
@@ -50,20 +50,20 @@ class Sidecar:
     def __init__(
         self,
         make: Callable[..., Worker],
-        patient: bool,
+        blocking: bool,
         shared_files: Sequence[int] = (),
         restarts: int = 0,
         deaths_in_a_row: int = 0,
     ) -> None:
-        """A `patient` one waits for the child rather than drop anything, and is for offline work."""
-        self.alive, self.asked, self.failure, self._patient = True, False, "", patient
-        self.successor: Optional[Sidecar] = None
-        self._again = partial(Sidecar, make, patient, shared_files, restarts + 1)
+        """A `blocking` one waits for the child rather than drop anything, and is for offline work."""
+        self.alive, self.asked, self.failure, self._blocking = True, False, "", blocking
+        self.successor: Optional[WorkerProcess] = None
+        self._again = partial(WorkerProcess, make, blocking, shared_files, restarts + 1)
         self._deaths, self._started_s = deaths_in_a_row, time.monotonic()
         self._closing, self._ended, self._dropped = threading.Event(), threading.Event(), False
         paths = os.pathsep.join(map(os.path.abspath, sys.path))
         self._child = subprocess.Popen(
-            [sys.executable, "-c", f"from {__name__} import _be_the_child as main; main({patient})"],
+            [sys.executable, "-c", f"from {__name__} import _be_the_child as main; main({blocking})"],
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -103,13 +103,13 @@ class Sidecar:
             self._dropped = False
             self._push(_framed(_DROPPED))
         self._push(_framed(item))
-        if self._patient:
+        if self._blocking:
             self._drain(None)
         return True
 
     def close(self) -> None:
         """Offline, where the recording is the point, a failure to write it is an OSError."""
-        timeout_s = None if self._patient else CLOSING_S
+        timeout_s = None if self._blocking else CLOSING_S
         self._closing.set()
         try:
             self.send(_ENDING, needed=True)
@@ -122,12 +122,12 @@ class Sidecar:
         self._listener.join(timeout_s)
         if self._listener.is_alive():
             log.warning("the recording is still being written, and will be finished in the background")
-        elif self._patient and self.failure:
+        elif self._blocking and self.failure:
             raise OSError(self.failure)
         if self.successor:
             self.successor.close()
 
-    def hand_on(self) -> "Sidecar":
+    def hand_on(self) -> "WorkerProcess":
         """Lets go of the dead child, and returns the `successor`."""
         assert self.successor
         self._pipe.close()
@@ -164,13 +164,13 @@ class Sidecar:
                     self._caught_up.set()
                 elif text == _ASKING:
                     self.asked = True
-                elif level.isdecimal() and self._patient and int(level) >= logging.ERROR:
+                elif level.isdecimal() and self._blocking and int(level) >= logging.ERROR:
                     self.failure = message
                 elif level.isdecimal():
                     log.log(int(level), "%s", message)
         status, self.alive = self._child.wait(), False
         deaths = self._deaths if time.monotonic() < self._started_s + HEALTHY_S else 0
-        delays_s = RESTART_DELAYS_S[deaths:] if status and not self._patient else ()
+        delays_s = RESTART_DELAYS_S[deaths:] if status and not self._blocking else ()
         if status:
             self.failure = f"the recorder has stopped: {text if status > 0 else f'signal {-status}'}"
         if delays_s:
@@ -183,7 +183,7 @@ class Sidecar:
             with suppress(OSError):  # such as too little memory
                 self.successor = self._again(attempt)
                 return
-        if status and not self._patient:
+        if status and not self._blocking:
             log.error(
                 "the recorder has stopped for good, after %d restarts; jink goes on without it",
                 len(RESTART_DELAYS_S),
@@ -208,14 +208,14 @@ def _say(word: str) -> None:
         os.write(1, f"{word}\n".encode())
 
 
-def _be_the_child(patient: bool) -> None:
+def _be_the_child(blocking: bool) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # systemd signals a unit's every process
         signal.signal(number, signal.SIG_IGN)
     logging.basicConfig(stream=sys.stdout, level=logging.INFO, format="%(levelno)d %(message)s")
     logging.raiseExceptions = False  # the parent may be gone
     items = _items(sys.stdin.buffer)
     make, complained, item = next(items), False, None
-    if not patient:  # before the worker starts its threads, as each has a priority of its own
+    if not blocking:  # before the worker starts its threads, as each has a priority of its own
         os.nice(5)
         with suppress(AttributeError, OSError):  # such a thread never takes a core from the loop as it wakes
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))

@@ -64,7 +64,7 @@ class Arrow(NamedTuple):
     flown: bool
 
 
-class Account:
+class AlarmLog:
     """Call `follow` for every event of the loop, with or without a frame. It keeps only the latest alarm."""
 
     def __init__(self) -> None:

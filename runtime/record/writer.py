@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Dict, List, Optional
 
 from .chunks import Batch, Packed
+from .folder import part_name, part_number, parts_in
 from .part import Draft, PartFile
 from .retention import Retention
 from .settings import RecordSettings
-from .shelf import part_name, part_number, parts_in
 from .topics import LOSS, Topic, encode
 
 SYNC_S = 0.4
@@ -29,7 +29,7 @@ _BATCH_BYTES = 1_000_000
 log = logging.getLogger(__name__)
 
 
-class Journal:
+class LogWriter:
     """Into `file`, which exists and is empty, or else into the settings' folder. Any thread may add.
 
     After `restarts` of the recorder it goes on with the run `run_id`, in a new part or a file beside `file`.
@@ -40,7 +40,7 @@ class Journal:
         subject: str,
         settings: RecordSettings,
         file: Optional[Path],
-        patient: bool,
+        blocking: bool,
         run_id: str = "",
         restarts: int = 0,
     ) -> None:
@@ -53,7 +53,7 @@ class Journal:
             None if file else Retention(Path(settings.folder or ""), settings.quota_mb * 1_000_000)
         )
         self._about = {"subject": subject, "id": run_id or uuid.uuid4().hex}
-        self._patient, self._restarts = patient, restarts
+        self._blocking, self._restarts = blocking, restarts
         with suppress(PackageNotFoundError):
             self._about["release"] = version("jink")
         self._drafts: List[Draft] = [Draft(self._resume() if restarts else 0, self._about)]  # the last grows
@@ -75,7 +75,7 @@ class Journal:
 
     def add(self, topic: Topic, time_s: float, data: bytes, sequence: int = 0) -> None:
         with self._changed:
-            if self._patient:
+            if self._blocking:
                 self._changed.wait_for(self._is_settled)
             elif time.monotonic() > self._stalled_s:
                 self._complain("the disk does not answer")

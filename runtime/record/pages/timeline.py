@@ -13,7 +13,7 @@ from ...errors import InputError
 from ...flight import geometry as g
 from ...perception.evidence import Evidence
 from ..flight import messages as m
-from ..flight.account import SAME_ALARM_S, Account, Alarm, Arrow
+from ..flight.alarms import SAME_ALARM_S, Alarm, AlarmLog, Arrow
 from ..flight.reading import RecordedFlight
 from ..foxglove import WARNING
 from ..reading import Entry, Index
@@ -87,7 +87,7 @@ class Event:
         return self.name.lower().replace(" ", "-") if self.frames else ""
 
 
-class Story:
+class Timeline:
     """Times are seconds since the first frame, as in `jink replay`. It keeps 40 bytes of each frame."""
 
     def __init__(
@@ -97,7 +97,7 @@ class Story:
         around_s: Optional[float] = None,
     ) -> None:
         """`shown` may put a progress bar round the messages. `around_s` narrows the `overview` to a time."""
-        self.flight, self.around_s, self.account = flight, around_s, Account()
+        self.flight, self.around_s, self.alarm_log = flight, around_s, AlarmLog()
         self.lanes: Dict[str, List[Span]] = {lane: [] for lane in LANES}
         self.events: List[Event] = []  # alarms and marks
         self.near_passes: List[Event] = []  # the nearest few
@@ -185,9 +185,9 @@ class Story:
                 )
 
     def _decide(self, time_s: float, decision: m.Decision) -> None:
-        last, threat, reaction, account = self._last, decision.threat, decision.reaction, self.account
-        account.follow(time_s, decision.frame, threat, reaction, decision.attitude)
-        instant = Instant(time_s, decision, account.arrow)
+        last, threat, reaction, alarm_log = self._last, decision.threat, decision.reaction, self.alarm_log
+        alarm_log.follow(time_s, decision.frame, threat, reaction, decision.attitude)
+        instant = Instant(time_s, decision, alarm_log.arrow)
         if last is None:
             self.start_s = self.end_s = time_s
         elif lost := decision.event - last.event - 1:
@@ -212,7 +212,7 @@ class Story:
         )
         self._times_s.append(time_s)
         self._values.extend([math.nan if value is None else value for value in values])
-        action = f"dodge {account.heading}" if account.heading else reaction.action
+        action = f"dodge {alarm_log.heading}" if alarm_log.heading else reaction.action
         doing = (action, "") if reaction.acted else ("", reaction.standing_down or "")
         texts = (*doing, decision.camera_inhibit_reason or "", mode)
         if texts != self._texts:
@@ -235,7 +235,7 @@ class Story:
         self._texts = texts
 
     def _follow_events(self, instant: Instant) -> None:
-        time_s, decision, alarm = instant.time_s, instant.decision, self.account.alarm
+        time_s, decision, alarm = instant.time_s, instant.decision, self.alarm_log.alarm
         if alarm and not (self._alarm and self._alarm.number == alarm.number):
             self._alarm = self._begin("Alarm", alarm.number, instant)
         if alarm and self._alarm:
@@ -263,7 +263,7 @@ class Story:
 
     def _follow_near_pass(self, instant: Instant) -> None:
         """An approach that leads to an alarm, or follows one, is a part of that alarm."""
-        time_s, decision, alarm = instant.time_s, instant.decision, self.account.alarm
+        time_s, decision, alarm = instant.time_s, instant.decision, self.alarm_log.alarm
         if self._near and time_s >= min(self._near.end_s + SAME_ALARM_S, self._near.start_s + _LONGEST_S):
             self._end_near_pass()
         if alarm and time_s < alarm.end_s + _NEAR_S:
