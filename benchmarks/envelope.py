@@ -5,7 +5,14 @@ from typing import Any, Dict, List, NamedTuple, Optional, Sequence
 import numpy as np
 
 from ..runtime.settings import Settings
-from ..runtime.sim.trials.closed_loop import CAPTURE_LATENCY_S, CLEAR_M, Trial, TrialSpec, is_hit, run_trial
+from ..runtime.sim.trials.closed_loop import (
+    CAPTURE_LATENCY_S,
+    CLEAR_M,
+    DodgeTrial,
+    TrialSpec,
+    is_hit,
+    run_trial,
+)
 from .oracle import TOLD_S, widest_miss_m
 
 _EDGES_S = (0.65, 0.7, 0.8, 0.9, 1.0, 1.1, 1.2, 1.3, 1.4, 1.5)
@@ -15,7 +22,7 @@ BANDS_S = tuple(zip(_EDGES_S, _EDGES_S[1:]))
 class Contest(NamedTuple):
     """A trial, and on which airframes the oracle escapes it."""
 
-    trial: Trial
+    trial: DodgeTrial
     oracle: Dict[str, bool]
     late_oracle: Dict[str, bool]  # told only when jink raised its alarm
 

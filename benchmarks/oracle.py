@@ -9,7 +9,7 @@ import numpy as np
 from ..runtime.flight import geometry as g
 from ..runtime.perception.threat import Vector
 from ..runtime.sim.aircraft.airframes import AIRFRAMES, Airframe, AxisResponse
-from ..runtime.sim.aircraft.copter import STEP_S, Copter, Target
+from ..runtime.sim.aircraft.copter import STEP_S, ControlTarget, Copter
 from ..runtime.sim.scenes.bodies import Body
 from ..runtime.sim.scenes.motion import CameraPath
 
@@ -23,9 +23,9 @@ _BEARINGS_RAD = np.radians(np.arange(0, 360, 5))
 def _flat_out(airframe: Airframe, response: AxisResponse, axis: Vector, push_s: float) -> Iterator[float]:
     """Full speed and full feed-forward, then as hard a stop."""
     copter, hardest_mps2 = Copter(airframe), response.acceleration_mps2 + response.feed_forward_mps2
-    copter.steer(Target(None, g.scale(axis, response.speed_mps), g.scale(axis, hardest_mps2)))
+    copter.steer(ControlTarget(None, g.scale(axis, response.speed_mps), g.scale(axis, hardest_mps2)))
     yield from _flown(copter, axis, push_s)
-    copter.steer(Target(None, g.scale(axis, -response.speed_mps), g.scale(axis, -hardest_mps2)))
+    copter.steer(ControlTarget(None, g.scale(axis, -response.speed_mps), g.scale(axis, -hardest_mps2)))
     while copter.state.time_s < _SPAN_S:
         # Let go in time for the braking to fade just as it stops.
         speed_mps, rate_mps2 = (g.dot(each, axis) for each in copter.state[2:])
@@ -36,13 +36,13 @@ def _flat_out(airframe: Airframe, response: AxisResponse, axis: Vector, push_s: 
         ):
             break
         yield from _flown(copter, axis, copter.state.time_s + STEP_S)
-    copter.steer(Target())
+    copter.steer(ControlTarget())
     yield from _flown(copter, axis, _SPAN_S)
 
 
 def _to_point(airframe: Airframe, axis: Vector, reach_m: float) -> Iterator[float]:
     copter = Copter(airframe)
-    copter.steer(Target(g.scale(axis, reach_m)))
+    copter.steer(ControlTarget(g.scale(axis, reach_m)))
     return _flown(copter, axis, _SPAN_S)
 
 

@@ -8,7 +8,7 @@ from jink.runtime.flight.wire import mav
 from jink.runtime.perception.threat import UNSEEN, Threat
 from jink.runtime.sim.aircraft.airframes import AIRFRAMES
 from jink.runtime.sim.aircraft.autopilot import Autopilot
-from jink.runtime.sim.aircraft.copter import Copter, Target
+from jink.runtime.sim.aircraft.copter import ControlTarget, Copter
 from jink.runtime.sim.aircraft.lockstep import Lockstep
 
 ZERO = (0, 0, 0)
@@ -27,7 +27,7 @@ def step_times_s(airframe, step):
     """How long the simulated airframe takes to 0.5 m and to 1 m."""
     mask, position_m, velocity_mps, acceleration_mps2 = step
     copter = Copter(AIRFRAMES[airframe])
-    copter.steer(Target(None if mask & 7 else position_m, velocity_mps, acceleration_mps2))
+    copter.steer(ControlTarget(None if mask & 7 else position_m, velocity_mps, acceleration_mps2))
     times_s = []
     for mark_m in (0.5, 1.0):
         while math.hypot(*copter.state.position_m) < mark_m and copter.state.time_s < 5:

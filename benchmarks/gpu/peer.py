@@ -8,8 +8,8 @@ from torch import Tensor
 
 from ...kernels import records
 from ...kernels.flow.matching import BLOCK
+from ...kernels.haze.plan import IN_FLIGHT, TemporalFilter
 from ...kernels.stereo.retina import LEVELS
-from ...runtime.apps.haze.pace import IN_FLIGHT, Pace
 from ...runtime.camera.frame import Frame
 from ...runtime.camera.rig import Rig
 from . import torch_stereo
@@ -76,7 +76,7 @@ class Peer:
     @torch.no_grad()
     def __init__(self, rig: Rig, ours: AllOn, device: str, compiled: bool = False) -> None:
         self._on_gpu = on_gpu = device == "cuda"
-        stages, self._pace = Stages(rig, ours).to(device), Pace(IN_FLIGHT)
+        stages, self._pace = Stages(rig, ours).to(device), TemporalFilter(IN_FLIGHT)
         self._stages: Any = torch.compile(stages, fullgraph=True) if compiled else stages
         self._pair = torch.zeros(2, rig.height, rig.width, 3, dtype=torch.uint8, device=device)
         self._eyes = self._pair.unbind()

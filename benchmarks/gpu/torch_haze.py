@@ -5,9 +5,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...kernels.haze.cells import grid_of
-from ...kernels.haze.plan import ACROSS, DOWN
-from ...kernels.haze.veil import MAX_STRETCH, SHARE, STEP
+from ...kernels.haze.plan import HORIZONTAL_TAPS, VERTICAL_TAPS
+from ...kernels.haze.veil import BLEND, MAX_STEP, MAX_STRETCH, grid_shape
 
 
 def _blurring(size: int, taps: np.ndarray) -> np.ndarray:
@@ -26,7 +25,7 @@ class Dehazing(torch.nn.Module):
 
     def __init__(self, width: int, height: int) -> None:
         super().__init__()
-        down, across = grid_of(width, height)
+        down, across = grid_shape(width, height)
         tops, lefts = np.arange(down + 1) * height // down, np.arange(across + 1) * width // across
         talls, wides = np.diff(tops)[:, None], np.diff(lefts)[:, None] - 1
         pairs = np.minimum(talls // 2, 8)
@@ -34,8 +33,8 @@ class Dehazing(torch.nn.Module):
         constants = {
             "rows": tops[:-1, None] + np.minimum(np.arange(pairs.max()), pairs - 1) * talls // pairs,
             "columns": lefts[:-1, None] + np.minimum(np.arange(wides.max()), wides - 1),
-            "down": _blurring(down, DOWN),
-            "across": _blurring(across, ACROSS).T.copy(),
+            "down": _blurring(down, VERTICAL_TAPS),
+            "across": _blurring(across, HORIZONTAL_TAPS).T.copy(),
             "stretch": np.zeros(down, np.float32),
             "airlight": np.full(3, 255, np.float32),
         }
@@ -48,7 +47,7 @@ class Dehazing(torch.nn.Module):
         fours = (columns[..., :-1] + columns[..., 1:])[..., self.columns]
         off, on = ((each + 2) // 4 for each in (fours.amin((2, 4)), fours.amax((2, 4))))
         stretch, airlight = self._wanted(off, on)
-        share, step = limits[SHARE], 0.5 * limits[STEP]
+        share, step = limits[BLEND], 0.5 * limits[MAX_STEP]
         for held, wanted, most in (
             (self.stretch, stretch.amin(1), step / 255),
             (self.airlight, airlight, step / MAX_STRETCH),

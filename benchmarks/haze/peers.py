@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from ...kernels.haze.dark_channel import BRIGHTEST_PIXELS, OMEGA, PATCH_REACH_PX
-from ...kernels.haze.guided import EPSILON, MIN_TRANSMISSION, REACH_PX
+from ...kernels.haze.dark_channel import BRIGHTEST_PIXELS, OMEGA, PATCH_RADIUS_PX
+from ...kernels.haze.guided_filter import EPSILON, MIN_TRANSMISSION, RADIUS_PX
 
-_PATCH, _BOX = np.ones((2 * PATCH_REACH_PX + 1,) * 2, np.uint8), (2 * REACH_PX + 1,) * 2
+_PATCH, _BOX = np.ones((2 * PATCH_RADIUS_PX + 1,) * 2, np.uint8), (2 * RADIUS_PX + 1,) * 2
 
 
 class OpenCvDarkChannel:

@@ -5,7 +5,7 @@ from typing import Any, Dict, List, NamedTuple, Optional, Sequence, Tuple
 import numpy as np
 
 from ...models.network.training.data.footage import CollisionInterval, open_labelled
-from ...models.network.training.data.labels import Label
+from ...models.network.training.data.labels import ClipLabel
 from ...runtime.camera.rectify import load_rig
 from ...runtime.camera.rig import Rig
 from ...runtime.record.folder import is_recording
@@ -70,7 +70,7 @@ def score_scene(
     }
 
 
-def score_clip(trial: Trial, label: Label) -> Dict[str, Verdict]:
+def score_clip(trial: Trial, label: ClipLabel) -> Dict[str, Verdict]:
     firsts: Dict[str, Tuple[int, float]] = {}
     span = CollisionInterval(label)
     with open_labelled(label) as (rig, mask, frames):
@@ -84,7 +84,7 @@ def score_clip(trial: Trial, label: Label) -> Dict[str, Verdict]:
     return {name: verdict_of(label, span, firsts.get(name)) for name in panel.names}
 
 
-def verdict_of(label: Label, span: CollisionInterval, first: Optional[Tuple[int, float]]) -> Verdict:
+def verdict_of(label: ClipLabel, span: CollisionInterval, first: Optional[Tuple[int, float]]) -> Verdict:
     """`first` is the first alarm's frame and time."""
     clip, collision = label.path.name, label.contact_frame is not None
     if first is None:

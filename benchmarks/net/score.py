@@ -9,7 +9,7 @@ import numpy as np
 from ...models.network.accuracy import Accuracy, accuracy
 from ...models.network.training.data.dataset import time_to_hit_s
 from ...models.network.training.data.footage import CollisionInterval, open_labelled
-from ...models.network.training.data.labels import Label
+from ...models.network.training.data.labels import ClipLabel
 from ...runtime.camera.frame import Frame
 from ...runtime.camera.rig import Rig
 from ...runtime.perception.network.opinion import Opinion
@@ -81,7 +81,7 @@ def score_scene(settings: NetworkSettings, options: SimOptions, dealt: Tuple[str
     )
 
 
-def score_clip(settings: NetworkSettings, label: Label) -> Outcome:
+def score_clip(settings: NetworkSettings, label: ClipLabel) -> Outcome:
     """The first alarm must come between half a second before the onset, and the contact."""
     span = CollisionInterval(label)
 

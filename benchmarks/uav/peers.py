@@ -6,7 +6,7 @@ from typing import Any, List
 import cv2
 import numpy as np
 
-from ...kernels.uav.paper_plan import CELL_PX, FEATURES, LEVELS, sensitivity
+from ...kernels.uav.paper import CELL_PX, FEATURES, LEVELS, contrast_sensitivity
 from ...runtime.apps.uav.spotter import salient_regions
 from ...runtime.apps.uav.tracks import Drone
 
@@ -18,7 +18,7 @@ _BINS = 12
 @lru_cache(maxsize=4)
 def _packed_sensitivity(height: int, width: int) -> np.ndarray:
     """As OpenCV packs a real picture's spectrum, which makes its transforms twice as quick."""
-    gains = sensitivity(np.hypot(np.fft.fftfreq(height)[:, None], np.fft.fftfreq(width)))
+    gains = contrast_sensitivity(np.hypot(np.fft.fftfreq(height)[:, None], np.fft.fftfreq(width)))
     return cv2.dft(np.fft.ifft2(gains).real.astype(np.float32))
 
 

@@ -6,7 +6,7 @@ from typing import Any, Callable, Dict, List, Sequence
 import numpy as np
 
 from ...models.uav.forest import as_arrays, fit
-from ...models.uav.model import Model
+from ...models.uav.model import SpotterModel
 from ...models.uav.training.train import PAPER_FOREST, paper_features
 from ...runtime.apps.uav.clips import AnnotatedFrame
 from ...runtime.apps.uav.spotter import Spotter
@@ -47,5 +47,5 @@ def _spotters(frames: Sequence[AnnotatedFrame], with_gpu: bool) -> Dict[str, Any
         from ...kernels.cuda.runner import CudaRunner
 
         spotters["jink-cuda"] = Spotter(width, height, backend=CudaRunner)
-    spotters["paper"] = Spotter(width, height, Model("paper", as_arrays(classifier)), 0)
+    spotters["paper"] = Spotter(width, height, SpotterModel("paper", as_arrays(classifier)), 0)
     return {**spotters, PEER: LibrarySpotter(classifier)}

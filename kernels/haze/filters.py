@@ -22,18 +22,20 @@ def _scratch(planes: np.ndarray, reach: int) -> np.ndarray:
     return np.zeros((min(count * height, _MAX_BLOCKS), width + 2 * reach), f32)
 
 
-def blurring(planes: np.ndarray, down: np.ndarray, across: np.ndarray, blurred: np.ndarray) -> KernelLaunch:
+def separable_filter(
+    planes: np.ndarray, down: np.ndarray, across: np.ndarray, blurred: np.ndarray
+) -> KernelLaunch:
     rows = _scratch(planes, len(across) // 2)
     return KernelLaunch(sweep, (planes, down, across, int32(SUM), rows, blurred), len(rows), 256)
 
 
-def spreading(planes: np.ndarray, how: int, reach: int, out: np.ndarray) -> KernelLaunch:
+def min_max_filter(planes: np.ndarray, how: int, reach: int, out: np.ndarray) -> KernelLaunch:
     """The LEAST or the GREATEST in a square."""
     rows, window = _scratch(planes, reach), np.ones(2 * reach + 1, f32)
     return KernelLaunch(sweep, (planes, window, window, int32(how), rows, out), len(rows), 256)
 
 
-def averaging(planes: np.ndarray, reach: int, means: np.ndarray) -> KernelLaunch:
+def box_filter(planes: np.ndarray, reach: int, means: np.ndarray) -> KernelLaunch:
     rows = _scratch(planes, reach)
     return KernelLaunch(box, (planes, int32(reach), rows, means), len(rows), 256)
 

@@ -1,17 +1,15 @@
-"""From the cells to the airlight and the veil: the light that haze adds, in levels.
-
-Where a picture has detail, something is nearly black, so what the OFF channel holds there is veil. Flat
-cells, the sky among them, have no say and take their neighbours' veil. See docs/researcher/haze.md.
-"""
+"""The default's one look at the picture: the darkest (OFF) and brightest (ON) of each colour in each cell."""
 
 import math
 from typing import Any, Tuple
 
 import numpy as np
 from numpy import float32 as f32
-from numpy import int32
+from numpy import int32, uint8, uint16
 
 from ..simt import (
+    at,
+    block_index,
     block_max,
     block_stride,
     block_sum_rounded,
@@ -19,13 +17,61 @@ from ..simt import (
     helper,
     is_first_thread,
     kernel,
+    put,
     syncthreads,
 )
-from .cells import OFF, ON
+
+OFF, ON = 0, 3  # the first of each one's three planes
+_ALONG = 40  # cells on the longer side, so that the result does not depend on the picture's size
+_SMALLEST_PX = 4
+_ROW_PAIRS = 8  # the most that are read in a cell
+
+
+def grid_shape(width: int, height: int) -> Tuple[int, int]:
+    """How many cells lie down and across."""
+    side_px = max(max(width, height) / _ALONG, _SMALLEST_PX)
+    return max(round(height / side_px), 2), max(round(width / side_px), 2)
+
+
+@helper
+def _extremes(offs: np.ndarray, ons: np.ndarray, first: int, end: int) -> Tuple[int, int]:
+    off, on = at(offs, first), at(ons, first)
+    for i in range(first + 3, end, 3):
+        off, on = min(off, at(offs, i)), max(on, at(ons, i))
+    return off, on
+
+
+@kernel
+def survey(image: np.ndarray, offs: np.ndarray, ons: np.ndarray, cells: np.ndarray) -> None:
+    """Fills uint8 cells[plane, row, column] from means of 2x2 pixels, which noise sways less than one."""
+    height, width = image.shape[0], image.shape[1] // 3
+    down, across = cells.shape[1], cells.shape[2]
+    off, on = offs[block_index()], ons[block_index()]
+    for row in grid_stride(down):
+        top = row * height // down
+        tall = (row + 1) * height // down - top
+        pairs = min(tall // 2, _ROW_PAIRS)
+        for i in block_stride(3 * width - 3):
+            put(off, i, 255)
+            put(on, i, 0)
+        for pair in range(pairs):
+            upper, lower = image[top + pair * tall // pairs], image[top + pair * tall // pairs + 1]
+            for i in block_stride(3 * width - 3):
+                four = uint16(at(upper, i) + at(lower, i) + at(upper, i + 3) + at(lower, i + 3) + 2)
+                put(off, i, min(uint8(at(off, i)), uint8(four >> 2)))
+                put(on, i, max(uint8(at(on, i)), uint8(four >> 2)))
+        syncthreads()
+        for column in block_stride(across):
+            first, end = 3 * (column * width // across), 3 * ((column + 1) * width // across - 1)
+            for colour in range(3):
+                darkest, brightest = _extremes(off, on, first + colour, end)
+                cells[OFF + colour, row, column], cells[ON + colour, row, column] = darkest, brightest
+        syncthreads()
+
 
 AIRLIGHT, FLOOR, UNEVENNESS, TRUST, SUMMARY_SIZE = 0, 3, 4, 5, 6
 SAY, SAID = range(2)  # planes: how much a cell counts, and that times its veil
-SHARE, STEP, CUT = range(3)  # limits on following the haze; see `settle`
+BLEND, MAX_STEP, CUT = range(3)  # limits on following the haze; see `settle`
 MAX_STRETCH = 1.75  # beyond this there is more noise than scene to bring out
 
 # Tuning constants, mostly in levels. docs/researcher/haze.md says how they were chosen.
@@ -204,7 +250,7 @@ def settle(
             held, wanted[row, column] = stretch[row, column], _wanted(votes, summary, row, column)
             change += abs(f32(1) / (f32(1) + wanted[row, column]) - f32(1) / (f32(1) + held))
         is_cut = _sum(change, f32(_FINE)) * summary[AIRLIGHT + 1] >= limits[CUT] * f32(down * across)
-        share, step = (f32(1), f32(1e6)) if is_cut else (limits[SHARE], limits[STEP] * f32(0.5))
+        share, step = (f32(1), f32(1e6)) if is_cut else (limits[BLEND], limits[MAX_STEP] * f32(0.5))
         syncthreads()
         if by_rows:
             for row in block_stride(down):

@@ -13,7 +13,7 @@ from typing import Any, Tuple
 import numpy as np
 
 from ..simt import helper, kernel
-from .scratch import clamp, copy_four, float32, int32, on_stack, prefetch, row_at, uint32
+from .intrinsics import clamp, copy_four, float32, int32, on_stack, prefetch, row_at, uint32
 
 PANEL = np.dtype(
     [

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..simt import helper, kernel
-from .scratch import clamp, float32, int32
+from .intrinsics import clamp, float32, int32
 
 
 @helper

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..simt import helper, kernel
-from .scratch import clamp, float32, int32, on_stack, row_at
+from .intrinsics import clamp, float32, int32, on_stack, row_at
 
 PART = np.dtype(
     [

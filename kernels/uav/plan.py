@@ -7,7 +7,7 @@ from numpy import float32, int16, int32
 
 from ..program import KernelLaunch
 from ..simt import WARP
-from . import cells, describe, forest, motion, outline, seeds
+from . import cells, features, forest, localisation, motion, proposals
 from .cells import CELL_PX, EDGE, GREY, PLANES
 
 LEVELS = 5
@@ -18,11 +18,11 @@ _HOPELESS = 0.03
 _MAX_DRONES = 1024
 
 
-class Plan:
+class SpotterPlan:
     """`image` is BGR [y, 3x + channel], at least 48 pixels each way.
 
-    `describing` reads it and `slots`, and fills `counts`, `candidates` and `features`.
-    `judging` goes on to `scores` and `drones`.
+    `feature_steps` reads it and `slots`, and fills `counts`, `candidates` and `features`.
+    `classifier_steps` goes on to `scores` and `drones`.
     """
 
     def __init__(self, image: np.ndarray) -> None:
@@ -38,18 +38,18 @@ class Plan:
         self.slots, self.shifts = np.array([-1, -1, 0], int32), np.zeros((2, 3), int32)
         self.overall, self.counts = np.zeros(4, float32), np.zeros(2, int32)
         most = max(down * across // 12, 64)
-        self.candidates = np.zeros((most, describe.CANDIDATE_FIELDS), float32)
-        self.features = np.zeros((most, describe.FEATURES), float32)
+        self.candidates = np.zeros((most, features.CANDIDATE_FIELDS), float32)
+        self.features = np.zeros((most, features.FEATURES), float32)
         self.scores = np.zeros(most, float32)
-        self.drones = np.zeros((_MAX_DRONES, outline.DRONE_FIELDS), float32)
+        self.drones = np.zeros((_MAX_DRONES, localisation.DRONE_FIELDS), float32)
 
-    def describing(self) -> List[KernelLaunch]:
+    def feature_steps(self) -> List[KernelLaunch]:
         small, levels, slots, shifts = self.small, self.levels, self.slots, self.shifts
         down, across = self.salience[0].shape
         # Scratch, with a row for each team. The CPU only ever touches the first.
         sums = np.zeros((2 * down, 12 * across), int16)
         slopes, differences = (np.zeros((down, rows, 4 * across), int16) for rows in (3, 4))
-        columns = np.zeros((down, 2, across + 2 * seeds.REACH), int32)
+        columns = np.zeros((down, 2, across + 2 * proposals.REACH), int32)
 
         def halving(first: int, count: int, last_level: int) -> List[KernelLaunch]:
             return [
@@ -79,23 +79,25 @@ class Plan:
             *aligning(small, GREY, self.past, False),
             KernelLaunch(motion.compare, (self.past, slots, shifts, differences, levels[0]), down, 256),
             *halving(0, PLANES, LEVELS),
-            KernelLaunch(seeds.begin, (levels[-1], self.overall, self.counts), 1, WARP),
+            KernelLaunch(proposals.begin, (levels[-1], self.overall, self.counts), 1, WARP),
         ]
         listed = (self.overall, slots, self.counts, self.candidates, self.features)
         for level in reversed(range(len(levels))):  # if the list fills up, the nearest drones are in it
             planes, salience = levels[level], self.salience[level]
             steps.append(
-                KernelLaunch(seeds.stand_out, (planes, self.overall, columns, salience), len(salience), 128)
+                KernelLaunch(
+                    proposals.stand_out, (planes, self.overall, columns, salience), len(salience), 128
+                )
             )
             steps.append(
-                KernelLaunch(describe.describe, (planes, int32(level), salience, *listed), len(salience), 128)
+                KernelLaunch(features.describe, (planes, int32(level), salience, *listed), len(salience), 128)
             )
         return steps
 
-    def judging(self, trees: Sequence[np.ndarray]) -> List[KernelLaunch]:
+    def classifier_steps(self, trees: Sequence[np.ndarray]) -> List[KernelLaunch]:
         voting = (self.features, self.counts, *trees, float32(_HOPELESS), self.scores)
         outlining = (self.small, self.levels[0], self.candidates, self.scores, self.counts, self.drones)
         return [
             KernelLaunch(forest.vote, voting, 16, forest.BATCH),
-            KernelLaunch(outline.outline, outlining, 256, WARP),
+            KernelLaunch(localisation.outline, outlining, 256, WARP),
         ]

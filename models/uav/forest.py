@@ -21,7 +21,7 @@ class Forest(NamedTuple):
         ]
 
 
-def joined(trees: Sequence[Forest]) -> Forest:
+def join_trees(trees: Sequence[Forest]) -> Forest:
     """One forest from single trees."""
     roots = np.cumsum([0, *(len(tree.right) for tree in trees[:-1])]).astype(np.uint32)
     return Forest(
@@ -62,7 +62,7 @@ def fit(
 
 
 def as_arrays(classifier: Any) -> Forest:
-    return joined([_tree(each.tree_) for each in classifier.estimators_])
+    return join_trees([_tree(each.tree_) for each in classifier.estimators_])
 
 
 def _tree(tree: Any) -> Forest:

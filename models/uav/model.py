@@ -8,36 +8,36 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...kernels.uav import describe, paper_plan
+from ...kernels.uav import features, paper
 from .forest import Forest
 
 VERSION = 1  # raise it when a feature changes its meaning
 GENERAL = Path(__file__).with_name("general.npz")
-FEATURES = {"jink": describe.FEATURES, "paper": paper_plan.FEATURES}
+FEATURES = {"jink": features.FEATURES, "paper": paper.FEATURES}
 MAX_MB = 64
 _KINDS = Forest(*(np.empty(0, kind) for kind in (np.uint32, np.uint8, np.float32, np.uint32)))
 _NOT_A_MODEL = "cut off, damaged or not a UAV model; make one with `jink uav train`"
 
 
-class Model(NamedTuple):
+class SpotterModel(NamedTuple):
     method: str  # whose features the forest reads
     forest: Forest
 
 
-def encode(model: Model) -> bytes:
+def encode(model: SpotterModel) -> bytes:
     file = io.BytesIO()
     np.savez_compressed(file, jink_uav_version=VERSION, method=model.method, **model.forest._asdict())
     return file.getvalue()
 
 
-def decode(content: bytes) -> Model:
+def decode(content: bytes) -> SpotterModel:
     """Raises ValueError for anything that the kernel, which checks no bounds, could not safely walk."""
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             version = int(_array(archive, "jink_uav_version").item())
             if version == VERSION:
                 forest = Forest(*(_array(archive, name) for name in Forest._fields))
-                model = Model(str(_array(archive, "method")), forest)
+                model = SpotterModel(str(_array(archive, "method")), forest)
     except Exception:  # zipfile and NumPy raise a dozen kinds, even a tokenizer's
         raise ValueError(_NOT_A_MODEL) from None
     if version != VERSION:
@@ -47,7 +47,7 @@ def decode(content: bytes) -> Model:
     return model
 
 
-def general_model() -> Model:
+def general_model() -> SpotterModel:
     return decode(GENERAL.read_bytes())
 
 

@@ -13,7 +13,7 @@ from .options import config_option, emit_json, json_option, set_option
 from .picture_option import picture_option
 
 if TYPE_CHECKING:
-    from ..sim.trials.closed_loop import AirframeResult, Trial
+    from ..sim.trials.closed_loop import AirframeResult, DodgeTrial
 
 MAX_THROWS = 10_000
 
@@ -71,7 +71,7 @@ def command(
         click.echo("      `jink replay LEFT RIGHT --calib FILE` runs on your own videos.")
 
 
-def _record(trial: "Trial") -> Dict[str, Any]:
+def _record(trial: "DodgeTrial") -> Dict[str, Any]:
     return {
         "seed": trial.plan.seed,
         "kind": trial.plan.kind,
@@ -89,7 +89,7 @@ def _record(trial: "Trial") -> Dict[str, Any]:
     }
 
 
-def _show(trials: Sequence["Trial"], summary: Dict[str, Any]) -> None:
+def _show(trials: Sequence["DodgeTrial"], summary: Dict[str, Any]) -> None:
     tuned, stock, throws = summary["airframe"], summary["stock_airframe"], summary["throws"]
     click.echo(f"\n{'':26}miss distance, between centres")
     _row("seed", "flight", "warning", "without jink", tuned, stock)

@@ -106,7 +106,9 @@ def _write(
 ) -> Dict[str, Any]:
     from ..sim.scenes.export import write_scene
     from ..sim.scenes.scene import make_scene
-    from ..sim.scenes.stimuli import Stimulus
+    from ..sim.scenes.stimuli import LgmdStimulus
 
-    footage = Stimulus(*scene, **stimulus) if scene[0] in STIMULI else make_scene(*scene, options, backdrop)
+    footage = (
+        LgmdStimulus(*scene, **stimulus) if scene[0] in STIMULI else make_scene(*scene, options, backdrop)
+    )
     return write_scene(footage, _folder(output, scene), layout, spread)

@@ -4,9 +4,9 @@ from typing import List, Optional, Tuple
 
 import numpy as np
 
+from ...kernels.haze.plan import IN_FLIGHT, TemporalFilter, veil_steps
 from ...kernels.program import KernelLaunch
 from ...kernels.rectify import RawEye, rectifying, taps_of
-from ..apps.haze.pace import IN_FLIGHT, Pace
 from ..camera.frame import Frame
 from ..camera.rig import Rig
 
@@ -25,21 +25,19 @@ class Eyes:
         self.left = np.zeros((rig.height // scale, 3 * (rig.width // scale)), np.uint8)
         self.right = np.zeros_like(self.left)
         self._count = count
-        self._pace: Optional[Pace] = None
+        self._haze_filter: Optional[TemporalFilter] = None
         # Built from the end backwards: each stage fills `images` from new ones.
         images = [self.left, self.right][:count]
         self.steps: List[KernelLaunch] = []
         if dehaze:
-            from ...kernels.haze.plan import lifting_veil
-
-            self._pace = Pace(IN_FLIGHT)
+            self._haze_filter = TemporalFilter(IN_FLIGHT)
             clear, images = images, [np.zeros_like(image) for image in images]
-            self.steps = lifting_veil(images, clear, self._pace.limits, by_rows=True)
+            self.steps = veil_steps(images, clear, self._haze_filter.limits, by_rows=True)
         if rig.source_px is not None:
             ideal, images = images, [np.zeros(self._shape, np.uint8) for _ in images]
             eyes = zip(images, rig.source_px, ideal)
             self.steps[:0] = [step for eye in eyes for step in rectifying(*eye, scale)]
-        self.inputs: List[np.ndarray] = images + ([self._pace.limits] if self._pace else [])
+        self.inputs: List[np.ndarray] = images + ([self._haze_filter.limits] if self._haze_filter else [])
 
     def raw_eyes(self) -> List[RawEye]:
         """Empty where `left` and `right` are of full size."""
@@ -53,4 +51,4 @@ class Eyes:
         """Call it once for each frame."""
         eyes = (frame.left, frame.right)[: self._count]
         images = tuple(np.ascontiguousarray(eye).reshape(self._shape) for eye in eyes)
-        return (*images, self._pace.at(frame.time_s)) if self._pace else images
+        return (*images, self._haze_filter.at(frame.time_s)) if self._haze_filter else images

@@ -22,13 +22,13 @@ class UavStage:
                 "for uav.model, train without --method paper"
             )
         self._spotter = JinkSpotter(model.forest, rig, settings.min_score, backend)
-        self._locks, self._mask = SilhouetteTracker(rig), mask
+        self._tracker, self._mask = SilhouetteTracker(rig), mask
         self._spotted = np.zeros((MAX_TRACKS, 5), np.float32)
 
     def look(self, time_s: float, image: np.ndarray) -> np.ndarray:
         """`Evidence.spotted`, from the left frame as it was captured."""
         drones = self._unmasked(self._spotter.find(image, time_s))
-        drones = self._unmasked(self._locks.follow(time_s, image, drones))
+        drones = self._unmasked(self._tracker.update(time_s, image, drones))
         self._spotted.fill(0)
         for row, drone in zip(self._spotted, drones):
             for field, value in enumerate(drone):

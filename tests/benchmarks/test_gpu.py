@@ -7,9 +7,9 @@ import pytest
 from jink.benchmarks.gpu.whole import AllOn
 from jink.kernels import records
 from jink.kernels.cuda.runner import CudaRunner
+from jink.kernels.haze.plan import IN_FLIGHT, TemporalFilter
 from jink.kernels.program import CpuRunner
 from jink.kernels.stereo.retina import UNIT_GAIN
-from jink.runtime.apps.haze.pace import IN_FLIGHT, Pace
 from jink.runtime.camera.frame import Frame
 from jink.runtime.cli.main import main
 from jink.runtime.sim.scenes.geometry import centred_rig
@@ -36,7 +36,7 @@ def frames():
 def test_the_peer_agrees_with_each_stage_of_ours(torch, frames):
     from jink.benchmarks.gpu.peer import Stages
 
-    ours, pace = AllOn(RIG, CpuRunner), Pace(IN_FLIGHT)
+    ours, pace = AllOn(RIG, CpuRunner), TemporalFilter(IN_FLIGHT)
     stages, stereo = Stages(RIG, ours), ours.stereo
     for frame in frames:
         stereo.gains[:] = UNIT_GAIN

@@ -9,7 +9,7 @@ from jink.benchmarks.mono.balls import pairs_of_throws
 from jink.benchmarks.mono.score import summarise_clips, verdict_of
 from jink.benchmarks.mono.speed import flow_errors_px
 from jink.models.network.training.data.footage import CollisionInterval
-from jink.models.network.training.data.labels import Label
+from jink.models.network.training.data.labels import ClipLabel
 from jink.runtime.cli.main import main
 from jink.runtime.sim.scenes.scene import SimOptions, make_scene
 
@@ -46,12 +46,12 @@ def test_clustering_finds_the_ball_and_its_flow_beats_dis():
 
 
 def test_a_first_alarm_counts_from_half_a_second_before_onset():
-    label = Label(Path("a.mp4"), "a", 30, 45)
+    label = ClipLabel(Path("a.mp4"), "a", 30, 45)
     span = CollisionInterval(label)
     for number in range(46):
         span.note(number, number / 30)
     verdicts = [verdict_of(label, span, first) for first in ((14, 14 / 30), (15, 0.5), None)]
-    verdicts += [verdict_of(Label(Path("b.mp4"), "b"), span, first) for first in ((3, 0.1), None)]
+    verdicts += [verdict_of(ClipLabel(Path("b.mp4"), "b"), span, first) for first in ((3, 0.1), None)]
     assert [each.result for each in verdicts] == ["early", "in time", "missed", "false", "quiet"]
     assert list(summarise_clips(verdicts).values()) == [3, 1, 1, 1.0, 2, 1]
 

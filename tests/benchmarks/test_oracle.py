@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from jink.benchmarks.oracle import manoeuvres, widest_miss_m
 from jink.runtime.sim.aircraft.airframes import AIRFRAMES
-from jink.runtime.sim.aircraft.copter import STEP_S, Copter, Target
+from jink.runtime.sim.aircraft.copter import STEP_S, ControlTarget, Copter
 
 STILL = SimpleNamespace(position=lambda times_s: np.zeros((len(times_s), 3)))
 
@@ -35,14 +35,14 @@ def test_no_dodge_to_a_point_beats_it(airframe):
         widest_m = widest_miss_m(body, STILL, airframe, 3.0, 0.0)
         for north, east, down in rng.normal(size=(6, 3)):
             point_m = np.multiply((north, east, -abs(down)), 2.4 / np.linalg.norm((north, east, down)))
-            assert flown_miss_m(airframe, body, Target(tuple(point_m))) < widest_m + 0.01
+            assert flown_miss_m(airframe, body, ControlTarget(tuple(point_m))) < widest_m + 0.01
 
 
 @pytest.mark.parametrize("airframe", AIRFRAMES)
 def test_level_and_upward_moves_add_up_as_it_assumes(airframe):
     copters = [Copter(AIRFRAMES[airframe]) for _ in range(3)]
     for copter, point_m in zip(copters, [(0.9, -1.2, -1.0), (1.5, 0, 0), (0, 0, -1.0)]):
-        copter.steer(Target(point_m))
+        copter.steer(ControlTarget(point_m))
         for _ in range(160):
             copter.step()
     both, (level_m, _, _), (_, _, down_m) = (copter.state.position_m for copter in copters)

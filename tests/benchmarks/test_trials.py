@@ -4,12 +4,14 @@ from jink.benchmarks import envelope
 from jink.runtime.perception.threat import Threat
 from jink.runtime.settings import Settings
 from jink.runtime.sim.trials import closed_loop, demo
-from jink.runtime.sim.trials.closed_loop import AirframeResult, FlightTrace, Trial, TrialSpec
+from jink.runtime.sim.trials.closed_loop import AirframeResult, DodgeTrial, FlightTrace, TrialSpec
 
 
 def trial(plan, hits_unmoved, hit, false_alarms=0):
     result = AirframeResult(0.0, hit, 0.8, false_alarms, 0, [1.0, 2.0, 9.0], 0.2)
-    return Trial(plan, 1.0, 0.1, hits_unmoved, {demo.TUNED: result, demo.STOCK: result._replace(hit=True)})
+    return DodgeTrial(
+        plan, 1.0, 0.1, hits_unmoved, {demo.TUNED: result, demo.STOCK: result._replace(hit=True)}
+    )
 
 
 @pytest.mark.parametrize(("margin_m", "hit"), [(-0.01, True), (0.01, False)])

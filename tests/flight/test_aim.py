@@ -8,7 +8,7 @@ from jink.runtime.flight import geometry as g
 from jink.runtime.flight.aim import directions, foresee
 from jink.runtime.flight.vehicle import Vehicle
 from jink.runtime.sim.aircraft.airframes import AIRFRAMES
-from jink.runtime.sim.aircraft.copter import STEP_S, Copter, Target
+from jink.runtime.sim.aircraft.copter import STEP_S, ControlTarget, Copter
 
 
 def ways(vehicle, miss_m, velocity_mps=(-8, 0, 0), ttc_s=0.8, hovering=True):
@@ -18,7 +18,7 @@ def ways(vehicle, miss_m, velocity_mps=(-8, 0, 0), ttc_s=0.8, hovering=True):
 
 def flown_m(airframe, direction, span_s):
     copter = Copter(AIRFRAMES[airframe])
-    copter.steer(Target(g.scale(direction, 2.4)))
+    copter.steer(ControlTarget(g.scale(direction, 2.4)))
     for _ in range(round(span_s / STEP_S)):
         copter.step()
     return copter.state.position_m

@@ -11,7 +11,7 @@ from jink.runtime.flight import geometry as g
 from jink.runtime.flight.supervisor import Supervisor
 from jink.runtime.flight.vehicle import GoTo, RestoreMission, SetMode, SetSpeed, Sticks, Stop
 from jink.runtime.sim.aircraft.airframes import AIRFRAMES
-from jink.runtime.sim.aircraft.mission import Item, speed_item
+from jink.runtime.sim.aircraft.mission import SimItem, speed_item
 from jink.runtime.sim.scenes.motion import GROUND_M
 
 CLEAR_M = 3.0
@@ -269,7 +269,7 @@ def test_a_throttle_left_low_is_not_handed_the_aircraft(take_off):
 @pytest.mark.parametrize("ending", ["finished", "paused"])
 def test_a_mission_that_had_stopped_is_not_set_going(take_off, ending):
     autopilot = aircraft("copter-stock", cruise_mps=3)
-    autopilot.load_mission(speed_item(3), Item(position_m=(10 if ending == "finished" else 99, 0, 0)))
+    autopilot.load_mission(speed_item(3), SimItem(position_m=(10 if ending == "finished" else 99, 0, 0)))
     flight = take_off(autopilot)
     flight.coast(7)
     autopilot.mission.paused = ending == "paused"

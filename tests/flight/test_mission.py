@@ -7,7 +7,7 @@ from flying import WALL, ZERO, Flight, aircraft, throw
 from jink.runtime.flight.vehicle import Sticks
 from jink.runtime.flight.wire import mav
 from jink.runtime.sim.aircraft.autopilot_port import on_globe
-from jink.runtime.sim.aircraft.mission import Item, speed_item
+from jink.runtime.sim.aircraft.mission import SimItem, speed_item
 
 VERSIONS = pytest.mark.parametrize("version", [(4, 4), (4, 6)], ids=["4.4", "4.6"])
 
@@ -20,7 +20,7 @@ def on_mission(*items, version=(4, 6)):
 
 
 def waypoint(north_m, wait_s=0):
-    return Item(values=(wait_s, 0), position_m=(north_m, 0, 0))
+    return SimItem(values=(wait_s, 0), position_m=(north_m, 0, 0))
 
 
 @VERSIONS
@@ -194,9 +194,9 @@ def top_speed_mps(flight):
 
 @VERSIONS
 def test_the_gimbal_the_region_of_interest_and_the_climb_speed_are_restored(take_off, version):
-    roi = Item(mav.MAV_CMD_DO_SET_ROI, position_m=(50, 50, 0))
-    pitch = Item(mav.MAV_CMD_DO_MOUNT_CONTROL, (-90, 0))
-    later = Item(mav.MAV_CMD_DO_MOUNT_CONTROL, (-10, 0))
+    roi = SimItem(mav.MAV_CMD_DO_SET_ROI, position_m=(50, 50, 0))
+    pitch = SimItem(mav.MAV_CMD_DO_MOUNT_CONTROL, (-90, 0))
+    later = SimItem(mav.MAV_CMD_DO_MOUNT_CONTROL, (-10, 0))
     items = roi, pitch, speed_item(0.5, kind=2), waypoint(500), later, waypoint(600)
     flight = take_off(on_mission(*items, version=version))
     flight.coast(2)
@@ -210,7 +210,7 @@ def test_the_gimbal_the_region_of_interest_and_the_climb_speed_are_restored(take
 
 
 def test_a_condition_on_the_leg_is_not_skipped_by_planning_it_anew(take_off):
-    flight = take_off(on_mission(Item(mav.MAV_CMD_CONDITION_DELAY, (60, 0)), waypoint(500)))
+    flight = take_off(on_mission(SimItem(mav.MAV_CMD_CONDITION_DELAY, (60, 0)), waypoint(500)))
     flight.coast(2)
     flight.see(throw())
     flight.coast(10)
@@ -220,7 +220,9 @@ def test_a_condition_on_the_leg_is_not_skipped_by_planning_it_anew(take_off):
 
 def test_the_pilot_is_told_when_px4_flies_a_survey_line_again(take_off, caplog):
     autopilot = aircraft("px4", cruise_mps=3)
-    autopilot.load_mission(speed_item(3), waypoint(0), Item(mav.MAV_CMD_DO_SET_CAM_TRIGG_DIST), waypoint(500))
+    autopilot.load_mission(
+        speed_item(3), waypoint(0), SimItem(mav.MAV_CMD_DO_SET_CAM_TRIGG_DIST), waypoint(500)
+    )
     flight = take_off(autopilot)
     flight.coast(5)
     flight.see(throw())

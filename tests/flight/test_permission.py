@@ -7,7 +7,7 @@ from flying import WALL, aircraft, throw
 from jink.runtime.flight.firmware.arducopter import COPTER
 from jink.runtime.flight.firmware.px4 import PX4
 from jink.runtime.perception.threat import UNSEEN
-from jink.runtime.sim.aircraft.mission import Item
+from jink.runtime.sim.aircraft.mission import SimItem
 
 SWITCH, MARK = 7, 8
 OFF, WARN, ACT = 1000, 1500, 2000
@@ -80,7 +80,7 @@ def test_guided_may_be_allowed_and_is_then_kept(take_off):
 
 def test_a_mission_that_is_returning_is_left_alone(take_off):
     flight = take_off(aircraft("copter-stock", cruise_mps=3))
-    flight.autopilot.mission.items.append(Item(20, position_m=(900, 0, 0)))
+    flight.autopilot.mission.items.append(SimItem(20, position_m=(900, 0, 0)))
     flight.autopilot.mission.go_to(3)
     flight.coast(1)
     assert flight.see(throw()).standing_down == "the mission is returning"

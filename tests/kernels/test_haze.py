@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from jink.kernels.haze import filters
-from jink.kernels.haze.plan import lifting_veil
+from jink.kernels.haze.plan import veil_steps
 from jink.kernels.program import Program
 from jink.runtime.apps.haze.dehazer import Dehazer
 from numba import config
@@ -35,7 +35,7 @@ def test_the_published_methods_match_their_references(backend, size, method):
 def test_running_sums_cross_their_bands(backend):
     planes = np.random.default_rng(0).random((2, 19, 21), np.float32)
     means = np.zeros_like(planes)
-    backend(Program([filters.averaging(planes, 4, means)], [], [means]))()
+    backend(Program([filters.box_filter(planes, 4, means)], [], [means]))()
     assert np.allclose(means, [haze.box(plane, 4) for plane in planes], atol=1e-5)
 
 
@@ -43,7 +43,7 @@ def test_two_eyes_take_the_first_ones_correction_by_rows_and_within_the_step(bac
     left, right = (under_haze(landscape(seed, 29, 22), 0.4, 0.8) for seed in (3, 4))
     hazy, clear = ([np.zeros((22, 3 * 29), np.uint8) for _ in range(2)] for _ in range(2))
     limits = np.float32([1, np.inf, 0])
-    run = backend(Program(lifting_veil(hazy, clear, limits, by_rows=True), [*hazy, limits], clear))
+    run = backend(Program(veil_steps(hazy, clear, limits, by_rows=True), [*hazy, limits], clear))
     run(left.reshape(22, -1), right.reshape(22, -1), limits)
     stretch, air = haze.veil_of(*haze.cells_of(left))
     stretch = np.broadcast_to(stretch.min(axis=1, keepdims=True), stretch.shape)

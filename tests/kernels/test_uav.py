@@ -6,9 +6,9 @@ import pytest
 from jink.benchmarks.uav.peers import opencv_features
 from jink.kernels.program import KernelLaunch, Program
 from jink.kernels.uav import forest
-from jink.kernels.uav.paper_plan import PaperPlan
-from jink.kernels.uav.plan import Plan
-from jink.models.uav.forest import Forest, as_arrays, fit, joined
+from jink.kernels.uav.paper import PaperPlan
+from jink.kernels.uav.plan import SpotterPlan
+from jink.models.uav.forest import Forest, as_arrays, fit, join_trees
 from reference import uav as reference
 
 SIZES = [(51, 70)] if os.environ.get("NUMBA_ENABLE_CUDASIM") == "1" else [(51, 70), (133, 211)]
@@ -26,7 +26,7 @@ def flat(image):
 
 def runner(backend, plan, steps):
     outputs = [plan.small, *plan.levels, *plan.salience, plan.shifts, plan.overall, plan.counts]
-    outputs += [plan.candidates, plan.features, *[plan.drones] * (len(steps) > len(plan.describing()))]
+    outputs += [plan.candidates, plan.features, *[plan.drones] * (len(steps) > len(plan.feature_steps()))]
     return backend(Program(steps, (plan.image, plan.slots), outputs))
 
 
@@ -36,8 +36,8 @@ def test_the_default_features_match_the_reference(backend, size):
     wide = texture(height + 20, width + 20)
     old, recent, now = (wide[y : y + height, x : x + width].copy() for x, y in ((6, 12), (12, 8), (10, 10)))
     now[20:27, 30:39], now[22:25, 33:36] = 0, 255
-    plan = Plan(flat(np.zeros_like(now)))
-    run = runner(backend, plan, plan.describing())
+    plan = SpotterPlan(flat(np.zeros_like(now)))
+    run = runner(backend, plan, plan.feature_steps())
     for image, slots in ((old, (-1, -1, 4)), (recent, (-1, -1, 1)), (now, (1, 4, 2))):
         run(flat(image), np.int32(slots))
 
@@ -69,8 +69,8 @@ def test_the_default_features_match_the_reference(backend, size):
 def test_an_outline_has_the_place_and_size_of_a_disc(backend, radius_px, colour):
     image = np.full((51, 70, 3), 180, np.uint8)
     cv2.circle(image, (37, 22), radius_px, colour, -1, cv2.LINE_AA)
-    plan = Plan(flat(image))
-    runner(backend, plan, plan.describing() + plan.judging(ACCEPTS_ALL))(plan.image, plan.slots)
+    plan = SpotterPlan(flat(image))
+    runner(backend, plan, plan.feature_steps() + plan.classifier_steps(ACCEPTS_ALL))(plan.image, plan.slots)
     x, y, half_width, half_height, score = max(
         plan.drones[: plan.counts[1]].tolist(), key=lambda row: row[2] * row[3]
     )
@@ -84,7 +84,7 @@ def test_the_papers_features_match_opencv_with_an_fft(backend, size):
     image = np.full((*size, 3), 128, np.uint8)
     image[12:-14, 12:-14] = texture(size[0] - 26, size[1] - 26, 3.0)  # the FFT wraps round at the borders
     plan = PaperPlan(flat(image))
-    backend(Program(plan.describing(), (), (plan.features,)))()
+    backend(Program(plan.feature_steps(), (), (plan.features,)))()
     expected, features = opencv_features(image), plan.features.T
     assert features[:, :12] == pytest.approx(expected[:, :12], abs=0.4)
     assert np.corrcoef(features[:, 15], expected[:, 15])[0, 1] > 0.97
@@ -96,7 +96,7 @@ def test_the_forest_votes_as_scikit_learn_does(backend, options):
     rng = np.random.default_rng(0)
     features = rng.normal(size=(301, 5)).astype(np.float32)
     classifier = fit(features, features[:, 0] * features[:, 1] > rng.random(301), trees=7, **options)
-    trees = joined(as_arrays(classifier).trees())
+    trees = join_trees(as_arrays(classifier).trees())
     features[:20] = rng.choice(trees.value[trees.right > 0], (20, 5))  # on the thresholds themselves
     expected = classifier.predict_proba(features)[:, 1]
     for hopeless in (0, 0.1):

@@ -6,7 +6,7 @@ from jink.models.network.accuracy import accuracy
 from jink.models.network.forms import DEFAULT
 from jink.models.network.training import augment
 from jink.models.network.training.clips import HIT_S, SIZE_PX, X_PX, Y_PX, Clip, harmless_truth
-from jink.models.network.training.data.dataset import gather, split
+from jink.models.network.training.data.dataset import build_dataset, split_by_scene
 from jink.models.network.training.data.footage import labelled_clips
 from jink.models.network.training.data.labels import read_labels
 from jink.models.network.training.data.traffic import plan_clutter, plan_traffic
@@ -86,7 +86,7 @@ def test_a_clip_is_labelled_from_onset_and_ends_at_contact(table):
 
 def test_too_many_scenes_are_refused_at_once():
     with pytest.raises(InputError, match="too many for this memory"):
-        gather(DEFAULT, 10**9, [], 1, True)
+        build_dataset(DEFAULT, 10**9, [], 1, True)
 
 
 def spot(scene="spot", hit_s=np.inf):
@@ -103,10 +103,10 @@ def test_no_scene_is_on_both_sides_of_the_split():
         spot("a", 0.3),
         spot("b", 0.3),
     ]
-    taught, held = ({clip.scene for clip in side} for side in split(clips, 0))
+    taught, held = ({clip.scene for clip in side} for side in split_by_scene(clips, 0))
     assert (len(taught), len(held), taught & held, len(held & {"a", "b"})) == (29, 3, set(), 1)
     with pytest.raises(InputError, match="two scenes with a collision"):
-        split(clips[:-1], 0)
+        split_by_scene(clips[:-1], 0)
 
 
 def test_augmenting_keeps_the_label_on_the_object_and_the_original_whole():

@@ -13,7 +13,7 @@ from jink.runtime.errors import InputError
 from jink.runtime.perception.detectors.bilgmd import BiLgmd, LgmdLayer
 from jink.runtime.perception.threat import Threat
 from jink.runtime.sim.scenes.options import STIMULI
-from jink.runtime.sim.scenes.stimuli import Stimulus
+from jink.runtime.sim.scenes.stimuli import LgmdStimulus
 from reference import lgmd as reference
 
 SMALL = Rig(40, 9, 30.0, 19.5, 4.0, 0.1)
@@ -21,7 +21,7 @@ SMALL = Rig(40, 9, 30.0, 19.5, 4.0, 0.1)
 
 def paced(kind="paper-approach", focal_px=1200, **options):
     """In the 22 frames that the paper's approach lasts, through a lens that keeps disparity above 15 px."""
-    stimulus = Stimulus(kind, focal_px=focal_px, **options)
+    stimulus = LgmdStimulus(kind, focal_px=focal_px, **options)
     stimulus.duration_s = 22 / 30
     return stimulus
 
@@ -48,7 +48,7 @@ def first_alarm_ttc_s(stimulus, **options):
 
 @pytest.mark.parametrize("kind", STIMULI)
 def test_disparity_matches_the_truth(kind):
-    measured, true = disparities_px(Stimulus(kind))
+    measured, true = disparities_px(LgmdStimulus(kind))
     # P is the change between two frames, so the answer lies between their disparities.
     assert np.all(measured[1:] >= np.minimum(true[1:], true[:-1]) - 1)
     assert np.all(measured[1:] <= np.maximum(true[1:], true[:-1]) + 1)
@@ -72,7 +72,7 @@ def test_nothing_but_approach_alarms(motion, grey, leftward):
 
 @pytest.mark.parametrize("kind", ["paper-approach-2", "paper-approach-3"])
 def test_a_slowing_approach_alarms_only_at_first(kind):
-    raised = alarms(Stimulus(kind))
+    raised = alarms(LgmdStimulus(kind))
     assert all(raised[2:5])  # the third frame is the first with two depths
     assert not any(raised[20:])
 
@@ -98,8 +98,8 @@ def test_a_larger_warning_time_warns_earlier():
 
 
 def test_limit_a_far_object_alarms_at_each_step_of_one_pixel():
-    assert first_alarm_ttc_s(Stimulus("paper-approach")) > 2
-    assert any(alarms(Stimulus("paper-recede")))
+    assert first_alarm_ttc_s(LgmdStimulus("paper-approach")) > 2
+    assert any(alarms(LgmdStimulus("paper-recede")))
 
 
 def test_limit_an_object_little_wider_than_the_baseline_matches_its_other_edge():

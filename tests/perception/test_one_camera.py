@@ -13,7 +13,7 @@ from jink.runtime.perception.detectors.flow import Flow
 from jink.runtime.perception.reflex import Reflex
 from jink.runtime.settings import load_settings
 from jink.runtime.sim.scenes.scene import SimOptions, make_scene
-from jink.runtime.sim.scenes.stimuli import Stimulus
+from jink.runtime.sim.scenes.stimuli import LgmdStimulus
 from jink.runtime.sim.trials.scoring import score_alarms
 from perception import hostile
 from perception.test_allocation import numba_allocations, numpy_arrays
@@ -118,7 +118,7 @@ def test_frames_that_are_too_small_or_of_another_size_are_refused():
 
 @pytest.mark.parametrize(("kind", "fires"), [("paper-approach", True), ("paper-shorten", False)])
 def test_the_classic_lgmd_fires_as_an_approach_ends(kind, fires):
-    stimulus = Stimulus(kind)
+    stimulus = LgmdStimulus(kind)
     alarms = alarms_of(one_camera(stimulus.rig, name="lgmd"), stimulus.frames())
     assert bool(alarms) == fires
     assert all(time_s > 0.6 * stimulus.duration_s for time_s, _ in alarms)

@@ -9,7 +9,7 @@ from jink.runtime.perception.reflex import Reflex
 from jink.runtime.settings import load_settings
 from jink.runtime.sim.scenes.options import STIMULI
 from jink.runtime.sim.scenes.scene import HARMLESS, KINDS, SimOptions, make_scene
-from jink.runtime.sim.scenes.stimuli import Stimulus
+from jink.runtime.sim.scenes.stimuli import LgmdStimulus
 from jink.runtime.sim.trials.scoring import score_alarms
 from perception import hostile
 from reference.lenses import Lenses
@@ -69,7 +69,7 @@ def test_an_unrectified_rig(kind):
 
 @pytest.mark.parametrize("kind", STIMULI)
 def test_of_the_papers_stimuli_only_approach_alarms(kind):
-    stimulus = Stimulus(kind)
+    stimulus = LgmdStimulus(kind)
     alarms = alarms_in(stimulus.frames(), stimulus.rig)
     assert bool(alarms) == ("approach" in kind)
     for time_s, threat in alarms[:1]:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from flying import STEPS, step_times_s
 from jink.runtime.sim.aircraft.airframes import AIRFRAMES
-from jink.runtime.sim.aircraft.copter import Copter, Target
+from jink.runtime.sim.aircraft.copter import ControlTarget, Copter
 
 # Seconds to 0.5 m and 1 m on the autopilots' own simulators, for each of STEPS.
 MEASURED = {
@@ -32,7 +32,7 @@ def test_it_is_as_quick_as_the_real_autopilot_flat_out(airframe):
 @pytest.mark.parametrize("yaw_rad", [0, 2.0])
 def test_its_thrust_points_along_its_acceleration(yaw_rad):
     copter = Copter(AIRFRAMES["copter-stock"], yaw_rad=yaw_rad)
-    copter.steer(Target(velocity_mps=(6, 8, 0)))
+    copter.steer(ControlTarget(velocity_mps=(6, 8, 0)))
     for _ in range(300):
         copter.step()
     rotation = copter.pose(1.4).rotation
@@ -44,7 +44,7 @@ def test_its_thrust_points_along_its_acceleration(yaw_rad):
 def test_the_pose_is_smooth_between_steps_and_after_a_long_flight():
     copter = Copter(AIRFRAMES["px4"], velocity_mps=(2, 0, 0))
     for step in range(4000):
-        copter.steer(Target(velocity_mps=(2, 3 * (step > 3900), 0)))
+        copter.steer(ControlTarget(velocity_mps=(2, 3 * (step > 3900), 0)))
         copter.step()
     poses = [copter.pose(time_s) for time_s in np.arange(19.5, 20.02, 0.001)]
     assert np.diff([pose.position[0] for pose in poses]) == pytest.approx(0.002)

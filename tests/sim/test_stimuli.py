@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from jink.runtime.errors import InputError
 from jink.runtime.sim.scenes.options import STIMULI
-from jink.runtime.sim.scenes.stimuli import Stimulus
+from jink.runtime.sim.scenes.stimuli import LgmdStimulus
 
 
 def darkness(image):
@@ -12,7 +12,7 @@ def darkness(image):
 
 @pytest.mark.parametrize("kind", STIMULI)
 def test_both_eyes_differ_by_the_true_disparity(kind):
-    stimulus = Stimulus(kind)
+    stimulus = LgmdStimulus(kind)
     _, left, right = stimulus.render(0.7)
     assert left.shape == (600, 600, 3) and len(stimulus.times_s) == 60
     disparity_px, x = 60 / stimulus.truth(0.7)[0].depth_m, np.arange(100, 500)
@@ -23,7 +23,7 @@ def test_both_eyes_differ_by_the_true_disparity(kind):
 
 
 def test_the_square_has_its_true_box():
-    stimulus = Stimulus("paper-approach")
+    stimulus = LgmdStimulus("paper-approach")
     x, y, width, height = stimulus.truth(1.1)[0].box
     area = cv2.moments(darkness(stimulus.render(1.1).left))
     assert area["m00"] == pytest.approx(width * height, rel=1e-3)
@@ -34,7 +34,7 @@ def test_the_square_has_its_true_box():
 
 def test_the_three_approaches_grow_faster_steadily_and_slower():
     for kind, sign in (("paper-approach", 1), ("paper-approach-2", 0), ("paper-approach-3", -1)):
-        stimulus = Stimulus(kind)
+        stimulus = LgmdStimulus(kind)
         widths_px = [stimulus.truth(time_s)[0].box[2] for time_s in stimulus.times_s]
         assert (np.diff(widths_px) > 0).all() and (np.sign(np.diff(widths_px, 2).round(6)) == sign).all()
 
@@ -43,22 +43,23 @@ def test_the_three_approaches_grow_faster_steadily_and_slower():
     ("kind", "sign"), [("paper-elongate", 1), ("paper-shorten", -1), ("paper-translate", 0)]
 )
 def test_sideways_stimuli_change_length_as_named(kind, sign):
-    stimulus = Stimulus(kind)
+    stimulus = LgmdStimulus(kind)
     early, late = (darkness(stimulus.render(time_s).left).sum() for time_s in (0.5, 1.5))
     assert np.sign(round(late / early - 1, 2)) == sign
     assert (
         np.abs(
-            Stimulus(kind, leftward=True).render(0.5).left[:, ::-1] - stimulus.render(0.5).right.astype(int)
+            LgmdStimulus(kind, leftward=True).render(0.5).left[:, ::-1]
+            - stimulus.render(0.5).right.astype(int)
         ).max()
         <= 1
     )
 
 
 def test_contrast_and_noise_are_as_asked():
-    image = Stimulus("paper-approach", object_grey=1, background_grey=0.2).render(1).left
+    image = LgmdStimulus("paper-approach", object_grey=1, background_grey=0.2).render(1).left
     assert (image[0, 0, 0], image[300, 315, 0]) == (51, 255)
     assert (
-        Stimulus("paper-approach", noise_variance=0.02).render(0).left[:200] / 255
+        LgmdStimulus("paper-approach", noise_variance=0.02).render(0).left[:200] / 255
     ).var() == pytest.approx(0.02, rel=0.03)
     with pytest.raises(InputError, match="variance"):
-        Stimulus("paper-approach", noise_variance=-1)
+        LgmdStimulus("paper-approach", noise_variance=-1)

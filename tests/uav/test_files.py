@@ -7,7 +7,7 @@ import pytest
 from damage import damaged, damages, read_or_refused
 from hypothesis import given, settings
 from jink.models.uav.forest import Forest
-from jink.models.uav.model import GENERAL, Model, decode, encode
+from jink.models.uav.model import GENERAL, SpotterModel, decode, encode
 from jink.runtime.apps.uav.clips import frame_numbers, read_boxes
 from jink.runtime.apps.uav.spotter import load_model
 from jink.runtime.errors import InputError
@@ -48,7 +48,7 @@ def test_a_stored_model_opens():
 )
 def test_a_forest_that_the_kernel_could_not_walk_is_refused(fault):
     with pytest.raises(ValueError, match="not a UAV model"):
-        decode(encode(Model("paper", STUMP._replace(**fault))))
+        decode(encode(SpotterModel("paper", STUMP._replace(**fault))))
 
 
 def test_an_array_with_a_broken_header_is_refused():

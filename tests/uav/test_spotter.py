@@ -57,7 +57,9 @@ def test_motion_shows_a_drone_among_clutter_while_the_camera_pans():
 @pytest.mark.parametrize("transmission", [1, 0.3])
 def test_the_general_model_finds_real_drones(data, transmission):
     clips = [AnnotatedClip(folder) for folder in sorted((data / "uav").glob("drone*"))]
-    tallies = [score_clip(["general"], transmission, [c.boxed(0)], map(c.boxed, c.files)) for c in clips]
+    tallies = [
+        score_clip(["general"], transmission, [c.annotated(0)], map(c.annotated, c.files)) for c in clips
+    ]
     figures = pooled([tally["general"] for tally in tallies]).figures()
     assert figures["hit_rate"] > 0.93
     assert figures["strays_per_frame"] < 0.1
@@ -105,7 +107,7 @@ def test_a_track_carries_a_drone_that_grows_faint_but_makes_nothing_of_a_faint_f
             Drone(100 + 60 * time_s, 100, 20, 10, 0.95 if time_s < 1.5 else 0.25),
             Drone(400, 300, 20, 10, 0.35),
         )
-        first, second = tracks.follow(time_s, [fixture, drone])
+        first, second = tracks.update(time_s, [fixture, drone])
     assert first.y == 100
     assert first.score > 0.5
     assert second.score == pytest.approx(0.35)

@@ -33,7 +33,7 @@ def command(clips: Tuple[Path, ...], size: str, as_json: bool) -> None:
     size_px = eye_size_of(parse_size(size)[::-1], False, "--size")
 
     def real(clip: AnnotatedClip) -> List[Any]:
-        return [clip.boxed(frame) for frame in sorted(clip.boxes)[:_MAX_FRAMES]]
+        return [clip.annotated(frame) for frame in sorted(clip.boxes)[:_MAX_FRAMES]]
 
     def painted(seed: int) -> List[Any]:
         return list(painted_clip(seed, _MAX_FRAMES // 2, 3, size_px))

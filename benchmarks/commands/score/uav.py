@@ -144,7 +144,7 @@ def _real(
 
     def read(clip: AnnotatedClip) -> Tuple[List["AnnotatedFrame"], Iterator["AnnotatedFrame"]]:
         listed = sorted(clip.boxes)
-        return [clip.boxed(frame) for frame in frames or _thirds(listed)], map(clip.boxed, listed)
+        return [clip.annotated(frame) for frame in frames or _thirds(listed)], map(clip.annotated, listed)
 
     return [
         (str(each), partial(read, AnnotatedClip(each, fps)))

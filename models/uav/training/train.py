@@ -8,16 +8,16 @@ from numpy.random import Generator
 
 from ....kernels.program import CpuRunner, Program
 from ....kernels.uav.cells import CELL_PX
-from ....kernels.uav.describe import CELL, X, Y
-from ....kernels.uav.paper_plan import CELL_PX as PAPER_CELL_PX
-from ....kernels.uav.paper_plan import PaperPlan
-from ....kernels.uav.plan import Plan
+from ....kernels.uav.features import CELL, X, Y
+from ....kernels.uav.paper import CELL_PX as PAPER_CELL_PX
+from ....kernels.uav.paper import PaperPlan
+from ....kernels.uav.plan import SpotterPlan
 from ....runtime.apps.uav.clips import AnnotatedClip, AnnotatedFrame, Box
 from ....runtime.apps.uav.spotter import FORGOTTEN_S, FrameHistory
 from ....runtime.errors import InputError
 from ....runtime.sim.scenes.scene import SimOptions, make_scene
-from ..forest import Forest, as_arrays, fit, joined
-from ..model import Model, general_model
+from ..forest import Forest, as_arrays, fit, join_trees
+from ..model import SpotterModel, general_model
 from .compositing import TIMES_S, TrainingSample, composite
 from .landscape import paint_landscape
 from .sprites import cut_out, paint_drone
@@ -42,7 +42,7 @@ def label(candidates: np.ndarray, take: TrainingSample) -> np.ndarray:
 
 def labelled_features(takes: Iterable[TrainingSample]) -> Tuple[np.ndarray, np.ndarray]:
     """The features and labels of the candidates in each take's last frame."""
-    plans: Dict[Tuple[int, ...], Tuple[Plan, CpuRunner]] = {}
+    plans: Dict[Tuple[int, ...], Tuple[SpotterPlan, CpuRunner]] = {}
     rows: List[np.ndarray] = []
     labels = []
     for take in takes:
@@ -50,8 +50,11 @@ def labelled_features(takes: Iterable[TrainingSample]) -> Tuple[np.ndarray, np.n
         for time_s, picture in take.frames:
             image = np.ascontiguousarray(picture).reshape(len(picture), -1)
             if image.shape not in plans:
-                plan = Plan(np.zeros_like(image))
-                plans[image.shape] = plan, CpuRunner(Program(plan.describing(), (plan.image, plan.slots), ()))
+                plan = SpotterPlan(np.zeros_like(image))
+                plans[image.shape] = (
+                    plan,
+                    CpuRunner(Program(plan.feature_steps(), (plan.image, plan.slots), ())),
+                )
             plan, run = plans[image.shape]
             run(image, history.advance(time_s))
         found = label(plan.candidates[: plan.counts[0]], take)
@@ -117,22 +120,24 @@ def chosen_frames(
     for clip in clips:
         listed = sorted(clip.boxes)
         spread = listed[:: -(-len(listed) // max(TAKES // len(clips), 1))]
-        chosen.append([clip.boxed(frame) for frame in frames or spread])
+        chosen.append([clip.annotated(frame) for frame in frames or spread])
     return chosen
 
 
-def train(clips: Sequence[Sequence[AnnotatedFrame]], method: str = "jink") -> Model:
+def train(clips: Sequence[Sequence[AnnotatedFrame]], method: str = "jink") -> SpotterModel:
     """`clips` holds each clip's boxed frames."""
     frames = [frame for clip in clips for frame in clip]
     if not any(frame.boxes for frame in frames):
         raise InputError("none of these frames has a box; choose frames that show a drone")
     if method == "paper":
-        return Model(method, as_arrays(fit(*_checked(*paper_features(frames)), **PAPER_FOREST)))
+        return SpotterModel(method, as_arrays(fit(*_checked(*paper_features(frames)), **PAPER_FOREST)))
     features, labels = _checked(*labelled_features(_takes(np.random.default_rng(0), clips)))
     options = {"min_samples_leaf": 2, "criterion": "entropy"}
     own = as_arrays(fit(features, labels, _SCENE_TREES, drone_weight=2, share=0.6, **options)).trees()
     # Half the votes stay with the general model, which has seen far more skies than these frames show.
-    return Model(method, joined([tree for pair in zip(own, general_model().forest.trees()) for tree in pair]))
+    return SpotterModel(
+        method, join_trees([tree for pair in zip(own, general_model().forest.trees()) for tree in pair])
+    )
 
 
 def _checked(features: np.ndarray, labels: np.ndarray) -> Tuple[np.ndarray, np.ndarray]:
@@ -158,7 +163,7 @@ def paper_features(frames: Sequence[AnnotatedFrame]) -> Tuple[np.ndarray, np.nda
     rows, labels, rng = [], [], np.random.default_rng(0)
     for _, picture, boxes in frames:
         plan = PaperPlan(np.ascontiguousarray(picture).reshape(len(picture), -1))
-        CpuRunner(Program(plan.describing(), (), ()))()
+        CpuRunner(Program(plan.feature_steps(), (), ()))()
         is_drone = paper_labels(plan.shape, boxes)
         kept = is_drone | (rng.random(len(is_drone)) < _MAX_PAPER_CELLS / len(frames) / len(is_drone))
         rows.append(plan.features.T[kept])

@@ -4,14 +4,13 @@ from typing import List, Optional
 
 import numpy as np
 
-from ....kernels.haze.dark_channel import by_dark_channel
-from ....kernels.haze.plan import SMALLEST_SIDE_PX, lifting_veil
-from ....kernels.haze.published import by_retina
+from ....kernels.haze.dark_channel import dark_channel_steps
+from ....kernels.haze.plan import ON_SCREEN, SMALLEST_SIDE_PX, TemporalFilter, veil_steps
+from ....kernels.haze.retina import retina_steps
 from ....kernels.program import Backend, CpuRunner, Program
 from ...common.arrays import checked_bgr
 from ...errors import InputError
 from . import DEFAULT, MAX_MEGAPIXELS, METHODS
-from .pace import ON_SCREEN, Pace
 
 
 def dehaze(image: np.ndarray, method: str = DEFAULT) -> np.ndarray:
@@ -37,13 +36,13 @@ class Dehazer:
         check_size(width, height, method)
         self.size = (width, height)
         hazy, clear = (np.zeros((height, 3 * width), np.uint8) for _ in range(2))
-        self._pace = Pace(ON_SCREEN)
+        self._pace = TemporalFilter(ON_SCREEN)
         inputs: List[np.ndarray] = [hazy]
         if method == DEFAULT:
-            steps = lifting_veil([hazy], [clear], self._pace.limits)
+            steps = veil_steps([hazy], [clear], self._pace.limits)
             inputs.append(self._pace.limits)
         else:
-            steps = (by_retina if method == "published" else by_dark_channel)(hazy, clear)
+            steps = (retina_steps if method == "published" else dark_channel_steps)(hazy, clear)
         self._run = backend(Program(steps, inputs, [clear]))
         self._clear, self._others = clear.reshape(height, width, 3), inputs[1:]
 

@@ -15,7 +15,7 @@ from ...errors import InputError
 from .settings import METHODS, MIN_SCORE
 
 if TYPE_CHECKING:
-    from ....models.uav.model import Model
+    from ....models.uav.model import SpotterModel
 
 _output_option = click.option(
     "-o",
@@ -93,9 +93,9 @@ def train(
         [file for clip in opened for file in (clip.boxes_file, *clip.files.values())],
         _is_model(output),
     )
-    boxed = chosen_frames(opened, frames)
-    _save(train(boxed, method), output)
-    count, drones = sum(map(len, boxed)), sum(len(frame.boxes) for clip in boxed for frame in clip)
+    annotated = chosen_frames(opened, frames)
+    _save(train(annotated, method), output)
+    count, drones = sum(map(len, annotated)), sum(len(frame.boxes) for clip in annotated for frame in clip)
     if as_json:
         emit_json({"model": output, "method": method, "frames": count, "boxes": drones})
     else:
@@ -109,12 +109,12 @@ def train_general(scenes: Optional[int], output: Path) -> None:
     """Train the general model again, on pictures that jink makes. Takes minutes."""
     check_output(output, [], _is_model(output))
 
-    from ....models.uav.model import Model
+    from ....models.uav.model import SpotterModel
     from ....models.uav.training import train
 
     scenes = scenes or train.SCENES
     seeds = with_bar(range(scenes), scenes, "scene")
-    _save(Model("jink", train.train_general(seeds)), output)
+    _save(SpotterModel("jink", train.train_general(seeds)), output)
     _say_next("Trained.", Path("SOURCE"), output)
 
 
@@ -127,7 +127,7 @@ def _is_model(path: Path) -> bool:
         return False
 
 
-def _save(model: "Model", path: Path) -> None:
+def _save(model: "SpotterModel", path: Path) -> None:
     from ....models.uav.model import encode
 
     with drafting(path) as draft:

@@ -123,7 +123,7 @@ class AnnotatedClip:
         if not self.boxes:
             raise InputError(f"{self.boxes_file}: lists none of the frames here; {self._extent()}")
 
-    def boxed(self, frame: int) -> AnnotatedFrame:
+    def annotated(self, frame: int) -> AnnotatedFrame:
         if frame not in self.files:
             raise InputError(f"{self.folder}: no frame {frame}; {self._extent()}")
         if frame not in self.boxes:

@@ -165,7 +165,7 @@ class SilhouetteTracker:
         self._measure = SilhouetteMeter(rig).measure
         self._locks: List[_Lock] = []
 
-    def follow(self, time_s: float, image: np.ndarray, spotted: Sequence[Drone]) -> List[Drone]:
+    def update(self, time_s: float, image: np.ndarray, spotted: Sequence[Drone]) -> List[Drone]:
         """`spotted` is best first."""
         spotted = spotted[:MAX_TRACKS]
         locks: List[_Lock] = []

@@ -9,11 +9,11 @@ import numpy as np
 
 from ....kernels.program import Backend, CpuRunner, Program
 from ....kernels.uav.motion import NOW, OLD, RECENT
-from ....kernels.uav.paper_plan import CELL_PX, PaperPlan
-from ....kernels.uav.plan import SLOTS, Plan
-from ....kernels.uav.seeds import DRONES
+from ....kernels.uav.paper import CELL_PX, PaperPlan
+from ....kernels.uav.plan import SLOTS, SpotterPlan
+from ....kernels.uav.proposals import DRONES
 from ....models.uav.forest import Forest
-from ....models.uav.model import MAX_MB, Model, decode, general_model
+from ....models.uav.model import MAX_MB, SpotterModel, decode, general_model
 from ...camera.frame import Frame
 from ...camera.rig import Rig
 from ...common.arrays import checked_bgr
@@ -42,7 +42,7 @@ class Spotter:
         self,
         width: int,
         height: int,
-        model: Union[Model, str, Path, None] = None,
+        model: Union[SpotterModel, str, Path, None] = None,
         min_score: float = MIN_SCORE,
         backend: Backend = CpuRunner,
     ) -> None:
@@ -50,7 +50,7 @@ class Spotter:
         self.size = (width, height)
         if not 0 <= min_score <= 1:
             raise InputError(f"min_score is {min_score}; give 0 to 1")
-        method, forest = model if isinstance(model, Model) else load_model(model)
+        method, forest = model if isinstance(model, SpotterModel) else load_model(model)
         rig = Rig(width, height, width, width / 2, height / 2, 0.0)  # only its size matters
         self._method = (PaperSpotter if method == "paper" else JinkSpotter)(forest, rig, min_score, backend)
 
@@ -64,9 +64,9 @@ class JinkSpotter:
 
     def __init__(self, forest: Forest, rig: Rig, min_score: float, backend: Backend) -> None:
         self._rig, self._min_score, self._eyes = rig, min_score, Eyes(rig, count=1)
-        self._plan = plan = Plan(self._eyes.left)
+        self._plan = plan = SpotterPlan(self._eyes.left)
         self._history, self._tracks = FrameHistory(), DroneTracker()
-        steps = [*self._eyes.steps, *plan.describing(), *plan.judging(forest)]
+        steps = [*self._eyes.steps, *plan.feature_steps(), *plan.classifier_steps(forest)]
         inputs = (*self._eyes.inputs, plan.slots)
         self._run = backend(Program(steps, inputs, (plan.counts, plan.drones)))
         self._run(*inputs)
@@ -79,7 +79,7 @@ class JinkSpotter:
             left, top = max(x - half_x, 0.0), max(y - half_y, 0.0)
             right, bottom = min(x + half_x, self._rig.width), min(y + half_y, self._rig.height)
             sightings.append(Drone(left, top, right - left, bottom - top, score))
-        drones = self._tracks.follow(time_s, non_maximum_suppression(sightings))
+        drones = self._tracks.update(time_s, non_maximum_suppression(sightings))
         return [drone for drone in drones if drone.score >= self._min_score]
 
 
@@ -90,7 +90,7 @@ class PaperSpotter:
         self._min_score, self._eyes = min_score, Eyes(rig, count=1)
         plan = PaperPlan(self._eyes.left)
         self.saliency = plan.scores.reshape(plan.shape)
-        steps = [*self._eyes.steps, *plan.describing(), *plan.judging(forest)]
+        steps = [*self._eyes.steps, *plan.feature_steps(), *plan.classifier_steps(forest)]
         self._run = backend(Program(steps, self._eyes.inputs, (plan.scores,)))
         self._run(*self._eyes.inputs)
 
@@ -141,7 +141,7 @@ class FrameHistory:
         return self.slots
 
 
-def load_model(path: Optional[Union[str, Path]]) -> Model:
+def load_model(path: Optional[Union[str, Path]]) -> SpotterModel:
     """The general model, if none is named."""
     if path is None:
         return general_model()

@@ -104,7 +104,7 @@ class DroneTracker:
         self._tracks: List[_Track] = []
         self._time_s = -math.inf
 
-    def follow(self, time_s: float, sightings: Sequence[Drone]) -> List[Drone]:
+    def update(self, time_s: float, sightings: Sequence[Drone]) -> List[Drone]:
         """The sightings, scored again in the light of earlier frames, best first."""
         elapsed_s, self._time_s = time_s - self._time_s, time_s
         tracks = [track for track in self._tracks if elapsed_s > 0 and time_s - track.time_s < _LOST_S]

@@ -79,7 +79,9 @@ def command(
     except ValueError as error:
         raise InputError(str(error)) from None
     form, scenes = FORMS[form_name], SCENES[form_name] if scenes is None else scenes
-    taught, held_back = lessons.split(lessons.gather(form, scenes, labelled, jobs, as_json), seed)
+    taught, held_back = lessons.split_by_scene(
+        lessons.build_dataset(form, scenes, labelled, jobs, as_json), seed
+    )
     if jobs:
         torch.set_num_threads(jobs)
     recipe = f"jink net train --form {form_name} --scenes {scenes} --epochs {epochs} --seed {seed}"

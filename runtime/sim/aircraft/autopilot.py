@@ -7,8 +7,8 @@ from ...flight import geometry as g
 from ...flight.vehicle import Sticks
 from ...perception.threat import Vector
 from ..scenes.motion import GROUND_M
-from .copter import STEP_S, Copter, Target
-from .mission import Item, Mission, speed_item
+from .copter import STEP_S, ControlTarget, Copter
+from .mission import SimItem, SimMission, speed_item
 
 _STICK_MPS = 5.0
 _SINK_MPS = 1.5
@@ -68,11 +68,11 @@ class Autopilot:
         self.version = (1, 18) if self.like_px4 else (4, 6)
         self.mode = info.mode_number(mode) if mode else info.stick_modes[0]
         _, position_m, velocity_mps, _ = copter.state
-        far = Item(position_m=g.add(position_m, g.unit(velocity_mps) or g.FORWARD, _FAR_M))
+        far = SimItem(position_m=g.add(position_m, g.unit(velocity_mps) or g.FORWARD, _FAR_M))
         self.load_mission(*[speed_item(g.length(velocity_mps))] * any(velocity_mps), far)
         self.modes: List[Tuple[float, str]] = []  # each change
         self._intended = self.mode
-        self._setpoint = Target()
+        self._setpoint = ControlTarget()
         self._yaw_rad: Optional[float] = None
         self._setpoint_s = self._stream_s = -math.inf
 
@@ -88,8 +88,8 @@ class Autopilot:
     def in_failsafe(self) -> bool:
         return self.failsafe or self._intended != self.mode
 
-    def load_mission(self, *items: Item) -> None:
-        self.mission = Mission(list(items), 5.0 if self.like_px4 else 10.0, self.like_px4)
+    def load_mission(self, *items: SimItem) -> None:
+        self.mission = SimMission(list(items), 5.0 if self.like_px4 else 10.0, self.like_px4)
         if self.mode == self.info.mission:
             self.mission.enter(restart=True)
 
@@ -107,7 +107,7 @@ class Autopilot:
         if mode != self.mode and mode == info.mission:
             self.mission.enter(bool(self.parameters.get("MIS_RESTART")))
         if mode != self.mode and mode == info.guided:
-            self._setpoint, self._yaw_rad = Target(), None
+            self._setpoint, self._yaw_rad = ControlTarget(), None
         self._intended = mode
         self._enter(mode)
         return True
@@ -127,7 +127,7 @@ class Autopilot:
             return
         self._yaw_rad = None if mask & 1024 else yaw_rad
         ignored = mask & (4 if self.like_px4 else 7)  # ArduCopter takes whole vectors only
-        self._setpoint = Target(
+        self._setpoint = ControlTarget(
             None if ignored else position_m,
             g.ZERO if mask & 56 else velocity_mps,
             g.ZERO if mask & 448 else acceleration_mps2,
@@ -156,7 +156,7 @@ class Autopilot:
         if self.mode == self.info.guided and self._yaw_rad is not None:
             turn_rad = math.remainder(self._yaw_rad - self.copter.yaw_rad, math.tau)
             self.copter.yaw_rad += _YAW_GAIN * turn_rad * STEP_S
-        target = self._target() if self.armed else Target()
+        target = self._target() if self.armed else ControlTarget()
         if self._intended != self.mode:
             limits = self.parameters.get("MPC_JERK_AUTO", 4.0), self.parameters.get("MPC_ACC_HOR", 3.0)
             target = target._replace(gentle=limits)
@@ -185,26 +185,30 @@ class Autopilot:
             self.mode = mode
             self.modes.append((self.time_s, self.mode_name))
 
-    def _target(self) -> Target:
+    def _target(self) -> ControlTarget:
         if self.mode == self.info.guided:
             return self._guided_target()
         if self.mode == self.info.mission:
             _, position_m, velocity_mps, _ = self.copter.state
-            return Target(velocity_mps=self.mission.velocity_mps(position_m, g.length(velocity_mps), STEP_S))
+            return ControlTarget(
+                velocity_mps=self.mission.velocity_mps(position_m, g.length(velocity_mps), STEP_S)
+            )
         if self.mode in self.info.stick_modes and self.sticks:
             roll, pitch, throttle, _ = self.sticks
             heading = g.to_rotation(g.from_euler(0, 0, self.copter.yaw_rad))
             sink_mps = -throttle * _SINK_MPS if abs(throttle) > 0.2 else 0.0
-            return Target(velocity_mps=g.to_world(heading, (pitch * _STICK_MPS, roll * _STICK_MPS, sink_mps)))
-        return Target(velocity_mps=(0, 0, 0.5) if self.mode_name == "LAND" else g.ZERO)
+            return ControlTarget(
+                velocity_mps=g.to_world(heading, (pitch * _STICK_MPS, roll * _STICK_MPS, sink_mps))
+            )
+        return ControlTarget(velocity_mps=(0, 0, 0.5) if self.mode_name == "LAND" else g.ZERO)
 
-    def _guided_target(self) -> Target:
+    def _guided_target(self) -> ControlTarget:
         """PX4 holds a setpoint as it was sent. ArduCopter carries it forward until its time-out."""
         target = self._setpoint
         if self.like_px4:
             return target
         if self.time_s > self._setpoint_s + self.parameters.get("GUID_TIMEOUT", 3.0):
-            self._setpoint = Target(target.position_m)
+            self._setpoint = ControlTarget(target.position_m)
         elif target.position_m is not None and any(target.velocity_mps + target.acceleration_mps2):
             self._setpoint = target._replace(
                 position_m=g.add(target.position_m, target.velocity_mps, STEP_S),

@@ -11,7 +11,7 @@ from ...flight.transport import Transport, parse_address
 from ...flight.wire import Message, Wire, mav
 from .autopilot import Autopilot
 from .copter import STEP_S
-from .mission import Item
+from .mission import SimItem
 
 HOME = (473977420, 85455940)  # in 1e-7 degrees, at the local origin
 HOME_ALTITUDE_M = 488.0  # above sea level
@@ -151,7 +151,7 @@ class AutopilotPort:
             refusal = mav.MAV_RESULT_FAILED if self._copter else mav.MAV_RESULT_TEMPORARILY_REJECTED
             self._send("COMMAND_ACK", message.command, 0 if self._obey(message) else refusal, 0, 0, *asker)
         elif kind == "COMMAND_INT":
-            autopilot.mission.obey(Item(message.command, position_m=(message.x, message.y, message.z)))
+            autopilot.mission.obey(SimItem(message.command, position_m=(message.x, message.y, message.z)))
             self._send("COMMAND_ACK", message.command, 0, 0, 0, *asker)
         elif kind == "REQUEST_DATA_STREAM":  # as Mission Planner sends it, whatever others have asked for
             self._periods_s.update(dict.fromkeys(_STREAM_GROUPS, 1 / message.req_message_rate))
@@ -201,11 +201,11 @@ class AutopilotPort:
                 )
                 self._send("MISSION_ITEM_INT", *asker, *fields, message.mission_type)
 
-    def _items(self, mission_type: int) -> List[Item]:
+    def _items(self, mission_type: int) -> List[SimItem]:
         if mission_type == mav.MAV_MISSION_TYPE_MISSION:
             return self.autopilot.mission.items
         return [
-            Item(command, (first, 0), (north, east, 0)) for command, first, north, east in self.fence_items
+            SimItem(command, (first, 0), (north, east, 0)) for command, first, north, east in self.fence_items
         ]
 
     def _obey(self, message: Message) -> bool:
@@ -220,7 +220,7 @@ class AutopilotPort:
             if message.param7 != _AIMED:  # it is retracted
                 return True
         if message.command in _RESTORABLE:
-            self.autopilot.mission.obey(Item(message.command, (message.param1, message.param2)))
+            self.autopilot.mission.obey(SimItem(message.command, (message.param1, message.param2)))
             return True
         name = getattr(mav.mavlink_map.get(int(message.param1)), "msgname", None)
         if name not in self._reports or name in self.silent:

@@ -18,7 +18,7 @@ _IDLE_MPS2 = 2.0  # the least thrust
 _HISTORY = 1000  # steps that `pose` can look back on, at the least
 
 
-class Target(NamedTuple):
+class ControlTarget(NamedTuple):
     """A position of None is not controlled."""
 
     position_m: Optional[Vector] = None
@@ -28,7 +28,7 @@ class Target(NamedTuple):
     gentle: Optional[Tuple[float, float]] = None  # the jerk and the braking of a PX4 without setpoints
 
 
-class State(NamedTuple):
+class CopterState(NamedTuple):
     time_s: float
     position_m: Vector
     velocity_mps: Vector
@@ -49,13 +49,13 @@ def _limited(value: complex, most: float) -> complex:
 class _Loop:
     """The level plane, as north + i east, or else the vertical line."""
 
-    def __init__(self, response: AxisResponse, vertical: bool, state: State) -> None:
+    def __init__(self, response: AxisResponse, vertical: bool, state: CopterState) -> None:
         self._usual, self._vertical = response, vertical
-        self._coming: Deque[Tuple[float, Target]] = deque()
+        self._coming: Deque[Tuple[float, ControlTarget]] = deque()
         self.position, self.velocity, self.acceleration = map(self._part, state[1:])
-        self._obey(Target(velocity_mps=state.velocity_mps))
+        self._obey(ControlTarget(velocity_mps=state.velocity_mps))
 
-    def steer(self, time_s: float, target: Target) -> None:
+    def steer(self, time_s: float, target: ControlTarget) -> None:
         self._coming.append((time_s + self._usual.delay_s, target))
 
     def step(self, time_s: float) -> None:
@@ -82,7 +82,7 @@ class _Loop:
     def _part(self, a: Vector) -> complex:
         return a[2] if self._vertical else complex(a[0], a[1])
 
-    def _obey(self, target: Target) -> None:
+    def _obey(self, target: ControlTarget) -> None:
         position_m = target.position_m if target.level_position or self._vertical else None
         self._position = None if position_m is None else self._part(position_m)
         self._velocity, self._acceleration = map(self._part, (target.velocity_mps, target.acceleration_mps2))
@@ -107,13 +107,13 @@ class Copter:
         time_s: float = 0.0,
     ) -> None:
         self.airframe, self.yaw_rad = airframe, yaw_rad
-        self.state = State(time_s, position_m, velocity_mps, g.ZERO)
-        self._states: List[State] = [self.state]
+        self.state = CopterState(time_s, position_m, velocity_mps, g.ZERO)
+        self._states: List[CopterState] = [self.state]
         self._times_s = [time_s]
         self._loops = _Loop(airframe.level, False, self.state), _Loop(airframe.vertical, True, self.state)
-        self._target: Optional[Target] = None
+        self._target: Optional[ControlTarget] = None
 
-    def steer(self, target: Target) -> None:
+    def steer(self, target: ControlTarget) -> None:
         if target != self._target:
             self._target = target
             for loop in self._loops:
@@ -123,7 +123,7 @@ class Copter:
         time_s, (level, vertical) = self.state.time_s, self._loops
         level.step(time_s)
         vertical.step(time_s)
-        self.state = State(
+        self.state = CopterState(
             time_s + STEP_S,
             (level.position.real, level.position.imag, vertical.position.real),
             (level.velocity.real, level.velocity.imag, vertical.velocity.real),
@@ -134,13 +134,15 @@ class Copter:
         if len(self._states) > 2 * _HISTORY:
             self._states, self._times_s = self._states[_HISTORY:], self._times_s[_HISTORY:]
 
-    def at(self, time_s: float) -> State:
+    def at(self, time_s: float) -> CopterState:
         """Within the last five seconds, or a little ahead, as an exposure needs."""
         states = self._states
         then_s, position_m, velocity_mps, acceleration = states[
             max(bisect_right(self._times_s, time_s) - 1, 0)
         ]
-        return State(time_s, g.add(position_m, velocity_mps, time_s - then_s), velocity_mps, acceleration)
+        return CopterState(
+            time_s, g.add(position_m, velocity_mps, time_s - then_s), velocity_mps, acceleration
+        )
 
     def attitude(self, time_s: float) -> g.Quaternion:
         before, after = self.at(time_s - STEP_S / 2), self.at(time_s + STEP_S / 2)

@@ -15,29 +15,29 @@ _NAVIGATOR_S = 0.1  # PX4 repeats its commands this long after it has reported t
 _COMMITTED_MPS = 2.5**2 / 1.0
 
 
-class Item(NamedTuple):
+class SimItem(NamedTuple):
     command: int = mav.MAV_CMD_NAV_WAYPOINT
     values: Tuple[float, float] = (0.0, 0.0)  # the first two parameters
     position_m: Vector = g.ZERO
 
 
-def speed_item(speed_mps: float, kind: int = 1) -> Item:
-    return Item(mav.MAV_CMD_DO_CHANGE_SPEED, (kind, speed_mps))
+def speed_item(speed_mps: float, kind: int = 1) -> SimItem:
+    return SimItem(mav.MAV_CMD_DO_CHANGE_SPEED, (kind, speed_mps))
 
 
-class Mission:
+class SimMission:
     """Item 0 is home. ArduCopter's legs overshoot a speed that is lowered late."""
 
-    def __init__(self, items: List[Item], default_mps: float, like_px4: bool) -> None:
-        self.items, self.default_mps, self._like_px4 = [Item(), *items], default_mps, like_px4
+    def __init__(self, items: List[SimItem], default_mps: float, like_px4: bool) -> None:
+        self.items, self.default_mps, self._like_px4 = [SimItem(), *items], default_mps, like_px4
         self.current, self.starts = 0, 0
         self.complete = self.paused = False
         self.speed_mps = default_mps
-        self.in_force: Dict[int, Item] = {}  # by command: gimbal, region of interest and climb speed
+        self.in_force: Dict[int, SimItem] = {}  # by command: gimbal, region of interest and climb speed
         self.heading_fixed = False  # by a gimbal command, until the next leg
         self.drag_lag = 0.0  # the share of its speed that PX4 lacks until its integrator has wound up
         self._flown_s = 0.0
-        self._to_repeat: List[Item] = []
+        self._to_repeat: List[SimItem] = []
         self._planned_mps = 0.0  # the top speed of the present leg; zero until that has begun
         self._waited_s = 0.0
 
@@ -69,7 +69,7 @@ class Mission:
             self.obey(item)
         self.complete = True
 
-    def obey(self, item: Item) -> None:
+    def obey(self, item: SimItem) -> None:
         if item.command == mav.MAV_CMD_DO_CHANGE_SPEED and item.values[0] < 2:
             self.speed_mps = item.values[1]
         else:

@@ -19,7 +19,7 @@ _FAR_M, _NEAR_M, _SIDEWAYS_DEPTH_M = 7.0, 1.0, 3.0
 _PERIOD_M = 0.6
 
 
-class Stimulus(StereoSequence):
+class LgmdStimulus(StereoSequence):
     """A square, a bar or a grating, centred between the eyes. Greys run from 0 to 1."""
 
     def __init__(

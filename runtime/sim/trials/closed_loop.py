@@ -198,7 +198,7 @@ class AirframeResult(NamedTuple):
     command_ms: Optional[float]
 
 
-class Trial(NamedTuple):
+class DodgeTrial(NamedTuple):
     plan: TrialSpec
     flight_s: float
     miss_m: float  # without jink
@@ -214,7 +214,7 @@ def is_hit(body: Body, miss_m: float) -> bool:
     return bool(miss_m < AIRCRAFT_RADIUS_M + body.radius_m)
 
 
-def run_trial(scene: Scene, airframes: Sequence[str], settings: Settings) -> Trial:
+def run_trial(scene: Scene, airframes: Sequence[str], settings: Settings) -> DodgeTrial:
     """For a scene with one object."""
     (body,) = scene.objects
     results = {}
@@ -230,4 +230,4 @@ def run_trial(scene: Scene, airframes: Sequence[str], settings: Settings) -> Tri
             flight.command_ms,
         )
     plan = TrialSpec(scene.kind, scene.seed, scene.options.flight_s)
-    return Trial(plan, body.contact_s - body.launch_s, body.miss_m, body.hits, results)
+    return DodgeTrial(plan, body.contact_s - body.launch_s, body.miss_m, body.hits, results)

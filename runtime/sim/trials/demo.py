@@ -16,7 +16,7 @@ from ..scenes.geometry import horizontal
 from ..scenes.motion import AIRCRAFT_RADIUS_M, GROUND_M
 from ..scenes.options import THREATS
 from ..scenes.scene import Scene
-from .closed_loop import FlightTrace, Trial, TrialSpec, fly, is_hit, run_trial, separations_m
+from .closed_loop import DodgeTrial, FlightTrace, TrialSpec, fly, is_hit, run_trial, separations_m
 
 TUNED, STOCK = "copter-tuned", "copter-stock"
 PASSES = ("miss", "cross")
@@ -28,11 +28,11 @@ def demo_specs(first_seed: int, throws: int) -> List[TrialSpec]:
     return [TrialSpec(kind, seed) for seed, kind in enumerate(kinds, first_seed)]
 
 
-def demo_trial(settings: Settings, plan: TrialSpec) -> Trial:
+def demo_trial(settings: Settings, plan: TrialSpec) -> DodgeTrial:
     return run_trial(plan.scene(), (TUNED, STOCK) if plan.kind in THREATS else (TUNED,), settings)
 
 
-def summarise(trials: Sequence[Trial]) -> Dict[str, Any]:
+def summarise(trials: Sequence[DodgeTrial]) -> Dict[str, Any]:
     """Figures are for the tuned profile unless they name the stock one."""
     throws = [trial for trial in trials if trial.hit]
     return {
@@ -46,7 +46,7 @@ def summarise(trials: Sequence[Trial]) -> Dict[str, Any]:
     }
 
 
-def trial_to_draw(trials: Sequence[Trial]) -> Trial:
+def trial_to_draw(trials: Sequence[DodgeTrial]) -> DodgeTrial:
     """For the picture only: the dodged throw that is followed for longest."""
     return max(
         trials,

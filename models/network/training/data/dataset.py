@@ -22,13 +22,15 @@ from ...forms import Form
 from .. import clips
 from ..clips import HIT_S, Clip, Shrinker
 from .footage import PIECE_FRAMES, labelled_clips
-from .labels import Label
+from .labels import ClipLabel
 from .traffic import Traffic, plan_clutter, plan_traffic
 
 HELD_BACK = 0.05
 
 
-def gather(form: Form, scenes: int, labels: Sequence[Label], jobs: Optional[int], quiet: bool) -> List[Clip]:
+def build_dataset(
+    form: Form, scenes: int, labels: Sequence[ClipLabel], jobs: Optional[int], quiet: bool
+) -> List[Clip]:
     """Users' clips come first, so that a fault in one is found before the long rendering."""
     room = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2 // int(np.prod(form.canvas_shape))
     if scenes * PIECE_FRAMES > room:
@@ -42,7 +44,7 @@ def gather(form: Form, scenes: int, labels: Sequence[Label], jobs: Optional[int]
     return clips + map_scenes(partial(simulated_clip, form), range(scenes), jobs, quiet)
 
 
-def split(clips: Sequence[Clip], seed: int) -> Tuple[List[Clip], List[Clip]]:
+def split_by_scene(clips: Sequence[Clip], seed: int) -> Tuple[List[Clip], List[Clip]]:
     """Those to train on and those to check on. Neighbouring frames are alike, so no scene is in both."""
     scenes = list(dict.fromkeys(clip.scene for clip in clips))
     threats = {clip.scene for clip in clips if np.isfinite(clip.truth[:, HIT_S]).any()}

@@ -17,14 +17,14 @@ from .....runtime.record.flight.reading import RecordedFlight
 from .....runtime.record.folder import is_recording
 from ...forms import LONGEST_GAP_S, Form
 from ..clips import CLOSEST_S, HIT_S, Clip, Shrinker, harmless_truth
-from .labels import Label
+from .labels import ClipLabel
 
 PIECE_FRAMES, FEWEST_FRAMES = 64, 4
 Numbered = Iterator[Tuple[int, Frame]]
 
 
 @contextlib.contextmanager
-def open_labelled(label: Label) -> Iterator[Tuple[Rig, Optional[np.ndarray], Numbered]]:
+def open_labelled(label: ClipLabel) -> Iterator[Tuple[Rig, Optional[np.ndarray], Numbered]]:
     """The camera, its mask if it has one, and the numbered frames up to any contact."""
     if is_recording(str(label.path)):
         flight = RecordedFlight(label.path)
@@ -44,7 +44,7 @@ def _lossless(flight: RecordedFlight) -> Numbered:
     return ((number, Frame(time_s, image, None)) for number, time_s, image in flight.lossless_frames(0))
 
 
-def _until_contact(frames: Numbered, label: Label) -> Numbered:
+def _until_contact(frames: Numbered, label: ClipLabel) -> Numbered:
     for number, frame in frames:
         yield number, frame
         if number == label.contact_frame:
@@ -58,7 +58,7 @@ def _until_contact(frames: Numbered, label: Label) -> Numbered:
 class CollisionInterval:
     """The times of a clip's onset and contact, noted as its frames go by; endless if it is harmless."""
 
-    def __init__(self, label: Label) -> None:
+    def __init__(self, label: ClipLabel) -> None:
         self._label, self.onset_s, self.contact_s = label, math.inf, math.inf
 
     def note(self, number: int, time_s: float) -> None:
@@ -69,7 +69,7 @@ class CollisionInterval:
         return np.where(times_s >= self.onset_s, self.contact_s - times_s, np.inf)
 
 
-def labelled_clips(form: Form, label: Label, most_frames: int) -> List[Clip]:
+def labelled_clips(form: Form, label: ClipLabel, most_frames: int) -> List[Clip]:
     """The frames that the loop would look at, in pieces of about two seconds."""
     times_s: List[float] = []
     canvases, span = [], CollisionInterval(label)

@@ -15,7 +15,7 @@ _HEADER = "file,kind,onset_frame,contact_frame"
 _COLLIDES = {"collision": True, "harmless": False, "benign": False}
 
 
-class Label(NamedTuple):
+class ClipLabel(NamedTuple):
     """Frames count from 0. A harmless clip has neither onset nor contact."""
 
     path: Path
@@ -25,11 +25,11 @@ class Label(NamedTuple):
     fps: Optional[float] = None
 
 
-def gather_labels(tables: Sequence[Path], harmless: Sequence[Path]) -> List[Label]:
+def gather_labels(tables: Sequence[Path], harmless: Sequence[Path]) -> List[ClipLabel]:
     return [*(label for table in tables for label in read_labels(table)), *map(_harmless, harmless)]
 
 
-def read_labels(path: Path) -> List[Label]:
+def read_labels(path: Path) -> List[ClipLabel]:
     try:
         sheet = Sheet(
             path, MAX_MB, lambda names: names if {"file", "kind"} <= set(names) else None, _HEADER, ",;\t|"
@@ -54,11 +54,11 @@ def read_labels(path: Path) -> List[Label]:
     return labels
 
 
-def _harmless(path: Path) -> Label:
-    return Label(path, os.path.abspath(path))
+def _harmless(path: Path) -> ClipLabel:
+    return ClipLabel(path, os.path.abspath(path))
 
 
-def _label(words: Dict[str, str], numbers: Dict[str, float], table: Path, place: str) -> Label:
+def _label(words: Dict[str, str], numbers: Dict[str, float], table: Path, place: str) -> ClipLabel:
     name, kind = words["file"], words["kind"]
     if not name or kind.lower() not in _COLLIDES:
         raise InputError(
@@ -71,7 +71,7 @@ def _label(words: Dict[str, str], numbers: Dict[str, float], table: Path, place:
     path = table.parent / name.replace("\\", "/")
     if not os.path.exists(path):  # before hours are spent on the others
         raise InputError(f"{place}: {name[:200]!r} is not there; name each file from the table's own folder")
-    label = Label(path, words.get("scene", "").lower() or os.path.abspath(path), fps=fps)
+    label = ClipLabel(path, words.get("scene", "").lower() or os.path.abspath(path), fps=fps)
     if not _COLLIDES[kind.lower()]:
         if onset is not None or contact is not None:
             raise InputError(

@@ -8,10 +8,10 @@ from numpy import int32
 
 from ..program import KernelLaunch
 from ..simt import at, block_stride, grid_stride, helper, kernel, put
-from .filters import averaging
+from .filters import box_filter
 from .restore import to_byte
 
-REACH_PX, EPSILON, MIN_TRANSMISSION = 30, 0.001, 0.1
+RADIUS_PX, EPSILON, MIN_TRANSMISSION = 30, 0.001, 0.1
 
 
 def maps_like(image: np.ndarray, count: int = 1) -> np.ndarray:
@@ -32,10 +32,10 @@ def recovering(
     """
     grey_means, means = maps_like(hazy, 2), maps_like(hazy, 2)
     return [
-        averaging(greys, REACH_PX, grey_means),
-        averaging(rough, REACH_PX, means),
+        box_filter(greys, RADIUS_PX, grey_means),
+        box_filter(rough, RADIUS_PX, means),
         KernelLaunch(fit_lines, (grey_means, means, rough), len(hazy), 256),
-        averaging(rough, REACH_PX, means),
+        box_filter(rough, RADIUS_PX, means),
         KernelLaunch(recover, (hazy, greys, means, airlight, f32(folds), clear), len(hazy), 256),
     ]
 

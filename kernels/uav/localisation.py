@@ -7,8 +7,8 @@ from numpy import float32
 
 from ..simt import at, atomic_add, block_stride, floor, grid_stride, helper, is_first_thread, kernel, warp_sum
 from .cells import BLUE_YELLOW, CHANGE, EDGE, GREY, RED_GREEN, edge_at
-from .describe import CELL, MIN_CHANGE, MIN_EDGE, X, Y
-from .seeds import CANDIDATES, DRONES
+from .features import CELL, MIN_CHANGE, MIN_EDGE, X, Y
+from .proposals import CANDIDATES, DRONES
 
 DRONE_FIELDS = 5  # centre x and y from the picture's corner, half width, half height, score
 MIN_SCORE = 0.08  # a track can lift this much

@@ -9,7 +9,7 @@ from numpy import float32
 from ..simt import at, atomic_add, block_stride, grid_stride, helper, kernel
 from .cells import ACROSS, BLUE_YELLOW, BRIGHTEST, CELL_PX, CHANGE, DARKEST, EDGE, GREY, PLANES, RED_GREEN
 from .motion import OLD, RECENT
-from .seeds import BUSY, CANDIDATES, DARK, REACH, RESTLESS, SPAN, noise_floor
+from .proposals import BUSY, CANDIDATES, DARK, REACH, RESTLESS, SPAN, noise_floor
 
 # A candidate, in pixels. Its outline is what has more edge and more change than these; -1 lets all through.
 X, Y, CELL, MIN_EDGE, MIN_CHANGE = range(5)

@@ -7,9 +7,9 @@ from numpy import float32 as f32
 
 from ..program import KernelLaunch
 from ..simt import block_stride, grid_stride, kernel
-from .airlight import finding_airlight
-from .filters import GREATEST, LEAST, averaging, blurring, gaussian, spreading
-from .guided import make_guide, maps_like, on_and_off, recovering
+from .dark_channel import finding_airlight
+from .filters import GREATEST, LEAST, box_filter, gaussian, min_max_filter, separable_filter
+from .guided_filter import make_guide, maps_like, on_and_off, recovering
 
 ALPHA, BETA = 7, -0.5
 SKY_BRIGHTNESS, SKY_SATURATION_PERCENT, SKY_CONTRAST = 0.65, 10, 0.08
@@ -18,7 +18,7 @@ PATCH_REACH_PX = 7
 BIPOLAR, CENTRE, SURROUND, SKY_EDGE = gaussian(1.4, 3), gaussian(0.8, 3), gaussian(0.7, 3), gaussian(5, 15)
 
 
-def by_retina(hazy: np.ndarray, clear: np.ndarray) -> List[KernelLaunch]:
+def retina_steps(hazy: np.ndarray, clear: np.ndarray) -> List[KernelLaunch]:
     """The images are uint8 [y, 3x + channel]."""
     on, off, centre, surround, sky, soft_sky = (maps_like(hazy) for _ in range(6))
     greys, rough, airlight = maps_like(hazy, 2), maps_like(hazy, 2), np.ones(1, f32)
@@ -26,15 +26,15 @@ def by_retina(hazy: np.ndarray, clear: np.ndarray) -> List[KernelLaunch]:
     bipolar, patches = centre, rough  # each is done with before the other is written
     return [
         KernelLaunch(make_guide, (hazy, greys), len(hazy), 256),
-        averaging(greys, PATCH_REACH_PX, patches),
+        box_filter(greys, PATCH_REACH_PX, patches),
         KernelLaunch(receive, (hazy, response, patches, on, off, sky), len(hazy), 256),
-        blurring(on, BIPOLAR, BIPOLAR, bipolar),
-        spreading(bipolar, GREATEST, PATCH_REACH_PX, on),
-        blurring(off, BIPOLAR, BIPOLAR, bipolar),
-        spreading(bipolar, LEAST, PATCH_REACH_PX, off),
-        blurring(off, CENTRE, CENTRE, centre),
-        blurring(off, SURROUND, SURROUND, surround),
-        blurring(sky, SKY_EDGE, SKY_EDGE, soft_sky),
+        separable_filter(on, BIPOLAR, BIPOLAR, bipolar),
+        min_max_filter(bipolar, GREATEST, PATCH_REACH_PX, on),
+        separable_filter(off, BIPOLAR, BIPOLAR, bipolar),
+        min_max_filter(bipolar, LEAST, PATCH_REACH_PX, off),
+        separable_filter(off, CENTRE, CENTRE, centre),
+        separable_filter(off, SURROUND, SURROUND, surround),
+        separable_filter(sky, SKY_EDGE, SKY_EDGE, soft_sky),
         *finding_airlight(on, on, sky, 1, BRIGHTEST_SHARE, airlight),
         KernelLaunch(transmit, (off, centre, surround, soft_sky, greys, airlight, rough), len(hazy), 256),
         *recovering(hazy, greys, rough, airlight, False, clear),
