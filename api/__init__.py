@@ -4,9 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any, List
 
 _HOMES = {
-    "..runtime.camera.frame": ["Frame"],
+    "..runtime.camera.frame": ["Frame", "Rig"],
     "..runtime.camera.rectify": ["captured_box"],
-    "..runtime.camera.rig": ["Rig"],
     "..runtime.errors": ["InputError"],
     "..runtime.apps.haze.dehazer": ["Dehazer", "dehaze"],
     "..runtime.loop": ["Outcome"],
@@ -27,9 +26,8 @@ if TYPE_CHECKING:  # the same, for editors
     from ..runtime.apps.haze.dehazer import Dehazer, dehaze
     from ..runtime.apps.uav.spotter import Spotter
     from ..runtime.apps.uav.tracks import Drone
-    from ..runtime.camera.frame import Frame
+    from ..runtime.camera.frame import Frame, Rig
     from ..runtime.camera.rectify import captured_box
-    from ..runtime.camera.rig import Rig
     from ..runtime.errors import InputError
     from ..runtime.loop import Outcome
     from ..runtime.perception.reflex import Reflex

@@ -11,8 +11,7 @@ import numpy as np
 from ..kernels import records
 from ..kernels.mono.fields import OUTLINE_FIELDS
 from ..kernels.program import Backend
-from ..runtime.camera.frame import Frame
-from ..runtime.camera.rig import Rig
+from ..runtime.camera.frame import Frame, Rig
 from ..runtime.errors import InputError
 from ..runtime.perception.detectors import DETECTORS, Kind, chosen_name
 from ..runtime.perception.evidence import Evidence

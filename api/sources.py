@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import ContextManager, Optional, Union
 
+from ..runtime.camera.frame import Rig
 from ..runtime.camera.rectify import load_rig
-from ..runtime.camera.rig import Rig
 from ..runtime.errors import InputError
 from ..runtime.perception.checks import check_size
 from ..runtime.pipeline import Pipeline, open_replay, open_run

@@ -3,8 +3,7 @@
 from functools import partial
 from typing import Callable, NamedTuple
 
-from ..runtime.camera.frame import Frame
-from ..runtime.camera.rig import Rig
+from ..runtime.camera.frame import Frame, Rig
 
 Step = Callable[[Frame], object]
 

@@ -8,9 +8,8 @@ from typing import Any, Dict, Iterator, List, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
-from ..runtime.camera.frame import Frame, FrameEvent
-from ..runtime.camera.rig import Rig
-from ..runtime.loop import watch
+from ..runtime.camera.frame import Frame, FrameEvent, Rig
+from ..runtime.loop import run_loop
 from ..runtime.perception.reflex import Reflex
 from ..runtime.record.flight.recorder import FlightRecorder
 from ..runtime.settings import load_settings
@@ -91,7 +90,7 @@ def fly(name: str, backend: str, throw: Throw, frame_count: int) -> Dict[str, An
         recorder = stack.enter_context(FlightRecorder(settings, world.interface, None, live=True))
         # A live pair differs only in what it keeps loaded for a lost eye.
         reflex = stack.enter_context(closing(Reflex(rig, settings, live=rig.eyes == 1)))
-        outcomes = recorder.record(watch(events(), reflex, world.interface), reflex, None)
+        outcomes = recorder.record(run_loop(events(), reflex, world.interface), reflex, None)
         gc.collect()
         for outcome in outcomes:
             if outcome.event.number < frame_count:

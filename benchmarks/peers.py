@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 
 from ..kernels.lgmd import GROUPING, GROUPING_FLOOR, INHIBITION, PERSISTENCE, THRESHOLD
-from ..runtime.camera.frame import Frame
-from ..runtime.camera.rig import Rig
+from ..runtime.camera.frame import Frame, Rig
 from ..runtime.perception.detectors.bilgmd import LgmdLayer, disparity_count
 from ..runtime.perception.threat import Threat
 

@@ -11,8 +11,7 @@ from typing import NamedTuple, Optional, Sequence
 
 import numpy as np
 
-from ..runtime.camera.frame import Frame
-from ..runtime.camera.rig import Rig
+from ..runtime.camera.frame import Frame, Rig
 from .contenders import CONTENDERS
 
 

@@ -11,11 +11,10 @@ import cv2
 import msgspec
 import numpy as np
 
-from ..runtime.camera.frame import Frame
+from ..runtime.camera.files.source import open_source
+from ..runtime.camera.frame import Frame, Rig
 from ..runtime.camera.rectify import load_rig
-from ..runtime.camera.rig import Rig
-from ..runtime.camera.source import open_source
-from ..runtime.common.videos import VideoFile
+from ..runtime.common.video_writer import VideoFile
 from ..runtime.pipeline import open_replay
 from ..runtime.settings import Settings
 from ..runtime.sim.scenes.scene import SimOptions, make_scene

@@ -36,7 +36,7 @@ class Outcome(NamedTuple):
         return self.event.frame
 
 
-def watch(events: Iterable[FrameEvent], reflex: Reflex, interface: FlightInterface) -> Iterator[Outcome]:
+def run_loop(events: Iterable[FrameEvent], reflex: Reflex, interface: FlightInterface) -> Iterator[Outcome]:
     """Any command that a frame calls for has been sent by the time its outcome is yielded."""
     for event in _inhibit_on_slow_frames(events):
         if event.frame is not None:

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Iterable, Iterator, List, Optional, Sequence
 import cv2
 import numpy as np
 
-from .camera.feed import every_beat, open_feed
-from .camera.frame import FrameEvent
+from .camera.feed import open_feed, replay_events
+from .camera.files.source import open_source
+from .camera.files.synchronise import LagCheck
+from .camera.frame import FrameEvent, Rig
+from .camera.load_shedding import LoadShedder, OptionalTask
 from .camera.mask import load_mask
 from .camera.rectify import load_rig
-from .camera.rig import Rig
-from .camera.source import open_source
-from .camera.synchronise import LagCheck
 from .common.redaction import redact
 from .flight.interface import FlightInterface
 from .flight.settings import FlightSettings
@@ -25,7 +25,6 @@ from .flight.transport import require_device
 from .perception.threat import UNSEEN
 from .record.flight.recorder import FlightRecorder
 from .settings import Settings, check_flyable
-from .shedding import Extra, Shedder
 
 if TYPE_CHECKING:
     from .loop import Outcome
@@ -53,11 +52,11 @@ class Pipeline:
         self._events, self._interface, self._recorder, self._mask = events, interface, recorder, mask
 
     def __iter__(self) -> Iterator["Outcome"]:
-        from .loop import watch
+        from .loop import run_loop
 
         self._interface.await_autopilot()  # a short file would be over before the autopilot was found
         return self._recorder.record(
-            watch(self._events, self.reflex, self._interface), self.reflex, self._mask
+            run_loop(self._events, self.reflex, self._interface), self.reflex, self._mask
         )
 
 
@@ -77,7 +76,7 @@ def open_replay(
         reflex = stack.enter_context(closing(_reflex(rig, settings, mask, live=False)))
         start_s = source.right_start_s
         lag = None if start_s is None else LagCheck(rig, start_s, chose=camera.right_start_s is not None)
-        yield Pipeline(every_beat(source, rig, lag), reflex, mask, interface, recorder, source.frame_count)
+        yield Pipeline(replay_events(source, rig, lag), reflex, mask, interface, recorder, source.frame_count)
 
 
 @contextmanager
@@ -121,7 +120,7 @@ def open_run(
                 service.note_fallback(str(fallback))
         gc.freeze()  # a full collection of what Numba has made would take the time of several frames
         stack.callback(gc.unfreeze)
-        shedder = Shedder(_extras(reflex, recorder), interface.tell)
+        shedder = LoadShedder(_extras(reflex, recorder), interface.tell)
         events = shedder.watching(service.running(feed, interface) if service else feed)
         yield Pipeline(events, reflex, feed.mask, interface, recorder)
 
@@ -145,16 +144,19 @@ def _reflex(
     return Reflex(rig, settings, mask, live=live, unattended=unattended)
 
 
-def _extras(reflex: "Reflex", recorder: FlightRecorder) -> List[Extra]:
+def _extras(reflex: "Reflex", recorder: FlightRecorder) -> List[OptionalTask]:
     """The least needed first."""
     senses = reflex.senses
     assert senses
     return [
         *(
-            Extra(name, partial(recorder.pause, name), partial(recorder.resume, name))
+            OptionalTask(name, partial(recorder.pause, name), partial(recorder.resume, name))
             for name in recorder.optional_work
         ),
-        *(Extra(name, partial(senses.pause, name), partial(senses.resume, name)) for name in senses.extras),
+        *(
+            OptionalTask(name, partial(senses.pause, name), partial(senses.resume, name))
+            for name in senses.extras
+        ),
     ]
 
 

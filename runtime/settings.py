@@ -5,6 +5,7 @@ import json
 import math
 import os
 import re
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import (
@@ -31,13 +32,13 @@ from .apps.uav.settings import UavSettings
 from .camera.settings import ADDRESS, CameraSettings
 from .common.files import read_bytes, read_text
 from .common.redaction import HIDDEN, redact, redact_source
+from .common.settings_file import Mistake, parse_settings
 from .errors import InputError
 from .flight.settings import FlightSettings
 from .perception.detectors import DETECTORS, kind_of
 from .perception.network.settings import NetworkSettings
 from .perception.settings import AlarmSettings, DetectorSettings, MountSettings
 from .record.settings import MAX_QUOTA_MB, RecordSettings, ViewSettings
-from .settings_file import Mistake, parse_settings
 
 SIGNING_KEY_FILE = "flight.signing_key_file"  # where people also put the key itself, by mistake
 # Left out because it stands under a wrong heading, one of these could move the aircraft or delete recordings.
@@ -368,3 +369,22 @@ def _composed(section: str, values: Mapping[str, Any], base: Mapping[str, Any]) 
     if settings.detector.name != base.get("detector.name"):  # a recording's may be its maker's own
         kind_of(settings.detector.name)
     return getattr(settings, section)
+
+
+HEADER = "| setting | default | values | meaning |\n|---|---|---|---|\n"
+
+
+def with_current_table(page: str) -> str:
+    """The page, whose last part is the table."""
+    rows = []
+    for name, setting in declarations().items():
+        default = "unset" if setting.default is None else f"`{json.dumps(setting.default)}`"
+        rows.append(
+            f"| `{name}` | {default} | {allowed(setting.kind)} | {setting.description.rstrip('.')} |\n"
+        )
+    return page.partition(HEADER)[0] + HEADER + "".join(rows)
+
+
+if __name__ == "__main__":
+    path = Path(sys.argv[1])
+    path.write_text(with_current_table(path.read_text("utf-8")), "utf-8")

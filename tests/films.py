@@ -6,8 +6,8 @@ import av
 import cv2
 import numpy as np
 import pytest
+from jink.runtime.camera.files.source import open_source
 from jink.runtime.camera.settings import CameraSettings
-from jink.runtime.camera.source import open_source
 from jink.runtime.errors import InputError
 
 TEXTURE = np.random.default_rng(0).integers(0, 9, (48, 64, 1), np.uint8)

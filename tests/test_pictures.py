@@ -4,7 +4,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from jink.runtime.common.pictures import PictureFile
+from jink.runtime.common.files import PictureFile
 from jink.runtime.errors import InputError
 
 GREY = np.full((16, 16, 3), 100, np.uint8)

@@ -14,8 +14,8 @@ from jink.runtime.settings import (
     link_settings,
     load_leniently,
     load_settings,
+    with_current_table,
 )
-from jink.runtime.settings_page import with_current_table
 
 
 def config(folder, text):
@@ -119,9 +119,7 @@ def test_every_setting_explains_itself():
 
 def test_the_manual_is_current():
     page = (Path(__file__).parents[1] / "docs/pilot/settings.md").read_text("utf-8")
-    assert page == with_current_table(page), (
-        "run: python -m jink.runtime.settings_page docs/pilot/settings.md"
-    )
+    assert page == with_current_table(page), "run: python -m jink.runtime.settings docs/pilot/settings.md"
 
 
 def test_a_plan_and_a_key_lie_beside_the_settings_file(tmp_path):

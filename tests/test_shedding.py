@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from jink.runtime.camera.frame import Frame, FrameEvent
-from jink.runtime.camera.rig import Rig
+from jink.runtime.camera.frame import Frame, FrameEvent, Rig
+from jink.runtime.camera.load_shedding import LoadShedder, OptionalTask
 from jink.runtime.perception.reflex import Reflex
 from jink.runtime.settings import load_settings
-from jink.runtime.shedding import Extra, Shedder
 
 PICTURE = Frame(0.0, None, None)
 
@@ -21,9 +20,10 @@ class Board:
         self.core_ms, self.rate_hz, self.extras_ms = core_ms, rate_hz, extras_ms
         self.on, self.told, self.now_s = set(extras_ms), [], 0.0
         extras = [
-            Extra(name, partial(self.on.remove, name), partial(self.on.add, name)) for name in extras_ms
+            OptionalTask(name, partial(self.on.remove, name), partial(self.on.add, name))
+            for name in extras_ms
         ]
-        self._events = Shedder(extras, self.told.append).watching(self._camera())
+        self._events = LoadShedder(extras, self.told.append).watching(self._camera())
 
     def _camera(self):
         number = -1
@@ -64,7 +64,7 @@ def test_nothing_is_paused_on_a_board_that_is_fast_enough(core_ms, rate_hz):
 def test_frames_that_a_lost_camera_never_gave_pause_nothing():
     told = []
     events = [FrameEvent(n, n / 60, PICTURE if n % 90 < 20 else None) for n in range(900) if n % 90 < 22]
-    assert list(Shedder([], told.append).watching(events)) == events and not told
+    assert list(LoadShedder([], told.append).watching(events)) == events and not told
 
 
 def test_work_comes_back_once_the_board_has_cooled():

@@ -17,7 +17,7 @@ from ...runtime.apps.biomotion.observers import ATHLETES, read_observers
 from ...runtime.apps.biomotion.sources import DEFAULT_MODEL
 from ...runtime.apps.biomotion.video import DotTracker
 from ...runtime.camera.frame import Frame
-from ...runtime.common.cores import over_cores
+from ...runtime.common.process import parallel_map
 from .table import FITTED_CELLS, KS, NOISES, TABLE, TAUS_S
 
 Row = Dict[str, Any]
@@ -48,7 +48,7 @@ def score_table(experiment: Experiment) -> Iterator[Row]:
 def score_athletes(experiment: Experiment) -> Iterator[Row]:
     people, started_s = read_observers(ATHLETES), time.process_time()
     fitter = Fitter(experiment)
-    everyone = list(over_cores(lambda person: (person, fitter.fit(*person[1:])), people))
+    everyone = list(parallel_map(lambda person: (person, fitter.fit(*person[1:])), people))
     cpu_s = time.process_time() - started_s
     for group in ([each for each in everyone if each[0].name != _ADDED_ATHLETE], everyone):
         observed, fits = [person[1:] for person, _ in group], [fit for _, fit in group]

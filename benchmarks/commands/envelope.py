@@ -6,10 +6,9 @@ from typing import Any, Dict, List, Optional, Tuple
 
 import click
 
-from ...runtime.cli.options import config_option, emit_json, json_option, set_option
-from ...runtime.cli.picture_option import picture_option
+from ...runtime.cli.options import config_option, emit_json, json_option, picture_option, set_option
 from ...runtime.cli.scene_options import held_out_seed_option
-from ...runtime.common.pictures import PictureFile
+from ...runtime.common.files import PictureFile
 from ...runtime.errors import InputError
 from ...runtime.settings import load_settings
 

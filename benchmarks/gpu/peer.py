@@ -10,8 +10,7 @@ from ...kernels import records
 from ...kernels.flow.matching import BLOCK
 from ...kernels.haze.plan import IN_FLIGHT, TemporalFilter
 from ...kernels.stereo.retina import LEVELS
-from ...runtime.camera.frame import Frame
-from ...runtime.camera.rig import Rig
+from ...runtime.camera.frame import Frame, Rig
 from . import torch_stereo
 from .torch_flow import Level
 from .torch_haze import Dehazing

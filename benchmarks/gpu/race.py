@@ -5,8 +5,8 @@ from typing import Any, Callable, Dict, List, Tuple
 
 import torch
 
-from ...runtime.backend import choose_backend
 from ...runtime.camera.frame import Frame
+from ...runtime.common.backend import choose_backend
 from ...runtime.errors import InputError
 from ...runtime.perception.reflex import Reflex
 from ...runtime.settings import load_settings

@@ -4,8 +4,7 @@ import numpy as np
 
 from ...kernels.flow.plan import FlowPlan
 from ...kernels.program import Backend, Program
-from ...runtime.camera.frame import Frame
-from ...runtime.camera.rig import Rig
+from ...runtime.camera.frame import Frame, Rig
 from ...runtime.perception.detectors.flow import layout
 from ...runtime.perception.detectors.stereo import plan_for
 from ...runtime.perception.evidence import Evidence

@@ -9,8 +9,8 @@ import numpy as np
 
 from ...runtime.apps.haze import METHODS
 from ...runtime.apps.haze.dehazer import Dehazer
-from ...runtime.camera.images import list_images
-from ...runtime.camera.stills import read_image
+from ...runtime.camera.files.images import list_images
+from ...runtime.camera.files.stills import read_image
 from ...runtime.errors import InputError
 from ...runtime.sim.scenes.scene import make_scene
 from .peers import OpenCvDarkChannel

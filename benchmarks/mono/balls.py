@@ -5,8 +5,7 @@ from typing import Iterator, NamedTuple, Tuple
 
 import numpy as np
 
-from ...runtime.camera.frame import Frame
-from ...runtime.camera.rig import Rig
+from ...runtime.camera.frame import Frame, Rig
 from ...runtime.errors import InputError
 from ...runtime.sim.scenes.geometry import project
 from ...runtime.sim.scenes.scene import Scene, SimOptions, make_scene

@@ -5,8 +5,7 @@ from typing import Dict, Optional
 import msgspec
 import numpy as np
 
-from ...runtime.camera.frame import Frame
-from ...runtime.camera.rig import Rig
+from ...runtime.camera.frame import Frame, Rig
 from ...runtime.perception.evidence import Evidence
 from ...runtime.perception.reflex import Reflex
 from ...runtime.perception.threat import Threat

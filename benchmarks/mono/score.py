@@ -6,8 +6,8 @@ import numpy as np
 
 from ...models.network.training.data.footage import CollisionInterval, open_labelled
 from ...models.network.training.data.labels import ClipLabel
+from ...runtime.camera.frame import Rig
 from ...runtime.camera.rectify import load_rig
-from ...runtime.camera.rig import Rig
 from ...runtime.record.folder import is_recording
 from ...runtime.settings import Settings
 from ...runtime.sim.scenes.scene import Scene, SimOptions, make_scene

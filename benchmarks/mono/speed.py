@@ -8,9 +8,8 @@ import cv2
 import msgspec
 import numpy as np
 
-from ...runtime.backend import choose_backend
-from ...runtime.camera.frame import Frame
-from ...runtime.camera.rig import Rig
+from ...runtime.camera.frame import Frame, Rig
+from ...runtime.common.backend import choose_backend
 from ...runtime.perception.detectors.flow import Flow
 from ...runtime.perception.reflex import Reflex
 from ...runtime.settings import Settings

@@ -10,8 +10,7 @@ from ...models.network.accuracy import Accuracy, accuracy
 from ...models.network.training.data.dataset import time_to_hit_s
 from ...models.network.training.data.footage import CollisionInterval, open_labelled
 from ...models.network.training.data.labels import ClipLabel
-from ...runtime.camera.frame import Frame
-from ...runtime.camera.rig import Rig
+from ...runtime.camera.frame import Frame, Rig
 from ...runtime.perception.network.opinion import Opinion
 from ...runtime.perception.network.settings import NetworkSettings
 from ...runtime.perception.network.stage import Network

@@ -15,7 +15,7 @@ import numpy as np
 
 from ...runtime.camera.frame import Frame, FrameEvent
 from ...runtime.flight.settings import FlightSettings
-from ...runtime.loop import Outcome, watch
+from ...runtime.loop import Outcome, run_loop
 from ...runtime.perception.reflex import Reflex
 from ...runtime.record.flight.messages import DECISION, EYES
 from ...runtime.record.flight.recorder import FlightRecorder
@@ -106,7 +106,7 @@ def _take_turn(
             yield FrameEvent(number, time_s, Frame(time_s + laps * CUT_S, left, right))
 
     def decided() -> Iterator[Outcome]:
-        for outcome in watch(events(), reflex, world.interface):
+        for outcome in run_loop(events(), reflex, world.interface):
             tally.ms["cpu"].append(1000 * (time.thread_time() - stamps[0]))
             stamps[1] = time.perf_counter()
             yield outcome

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from ...runtime.camera.frame import Frame, FrameEvent
 from ...runtime.flight.settings import FlightSettings
-from ...runtime.loop import Outcome, watch
+from ...runtime.loop import Outcome, run_loop
 from ...runtime.perception.reflex import Reflex
 from ...runtime.record.flight.recorder import FlightRecorder
 from ...runtime.record.settings import ViewSettings
@@ -51,7 +51,7 @@ def soak(
             rendered(scene), rendered(quiet, _QUIET_FRAMES), min(_LAP_S * scene.fps, frame_count / TENTHS)
         )
         cameras = _Cameras(world, lap, scene.fps)
-        outcomes = recorder.record(watch(cameras, reflex, world.interface), reflex, scene.mask)
+        outcomes = recorder.record(run_loop(cameras, reflex, world.interface), reflex, scene.mask)
         log = _Log(cameras, recorder, file or Path(settings.record.folder or ""), frame_count // TENTHS)
         for _ in range(TENTHS):
             log.follow(outcomes, advance)

@@ -6,7 +6,7 @@ from typing import Any, Dict, Iterator, List, Optional
 
 import numpy as np
 
-from ...runtime.camera.rig import Rig
+from ...runtime.camera.frame import Rig
 from ...runtime.perception.reflex import Reflex
 from ...runtime.settings import load_settings
 from ...runtime.sim.scenes.scene import SimOptions, make_scene

@@ -10,24 +10,19 @@ import msgspec
 import numpy as np
 
 from ..errors import InputError
-from .address import FILE
+from .addresses import addresses_of
 from .calibration.read import read_calibration
-from .eye_order import EyeOrder
-from .frame import Frame, FrameEvent
-from .kinds import addresses_of
+from .files.playback import Playback
+from .files.synchronise import LAG_WINDOW_FRAMES, LagCheck
+from .frame import Frame, FrameEvent, Rig
+from .health import CHECKING, IDENTICAL, SEEKING_STEP, STARTING, SWAPPED, Fault, identical
 from .live.cameras import Cameras
-from .live.device import Granted, shrunken
-from .live.faults import CHECKING, IDENTICAL, SEEKING_STEP, STARTING, SWAPPED, Fault
-from .live.geometry import GeometryWatch
-from .live.health import identical
+from .live.device import CameraMode, shrunken
 from .live.pairing import CapturedFrame
-from .live.playback import Playback
 from .mask import load_mask
 from .rectify import load_rig
-from .rig import Rig
-from .settings import CameraSettings
-from .synchronise import LAG_WINDOW_FRAMES, LagCheck
-from .twins import Twins
+from .settings import FILE, CameraSettings
+from .stereo_checks import EyeOrder, GeometryWatch, Twins
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +31,7 @@ PROBATION_S = 0.5  # a camera must be well this long before the aircraft may mov
 _RETELL_S = 10.0
 
 
-def every_beat(frames: Iterable[Frame], rig: Rig, lag: Optional[LagCheck] = None) -> Iterator[FrameEvent]:
+def replay_events(frames: Iterable[Frame], rig: Rig, lag: Optional[LagCheck] = None) -> Iterator[FrameEvent]:
     """For a replay, which takes every frame. Eyes that are swapped, the same or out of step are an error."""
     eye_order, twins, frames = EyeOrder(rig), Twins(), iter(frames)
     for number, frame in enumerate(frames):
@@ -113,7 +108,7 @@ class Feed:
             self._geometry.close()
 
     @property
-    def granted(self) -> List[Granted]:
+    def granted(self) -> List[CameraMode]:
         return self._stream.granted
 
     def waiting(self) -> Iterator[FrameEvent]:
@@ -165,12 +160,12 @@ class Feed:
 
     def _tell(self, fault: Fault, now_s: float) -> None:
         """Once, and again only after it has been away for a while."""
-        if now_s >= self._told_s.get(fault.text, -math.inf) + _RETELL_S and not is_passing(fault):
+        if now_s >= self._told_s.get(fault.text, -math.inf) + _RETELL_S and not is_transient(fault):
             self._unwell = True
             log.warning("%s: %s", *fault)
         self._told_s[fault.text] = now_s
 
 
-def is_passing(fault: Fault) -> bool:
+def is_transient(fault: Fault) -> bool:
     """Whether it is just a part of starting."""
     return fault in (CHECKING, SEEKING_STEP) or fault.text.endswith(STARTING.text)

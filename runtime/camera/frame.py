@@ -1,8 +1,10 @@
 """What every source hands to the loop."""
 
-from typing import NamedTuple, Optional
+from typing import Any, NamedTuple, Optional, Tuple
 
 import numpy as np
+
+from ..errors import InputError
 
 MIN_SIZE_PX, MAX_SIZE_PX = (64, 48), (8192, 8192)  # of one eye
 
@@ -27,3 +29,37 @@ class FrameEvent(NamedTuple):
     inhibit_reason: Optional[str] = None  # why the aircraft must not be moved, in a few words for the pilot
     age_s: Optional[float] = None  # from the exposure to this frame event
     skew_s: Optional[float] = None  # how much later the right of two cameras stamps its frames
+
+
+class Rig(NamedTuple):
+    """Two identical pinhole cameras with square pixels, the right one `baseline_m` along +x.
+
+    One camera alone has a `baseline_m` of 0.
+    Camera axes are right, down, forward. Pixel centres lie on whole numbers.
+    """
+
+    width: int
+    height: int
+    focal_px: float
+    centre_x_px: float
+    centre_y_px: float
+    baseline_m: float
+    # float32 [eye, y, x, (x, y)]: where each ideal pixel lies in the frames as captured,
+    # which have the same size. None when they are rectified already.
+    source_px: Optional[np.ndarray] = None
+
+    @property
+    def eyes(self) -> int:
+        return 2 if self.baseline_m else 1
+
+
+def checked_bgr(image: Any, size: Optional[Tuple[int, int]] = None) -> np.ndarray:
+    """The picture as a kernel takes it, copied only if it must be. `size` is the width and height wanted."""
+    if not isinstance(image, np.ndarray):
+        given = "None, as cv2.imread gives for a bad file" if image is None else f"a {type(image).__name__}"
+    elif image.dtype != np.uint8 or image.shape[2:] != (3,) or size not in (None, image.shape[1::-1]):
+        given = f"{image.dtype} of shape {image.shape}"
+    else:
+        return image if image.flags.carray else np.array(image, order="C")  # or kernels would compile again
+    width, height = size or ("width", "height")
+    raise InputError(f"the picture is {given}; give a uint8 BGR array of shape ({height}, {width}, 3)")

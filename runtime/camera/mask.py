@@ -9,10 +9,10 @@ import numpy as np
 
 from ..errors import InputError
 from .calibration.fit import same_shape
+from .files.stills import read_image
+from .frame import Rig
 from .rectify import outside_frame
-from .rig import Rig
 from .settings import CameraSettings
-from .stills import read_image
 
 HIDDEN = 255
 _MAX_GREY_SHARE = 0.25  # room for a soft brush

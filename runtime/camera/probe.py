@@ -7,10 +7,9 @@ from typing import Dict, List, NamedTuple, Optional, Sequence
 
 from ..errors import InputError
 from . import feed as feeding
-from .frame import FrameEvent
-from .live.device import Granted
-from .live.faults import Fault
-from .rig import Rig
+from .frame import FrameEvent, Rig
+from .health import Fault
+from .live.device import CameraMode
 from .settings import CameraSettings
 
 SLOWEST_GOOD_HZ = 25
@@ -18,12 +17,12 @@ _LONGEST_START_S = 60.0  # two cameras may need many restarts to fall into step
 _SETTLING_S = 0.5  # a camera's first frames are dark or uneven
 
 
-class Findings(NamedTuple):
+class ProbeResult(NamedTuple):
     """None stands for what there was no frame to measure."""
 
     faults: List[Fault]  # jink would stand down
     advice: List[Fault]  # jink would fly, but could do better
-    cameras: List[Granted]
+    cameras: List[CameraMode]
     rig: Optional[Rig] = None
     rate_hz: Optional[float] = None
     age_ms: Optional[float] = None  # the median
@@ -33,7 +32,7 @@ class Findings(NamedTuple):
 
 def probe(
     sources: Sequence[object], settings: CameraSettings, duration_s: float = 2.0, check_geometry: bool = True
-) -> Findings:
+) -> ProbeResult:
     """Without `sources` it takes `camera.sources`. A bad set-up is a fault too, and raises nothing."""
     level = feeding.log.level
     feeding.log.setLevel(logging.ERROR)  # the caller tells of the faults
@@ -42,22 +41,22 @@ def probe(
             return _watch(feed, settings, duration_s)
     except InputError as error:
         cause, _, fix = str(error).partition("; ")
-        return Findings([Fault(cause, fix or "correct it")], [], [])
+        return ProbeResult([Fault(cause, fix or "correct it")], [], [])
     finally:
         feeding.log.setLevel(level)
 
 
-def _watch(feed: feeding.Feed, settings: CameraSettings, duration_s: float) -> Findings:
+def _watch(feed: feeding.Feed, settings: CameraSettings, duration_s: float) -> ProbeResult:
     for _ in feed.waiting():
-        if feed.fault and not feeding.is_passing(feed.fault):
-            return Findings([feed.fault], [], feed.granted)
+        if feed.fault and not feeding.is_transient(feed.fault):
+            return ProbeResult([feed.fault], [], feed.granted)
     events: List[FrameEvent] = []
     faults: Dict[str, Fault] = {}
     began_s = time.monotonic()
     settled_s = began_s + (_SETTLING_S + feeding.PROBATION_S if feed.granted else 0)
     for event in feed:
         now_s = time.monotonic()
-        if feed.fault and feeding.is_passing(feed.fault) and now_s < began_s + _LONGEST_START_S:
+        if feed.fault and feeding.is_transient(feed.fault) and now_s < began_s + _LONGEST_START_S:
             settled_s = max(settled_s, now_s + _SETTLING_S)
         elif now_s >= settled_s:
             events += [event] if event.frame else []
@@ -65,7 +64,7 @@ def _watch(feed: feeding.Feed, settings: CameraSettings, duration_s: float) -> F
                 faults[feed.fault.text] = feed.fault
             if now_s >= settled_s + duration_s:
                 break
-    found = Findings(list(faults.values()), [], feed.granted, feed.rig)
+    found = ProbeResult(list(faults.values()), [], feed.granted, feed.rig)
     if len(events) > 1:
         ages_ms, last = [1000 * (event.age_s or 0) for event in events], events[-1]
         found = found._replace(
@@ -77,7 +76,7 @@ def _watch(feed: feeding.Feed, settings: CameraSettings, duration_s: float) -> F
     return found._replace(advice=_advice(found, settings))
 
 
-def _advice(found: Findings, settings: CameraSettings) -> List[Fault]:
+def _advice(found: ProbeResult, settings: CameraSettings) -> List[Fault]:
     advice = []
     if found.rate_hz is not None and found.rate_hz < SLOWEST_GOOD_HZ:
         fix = "a throw is seen late; add light, or choose a faster mode with camera.size_px and camera.fps"

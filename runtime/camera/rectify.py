@@ -10,7 +10,7 @@ from ..errors import InputError
 from .calibration.fit import fit_mode
 from .calibration.model import CalibrationFault, Camera, Size, matrix_of
 from .calibration.read import Paths, blamed_on, read_calibration
-from .rig import Rig
+from .frame import Rig
 from .settings import CameraSettings
 
 # The ideal focal length, as a share of the captured one, is the shortest of these that leaves no pixel

@@ -1,7 +1,7 @@
 """The `camera` section of the settings."""
 
 import re
-from typing import Literal, Optional, Tuple, Union
+from typing import Literal, NamedTuple, Optional, Tuple, Union
 
 import msgspec
 from msgspec import Meta
@@ -85,3 +85,12 @@ class CameraSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         Optional[str],
         Meta(description="A picture that is white over what to ignore, such as propellers.", extra=PATH),
     ] = None
+
+
+FILE = "file"
+
+
+class Address(NamedTuple):
+    kind: str  # FILE, or a scheme in `kinds.DRIVERS`
+    target: str  # the path, or what the kind made of the rest of the address
+    shown: str  # without its secrets

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any, Dict, Optional, Sequence, Tuple
 
 import click
 
-from ..common.pictures import PictureFile
+from ..common.files import PictureFile
 from ..settings import load_settings
-from .options import config_option, emit_json, json_option, set_option
-from .picture_option import picture_option
+from .options import config_option, emit_json, json_option, picture_option, set_option
 
 if TYPE_CHECKING:
     from ..sim.trials.closed_loop import AirframeResult, DodgeTrial

@@ -1,17 +1,16 @@
 """`jink doctor`: checks this board and its set-up."""
 
 from pathlib import Path
-from typing import Counter, Optional, Tuple
+from typing import Counter, List, Optional, Tuple
 
 import click
 
 from ..errors import InputError
 from ..service.boot import SETTINGS_FILE
-from ..service.doctor.checks import CHECKS, Board, examine
+from ..service.doctor.checks import CHECKS, Board, Finding, examine
 from ..service.status import read_status, status_file
 from ..settings import Settings, load_settings
-from .findings import show_finding
-from .options import config_option, json_option, set_option
+from .options import config_option, emit_json, json_option, set_option
 
 
 @click.command("doctor")
@@ -65,3 +64,18 @@ def command(
 def _same_devices(settings: Settings) -> bool:
     its = load_settings(SETTINGS_FILE)
     return (settings.camera.sources, settings.flight.autopilot) == (its.camera.sources, its.flight.autopilot)
+
+
+_COLOURS = {"ok": "green", "skip": None, "warn": "yellow", "fail": "red"}
+
+
+def finding_lines(name: str, finding: Finding) -> List[str]:
+    level = click.style(f"{finding.level:4}", fg=_COLOURS[finding.level])
+    return [f"{level}  {name:12} {finding.text}", *([f"{'':18} fix: {finding.fix}"] if finding.fix else [])]
+
+
+def show_finding(name: str, finding: Finding, as_json: bool) -> None:
+    if as_json:
+        emit_json({"check": name, **finding._asdict()})
+    else:
+        click.echo("\n".join(finding_lines(name, finding)))

@@ -10,15 +10,15 @@ from typing import Any, Iterator, List, Optional, Tuple
 import click
 
 from ..camera.settings import CameraSettings
-from ..common.outputs import check_output, drafting
+from ..common.files import atomic_write, check_output
 from ..errors import InputError
 from ..service.boot import SETTINGS_FILE
 from ..service.doctor.checks import Finding, fail
 from ..service.status import read_status, status_file
 from ..settings import load_settings
-from .findings import finding_lines, show_finding
+from .doctor import finding_lines, show_finding
 from .options import config_option, emit_json, json_option, set_option
-from .watching import dotted
+from .run import dotted
 
 
 @click.command("hil")
@@ -97,7 +97,7 @@ def command(
         show_finding(name, finding, as_json)
     verdict = "PASS" if passed else "FAIL"
     title = f"{verdict}: jink {metadata.version('jink')} hil on {platform.node()}, stimulus {stimulus}"
-    with drafting(output) as draft:
+    with atomic_write(output) as draft:
         draft.write_text("\n".join([title, "", *map(click.unstyle, report), ""]), encoding="utf-8")
     if as_json:
         emit_json({"passed": passed, "report": str(output)})

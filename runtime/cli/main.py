@@ -12,7 +12,7 @@ from typing import Any, Iterator, List, NoReturn, Optional, Sequence
 
 import click
 
-from ..common.ending import unwinding_when_killed
+from ..common.process import exit_on_signals
 from ..common.redaction import redact
 from ..errors import InputError
 
@@ -26,7 +26,7 @@ SUBCOMMANDS = {
     "doctor": (".doctor", "Check this board, its cameras and its autopilot."),
     "hil": (".hil", "Test the real cameras and link on a bench, propellers off."),
     "sim": (".sim", "Write seeded stereo scenes with exact truth."),
-    "copter": (".copter", "Hover a simulated aircraft, for `jink run` to talk to."),
+    "copter": (".sim:copter", "Hover a simulated aircraft, for `jink run` to talk to."),
     "score": ("...benchmarks.commands.reflex_score", "Measure detection and false alarms, beside peers."),
     "envelope": ("...benchmarks.commands.envelope", "Measure which throws each airframe escapes."),
     "bench": ("...benchmarks.commands.reflex_speed", "Time jink on this machine, beside peers."),
@@ -51,7 +51,8 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> Optional[click.Command]:
         if cmd_name not in SUBCOMMANDS:
             return None
-        return importlib.import_module(SUBCOMMANDS[cmd_name][0], __package__).command
+        module, _, name = SUBCOMMANDS[cmd_name][0].partition(":")
+        return getattr(importlib.import_module(module, __package__), name or "command")
 
     def resolve_command(self, ctx: click.Context, args: List[str]) -> Any:
         if args[0] not in SUBCOMMANDS and not ctx.resilient_parsing:
@@ -79,7 +80,7 @@ def main(arguments: Optional[Sequence[str]] = None) -> NoReturn:
     atexit.register(gc.freeze)  # or Python would search all of Numba's objects for garbage as it ends
     if os.uname().machine == "aarch64":
         _load_openmp_first()
-    with _libraries_silenced(), unwinding_when_killed():
+    with _libraries_silenced(), exit_on_signals():
         status = _run(arguments)
     sys.exit(status)
 

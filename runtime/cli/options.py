@@ -1,7 +1,8 @@
 """Options and output that the subcommands share."""
 
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Collection, Mapping, Optional, Sequence
+from typing import TYPE_CHECKING, Any, Collection, Iterable, Mapping, Optional, Sequence, TypeVar
 
 import click
 import msgspec
@@ -44,3 +45,36 @@ def settings_without(
 def emit_json(record: Any) -> None:
     """Print one line of JSON and flush it."""
     click.echo(msgspec.json.format(_ENCODER.encode(record), indent=0).decode())
+
+
+def picture_option(default: str) -> Any:
+    return click.option(
+        "-o",
+        "--output",
+        default=default,
+        show_default=True,
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="The picture to write, JPEG or PNG.",
+    )
+
+
+Item = TypeVar("Item")
+
+
+def with_progress(
+    items: Iterable[Item], total: Optional[int], unit: str, quiet: bool = False
+) -> Iterable[Item]:
+    """It shows only on a terminal, and tqdm is imported only then."""
+    if quiet or not sys.stderr.isatty():
+        return items
+    from tqdm import tqdm
+
+    return tqdm(items, total=total, unit=unit, leave=False)
+
+
+def say(line: str) -> None:
+    """Prints a line above the bar, if there is one."""
+    from tqdm import tqdm
+
+    tqdm.write(line)

@@ -5,8 +5,8 @@ from typing import Any, Callable, Dict, Iterable, Iterator, Mapping, Optional, T
 import click
 from tqdm import tqdm
 
+from ..camera.frame import Rig
 from ..camera.rectify import captured_box
-from ..camera.rig import Rig
 from ..loop import Outcome
 from ..perception.threat import Threat
 from ..record.flight.alarms import AlarmLog

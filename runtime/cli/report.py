@@ -7,9 +7,8 @@ from typing import Optional
 import click
 
 from ..record.folder import full_name
-from .bar import with_bar
-from .options import emit_json, json_option
-from .recorded import what_was_read
+from .options import emit_json, json_option, with_progress
+from .replay import what_was_read
 
 
 @click.command("report")
@@ -42,7 +41,7 @@ def command(recording: Path, output: Optional[Path], around_s: Optional[float], 
     name = full_name(flight.path)
     output = output or Path(f"{Path(name).stem}.html")
     check_page(output)
-    timeline = Timeline(flight, partial(with_bar, total=None, unit=" messages", quiet=as_json), around_s)
+    timeline = Timeline(flight, partial(with_progress, total=None, unit=" messages", quiet=as_json), around_s)
     write_report(timeline, name, output)
     for line in what_was_read(flight, recording):
         click.echo(line, err=as_json)

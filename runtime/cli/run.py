@@ -1,10 +1,102 @@
 """`jink run`: the live loop."""
 
-from typing import Any
+import logging
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Callable, Dict, Mapping, Optional, Tuple
 
 import click
 
-from .watching import watch_sources, watching_options
+from ..common.console import nonblocking_output
+from ..service.boot import SPARE_SECTIONS
+from ..settings import BRIDGE_SECTIONS, load_leniently
+from .options import config_option, json_option, set_option
+
+if TYPE_CHECKING:
+    from ..service.watchdog import Service
+
+
+# Each flag stands for a setting, which its parameter names with `__` for the dot.
+_OPTIONS = (
+    click.option(
+        "--calib", "camera__calibration", multiple=True, metavar="FILE", help="Calibration; repeatable."
+    ),
+    click.option(
+        "--side-by-side", "camera__side_by_side", is_flag=True, default=None, help="Both eyes in one picture."
+    ),
+    click.option(
+        "--fps", "camera__fps", type=float, metavar="N", help="The rate of a source that has no times."
+    ),
+    click.option(
+        "--detector",
+        "detector__name",
+        metavar="NAME",
+        help="auto, stereo or mono; or, as published, bilgmd, lgmd or net.",
+    ),
+    click.option("--dehaze", "detector__dehaze", is_flag=True, default=None, help="Clear haze first."),
+    click.option("--uav", "uav__enabled", is_flag=True, default=None, help="Look for other drones too."),
+    click.option("--backend", "detector__backend", metavar="auto|cpu|cuda", help="Where the kernels run."),
+    click.option("--threads", "detector__threads", type=int, metavar="N", help="CPU threads for decoding."),
+    click.option(
+        "--record", type=click.Path(path_type=Path), metavar="FILE.mcap", help="Record to this new file."
+    ),
+    config_option,
+    set_option,
+    json_option,
+)
+
+
+def watching_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def watch_sources(
+    live: bool,
+    sources: Tuple[str, ...],
+    config: Optional[Path],
+    assignments: Tuple[str, ...],
+    as_json: bool,
+    record: Optional[Path] = None,
+    service: Optional["Service"] = None,
+    **flags: Any,
+) -> None:
+    spare = SPARE_SECTIONS if service else BRIDGE_SECTIONS if live else (*BRIDGE_SECTIONS, "view")
+    settings, notices = load_leniently(spare, config, assignments, dotted(flags))
+    from ..pipeline import STOPPED, open_replay, open_run
+
+    with ExitStack() as stack:
+        if live:  # with an aircraft to guard, it goes on even when the reader has gone
+            stack.enter_context(nonblocking_output(outlive_reader=bool(service or settings.flight.autopilot)))
+        console = logging.StreamHandler(sys.stderr)
+        console.addFilter(lambda line: not line.getMessage().startswith(STOPPED))  # the last line will say it
+        logging.basicConfig(
+            handlers=[console], level=logging.INFO if live else logging.WARNING, format="%(message)s"
+        )
+        if live:
+            pipeline = stack.enter_context(open_run(sources, settings, record, service, notices))
+        else:
+            pipeline = stack.enter_context(open_replay(sources, settings, record))
+            for notice in notices:
+                click.echo(notice, err=True)
+        from .outcomes import print_json, print_summary
+
+        reflex = pipeline.reflex
+        chosen = f"detector {reflex.name} on {reflex.backend}"
+        if live or not as_json:
+            click.echo("\n".join([chosen, *pipeline.announcements]), err=as_json)
+        if not as_json:
+            print_summary(pipeline, pipeline.frame_count)
+            return
+        print_json(pipeline, reflex.rig, live)
+        if not live:  # last, so that the error of a damaged file is the only line
+            click.echo(chosen, err=True)
+
+
+def dotted(flags: Mapping[str, Any]) -> Dict[str, Any]:
+    return {key.replace("__", "."): flag for key, flag in flags.items()}
 
 
 @click.command("run")

@@ -87,7 +87,7 @@ def read_backdrop(path: Optional[Path]) -> Any:
         return None
     import cv2
 
-    from ..camera.stills import read_image
+    from ..camera.files.stills import read_image
     from ..sim.scenes.textures import SIZE
 
     picture = read_image(path, cv2.IMREAD_COLOR)

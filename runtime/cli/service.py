@@ -27,7 +27,7 @@ def run(config: Optional[Path], assignments: Tuple[str, ...]) -> None:
     also name a transmitter switch.
     """
     from ..service.watchdog import Service
-    from .watching import watch_sources
+    from .run import watch_sources
 
     with Service() as service:
         service.report_to(link_settings(config, assignments))

@@ -191,3 +191,15 @@ def _has_room(descriptor: int, timeout_s: float) -> bool:
     poll = select.poll()
     poll.register(descriptor, select.POLLOUT)
     return bool(poll.poll(1000 * timeout_s))
+
+
+@contextmanager
+def log_handler_attached(handler: logging.Handler) -> Iterator[None]:
+    logger = logging.getLogger(__name__.partition(".")[0])
+    # Python prints warnings by itself only while there is no handler at all.
+    printer = None if logger.hasHandlers() else logging.lastResort
+    with ExitStack() as stack:
+        for each in filter(None, (handler, printer)):
+            logger.addHandler(each)
+            stack.callback(logger.removeHandler, each)
+        yield

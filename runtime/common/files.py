@@ -1,7 +1,11 @@
 """Reading a user's file, with one-line errors."""
 
+import errno
+import os
+import tempfile
+from contextlib import contextmanager
 from pathlib import Path
-from typing import List
+from typing import Any, Iterator, List, Sequence
 
 from ..errors import InputError
 
@@ -37,3 +41,77 @@ def read_text(path: Path, limit_mb: int = 1) -> str:
 
 def unreadable(path: Path, error: OSError) -> InputError:
     return InputError(f"{path}: {(error.strerror or 'unreadable').lower()}; check the name and permissions")
+
+
+def check_output(path: Path, sources: Sequence[Path], overwrite: bool) -> None:
+    """Refuses a place that cannot be written, an input by any name, and unless told any other file."""
+    if os.path.exists(path) and any(os.path.exists(each) and path.samefile(each) for each in sources):
+        raise InputError(f"{path}: this is the input, which is never overwritten; name another output")
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise InputError(f"{path}: exists, and is not a file; name another output")
+    if os.path.lexists(path) and not overwrite:
+        raise InputError(f"{path}: exists already; name another output, or remove this one")
+    if not (os.path.isdir(path.parent) and os.access(path.parent, os.W_OK | os.X_OK)):
+        raise InputError(f"{path}: its folder is missing or read-only; name another output")
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[Path]:
+    """A place to write, which becomes `path` if the block ends well."""
+    try:
+        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=path.parent) as scratch:
+            draft = Path(scratch).absolute() / f"draft{path.suffix.lower()}"
+            yield draft
+            if draft.is_file():  # or a loss of power could leave the name on an empty file
+                with draft.open("rb") as file:
+                    os.fsync(file.fileno())
+            os.replace(draft, path)
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        raise OSError(
+            f"{path} could not be written: {error.strerror}"
+        ) from None  # a failed write names no file
+
+
+SUFFIXES = (".jpg", ".jpeg", ".png")
+
+
+class PictureFile:
+    """Made before the long work, so that a bad name is refused at once."""
+
+    def __init__(self, path: Path, command: str) -> None:
+        self.path, self._command = path, command
+        # Viewers ignore what follows an image's end, and editors drop it: an edited copy is the user's.
+        self._mark = f"\njink {command}, picture version 1\n".encode()
+        self._check()
+
+    def save(self, image: Any) -> None:
+        """`image` is BGR."""
+        import cv2
+
+        quality = [] if self.path.suffix.lower() == ".png" else [cv2.IMWRITE_JPEG_QUALITY, 85]
+        encoded = cv2.imencode(self.path.suffix, image, quality)[1].tobytes()
+        self._check()
+        with atomic_write(self.path) as draft:
+            draft.write_bytes(encoded + self._mark)
+
+    def _check(self) -> None:
+        path = self.path
+        if path.suffix.lower() not in SUFFIXES:
+            raise InputError(f"{path}: not the name of a picture; give -o a name that ends in .jpg or .png")
+        if os.path.lexists(path) and not self._is_own():
+            raise InputError(f"{path}: exists, and is not from jink {self._command}; give -o another name")
+        if os.path.lexists(path) and not os.access(path, os.W_OK):
+            raise InputError(f"{path}: read-only; give -o another name")
+        check_output(path, (), overwrite=True)
+
+    def _is_own(self) -> bool:
+        if not self.path.is_file():
+            return False
+        try:
+            with self.path.open("rb") as file:
+                file.seek(-len(self._mark), os.SEEK_END)
+                return file.read() == self._mark
+        except OSError:
+            return False

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Callable, List, NamedTuple, Optional
 
 import numpy as np
 
-from ..common.ending import undisturbed, unwinding_when_killed
+from ..common.process import exit_on_signals, signals_ignored
 from ..perception.threat import FreeSpace, Threat
 from .clerk import Clerk, log_said
 from .crash_note import CrashNote
@@ -95,7 +95,7 @@ class FlightInterface:
         if self._note:
             self._exits.callback(self._note.close)
         self._exits.callback(self.link.transport.close)
-        self._exits.enter_context(unwinding_when_killed())  # or a kill would skip `__exit__`
+        self._exits.enter_context(exit_on_signals())  # or a kill would skip `__exit__`
         self._exits.enter_context(errors_relayed(self.link.tell))
         if self._lockstep is None:
             self._exits.enter_context(self.clerk.beside())
@@ -107,7 +107,7 @@ class FlightInterface:
 
     def __exit__(self, *_: object) -> None:
         # A second Ctrl-C must not abandon the aircraft.
-        with self._exits, undisturbed():
+        with self._exits, signals_ignored():
             with self.lock:
                 self._closing = True
             # A start that fails must still release an abandoned dodge.

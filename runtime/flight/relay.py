@@ -3,7 +3,7 @@
 import logging
 from typing import Callable, ContextManager
 
-from ..common.overhearing import overhearing
+from ..common.console import log_handler_attached
 
 _LONGEST = 120  # three lines of a ground station
 
@@ -18,4 +18,4 @@ class _Relay(logging.Handler):
 
 
 def errors_relayed(say: Callable[[str], None]) -> ContextManager[None]:
-    return overhearing(_Relay(say))
+    return log_handler_attached(_Relay(say))

@@ -6,8 +6,7 @@ from typing import Optional
 import numpy as np
 
 from ..camera.calibration.read import POSSIBLE_BASELINE_M
-from ..camera.frame import MAX_SIZE_PX, MIN_SIZE_PX
-from ..camera.rig import Rig
+from ..camera.frame import MAX_SIZE_PX, MIN_SIZE_PX, Rig
 from ..errors import InputError
 
 

@@ -7,8 +7,7 @@ import numpy as np
 from ...kernels.haze.plan import IN_FLIGHT, TemporalFilter, veil_steps
 from ...kernels.program import KernelLaunch
 from ...kernels.rectify import RawEye, rectifying, taps_of
-from ..camera.frame import Frame
-from ..camera.rig import Rig
+from ..camera.frame import Frame, Rig
 
 
 class Eyes:

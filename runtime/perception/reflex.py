@@ -6,9 +6,7 @@ from typing import List, Optional, cast
 
 import numpy as np
 
-from ..camera.frame import Frame
-from ..camera.rig import Rig
-from ..common.arrays import checked_bgr
+from ..camera.frame import Frame, Rig, checked_bgr
 from ..errors import InputError
 from ..settings import DEFAULTS, Settings
 from .checks import check_rig

@@ -8,8 +8,7 @@ import numpy as np
 from ...kernels import records
 from ...kernels.cuda.driver import one_frame
 from ...kernels.program import Backend
-from ..camera.frame import Frame
-from ..camera.rig import Rig
+from ..camera.frame import Frame, Rig
 from ..settings import Settings
 from .detectors import DETECTORS, kind_of
 from .evidence import Detector, Evidence

@@ -5,7 +5,7 @@ from typing import Literal, Optional
 from msgspec import Meta, Struct
 from typing_extensions import Annotated
 
-from ..common.cores import core_count
+from ..common.process import core_count
 
 
 class DetectorSettings(Struct, frozen=True, forbid_unknown_fields=True):

@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from ...deploy.boards import l4t_release
 from ...kernels.cuda import gpu
 from ...kernels.program import CpuRunner
-from ..backend import StartError, choose_backend, describe, probe
-from ..camera.rig import Rig
+from ..camera.frame import Rig
+from ..common.backend import StartError, choose_backend, describe, probe
 from ..errors import InputError
 from ..settings import Settings
 from .detectors import kind_of

@@ -9,7 +9,7 @@ from ..apps.uav.settings import UavSettings
 from ..apps.uav.silhouette import MAX_TRACKS, SilhouetteTracker
 from ..apps.uav.spotter import JinkSpotter, load_model
 from ..apps.uav.tracks import Drone
-from ..camera.rig import Rig
+from ..camera.frame import Rig
 from ..errors import InputError
 
 

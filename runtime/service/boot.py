@@ -44,7 +44,7 @@ def precompile(settings: Settings) -> Iterator[Tuple[str, List[str]]]:
     """
     import numpy as np
 
-    from ..camera.rig import Rig
+    from ..camera.frame import Rig
     from ..perception.reflex import Reflex
 
     on_cpu = replace(

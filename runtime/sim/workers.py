@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Callable, Iterator, List, Optional, Seque
 import cv2
 from tqdm import tqdm
 
-from ..common.cores import core_count, over_cores
+from ..common.process import core_count, parallel_map
 
 if TYPE_CHECKING:
     from ..camera.frame import Frame
@@ -58,4 +58,4 @@ def map_frames(
             own.footage = footage.twin()
         return work(deepcopy(own.footage.render(time_s)))
 
-    return over_cores(render, footage.times_s) if spread else map(work, footage.frames())
+    return parallel_map(render, footage.times_s) if spread else map(work, footage.frames())

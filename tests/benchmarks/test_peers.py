@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from jink.benchmarks.peers import OpenCvBiLgmd, OpenCvSgbm
 from jink.kernels.program import CpuRunner
-from jink.runtime.camera.frame import Frame
-from jink.runtime.camera.rig import Rig
+from jink.runtime.camera.frame import Frame, Rig
 from jink.runtime.perception.detectors.bilgmd import BiLgmd, disparity_count
 from jink.runtime.sim.scenes.scene import SimOptions, make_scene
 from reference import lgmd as reference

@@ -1,9 +1,9 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from jink.runtime.camera.kinds import KINDS, addresses_of
+from jink.runtime.camera.addresses import DRIVERS, addresses_of
+from jink.runtime.camera.files.source import open_source
 from jink.runtime.camera.settings import CameraSettings
-from jink.runtime.camera.source import open_source
 from jink.runtime.errors import InputError
 from jink.runtime.settings import load_settings
 
@@ -75,4 +75,4 @@ def test_any_text_is_a_source_or_a_clear_error(start, rest):
     except InputError as refusal:
         assert str(refusal).isprintable()
     else:
-        assert address.kind in ("file", *KINDS) and address.target and address.shown.isprintable()
+        assert address.kind in ("file", *DRIVERS) and address.target and address.shown.isprintable()

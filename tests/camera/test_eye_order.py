@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from jink.runtime.camera import eye_order
-from jink.runtime.camera.eye_order import EyeOrder
+from jink.runtime.camera import stereo_checks as eye_order
 from jink.runtime.camera.frame import Frame
+from jink.runtime.camera.stereo_checks import EyeOrder
 from jink.runtime.errors import InputError
 from jink.runtime.sim.scenes.geometry import centred_rig
 from jink.runtime.sim.scenes.scene import make_scene

@@ -8,11 +8,11 @@ import calibrations as made
 import cv2
 import numpy as np
 import pytest
+from jink.runtime.camera.addresses import DRIVERS
 from jink.runtime.camera.feed import PROBATION_S, open_feed
-from jink.runtime.camera.kinds import KINDS
+from jink.runtime.camera.health import UNPLUGGED, CameraFault
 from jink.runtime.camera.live import capture
-from jink.runtime.camera.live.device import Granted, Kind
-from jink.runtime.camera.live.faults import UNPLUGGED, CameraFault
+from jink.runtime.camera.live.device import CameraMode, Driver
 from jink.runtime.camera.probe import probe
 from jink.runtime.camera.settings import CameraSettings
 from jink.runtime.errors import InputError
@@ -42,7 +42,7 @@ class Device:
     def __init__(self, bench, source):
         self._bench, self._source = bench, source
         self._phase_s = bench.phases_s.pop(0) if bench.phases_s and source == SOURCES[1] else 0
-        self.granted = Granted(source, 320, 240, "MJPG", 50, 8)
+        self.granted = CameraMode(source, 320, 240, "MJPG", 50, 8)
 
     def read(self):
         tick = int(time.monotonic() * 50) + 1
@@ -59,7 +59,7 @@ class Device:
 @pytest.fixture
 def bench(monkeypatch):
     bench = Bench()
-    monkeypatch.setitem(KINDS, "v4l2", KINDS["v4l2"]._replace(connect=bench.open))
+    monkeypatch.setitem(DRIVERS, "v4l2", DRIVERS["v4l2"]._replace(connect=bench.open))
     monkeypatch.setattr(capture, "RETRY_S", 0.02)
     monkeypatch.setattr(capture, "FIRST_TIMEOUT_S", 0.2)
     return bench
@@ -97,7 +97,9 @@ def test_a_camera_of_the_settings_is_waited_for_and_a_typed_one_is_not(bench, ca
 )
 def test_a_frame_has_the_time_of_its_exposure(bench, monkeypatch, source, delay_ms, expected_ms):
     for kind in ("csi", "rtsp"):
-        monkeypatch.setitem(KINDS, kind, KINDS[kind]._replace(connect=lambda *_: Device(bench, SOURCES[0])))
+        monkeypatch.setitem(
+            DRIVERS, kind, DRIVERS[kind]._replace(connect=lambda *_: Device(bench, SOURCES[0]))
+        )
     with open_feed([source], CameraSettings(delay_ms=delay_ms)) as feed:
         event = until(feed, lambda event: event.frame)
         stamp_s, picture = event.time_s + expected_ms / 1000, event.frame.left
@@ -181,7 +183,7 @@ def test_free_running_cameras_are_restarted_until_they_are_in_step(bench, stereo
 def test_a_new_kind_of_camera_needs_only_its_registration(monkeypatch):
     class Lamp:
         def __init__(self, address, settings, stopping):
-            self.granted, self._count = Granted(address.shown, 320, 240), 0
+            self.granted, self._count = CameraMode(address.shown, 320, 240), 0
 
         def read(self):
             time.sleep(0.02)
@@ -191,7 +193,7 @@ def test_a_new_kind_of_camera_needs_only_its_registration(monkeypatch):
         def close(self):
             pass
 
-    monkeypatch.setitem(KINDS, "lamp", Kind("lamp://NAME", Lamp))
+    monkeypatch.setitem(DRIVERS, "lamp", Driver("lamp://NAME", Lamp))
     with open_run(["lamp://desk"], load_settings(flags={"detector.name": "lgmd"})) as pipeline:
         frame = until((outcome.event for outcome in pipeline), lambda event: event.frame).frame
         assert abs(frame.left.astype(int) - PAIR[0]).max() < 4

@@ -2,9 +2,9 @@ import calibrations as made
 import cv2
 import numpy as np
 import pytest
+from jink.runtime.camera.frame import Rig
 from jink.runtime.camera.mask import load_mask
 from jink.runtime.camera.rectify import load_rig
-from jink.runtime.camera.rig import Rig
 from jink.runtime.camera.settings import CameraSettings
 from jink.runtime.errors import InputError
 

@@ -4,8 +4,8 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from jink.runtime.camera.files.playback import JITTER_S, Player
 from jink.runtime.camera.frame import Frame
-from jink.runtime.camera.pacing import JITTER_S, Player
 from jink.runtime.errors import InputError
 
 

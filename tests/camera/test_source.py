@@ -5,8 +5,8 @@ import cv2
 import numpy as np
 import pytest
 from films import TEXTURE, check, folder, picture, pictures, read, refused
+from jink.runtime.camera.files.source import open_source
 from jink.runtime.camera.settings import CameraSettings
-from jink.runtime.camera.source import open_source
 from PIL import Image
 
 CODECS = {".avi": "MJPG", ".mp4": "mp4v", ".mkv": "FFV1", ".mjpeg": "MJPG"}

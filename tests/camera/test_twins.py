@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from jink.runtime.camera.feed import every_beat
+from jink.runtime.camera.feed import replay_events
 from jink.runtime.camera.frame import Frame
 from jink.runtime.errors import InputError
 from jink.runtime.sim.scenes.geometry import centred_rig
@@ -9,7 +9,7 @@ PICTURES = np.random.default_rng(0).integers(0, 256, (40, 48, 64, 3), np.uint8)
 
 
 def events(pairs):
-    return every_beat(
+    return replay_events(
         (Frame(index / 60, *pair) for index, pair in enumerate(pairs)), centred_rig(64, 48, 50, 0.1)
     )
 

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 import pytest
 from films import REORDERED, TEXTURE, check, film, picture, pictures, read, refused, with_display_matrix
+from jink.runtime.camera.files.source import open_source
 from jink.runtime.camera.settings import CameraSettings
-from jink.runtime.camera.source import open_source
 from jink.runtime.errors import InputError
 
 FRAMES, LEVELS, TIMES_S = pictures(20, step=10), 20 + 10 * np.arange(20), np.arange(20) / 30

@@ -10,13 +10,12 @@ import calibrations as made
 import cv2
 import numpy as np
 import pytest
+from jink.runtime.camera.addresses import DRIVERS
+from jink.runtime.camera.calibration import chessboard as collect
+from jink.runtime.camera.calibration.chessboard import Board, Views
 from jink.runtime.camera.calibration.model import CalibrationFault
-from jink.runtime.camera.chessboard import collect
-from jink.runtime.camera.chessboard.board import Board
-from jink.runtime.camera.chessboard.solve import solve
-from jink.runtime.camera.chessboard.views import Views
-from jink.runtime.camera.kinds import KINDS
-from jink.runtime.camera.live.device import Kind
+from jink.runtime.camera.calibration.solve import solve
+from jink.runtime.camera.live.device import Driver
 from jink.runtime.camera.rectify import load_rig
 from jink.runtime.camera.settings import CameraSettings
 
@@ -117,7 +116,7 @@ def test_live_it_guides_and_takes_only_a_still_board(jink, tmp_path, monkeypatch
         def close(self):
             pass
 
-    monkeypatch.setitem(KINDS, "made", Kind("made://NAME", lambda *_: Camera()))
+    monkeypatch.setitem(DRIVERS, "made", Driver("made://NAME", lambda *_: Camera()))
     (tmp_path / "my rig.toml").write_text("[camera]\nsources = ['made://up']\nside_by_side = true")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Board, "find", lambda *given: searched.append(0) or find(*given))

@@ -13,7 +13,7 @@ import films
 import numpy as np
 import pytest
 from jink.runtime.apps.haze.dehazer import Dehazer
-from jink.runtime.common.videos import CODECS, VideoFile
+from jink.runtime.common.video_writer import CODECS, VideoFile
 from jink.runtime.errors import InputError
 from PIL import Image, ImageOps
 from reference.haze import landscape, under_haze

@@ -6,8 +6,8 @@ import json
 import cv2
 import numpy as np
 import pytest
+from jink.runtime.camera.files.source import open_source
 from jink.runtime.camera.settings import CameraSettings
-from jink.runtime.camera.source import open_source
 
 
 def replayed(jink, *words):

@@ -17,8 +17,8 @@ from jink.kernels.cuda.driver import GpuError
 from jink.models.network.engine import Beside
 from jink.models.network.model import SHIPPED
 from jink.runtime.camera import feed
-from jink.runtime.camera.live import geometry
-from jink.runtime.camera.live.faults import UNPLUGGED, CameraFault
+from jink.runtime.camera import stereo_checks as geometry
+from jink.runtime.camera.health import UNPLUGGED, CameraFault
 from jink.runtime.common import console
 from jink.runtime.errors import InputError
 from jink.runtime.flight import link

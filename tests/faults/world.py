@@ -14,10 +14,10 @@ from contextlib import ExitStack
 import numpy as np
 from flying import aircraft, throw
 from jink.runtime import pipeline
-from jink.runtime.camera import kinds
+from jink.runtime.camera import addresses as kinds
+from jink.runtime.camera.health import SILENT, CameraFault
 from jink.runtime.camera.live import capture, device
 from jink.runtime.camera.live.cameras import Cameras
-from jink.runtime.camera.live.faults import SILENT, CameraFault
 from jink.runtime.cli.main import main
 from jink.runtime.flight.interface import FlightInterface
 from jink.runtime.flight.supervisor import State
@@ -243,9 +243,9 @@ class World:
             self.fault.load(self)
             return self
 
-        connect = device.Kind("toy://N", lambda *arguments: self.camera.connect(*arguments))
-        patch.setitem(kinds.KINDS, "toy", connect)
-        patch.setitem(detectors.DETECTORS, "toy", detectors.Kind(make_detector, 1, may_fly=True))
+        connect = device.Driver("toy://N", lambda *arguments: self.camera.connect(*arguments))
+        patch.setitem(kinds.DRIVERS, "toy", connect)
+        patch.setitem(detectors.DETECTORS, "toy", detectors.Driver(make_detector, 1, may_fly=True))
         patch.setattr(time, "monotonic", lambda: self.time_s)
         patch.setattr(capture, "RETRY_S", 0)
         patch.setattr(Cameras, "take", lambda cameras, _: self._next_frame() or take(cameras, 0))

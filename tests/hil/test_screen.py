@@ -15,8 +15,8 @@ import cv2
 import numpy as np
 import pytest
 from jink.runtime.camera.frame import Frame, FrameEvent
-from jink.runtime.camera.live.device import Granted
-from jink.runtime.camera.probe import Findings
+from jink.runtime.camera.live.device import CameraMode
+from jink.runtime.camera.probe import ProbeResult
 from jink.runtime.cli.main import main
 from jink.runtime.service.doctor.checks import fail, ok
 from jink.runtime.service.hil import bench_test, page, screen
@@ -53,7 +53,7 @@ class FedBack:
 
     def __init__(self, browser, view, delay_s=0.0, assumed_ms=0.0, baseline_m=0.0):
         self.rig = centred_rig(WIDTH, HEIGHT, 230, baseline_m)
-        self.granted = [Granted("fed back", WIDTH, HEIGHT, delay_ms=assumed_ms)]
+        self.granted = [CameraMode("fed back", WIDTH, HEIGHT, delay_ms=assumed_ms)]
         self.browser, self.page, self.view, self.texts = browser, None, view, []
         self._lag_s, self._assumed_s = SCREEN_DELAY_S + delay_s, assumed_ms / 1000
         self._time_s, self._stage, self._in_transit = 0.0, None, deque()
@@ -115,7 +115,7 @@ def hil(browser, monkeypatch, tmp_path, capsys):
         monkeypatch.setattr(bench_test, "StimulusPage", serve)
         monkeypatch.setattr(bench_test, "_MIN_TIMED_S", 0)
         monkeypatch.setattr(bench_test, "open_feed", lambda *_, **__: feed)
-        monkeypatch.setattr(bench_test, "probe", lambda *_, **__: Findings([], [], [], feed.rig, 23, 0))
+        monkeypatch.setattr(bench_test, "probe", lambda *_, **__: ProbeResult([], [], [], feed.rig, 23, 0))
         # The network has a thread of its own, on the real clock.
         fixed = ["--stimulus", "screen", "--port", "0", "--set", "detector.network=false", "--json"]
         with pytest.raises(SystemExit):

@@ -4,8 +4,7 @@ import math
 import sys
 
 import numpy as np
-from jink.runtime.camera.frame import Frame
-from jink.runtime.camera.rig import Rig
+from jink.runtime.camera.frame import Frame, Rig
 from jink.runtime.perception.reflex import Reflex
 from jink.runtime.settings import load_settings
 from jink.runtime.sim.scenes.geometry import rotation_matrix

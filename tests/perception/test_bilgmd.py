@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jink.kernels.program import CpuRunner
-from jink.runtime.camera.frame import Frame
-from jink.runtime.camera.rig import Rig
+from jink.runtime.camera.frame import Frame, Rig
 from jink.runtime.errors import InputError
 from jink.runtime.perception.detectors.bilgmd import BiLgmd, LgmdLayer
 from jink.runtime.perception.threat import Threat

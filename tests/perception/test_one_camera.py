@@ -5,8 +5,7 @@ from functools import lru_cache
 import numpy as np
 import pytest
 from jink.benchmarks.mono.score import WARNING_S, left_only
-from jink.runtime.camera.frame import Frame
-from jink.runtime.camera.rig import Rig
+from jink.runtime.camera.frame import Frame, Rig
 from jink.runtime.errors import InputError
 from jink.runtime.perception.detectors.dodging import square_to_flow
 from jink.runtime.perception.detectors.flow import Flow

@@ -8,11 +8,10 @@ from jink.kernels.records import BASELINE, FOCAL
 from jink.kernels.stereo.disparity import FIRST, LAST, ROW, refine_disparity
 from jink.kernels.stereo.search import disparity_behind, find_disparity
 from jink.kernels.stereo.window import window_around
-from jink.runtime.camera.frame import Frame
+from jink.runtime.camera.files.source import open_source
+from jink.runtime.camera.frame import Frame, Rig
 from jink.runtime.camera.mask import load_mask
 from jink.runtime.camera.rectify import load_rig
-from jink.runtime.camera.rig import Rig
-from jink.runtime.camera.source import open_source
 from jink.runtime.perception.detectors.stereo import StereoDetector
 from jink.runtime.perception.reflex import Reflex
 from jink.runtime.settings import load_settings

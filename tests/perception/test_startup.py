@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 import pytest
 from flying import aircraft
-from jink.runtime import backend
-from jink.runtime.backend import StartError, probe
 from jink.runtime.camera.frame import Frame
 from jink.runtime.cli.main import main
+from jink.runtime.common import backend
+from jink.runtime.common.backend import StartError, probe
 from jink.runtime.errors import InputError
 from jink.runtime.perception import startup
 from jink.runtime.perception.reflex import Reflex

@@ -1,5 +1,5 @@
 import numpy as np
-from jink.runtime.camera.rig import Rig
+from jink.runtime.camera.frame import Rig
 from jink.runtime.perception.detectors.bilgmd import BiLgmd
 from jink.runtime.perception.detectors.stereo import StereoDetector
 

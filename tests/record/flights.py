@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 from flying import Flight, aircraft
 from jink.runtime.camera.frame import Frame, FrameEvent
-from jink.runtime.loop import watch
+from jink.runtime.loop import run_loop
 from jink.runtime.record.flight.reading import RecordedFlight
 from jink.runtime.record.flight.recorder import FlightRecorder
 from jink.runtime.record.flight.replay import Replay
@@ -40,7 +40,7 @@ class Sortie:
     def fly(self, span_s, inhibit_reason=None, eyes=(0, 1)):
         events = self._events(round(span_s * FPS), inhibit_reason, eyes)
         reflex = self.stage.reflex
-        for outcome in self.recorder.record(watch(events, reflex, self.world.interface), reflex, None):
+        for outcome in self.recorder.record(run_loop(events, reflex, self.world.interface), reflex, None):
             self.outcomes.append(outcome._replace(attitude=copy(outcome.attitude)))  # its array is reused
 
     def _events(self, count, inhibit_reason, eyes):

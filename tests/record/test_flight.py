@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 from flight.plans import waypoint_file
 from flying import aircraft
-from jink.runtime.camera.frame import Frame, FrameEvent
-from jink.runtime.camera.rig import Rig
+from jink.runtime.camera.frame import Frame, FrameEvent, Rig
 from jink.runtime.flight.vehicle import Order
 from jink.runtime.record.flight import messages as m
 from jink.runtime.record.flight.checkpoint import IncompatibleCheckpoint, restore_tracker, save_tracker

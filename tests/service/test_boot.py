@@ -1,6 +1,5 @@
 import numpy as np
-from jink.runtime.camera.frame import Frame
-from jink.runtime.camera.rig import Rig
+from jink.runtime.camera.frame import Frame, Rig
 from jink.runtime.perception.reflex import Reflex
 from jink.runtime.service.boot import precompile
 from jink.runtime.settings import load_settings

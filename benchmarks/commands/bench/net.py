@@ -5,7 +5,7 @@ from typing import Optional, Tuple
 
 import click
 
-from ....runtime.cli.net.options import model_options, network_settings
+from ....runtime.cli.net import model_options, network_settings
 from ..figures import NAME, PERCENTILES, Column, frames_option, progress, show, size_option, usual_view
 
 _COLUMNS = NAME, *PERCENTILES, Column("x jink", "ratio", ".2f"), Column("", "engine")

@@ -25,7 +25,7 @@ def command(clips: Tuple[Path, ...], size: str, as_json: bool) -> None:
     """
     from ....kernels.cuda.gpu import find_gpu
     from ....runtime.apps.uav.clips import AnnotatedClip, clip_folders
-    from ....runtime.camera.source import eye_size_of
+    from ....runtime.camera.files.source import eye_size_of
     from ...timing import beside_peer
     from ...uav.painted import FIRST_SEED, painted_clip
     from ...uav.speed import DESCRIPTIONS, PEER, race

@@ -5,8 +5,7 @@ from typing import Optional, Tuple
 
 import click
 
-from ....runtime.cli.bar import with_bar
-from ....runtime.cli.options import emit_json, json_option
+from ....runtime.cli.options import emit_json, json_option, with_progress
 from ....runtime.cli.scene_options import MAX_SEEDS, held_out_seed_option
 from ....runtime.errors import InputError
 from ....runtime.sim.scenes.options import SimOptions
@@ -84,7 +83,7 @@ def command(
         from ...haze.quality import made_pairs, score, stored_pairs
 
         pairs = stored_pairs(folder) if folder else made_pairs(chosen)
-        records = score(with_bar(pairs, None, "pair", as_json))
+        records = score(with_progress(pairs, None, "pair", as_json))
     if as_json:
         for record in records:
             emit_json(record)

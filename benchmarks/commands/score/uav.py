@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, Iterator, List, Optional, Sequence, Tuple
 import click
 
 from ....runtime.apps.uav.cli import fps_option, frames_option, no_nan
-from ....runtime.cli.bar import with_bar
-from ....runtime.cli.options import emit_json, json_option
+from ....runtime.cli.options import emit_json, json_option, with_progress
 from ....runtime.cli.scene_options import held_out_seed_option
 from ....runtime.errors import InputError
 from ..figures import Column, table
@@ -106,7 +105,7 @@ def _score_clips(
     from ...uav.score import pooled, score_clip
 
     results = [
-        score_clip(names, transmission, *read()) for _, read in with_bar(opened, None, "clip", as_json)
+        score_clip(names, transmission, *read()) for _, read in with_progress(opened, None, "clip", as_json)
     ]
     rows = []
     for name in results[0]:

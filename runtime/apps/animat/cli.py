@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any, Iterator, Optional, Tuple
 import click
 import msgspec
 
-from ...cli.options import config_option, emit_json, json_option, set_option, settings_without
-from ...cli.picture_option import picture_option
+from ...cli.options import config_option, emit_json, json_option, picture_option, set_option, settings_without
 from ...common.console import nonblocking_output
-from ...common.pictures import PictureFile
+from ...common.files import PictureFile
 from ...errors import InputError
 from ...settings import REFLEX_SECTIONS, Settings
 
@@ -71,7 +70,7 @@ def command(
     picture = PictureFile(output, "animat")
     seconds, clocked = seconds or (SIM_S if sim else None), real_time or not sim
 
-    from ...common.ending import stop_on_signals
+    from ...common.process import stop_on_signals
     from ...record.recorder import Recorder
     from . import controller as runs
     from . import run_log as topics

@@ -8,10 +8,8 @@ from typing import TYPE_CHECKING, Any, Dict, Optional, Sequence, Tuple
 import click
 
 from ...camera.settings import MAX_RATE_HZ
-from ...cli.bar import with_bar
-from ...cli.options import emit_json, json_option
-from ...cli.picture_option import picture_option
-from ...common.pictures import PictureFile
+from ...cli.options import emit_json, json_option, picture_option, with_progress
+from ...common.files import PictureFile
 from ...errors import InputError
 
 FILE = click.Path(path_type=Path)
@@ -151,19 +149,19 @@ def fit(
     CSV has the header observer,threshold_deg,slope,reaction_s. Without it, the paper's athletes are fitted.
     """
     from ....models.biomotion.fitting import Fitter
-    from ...common.cores import over_cores
+    from ...common.process import parallel_map
     from .observers import ATHLETES, read_observers
     from .sources import experiment_on, read_action
 
     _needs_take(bvh, limb)
     people = read_observers(csv or ATHLETES)
     fitter = Fitter(experiment_on(read_action(bvh, limb) if bvh else None, rotation), seed)
-    fits = over_cores(lambda person: fitter.fit(*person[1:]), people)
+    fits = parallel_map(lambda person: fitter.fit(*person[1:]), people)
     if as_json:
         for person, each in zip(people, fits):
             emit_json(_record(person, each))
         return
-    _print_fits(people, list(with_bar(fits, len(people), "observer")))
+    _print_fits(people, list(with_progress(fits, len(people), "observer")))
     same = [
         *([str(bvh)] if bvh else []),
         *(["--limb", limb] if limb else []),
@@ -326,7 +324,7 @@ def train(
 
     Without takes, the built-in kick is learnt as many players might do it.
     """
-    from ...common.outputs import check_output
+    from ...common.files import check_output
     from .model_file import save_model
     from .sources import train_on
 
@@ -356,7 +354,7 @@ def film(
     """Write the built-in kick, or a BVH file, as a point-light video."""
     import numpy as np
 
-    from ...common.videos import VideoFile
+    from ...common.video_writer import VideoFile
     from . import drawing
     from .sources import read_source
 

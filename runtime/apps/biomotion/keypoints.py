@@ -11,7 +11,7 @@ import numpy as np
 
 from ....models.biomotion.takes import LIGHTS
 from ....models.biomotion.watching import PointLights
-from ...common.sheets import Sheet
+from ...common.csv_reader import CsvReader
 from ...errors import InputError
 
 LIMIT_MB = 128
@@ -34,7 +34,7 @@ class _Layout(NamedTuple):
 
 
 def read_keypoints(path: Path, fps: Optional[float]) -> PointLights:
-    sheet = Sheet(path, LIMIT_MB, _layout, _EXAMPLE)
+    sheet = CsvReader(path, LIMIT_MB, _layout, _EXAMPLE)
     if sheet.layout.unit_s is None and fps is None:
         raise InputError(f"{path}: there is no column `t` of seconds; add one, or give the rate with --fps")
     clock, names, points = (_read_wide if sheet.layout.label is None else _read_long)(sheet)
@@ -72,7 +72,7 @@ def _layout(names: List[str]) -> Optional[_Layout]:
     return _Layout(clock, unit_s, points, None) if points else None
 
 
-def _read(sheet: Sheet[_Layout], columns: List[int]) -> Iterator[Tuple[int, List[str], List[float]]]:
+def _read(sheet: CsvReader[_Layout], columns: List[int]) -> Iterator[Tuple[int, List[str], List[float]]]:
     """Each row's line and cells; and its time or frame number, followed by these columns' numbers."""
     clock = sheet.layout.clock
     wanted = columns if clock is None else [clock, *columns]
@@ -85,7 +85,7 @@ def _read(sheet: Sheet[_Layout], columns: List[int]) -> Iterator[Tuple[int, List
         yield line, row, numbers
 
 
-def _read_wide(sheet: Sheet[_Layout]) -> Tuple[np.ndarray, List[str], np.ndarray]:
+def _read_wide(sheet: CsvReader[_Layout]) -> Tuple[np.ndarray, List[str], np.ndarray]:
     names = _chosen(sheet.path, list(sheet.layout.points))
     values, last = array("d"), -math.inf
     for line, _, numbers in _read(sheet, [column for name in names for column in sheet.layout.points[name]]):
@@ -100,7 +100,7 @@ def _read_wide(sheet: Sheet[_Layout]) -> Tuple[np.ndarray, List[str], np.ndarray
     return table[:, 0], names, table[:, 1:].reshape(-1, len(names), 2)
 
 
-def _read_long(sheet: Sheet[_Layout]) -> Tuple[np.ndarray, List[str], np.ndarray]:
+def _read_long(sheet: CsvReader[_Layout]) -> Tuple[np.ndarray, List[str], np.ndarray]:
     """The rows may come in any order."""
     label = sheet.layout.label or 0
     rows_of: DefaultDict[str, array[float]] = defaultdict(lambda: array("d"))

@@ -9,8 +9,7 @@ import numpy as np
 
 from ....models.biomotion.observer import DETECTORS, ActionClassifier
 from ....models.biomotion.takes import FRAMES
-from ...common.files import read_bytes
-from ...common.outputs import drafting
+from ...common.files import atomic_write, read_bytes
 from ...errors import InputError
 
 FORMAT, VERSION = "jink biomotion model", 1
@@ -36,7 +35,7 @@ class _File(msgspec.Struct):
 def save_model(classifier: ActionClassifier, path: Path) -> None:
     arrays = {name: array.astype("<f4").tobytes() for name, array in zip(_ARRAYS, classifier[1:])}
     stored = {"format": FORMAT, "version": VERSION, "limb": classifier.limb, "rotation": classifier.rotation}
-    with drafting(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_bytes(msgspec.json.encode({**stored, "arrays": arrays, "crc32": _crc32(arrays)}) + b"\n")
 
 

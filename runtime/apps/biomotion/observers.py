@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import List, NamedTuple, Optional, Tuple
 
-from ...common.sheets import Sheet
+from ...common.csv_reader import CsvReader
 from ...errors import InputError
 
 ATHLETES = Path(__file__).with_name("athletes.csv")  # Table 2 of the paper
@@ -29,7 +29,7 @@ class Person(NamedTuple):
 
 
 def read_observers(path: Path) -> List[Person]:
-    sheet = Sheet(path, 8, _columns, HEADER)
+    sheet = CsvReader(path, 8, _columns, HEADER)
     name, measures, time_unit_s = sheet.layout
     if any(len(columns) > 1 for columns in measures):
         raise InputError(f"{path}: several columns could hold one measure; keep only {HEADER}")

@@ -8,11 +8,10 @@ import numpy as np
 
 from ....models.biomotion.takes import LIGHTS
 from ....models.biomotion.watching import PointLights
-from ...camera.frame import Frame
-from ...camera.rig import Rig
+from ...camera.files.source import open_source
+from ...camera.frame import Frame, Rig
 from ...camera.settings import CameraSettings
-from ...camera.source import open_source
-from ...common.cores import core_count
+from ...common.process import core_count
 from ...errors import InputError
 from ...perception.detectors.flow import Flow
 

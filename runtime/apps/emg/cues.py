@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Iterator, List, NamedTuple, Optional, Sequence
 import numpy as np
 
 from ....models.gestures.takes import RATE_HZ, REST
-from ...common.ending import StopRequest
+from ...common.process import StopRequest
 
 if TYPE_CHECKING:
     from .myo.bracelet import Bracelet

@@ -5,8 +5,7 @@ from typing import Union
 
 from ....models.gestures.model import GestureModel, from_bytes, is_model, to_bytes
 from ....models.gestures.takes import REST
-from ...common.files import read_bytes
-from ...common.outputs import check_output, drafting
+from ...common.files import atomic_write, check_output, read_bytes
 from ...errors import InputError
 from .settings import CommandSettings
 
@@ -28,7 +27,7 @@ def check_destination(path: Path) -> None:
 
 
 def save_model(model: GestureModel, path: Path) -> None:
-    with drafting(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_bytes(to_bytes(model))
 
 

@@ -8,8 +8,7 @@ from typing import Optional
 
 import click
 
-from ...cli.bar import with_bar
-from ...cli.options import emit_json, json_option
+from ...cli.options import emit_json, json_option, with_progress
 from ...errors import InputError
 from . import DEFAULT, METHODS
 
@@ -61,12 +60,12 @@ def command(
         raise InputError(f"{output}: no such folder; make it first, or name the file to write")
     began_s = time.perf_counter()
 
-    from ...backend import choose_backend
+    from ...common.backend import choose_backend
     from .convert import Choices, plan_work
 
     work = plan_work(source, Path(output), Choices(method, choose_backend(backend)[0], fps, overwrite))
     with closing(work.steps) as steps:
-        count = sum(1 for _ in with_bar(steps, work.pictures, "picture", as_json or work.pictures == 1))
+        count = sum(1 for _ in with_progress(steps, work.pictures, "picture", as_json or work.pictures == 1))
     elapsed_s = time.perf_counter() - began_s
     if as_json:
         emit_json(

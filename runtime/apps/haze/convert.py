@@ -12,19 +12,18 @@ import cv2
 import numpy as np
 
 from ....kernels.program import Backend
-from ...camera import stills
-from ...camera.decoding import Timed
-from ...camera.images import ImageReader, list_images
-from ...camera.stills import IMAGE_SUFFIXES, BitDepth, as_bgr
-from ...common.cores import core_count, over_cores
-from ...common.files import unreadable
-from ...common.outputs import check_output
-from ...common.videos import CODECS, Presentation, VideoFile
+from ...camera.files import stills
+from ...camera.files.images import ImageReader, list_images
+from ...camera.files.readers import TimedImage
+from ...camera.files.stills import IMAGE_SUFFIXES, BitDepth, as_bgr
+from ...common.files import check_output, unreadable
+from ...common.process import core_count, parallel_map
+from ...common.video_writer import CODECS, Presentation, VideoFile
 from ...errors import InputError
 from .dehazer import Dehazer, check_size
 
 if TYPE_CHECKING:
-    from ...camera.video import VideoReader
+    from ...camera.files.video import VideoReader
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +61,7 @@ def plan_work(source: Path, output: Path, choices: Choices) -> Work:
         raise InputError(f"{source}: neither a file nor a folder; give a picture, a folder or a video")
     output = output / source.name if os.path.isdir(output) else output
     if source.suffix.lower() not in IMAGE_SUFFIXES:
-        from ...camera.video import VideoReader
+        from ...camera.files.video import VideoReader
 
         video = _video_file(output, [source], choices)
         reader = VideoReader(source, choices.fps, core_count())
@@ -134,7 +133,7 @@ def _picture_steps(targets: Dict[Path, Path], choices: Choices) -> Steps:
 
     def cleared() -> Iterator[Tuple[Path, List[np.ndarray]]]:
         dehazer, depth = None, BitDepth(_SENSOR_BITS)
-        for index, (source, pages) in enumerate(zip(targets, over_cores(read, targets))):
+        for index, (source, pages) in enumerate(zip(targets, parallel_map(read, targets))):
             time_s = index / choices.fps if choices.fps and len(pages) == 1 else None
             try:
                 for number, page in enumerate(pages):
@@ -155,7 +154,7 @@ def _picture_steps(targets: Dict[Path, Path], choices: Choices) -> Steps:
         except InputError as error:
             faults[done[0]] = error
 
-    yield from over_cores(write, cleared())
+    yield from parallel_map(write, cleared())
     if faults:
         rest = f" ({len(targets) - len(faults)} of the {len(targets)} pictures were written)"
         raise InputError(f"{faults[min(faults)]}{rest if len(targets) > 1 else ''}")
@@ -206,9 +205,9 @@ def _in_8_bits(picture: np.ndarray, depth: BitDepth, source: Path) -> np.ndarray
     return shallow
 
 
-def _frames(reader: ImageReader) -> Iterator[Timed]:
+def _frames(reader: ImageReader) -> Iterator[TimedImage]:
     shape = None
-    for index, (time_s, frame) in enumerate(over_cores(reader.picture, range(reader.frame_count))):
+    for index, (time_s, frame) in enumerate(parallel_map(reader.picture, range(reader.frame_count))):
         shape = shape or frame.shape
         if frame.shape != shape:
             raise InputError(
@@ -230,7 +229,7 @@ def _video_steps(reader: "VideoReader", video: VideoFile, choices: Choices) -> S
 
 
 def _film_steps(
-    frames: Iterator[Timed],
+    frames: Iterator[TimedImage],
     fps: float,
     source: Path,
     video: VideoFile,

@@ -8,7 +8,7 @@ from ....kernels.haze.dark_channel import dark_channel_steps
 from ....kernels.haze.plan import ON_SCREEN, SMALLEST_SIDE_PX, TemporalFilter, veil_steps
 from ....kernels.haze.retina import retina_steps
 from ....kernels.program import Backend, CpuRunner, Program
-from ...common.arrays import checked_bgr
+from ...camera.frame import checked_bgr
 from ...errors import InputError
 from . import DEFAULT, MAX_MEGAPIXELS, METHODS
 

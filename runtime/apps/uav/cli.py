@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, List, Optional, Sequence, Tuple
 import click
 
 from ...camera.settings import MAX_RATE_HZ, MIN_RATE_HZ
-from ...cli.bar import say, with_bar
-from ...cli.options import emit_json, json_option
-from ...common.outputs import check_output, drafting
+from ...cli.options import emit_json, json_option, say, with_progress
+from ...common.files import atomic_write, check_output
 from ...errors import InputError
 from .settings import METHODS, MIN_SCORE
 
@@ -113,7 +112,7 @@ def train_general(scenes: Optional[int], output: Path) -> None:
     from ....models.uav.training import train
 
     scenes = scenes or train.SCENES
-    seeds = with_bar(range(scenes), scenes, "scene")
+    seeds = with_progress(range(scenes), scenes, "scene")
     _save(SpotterModel("jink", train.train_general(seeds)), output)
     _say_next("Trained.", Path("SOURCE"), output)
 
@@ -130,7 +129,7 @@ def _is_model(path: Path) -> bool:
 def _save(model: "SpotterModel", path: Path) -> None:
     from ....models.uav.model import encode
 
-    with drafting(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_bytes(encode(model))
 
 
@@ -178,8 +177,8 @@ def find(
     as_json: bool,
 ) -> None:
     """Find the drones in a video, a folder of frames or one image."""
-    from ...backend import choose_backend
-    from ...common.videos import VideoFile
+    from ...common.backend import choose_backend
+    from ...common.video_writer import VideoFile
     from .clips import open_frames
     from .spotter import Spotter, check_size, load_model
     from .tracks import draw_boxes
@@ -190,7 +189,7 @@ def find(
     spotter = write = None
     with contextlib.ExitStack() as stack:
         frames = stack.enter_context(contextlib.closing(footage.frames))
-        for number, time_s, picture in with_bar(frames, footage.frame_count, "frame", as_json):
+        for number, time_s, picture in with_progress(frames, footage.frame_count, "frame", as_json):
             height, width = picture.shape[:2]
             if spotter is None or spotter.size != (width, height):
                 check_size(width, height, f"{source}, frame {number}")

@@ -8,13 +8,13 @@ from typing import Dict, Generator, List, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
 
-from ...camera.images import list_images
+from ...camera.files.images import list_images
+from ...camera.files.source import open_source
+from ...camera.files.stills import IMAGE_SUFFIXES, read_bgr
 from ...camera.settings import MIN_RATE_HZ, CameraSettings
-from ...camera.source import open_source
-from ...camera.stills import IMAGE_SUFFIXES, read_bgr
-from ...common.cores import core_count, over_cores
-from ...common.sheets import Sheet
-from ...common.videos import Presentation
+from ...common.csv_reader import CsvReader
+from ...common.process import core_count, parallel_map
+from ...common.video_writer import Presentation
 from ...errors import InputError
 from .spotter import check_size
 
@@ -42,7 +42,7 @@ def frame_numbers(files: Sequence[Path]) -> List[int]:
 def open_frames(path: Path, fps: Optional[float]) -> FrameSequence:
     if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
         return _stills(list_images(path) if path.is_dir() else [path], fps or FPS)
-    from ...camera.video import VideoReader
+    from ...camera.files.video import VideoReader
 
     with closing(VideoReader(path, fps, 1)) as video:
         rate_hz = fps or video.rate_hz or FPS
@@ -57,7 +57,7 @@ def read_picture(file: Path) -> np.ndarray:
 def _stills(files: Sequence[Path], fps: float) -> FrameSequence:
     numbers = frame_numbers(files)
     frames = (
-        (number, number / fps, picture) for number, picture in zip(numbers, over_cores(read_picture, files))
+        (number, number / fps, picture) for number, picture in zip(numbers, parallel_map(read_picture, files))
     )
     step = float(np.median(np.diff(numbers))) if len(numbers) > 1 else 1
     return FrameSequence(frames, len(files), max(fps / step, MIN_RATE_HZ))
@@ -78,7 +78,7 @@ _ALSO = {"width": "w", "height": "h"}
 
 def read_boxes(path: Path) -> Dict[int, List[Box]]:
     """Each listed frame's boxes. A row with only a frame's number says that it has no drone."""
-    sheet = Sheet(path, MAX_MB, _columns, ",".join(_COLUMNS), separators=",;\t| ")
+    sheet = CsvReader(path, MAX_MB, _columns, ",".join(_COLUMNS), separators=",;\t| ")
     columns = sheet.layout
     boxes: Dict[int, Dict[Box, None]] = {}
     for line, row in sheet.rows():

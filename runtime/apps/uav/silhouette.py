@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from ....kernels.simt import helper, kernel
-from ...camera.rig import Rig
+from ...camera.frame import Rig
 from .tracks import Drone
 
 _ACROSS, _DOWN = 32, 20

@@ -14,9 +14,7 @@ from ....kernels.uav.plan import SLOTS, SpotterPlan
 from ....kernels.uav.proposals import DRONES
 from ....models.uav.forest import Forest
 from ....models.uav.model import MAX_MB, SpotterModel, decode, general_model
-from ...camera.frame import Frame
-from ...camera.rig import Rig
-from ...common.arrays import checked_bgr
+from ...camera.frame import Frame, Rig, checked_bgr
 from ...common.files import read_bytes
 from ...errors import InputError
 from ...perception.eyes import Eyes

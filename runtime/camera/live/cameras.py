@@ -5,17 +5,15 @@ import time
 from typing import List, Optional, Sequence
 
 from ...errors import InputError
-from ..address import Address
+from ..addresses import DRIVERS
 from ..calibration.model import Size
-from ..kinds import KINDS
-from ..settings import CameraSettings
-from ..source import eye_size_of
+from ..files.source import eye_size_of
+from ..health import STARTING, CameraFault, Fault
+from ..settings import Address, CameraSettings
 from .capture import Capture
-from .device import Granted, shrunken
-from .faults import STARTING, CameraFault, Fault
+from .device import CameraMode, shrunken
 from .gstreamer import STOP_S
-from .pairing import CapturedFrame, Pairing
-from .phasing import Phasing
+from .pairing import CapturedFrame, Pairing, Phasing
 
 SLOWEST_HZ = 10  # a slower camera could not be told from a silent one in time
 _POLL_S = 0.02
@@ -39,7 +37,7 @@ class Cameras:
         ]
         self._shots = [capture.shots for capture in self._captures]
         self._pairing = Pairing(self._shots, self._sources, 1 + self.stereo, settings.max_skew_ms / 1000)
-        can_be_phased = len(addresses) == 2 and KINDS[addresses[1].kind].starts_its_sensor
+        can_be_phased = len(addresses) == 2 and DRIVERS[addresses[1].kind].starts_its_sensor
         self._phasing = Phasing(self._captures[1].restart) if can_be_phased else None
         for capture in self._captures:
             capture.start()
@@ -54,7 +52,7 @@ class Cameras:
         return sum(shots.connections for shots in self._shots)
 
     @property
-    def granted(self) -> List[Granted]:
+    def granted(self) -> List[CameraMode]:
         return [shots.granted for shots in self._shots if shots.granted]
 
     def take(self, timeout_s: float) -> CapturedFrame:
@@ -109,7 +107,7 @@ def _check(addresses: Sequence[Address], settings: CameraSettings) -> None:
             f"({settings.max_age_ms:g}); use a quicker camera, or raise that limit"
         )
     left, right = addresses[0], addresses[-1]
-    if KINDS[left.kind] is not KINDS[right.kind]:
+    if DRIVERS[left.kind] is not DRIVERS[right.kind]:
         raise InputError(
             f"{left.shown}, {right.shown}: two kinds of camera stamp their frames after different delays, "
             "so their skew cannot be known; give two of one kind"

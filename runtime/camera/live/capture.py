@@ -10,13 +10,11 @@ from typing import Callable, Deque, List, NamedTuple, Optional, Sequence
 import cv2
 import numpy as np
 
-from ..address import Address
+from ..addresses import DRIVERS
 from ..calibration.model import Size
-from ..kinds import KINDS
-from ..settings import CameraSettings
-from .device import Device, Granted
-from .faults import LATE, RESTARTING, STARTING, CameraFault, Fault
-from .health import PictureWatch
+from ..health import LATE, RESTARTING, STARTING, CameraFault, Fault, PictureWatch
+from ..settings import Address, CameraSettings
+from .device import CameraMode, Device
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +41,7 @@ class Shots:
         self.held: Optional[Shot] = None  # the loop is using its buffers
         self.fault = STARTING  # why there are none
         self.connections = 0  # that have given a frame
-        self.granted: Optional[Granted] = None
+        self.granted: Optional[CameraMode] = None
 
 
 class Capture(threading.Thread):
@@ -59,7 +57,7 @@ class Capture(threading.Thread):
         super().__init__(name="jink-capture", daemon=True)
         self.shots, self.stopping = Shots(), threading.Event()
         self._address, self._settings, self._changed, self._eye_size = address, settings, changed, eye_size
-        self._kind = KINDS[address.kind]
+        self._kind = DRIVERS[address.kind]
         self._slots: List[List[np.ndarray]] = []
         self._number, self._timeout_s, self._unwanted = 0, FIRST_TIMEOUT_S, -1
 
@@ -134,7 +132,7 @@ class Capture(threading.Thread):
             busy = [shot.eyes for shot in (*self.shots.recent, self.shots.held) if shot]
         return next(slot for slot in self._slots if not any(slot is eyes for eyes in busy))
 
-    def _publish(self, shot: Shot, granted: Optional[Granted]) -> None:
+    def _publish(self, shot: Shot, granted: Optional[CameraMode]) -> None:
         self._number += 1
         with self._changed:
             self.shots.connections += not self.shots.recent

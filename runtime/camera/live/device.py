@@ -7,9 +7,8 @@ from typing import Callable, Deque, NamedTuple, Optional, Protocol, Tuple
 
 import numpy as np
 
-from ..address import Address
 from ..calibration.model import Size
-from ..settings import CameraSettings
+from ..settings import Address, CameraSettings
 
 START_S, STALL_S = 10.0, 2.0  # how long the first frame may take, and any later one
 _DRIFT = 2e-4  # the most that two crystals differ by
@@ -18,7 +17,7 @@ _MAX_ASSUMED_DELAY_MS = 100
 _GRID_FRAMES = 48
 
 
-class Granted(NamedTuple):
+class CameraMode(NamedTuple):
     """The mode that a camera really runs in. None stands for what it does not say."""
 
     source: str
@@ -35,7 +34,7 @@ class Device(Protocol):
     """One connection to a camera, used by one thread. Making it and reading it raise `CameraFault`."""
 
     @property
-    def granted(self) -> Optional[Granted]:
+    def granted(self) -> Optional[CameraMode]:
         """Known by the first frame."""
 
     def read(self) -> Tuple[float, np.ndarray]:
@@ -44,8 +43,8 @@ class Device(Protocol):
     def close(self) -> None: ...
 
 
-class Kind(NamedTuple):
-    """A kind of camera, for `kinds.KINDS`."""
+class Driver(NamedTuple):
+    """A kind of camera, for `kinds.DRIVERS`."""
 
     spelling: str  # of its addresses, for messages
     # A device that may wait long should give up once the event is set.
@@ -56,7 +55,7 @@ class Kind(NamedTuple):
     # frames' times are then nearer the truth than the timestamps are for all but the quickest cameras.
     delivery_frames: float = 0.0
 
-    def delay_ms(self, settings: CameraSettings, granted: Optional[Granted]) -> float:
+    def delay_ms(self, settings: CameraSettings, granted: Optional[CameraMode]) -> float:
         """The time from exposure to timestamp: the setting, or else what is usual for this kind."""
         if settings.delay_ms is not None:
             return settings.delay_ms

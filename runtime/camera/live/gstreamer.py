@@ -12,14 +12,14 @@ import threading
 import time
 from collections import deque
 from typing import Deque, List, Match, Optional, Tuple
+from urllib.parse import unquote
 
 import numpy as np
 
 from ...common.redaction import redact_gstreamer_error
-from ..address import Address
-from ..settings import CameraSettings
-from .device import STALL_S, START_S, FrameGrid, Granted, Kind, StampClock
-from .faults import SILENT, CameraFault, Fault
+from ..health import SILENT, CameraFault, Fault
+from ..settings import DEFAULT_RATE_HZ, Address, CameraSettings
+from .device import STALL_S, START_S, CameraMode, Driver, FrameGrid, StampClock, shrunken
 from .mjpeg import Drops, GreyFill
 
 PACKAGES = "gstreamer1.0-tools gstreamer1.0-plugins-base gstreamer1.0-plugins-good"
@@ -45,7 +45,7 @@ class GStreamer:
     """`head` runs from the source up to raw video, and may fix the `mode`. `fix` is told when it fails."""
 
     def __init__(
-        self, head: str, source: str, fix: str, stopping: threading.Event, mode: Optional[Granted] = None
+        self, head: str, source: str, fix: str, stopping: threading.Event, mode: Optional[CameraMode] = None
     ) -> None:
         self._head, self._source, self._fix, self._stopping = head, source, fix, stopping
         self.granted = self._fixed_mode = mode
@@ -141,7 +141,7 @@ class GStreamer:
         frames, seconds = map(int, fields.get("framerate", "0/1").split("/"))
         self._picture = np.empty((height, width, 4), np.uint8)
         self._grid = FrameGrid(frames / seconds) if frames and self._is_argus else None
-        self.granted = self._fixed_mode or Granted(
+        self.granted = self._fixed_mode or CameraMode(
             self._source, width, height, rate_hz=frames / seconds or None
         )
 
@@ -194,14 +194,75 @@ def _head_in(text: str) -> Optional[str]:
     return text if last and not words[0].startswith("-") and not last[0].endswith("sink") else None
 
 
-def _connect(address: Address, _: CameraSettings, stopping: threading.Event) -> GStreamer:
+def _connect_pipeline(address: Address, _: CameraSettings, stopping: threading.Event) -> GStreamer:
     fix = "try the pipeline with gst-launch-1.0, ending in `! fakesink`"
     return GStreamer(address.target, address.shown, fix, stopping)
 
 
-KIND = Kind(
+PIPELINE_DRIVER = Driver(
     "'gst:PIPELINE' (up to raw video, without a sink, and with its quotes closed)",
-    _connect,
+    _connect_pipeline,
     _head_in,
     delivery_frames=2,
 )
+
+
+CSI_DEFAULT_SIZE = (1280, 720)
+_SHORTEST_EXPOSURE_NS = 34000  # Argus ignores a range that starts lower, whatever the sensor can do
+
+
+def _sensor_in(text: str) -> Optional[str]:
+    return str(int(text)) if re.fullmatch("[0-9]{1,2}", text) else None
+
+
+def _connect_csi(address: Address, settings: CameraSettings, stopping: threading.Event) -> GStreamer:
+    eyes = 2 if settings.side_by_side else 1
+    width, height = settings.size_px or CSI_DEFAULT_SIZE
+    small_width, small_height = shrunken((width, height), settings.max_width_px)
+    rate_hz = round(settings.fps or DEFAULT_RATE_HZ)
+    exposure_ms = min(settings.max_exposure_ms, 1000 / rate_hz) or None
+    head = f"nvarguscamerasrc sensor-id={address.target}"
+    if exposure_ms:
+        longest_ns = max(round(1e6 * exposure_ms), _SHORTEST_EXPOSURE_NS)
+        head += f" exposuretimerange='{_SHORTEST_EXPOSURE_NS} {longest_ns}'"
+    head += (
+        f" ! video/x-raw(memory:NVMM),format=NV12,width={eyes * width},height={height},framerate={rate_hz}/1"
+        f" ! nvvidconv ! video/x-raw,format=BGRx,width={eyes * small_width},height={small_height}"
+    )
+    fix = (
+        "run `sudo systemctl restart nvargus-daemon`, then check the ribbon cable, "
+        f"and that the sensor has {eyes * width}x{height} at {rate_hz} Hz (camera.size_px, camera.fps)"
+    )
+    granted = CameraMode(address.shown, eyes * width, height, "NV12", rate_hz, exposure_ms)
+    return GStreamer(head, address.shown, fix, stopping, granted)
+
+
+# nvarguscamerasrc leaves the stamping to its base class, which does it once the sensor has been read out,
+# the ISP has finished, and the frame has been copied twice. The sensor's own timestamp is not passed on.
+CSI_DRIVER = Driver("csi://0", _connect_csi, _sensor_in, starts_its_sensor=True, delivery_frames=2)
+
+
+_JETSON_MARK = "/etc/nv_tegra_release"
+# The credentials end at the first @ that a host follows, so they may hold an @ or a slash themselves.
+_PLACE = re.compile(r"(?:(?P<credentials>.*?)@)??(?P<place>(?:[\w.-]+|\[[\w:.%]+\])(?::\d*)?(?:[/?]\S*)?)")
+
+
+def _place_in(text: str) -> Optional[str]:
+    return text if _PLACE.fullmatch(text) else None
+
+
+def _connect_rtsp(address: Address, _: CameraSettings, stopping: threading.Event) -> GStreamer:
+    parts = _PLACE.fullmatch(address.target)
+    assert parts
+    source = "rtspsrc location=" + shlex.quote(f"{address.kind}://{parts['place']}")
+    if parts["credentials"]:  # GStreamer would cut them at the first @, and an old one decodes no %40
+        user, password = map(unquote, parts["credentials"].partition(":")[::2])
+        source += f" user-id={shlex.quote(user)} user-pw={shlex.quote(password)}"
+    # Over UDP a lost packet smears the picture, and a smear can look like a threat.
+    head = f"{source} protocols=tcp latency=0 ! application/x-rtp,media=video ! decodebin"
+    if os.path.exists(_JETSON_MARK):  # its decoder leaves frames where only nvvidconv reaches them
+        head += " ! nvvidconv ! video/x-raw,format=BGRx"
+    return GStreamer(head, address.shown, "check the address, the password and the network", stopping)
+
+
+RTSP_DRIVER = Driver("rtsp://HOST/PATH", _connect_rtsp, _place_in, delivery_frames=3)

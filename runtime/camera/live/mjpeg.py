@@ -12,8 +12,8 @@ from typing import List, NamedTuple, Optional
 import cv2
 import numpy as np
 
+from ..health import GARBAGE, CameraFault
 from .device import STALL_S
-from .faults import GARBAGE, CameraFault
 
 log = logging.getLogger(__name__)
 

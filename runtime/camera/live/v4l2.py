@@ -9,14 +9,13 @@ from typing import Optional, Tuple
 import cv2
 import numpy as np
 
-from ..address import Address
-from ..settings import DEFAULT_RATE_HZ, CameraSettings
-from .device import STALL_S, Granted, Kind, StampClock
+from ..health import SILENT, UNPLUGGED, CameraFault, Fault
+from ..settings import DEFAULT_RATE_HZ, Address, CameraSettings
+from .device import STALL_S, CameraMode, Driver, StampClock
 from .exposure import Controls, ExposureCap
-from .faults import SILENT, UNPLUGGED, CameraFault, Fault
 from .mjpeg import Drops, decode_whole
 
-USUAL_SIZE = (640, 480)
+DEFAULT_SIZE = (640, 480)
 # MJPG first: two uncompressed cameras overfill one USB 2 bus.
 FORMATS = ("MJPG", "YUYV", "UYVY", "GREY")
 QUEUED_FRAMES = 4
@@ -46,7 +45,7 @@ class V4l2:
             longest_ms = min(settings.max_exposure_ms, 1000 * self._period_s)
             self._exposure = ExposureCap(Controls(descriptor), longest_ms)
             stack.callback(self._exposure.restore)
-            self.granted: Optional[Granted] = mode._replace(exposure_ms=self._exposure.cap_ms)
+            self.granted: Optional[CameraMode] = mode._replace(exposure_ms=self._exposure.cap_ms)
             self._resources = stack.pop_all()
         self._picture: Optional[np.ndarray] = None
         self._clock, self._drops = StampClock(), Drops(address.shown)
@@ -87,9 +86,9 @@ class V4l2:
                 break
         return time_s
 
-    def _negotiate(self, source: str, settings: CameraSettings) -> Granted:
+    def _negotiate(self, source: str, settings: CameraSettings) -> CameraMode:
         """A driver grants the nearest that it has without a word, so each answer is read back."""
-        width, height = settings.size_px or USUAL_SIZE
+        width, height = settings.size_px or DEFAULT_SIZE
         size = width * (2 if settings.side_by_side else 1), height
         rate_hz = settings.fps or DEFAULT_RATE_HZ
         names = [settings.pixel_format] if settings.pixel_format else FORMATS
@@ -115,13 +114,13 @@ class V4l2:
             )
         return mode
 
-    def _ask(self, source: str, pixel_format: str, size: Tuple[int, int], rate_hz: float) -> Granted:
+    def _ask(self, source: str, pixel_format: str, size: Tuple[int, int], rate_hz: float) -> CameraMode:
         keys = cv2.CAP_PROP_FOURCC, cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT, cv2.CAP_PROP_FPS
         for key, value in zip(keys, (int.from_bytes(pixel_format.encode(), "little"), *size, rate_hz)):
             self._capture.set(key, value)
         code, width, height, given_hz = map(self._capture.get, keys)
         name = (int(code) % 2**32).to_bytes(4, "little").decode("ascii", "replace")
-        return Granted(source, int(width), int(height), name, given_hz if given_hz > 0 else None)
+        return CameraMode(source, int(width), int(height), name, given_hz if given_hz > 0 else None)
 
 
 def _opened(path: str) -> int:
@@ -135,4 +134,6 @@ def _opened(path: str) -> int:
         ) from None
 
 
-KIND = Kind("/dev/video0", lambda address, settings, _: V4l2(address, settings), starts_its_sensor=True)
+V4L2_DRIVER = Driver(
+    "/dev/video0", lambda address, settings, _: V4l2(address, settings), starts_its_sensor=True
+)

@@ -7,8 +7,7 @@ import numpy as np
 
 from ....kernels.lgmd import MAX_WIDTH, Layers
 from ....kernels.program import Backend, Program
-from ...camera.frame import Frame
-from ...camera.rig import Rig
+from ...camera.frame import Frame, Rig
 from ...errors import InputError
 from ..evidence import Evidence
 from ..eyes import Eyes

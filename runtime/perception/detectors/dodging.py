@@ -7,8 +7,7 @@ import numpy as np
 
 from ....kernels.flow.clustering import REGION_FLOWS
 from ....kernels.program import Backend
-from ...camera.frame import Frame
-from ...camera.rig import Rig
+from ...camera.frame import Frame, Rig
 from ..evidence import Evidence
 from ..network.opinion import Opinion
 from ..threat import Threat

@@ -9,8 +9,7 @@ from ....kernels import records
 from ....kernels.flow.matching import BLOCK
 from ....kernels.flow.plan import MIN_BLOCKS, FlowPlan
 from ....kernels.program import Backend, CpuRunner, Program
-from ...camera.frame import Frame
-from ...camera.rig import Rig
+from ...camera.frame import Frame, Rig
 from ...errors import InputError
 from ..eyes import Eyes
 from ..tracking.tracker import follows

@@ -7,8 +7,7 @@ import numpy as np
 
 from ....kernels.mono.membrane import OneEyedLayers
 from ....kernels.program import Backend, Program
-from ...camera.frame import Frame
-from ...camera.rig import Rig
+from ...camera.frame import Frame, Rig
 from ..evidence import Evidence
 from ..eyes import Eyes
 from ..threat import Threat

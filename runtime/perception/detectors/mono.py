@@ -8,8 +8,7 @@ import numpy as np
 from ....kernels import records
 from ....kernels.mono.plan import MonoPlan
 from ....kernels.program import Backend, Program
-from ...camera.frame import Frame
-from ...camera.rig import Rig
+from ...camera.frame import Frame, Rig
 from ..evidence import Evidence
 from ..eyes import Eyes
 from ..tracking.tracker import follows

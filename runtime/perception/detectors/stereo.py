@@ -9,8 +9,7 @@ from ....kernels.program import Backend, Program
 from ....kernels.records import CELL
 from ....kernels.stereo.plan import Plan
 from ....kernels.stereo.retina import BAND
-from ...camera.frame import Frame
-from ...camera.rig import Rig
+from ...camera.frame import Frame, Rig
 from ..evidence import Evidence
 from ..eyes import Eyes
 

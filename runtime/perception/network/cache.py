@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple, Optional
 
-from ...common.outputs import drafting
+from ...common.files import atomic_write
 
 _FORMAT = b"jink-engine-1"
 
@@ -41,5 +41,5 @@ def read_engine(path: Path) -> Optional[Built]:
 
 def write_engine(path: Path, built: Built) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with drafting(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_bytes(_heading(built) + b"\n" + built.plan)

@@ -10,8 +10,7 @@ from ....kernels.program import CpuRunner, Program, Runner
 from ....models.network.engine import Beside, Engine, OnnxEngine
 from ....models.network.forms import new_tick, set_tick
 from ....models.network.model import Model
-from ...camera.rig import Rig
-from ...common.arrays import checked_bgr
+from ...camera.frame import Rig, checked_bgr
 from ...errors import InputError
 from .loading import Compiled, load_model
 from .opinion import Opinion

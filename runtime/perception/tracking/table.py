@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...camera.rig import Rig
+from ...camera.frame import Rig
 from ..detectors.stereo import search_scale
 from .danger import DANGER
 from .path_fit import FIX, GRAVITY_MPS2, MAX_FIXES, PATH

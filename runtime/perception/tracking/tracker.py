@@ -7,7 +7,7 @@ import numpy as np
 
 from ....kernels import records
 from ....kernels.mono.fields import OUTLINE_FIELDS
-from ...camera.rig import Rig
+from ...camera.frame import Rig
 from ..evidence import Evidence
 from ..settings import AlarmSettings
 from ..threat import FreeSpace, Threat

@@ -11,8 +11,7 @@ from typing import Callable, Collection, Deque, List, NamedTuple, Optional
 
 import numpy as np
 
-from ...camera.frame import Frame, FrameEvent
-from ...camera.rig import Rig
+from ...camera.frame import Frame, FrameEvent, Rig
 from ..settings import RecordSettings
 
 VIEW_HZ, ALARM_PREVIEW_HZ = 10.0, 15.0

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 import zstandard
 
-from ...camera.rig import Rig
+from ...camera.frame import Rig
 from ...flight import agility, fence, firmware, vehicle
 from ...flight.datum import Datum
 from ...flight.interface import Seen, Step

@@ -4,8 +4,8 @@ from typing import Dict, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
 
+from ...camera.frame import Rig
 from ...camera.rectify import captured_box
-from ...camera.rig import Rig
 from ...flight import geometry as g
 from ...perception.evidence import Evidence
 from ...perception.threat import Threat, Vector

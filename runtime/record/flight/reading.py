@@ -8,7 +8,7 @@ from typing import Any, Dict, Iterator, NamedTuple, Optional, Sequence, Tuple, U
 import msgspec
 import numpy as np
 
-from ...camera.rig import Rig
+from ...camera.frame import Rig
 from ...common.redaction import redact
 from ...errors import InputError
 from ...flight.vehicle import Reaction, Vehicle

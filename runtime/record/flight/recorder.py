@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Deque, Dict, Iterable, Iterator, List, Op
 import msgspec
 import numpy as np
 
-from ...common.overhearing import overhearing
+from ...common.console import log_handler_attached
 from ...common.redaction import redact
 from ...errors import InputError
 from ...flight.interface import FlightInterface, Step
@@ -117,7 +117,7 @@ class FlightRecorder:
 
     def _start(self, view: bool) -> None:
         settings, interface = self._settings, self._interface
-        self._exits.enter_context(overhearing(self._log))
+        self._exits.enter_context(log_handler_attached(self._log))
         view_socket = self._listen() if view else None
         open_writer = writer_factory(m.SUBJECT, settings.record, self._file, not self._live)
         if open_writer:

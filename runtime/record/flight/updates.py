@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Callable, Dict, List, NamedTuple, Optiona
 
 import numpy as np
 
-from ...camera.rig import Rig
+from ...camera.frame import Rig
 from ...flight.vehicle import Command, Reaction, Vehicle
 from ...perception.threat import Threat, Vector
 from ..process import Worker

@@ -9,7 +9,7 @@ from typing import Any, Dict, Iterator, List, Sequence, Tuple
 import msgspec
 import numpy as np
 
-from ...common.outputs import check_output, drafting
+from ...common.files import atomic_write, check_output
 from ...errors import InputError
 from ...settings import declarations
 from ..flight.alarms import describe
@@ -51,7 +51,9 @@ def check_page(path: Path) -> None:
 
 def write_report(timeline: Timeline, title: str, path: Path) -> None:
     check_page(path)
-    with drafting(path) as draft, draft.open("w", encoding="utf-8", errors="replace", newline="\n") as file:
+    with atomic_write(path) as draft, draft.open(
+        "w", encoding="utf-8", errors="replace", newline="\n"
+    ) as file:
         file.writelines(_page(timeline, escape(title)))
 
 

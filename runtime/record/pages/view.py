@@ -10,7 +10,7 @@ import cv2
 import msgspec
 import numpy as np
 
-from ...camera.rig import Rig
+from ...camera.frame import Rig
 from ...flight.vehicle import Vehicle
 from ...perception.evidence import Evidence
 from ...perception.threat import Vector

@@ -4,7 +4,7 @@ import os
 from typing import Iterator
 
 from ...camera.calibration.read import read_calibration
-from ...camera.probe import Findings, probe
+from ...camera.probe import ProbeResult, probe
 from .checks import Board, Finding, fail, ok, skip, warn
 
 _CALIBRATE_FIX = "run `jink calib make`, and name its file in camera.calibration"
@@ -56,7 +56,7 @@ def check_cameras(board: Board) -> Iterator[Finding]:
     yield from judge_cameras(probe((), board.settings.camera))
 
 
-def judge_cameras(found: Findings) -> Iterator[Finding]:
+def judge_cameras(found: ProbeResult) -> Iterator[Finding]:
     """Turns the result of a camera probe into findings."""
     yield from (fail(*fault) for fault in found.faults)
     if found.rig and found.rate_hz and not found.faults:

@@ -45,7 +45,7 @@ def check_python(board: Board) -> Iterator[Finding]:
 
 def check_cuda(board: Board) -> Iterator[Finding]:
     """Checks that the kernels can run on the GPU."""
-    from ...backend import StartError, choose_backend, probe
+    from ...common.backend import StartError, choose_backend, probe
 
     backend = board.settings.detector.backend
     if backend == "cpu":
@@ -100,7 +100,7 @@ def check_tensorrt(board: Board) -> Iterator[Finding]:
 
 def check_network(board: Board) -> Iterator[Finding]:
     """Checks that ONNX Runtime loads the network, which TensorRT needs too."""
-    from ...backend import StartError, probe
+    from ...common.backend import StartError, probe
     from ...perception.network.loading import load_model
 
     detector = board.settings.detector

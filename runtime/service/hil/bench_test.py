@@ -6,7 +6,7 @@ from typing import Callable, Iterator, List, NamedTuple, Optional, Tuple
 
 import msgspec
 
-from ...camera.feed import is_passing, open_feed
+from ...camera.feed import is_transient, open_feed
 from ...camera.probe import probe
 from ...errors import InputError
 from ...flight.listening import listening
@@ -100,7 +100,7 @@ def _with_cameras(
     decoders = settings.detector.decoders(live=True)
     with open_feed((), settings.camera, decoders, check_geometry=not page) as feed:
         for _ in feed.waiting():
-            if feed.fault and not is_passing(feed.fault):
+            if feed.fault and not is_transient(feed.fault):
                 raise InputError("; ".join(feed.fault))
         stimulus: Stimulus
         try:

@@ -9,7 +9,7 @@ from typing import Callable, Iterator, List, Tuple
 import cv2
 import numpy as np
 
-from ...camera.feed import Feed, is_passing
+from ...camera.feed import Feed, is_transient
 from ...camera.frame import FrameEvent
 from .delay import FLIPS_S, MAX_LAG_S, DelayMeasurement, find_lag_s
 from .page import Cue, LoomingDisc, StimulusPage
@@ -40,7 +40,9 @@ class Screen(Stimulus):
         ask(f"Open {page.address} on an upright screen that fills the camera's view, and press Start.")
         deadline_s = page.now_s() + START_TIMEOUT_S
         for _ in self._feed:
-            starting = self._feed.fault and is_passing(self._feed.fault)  # as a pair being brought into step
+            starting = self._feed.fault and is_transient(
+                self._feed.fault
+            )  # as a pair being brought into step
             if (page.started and not starting) or page.now_s() > deadline_s:
                 break
         if not page.started:

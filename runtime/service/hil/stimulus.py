@@ -10,9 +10,8 @@ from typing import Callable, Iterator, List, Optional
 import numpy as np
 
 from ...camera.feed import Feed
-from ...camera.frame import Frame, FrameEvent
-from ...camera.pacing import Player
-from ...camera.rig import Rig
+from ...camera.files.playback import Player
+from ...camera.frame import Frame, FrameEvent, Rig
 from ...flight.geometry import in_words
 from ...perception.settings import MountSettings
 from ...perception.threat import Vector

@@ -8,7 +8,7 @@ from typing import Iterator, NamedTuple, Optional, Sequence
 from ...flight import geometry as g
 from ...flight.interface import FlightInterface
 from ...flight.settings import FlightSettings
-from ...loop import Outcome, watch
+from ...loop import Outcome, run_loop
 from ...perception.reflex import Reflex
 from ...perception.threat import Vector
 from ...settings import Settings
@@ -56,7 +56,7 @@ def run_trial(
         )
         with FlightInterface(flight) as interface:
             interface.await_autopilot(_TIMEOUT_S)
-            return _observe(trial, watch(events, reflex, interface), stimulus, simulated)
+            return _observe(trial, run_loop(events, reflex, interface), stimulus, simulated)
 
 
 def _observe(

@@ -11,9 +11,8 @@ from typing import Any, Dict, List
 import cv2
 import numpy as np
 
-from ...camera.frame import Frame
-from ...camera.rig import Rig
-from ...common.videos import FFV1, VideoFile
+from ...camera.frame import Frame, Rig
+from ...common.video_writer import FFV1, VideoFile
 from ..workers import map_frames
 from .sequence import StereoSequence
 

@@ -5,7 +5,7 @@ from typing import Any, Callable, NamedTuple, Tuple
 import cv2
 import numpy as np
 
-from ...camera.rig import Rig
+from ...camera.frame import Rig
 
 
 class Pose(NamedTuple):

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from ....kernels.render.panels import RUN, draw_panels
 from ....kernels.render.solids import draw_solid
-from ...camera.rig import Rig
+from ...camera.frame import Rig
 from .bodies import Body
 from .geometry import PoseAt, bounding_boxes, eye_view, project
 from .scenery import Scenery

@@ -5,7 +5,7 @@ from typing import List, NamedTuple, Optional, Tuple
 import numpy as np
 from numpy.random import Generator
 
-from ...camera.rig import Rig
+from ...camera.frame import Rig
 from ...errors import InputError
 from .bodies import Body
 from .geometry import horizontal, project, unit

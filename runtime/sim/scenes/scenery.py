@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ....kernels.render.panels import PANEL
-from ...camera.rig import Rig
+from ...camera.frame import Rig
 from . import textures
 from .geometry import horizontal, unit
 from .motion import GROUND_M, stopping_distance_m

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ....kernels.render.sensor import expose
-from ...camera.rig import Rig
+from ...camera.frame import Rig
 from .options import SimOptions
 
 _BANK = 1 << 18

@@ -6,8 +6,7 @@ from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Tuple
 
 import numpy as np
 
-from ...camera.frame import Frame
-from ...camera.rig import Rig
+from ...camera.frame import Frame, Rig
 from .geometry import Pose
 
 

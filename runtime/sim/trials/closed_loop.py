@@ -14,7 +14,7 @@ import numpy as np
 from ...camera.frame import Frame, FrameEvent
 from ...flight import geometry as g
 from ...flight.settings import FlightSettings
-from ...loop import Outcome, watch
+from ...loop import Outcome, run_loop
 from ...perception.reflex import Reflex
 from ...perception.threat import Box, Threat
 from ...record.flight.recorder import FlightRecorder
@@ -99,7 +99,7 @@ class _Sortie:
         interface.link.wire.codec.set_send_callback(self._note_written)
         alarms, boxed, latencies_ms, command_ms = [], [], [], None
         for outcome in recorder.record(
-            watch(self._events(camera), self._reflex, interface), self._reflex, self._scene.mask
+            run_loop(self._events(camera), self._reflex, interface), self._reflex, self._scene.mask
         ):
             latencies_ms.append(outcome.latency_ms)
             if outcome.threat and outcome.threat.alarm:

@@ -11,7 +11,7 @@ from jink.runtime.apps.emg.myo import dongle, protocol
 from jink.runtime.apps.emg.myo.bracelet import Bracelet
 from jink.runtime.apps.emg.port import DeviceError, open_serial
 from jink.runtime.apps.emg.settings import MyoSettings
-from jink.runtime.common.ending import StopRequest
+from jink.runtime.common.process import StopRequest
 
 
 def listen(bracelet, samples=40):

@@ -16,10 +16,10 @@ from contextlib import closing, suppress
 import cv2
 import numpy as np
 import pytest
+from jink.runtime.camera.addresses import DRIVERS, addresses_of
 from jink.runtime.camera.feed import open_feed
-from jink.runtime.camera.kinds import KINDS, addresses_of
+from jink.runtime.camera.health import CameraFault
 from jink.runtime.camera.live import gstreamer
-from jink.runtime.camera.live.faults import CameraFault
 from jink.runtime.camera.probe import probe
 from jink.runtime.camera.settings import CameraSettings
 from jink.runtime.errors import InputError
@@ -51,7 +51,7 @@ def launcher(tmp_path, monkeypatch):
 
 def device(source):
     (address,) = addresses_of([source], USUAL)
-    return closing(KINDS[address.kind].connect(address, USUAL, threading.Event()))
+    return closing(DRIVERS[address.kind].connect(address, USUAL, threading.Event()))
 
 
 @pytest.mark.parametrize("width", [128, 161, 642])

@@ -1,9 +1,9 @@
 import cv2
 import numpy as np
 import pytest
-from jink.runtime.camera.live import faults
-from jink.runtime.camera.live.geometry import Geometry
-from jink.runtime.camera.live.health import PictureWatch, identical
+from jink.runtime.camera import health as faults
+from jink.runtime.camera.health import PictureWatch, identical
+from jink.runtime.camera.stereo_checks import Geometry
 from jink.runtime.sim.scenes.geometry import centred_rig
 from reference import drawn
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from jink.runtime.camera.health import BLACK, FROZEN, LATE
 from jink.runtime.camera.live.capture import Shot, Shots
 from jink.runtime.camera.live.device import FrameGrid, StampClock
-from jink.runtime.camera.live.faults import BLACK, FROZEN, LATE
 from jink.runtime.camera.live.pairing import Pairing
 
 PERIOD_S = 1 / 30

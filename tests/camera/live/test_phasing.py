@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from jink.runtime.camera.live.faults import RESTARTING, SEEKING_STEP, UNPLUGGED, out_of_step
-from jink.runtime.camera.live.phasing import QUICK_TRIES, SLOW_PAUSE_S, Phasing
+from jink.runtime.camera.health import RESTARTING, SEEKING_STEP, UNPLUGGED, out_of_step
+from jink.runtime.camera.live.pairing import QUICK_TRIES, SLOW_PAUSE_S, Phasing
 
 PERIOD_S, LIMIT_S = 1 / 60, 0.002
 

@@ -8,11 +8,10 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
-from jink.runtime.camera.address import Address
+from jink.runtime.camera.health import CameraFault
 from jink.runtime.camera.live import exposure, v4l2
 from jink.runtime.camera.live.exposure import AUTOMATIC, EXPOSURE, GAIN, MANUAL, MAY_SLOW_DOWN, MODE
-from jink.runtime.camera.live.faults import CameraFault
-from jink.runtime.camera.settings import CameraSettings
+from jink.runtime.camera.settings import Address, CameraSettings
 from live_cameras import DAMAGES, decoded, jpeg
 
 LIMITS = {EXPOSURE: (1, 5000), GAIN: (0, 100), MODE: (0, 3), MAY_SLOW_DOWN: (0, 1)}

@@ -8,7 +8,7 @@ from typing import Callable, List, NamedTuple, Optional, Sequence, Set, Tuple
 import numpy as np
 from tqdm import tqdm
 
-from .....runtime.camera.rig import Rig
+from .....runtime.camera.frame import Rig
 from .....runtime.errors import InputError
 from .....runtime.sim.scenes.bodies import Body
 from .....runtime.sim.scenes.geometry import Pose, centred_rig, project

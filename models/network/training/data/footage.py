@@ -6,11 +6,10 @@ from typing import Iterator, List, Optional, Tuple
 
 import numpy as np
 
-from .....runtime.camera.frame import Frame
+from .....runtime.camera.files.source import open_source
+from .....runtime.camera.frame import Frame, Rig
 from .....runtime.camera.rectify import load_rig
-from .....runtime.camera.rig import Rig
 from .....runtime.camera.settings import CameraSettings
-from .....runtime.camera.source import open_source
 from .....runtime.errors import InputError
 from .....runtime.record.flight.messages import EYES
 from .....runtime.record.flight.reading import RecordedFlight

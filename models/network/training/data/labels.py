@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Dict, List, NamedTuple, Optional, Sequence
 
 from .....runtime.camera.settings import MAX_RATE_HZ, MIN_RATE_HZ
-from .....runtime.common.sheets import Sheet
+from .....runtime.common.csv_reader import CsvReader
 from .....runtime.errors import InputError
 
 MAX_MB = 16
@@ -31,7 +31,7 @@ def gather_labels(tables: Sequence[Path], harmless: Sequence[Path]) -> List[Clip
 
 def read_labels(path: Path) -> List[ClipLabel]:
     try:
-        sheet = Sheet(
+        sheet = CsvReader(
             path, MAX_MB, lambda names: names if {"file", "kind"} <= set(names) else None, _HEADER, ",;\t|"
         )
     except InputError:

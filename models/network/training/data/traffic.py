@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from .....runtime.camera.rig import Rig
+from .....runtime.camera.frame import Rig
 from .....runtime.sim.scenes import textures
 from .....runtime.sim.scenes.geometry import horizontal, rotation_matrix
 from .....runtime.sim.scenes.motion import AIRCRAFT_RADIUS_M, GROUND_M, CameraPath

@@ -8,10 +8,10 @@ import click
 import msgspec
 
 from ....cli.options import emit_json
-from ....common.outputs import check_output, drafting
+from ....common.files import atomic_write, check_output
+from ....common.settings_file import FILE_VERSION
 from ....errors import InputError
 from ....settings import load_settings
-from ....settings_file import FILE_VERSION
 from ..settings import BridgeSettings, tidy_address
 from .common import FILE, say_next, usual_options
 
@@ -94,7 +94,7 @@ def bind(
             f"[bridge.{kind}]",
             *(f"{key} = {msgspec.json.encode(text).decode()}" for key, text in keys.items()),
         ]
-    with drafting(output) as draft:
+    with atomic_write(output) as draft:
         draft.write_text("\n".join(lines) + "\n", "utf-8")
     if as_json:
         emit_json({"file": output, **bound})

@@ -63,7 +63,7 @@ def drive(
     settings = settings_without(spare, config, assignments, {"bridge.model": model})
 
     from .....models.gestures.decoder import Decoder
-    from ....common.ending import stop_on_signals
+    from ....common.process import stop_on_signals
     from ....record.recorder import Recorder
     from ....service.status import Notifier
     from .. import driving, topics

@@ -132,7 +132,7 @@ def _session(
 ) -> None:
     """Records the cues into `output`; with an `arm`, from the emulator."""
     from .....models.gestures.takes import RATE_HZ
-    from ....common.ending import stop_on_signals
+    from ....common.process import stop_on_signals
     from ..cues import guide
     from ..emulators.simulation import EmulatedDevices, perform
     from ..files.writing import EmgWriter

@@ -9,7 +9,7 @@ from typing import Iterable, Optional, Sequence
 import numpy as np
 
 from .....models.gestures.takes import CHANNELS, is_plain_text
-from ....common.outputs import check_output
+from ....common.files import check_output
 from ....errors import InputError
 
 HEADER = ("t", *(f"ch{number}" for number in range(1, CHANNELS + 1)), "label")

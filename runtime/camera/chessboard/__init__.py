@@ -1,1 +1,0 @@
-"""Making a calibration from views of a chessboard."""

@@ -1,0 +1,1 @@
+"""Frames from files: videos and image folders, decoded, paired by time, and played at their own pace."""
