@@ -9,13 +9,13 @@ import cv2
 import numpy as np
 
 from ..kernels import records
-from ..kernels.mono.fields import OUTLINE_FIELDS
 from ..kernels.program import Backend
+from ..kernels.records import BLOB_FIELDS
 from ..runtime.camera.frame import Frame, Rig
 from ..runtime.errors import InputError
-from ..runtime.perception.detectors import DETECTORS, Kind, chosen_name
+from ..runtime.perception.detectors import DETECTORS, DetectorSpec, chosen_name
 from ..runtime.perception.evidence import Evidence
-from ..runtime.perception.tracking.passes import outline_boxes
+from ..runtime.perception.tracking.passes import boxes_to_blobs
 
 MAX_FOUND = 32
 _BUILT_IN = frozenset(("auto", *DETECTORS))
@@ -37,7 +37,9 @@ def add_detector(name: str, find: Finder, eyes: int, may_fly: bool = False) -> N
         raise InputError(f"{name} is one of jink's own detectors; choose another name")
     if eyes not in (1, 2):
         raise InputError(f"eyes is {eyes!r}; give 1 or 2")
-    DETECTORS[name] = Kind(partial(_OwnDetector, name, find), eyes, may_fly, "mono" if eyes == 2 else None)
+    DETECTORS[name] = DetectorSpec(
+        partial(_OwnDetector, name, find), eyes, may_fly, "mono" if eyes == 2 else None
+    )
 
 
 class _OwnDetector:
@@ -48,20 +50,20 @@ class _OwnDetector:
         self._jink = DETECTORS[chosen_name("auto", rig.eyes)].make(rig, mask, backend, dehaze)
         self._rectified = np.zeros((rig.eyes, rig.height, rig.width, 3), np.uint8)
         self._boxes = np.zeros((MAX_FOUND, 5), np.float32)
-        self._sightings = np.zeros((MAX_FOUND, records.SIGHTING_FIELDS), np.float32)
-        self._outlines = np.zeros((MAX_FOUND, OUTLINE_FIELDS), np.float32)
+        self._detections = np.zeros((MAX_FOUND, records.DETECTION_FIELDS), np.float32)
+        self._blobs = np.zeros((MAX_FOUND, BLOB_FIELDS), np.float32)
 
-    def look(self, frame: Frame, expected: np.ndarray) -> Evidence:
-        evidence = self._jink.look(frame, expected)
+    def detect(self, frame: Frame, expected: np.ndarray) -> Evidence:
+        evidence = self._jink.detect(frame, expected)
         found = self._found(frame) if math.isfinite(frame.time_s) else []  # or it is the warm-up
         if self._rig.eyes == 1:
             self._boxes.fill(0)
             for row, each in zip(self._boxes, found):
                 row[:4] = each.box
-            outline_boxes(self._boxes, self._outlines)
-            return evidence._replace(outlines=self._outlines)
-        self._sightings.fill(0)
-        for row, ((x, y, width, height), depth_m) in zip(self._sightings, found):
+            boxes_to_blobs(self._boxes, self._blobs)
+            return evidence._replace(blobs=self._blobs)
+        self._detections.fill(0)
+        for row, ((x, y, width, height), depth_m) in zip(self._detections, found):
             if depth_m is None or not depth_m > 0:
                 raise InputError(f"detector {self._name} has two eyes, so each Found needs a depth_m above 0")
             row[records.X], row[records.Y] = x + width / 2 - 0.5, y + height / 2 - 0.5
@@ -72,7 +74,7 @@ class _OwnDetector:
                 _POSITION_SIGMA_PX,
             )
             row[records.AREA] = width * height
-        return evidence._replace(sightings=self._sightings)
+        return evidence._replace(detections=self._detections)
 
     def _found(self, frame: Frame) -> List[Found]:
         """The largest, of those whose middle is in view."""

@@ -4,10 +4,9 @@ import os
 from pathlib import Path
 from typing import ContextManager, Optional, Union
 
-from ..runtime.camera.frame import Rig
+from ..runtime.camera.frame import Rig, check_size
 from ..runtime.camera.rectify import load_rig
 from ..runtime.errors import InputError
-from ..runtime.perception.checks import check_size
 from ..runtime.pipeline import Pipeline, open_replay, open_run
 from ..runtime.record.folder import is_recording
 from ..runtime.settings import DEFAULTS, Settings

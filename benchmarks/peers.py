@@ -7,7 +7,7 @@ import numpy as np
 
 from ..kernels.lgmd import GROUPING, GROUPING_FLOOR, INHIBITION, PERSISTENCE, THRESHOLD
 from ..runtime.camera.frame import Frame, Rig
-from ..runtime.perception.detectors.bilgmd import LgmdLayer, disparity_count
+from ..runtime.perception.detectors.lgmd import LgmdLayer, disparity_count
 from ..runtime.perception.threat import Threat
 
 _NEIGHBOURS = np.array([[1, 2, 1], [2, 0, 2], [1, 2, 1]], np.float32) * np.float32(INHIBITION / 8)

@@ -12,7 +12,17 @@ import numpy as np
 from numpy import float32, int16, int32, int64, uint16, uint32
 
 from .program import KernelLaunch
-from .simt import WARP, atomic_add, block_max, block_stride, grid_stride, helper, is_first_thread, kernel
+from .simt import (
+    WARP,
+    atomic_add,
+    block_max,
+    block_stride,
+    block_sum,
+    grid_stride,
+    helper,
+    is_first_thread,
+    kernel,
+)
 
 PERSISTENCE = 1 / (1 + math.e)  # a_1, with n_p = 1
 INHIBITION = 0.3  # W_I
@@ -195,7 +205,7 @@ def outline(spans: np.ndarray, extent: np.ndarray) -> None:
         extent[0], extent[1], extent[2], extent[3] = edges
 
 
-class Layers:
+class LgmdLayers:
     """The buffers and steps that take two uint8 [y, 3x + channel] images to equation 12's sums."""
 
     def __init__(
@@ -225,3 +235,24 @@ class Layers:
             KernelLaunch(correlate, (self.g, spans, row_match, self.match), height, _WIDE),
             KernelLaunch(outline, (spans, self.extent), 1),
         ]
+
+
+@kernel
+def sum_layer(g: np.ndarray, match: np.ndarray) -> None:
+    for y in grid_stride(g.shape[1]):
+        row, whole = g[0, y], int32(0)
+        for x in block_stride(len(row)):
+            whole = int32(whole + row[x])
+        whole = block_sum(whole)
+        if is_first_thread():
+            atomic_add(match, 0, int64(whole))
+
+
+class MonoLgmdLayers(LgmdLayers):
+    """The right eye stays dark, and `match` holds the one sum."""
+
+    def __init__(self, image: np.ndarray, mask: Optional[np.ndarray]) -> None:
+        super().__init__(image, image, None if mask is None else np.concatenate([mask[:1]] * 2), 1)
+        right_eye = [step for step in self.steps if step.kernel is to_grey][1]
+        self.steps = [step for step in self.steps if step is not right_eye and step.kernel is not correlate]
+        self.steps.append(KernelLaunch(sum_layer, (self.g, self.match), len(image)))

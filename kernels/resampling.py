@@ -1,15 +1,143 @@
 """Linear interpolation from a coarse grid to a fine one."""
 
-from typing import Any, Tuple
+from typing import Any, List, Tuple
 
+import numpy as np
 from numpy import float32 as f32
-from numpy import int32
+from numpy import int32, uint8, uint16
 
-from .simt import helper
+from .records import CELL
+from .simt import (
+    add_narrow,
+    at,
+    block_index,
+    block_stride,
+    grid_stride,
+    helper,
+    kernel,
+    put,
+    syncthreads,
+)
+
+LEVELS = 4
+BAND = 1 << (LEVELS - 1)  # the search image's sides are multiples of this
+UNIT_GAIN = 128
+STEEPEST = 31  # four differences of clipped slopes fit in a byte
+_SATURATED = 250
+
+
+def scratch(height: int, image: np.ndarray) -> List[np.ndarray]:
+    """The `blues`, `greens` and `reds` with which `shrink` makes that many rows."""
+    return [np.zeros((height, image.shape[1] // 3), uint16) for _ in range(3)]
 
 
 @helper
-def between(index: int, size: int, cells: int) -> Tuple[Any, Any, Any]:
+def level_top(height: int, level: int) -> int:
+    return 2 * height - (2 * height >> level)
+
+
+@helper
+def _balanced(level: int, gain: int) -> uint8:
+    # A saturated pixel's true level is unknown, and the other eye is likely saturated too.
+    scaled = min(uint16(uint16(level * gain + UNIT_GAIN // 2) >> 7), uint16(255))
+    return uint8(level) if level >= _SATURATED else uint8(scaled)
+
+
+@helper
+def _sum_rows(image: np.ndarray, y: int, scale: int, sums: tuple, width: int) -> None:
+    """Into a row for each colour, as NEON cannot pick bytes that lie six apart."""
+    for step in range(0, scale, 2):  # outermost, so that any scale is vectorised
+        upper, lower = image[scale * y + step], image[scale * y + min(step + 1, scale - 1)]
+        kept, paired = -1 if step else 0, -1 if step + 1 < scale else 0
+        for x in block_stride(scale * width):
+            put(sums[0], x, (at(sums[0], x) & kept) + at(upper, 3 * x) + (at(lower, 3 * x) & paired))
+            put(sums[1], x, (at(sums[1], x) & kept) + at(upper, 3 * x + 1) + (at(lower, 3 * x + 1) & paired))
+            put(sums[2], x, (at(sums[2], x) & kept) + at(upper, 3 * x + 2) + (at(lower, 3 * x + 2) & paired))
+
+
+@helper
+def _mean(sums: np.ndarray, first: int, scale: int) -> uint8:
+    whole = uint16(0)
+    for step in range(scale):
+        whole = add_narrow(whole, at(sums, first + step))
+    if scale == 2:
+        return uint8(add_narrow(whole, 2) >> 2)
+    return uint8(np.uint32(int(whole) * (65536 // (int(scale) * int(scale))) + 32768) >> 16)
+
+
+@helper
+def _paint(
+    image: np.ndarray, y: int, scale: int, gains: tuple, sums: tuple, colour: np.ndarray, grey: np.ndarray
+) -> None:
+    """Fills a row. A constant `scale` is vectorised."""
+    _sum_rows(image, y, scale, sums, grey.size)
+    syncthreads()
+    for x in block_stride(grey.size):
+        blue = _balanced(_mean(sums[0], scale * x, scale), gains[0])
+        green = _balanced(_mean(sums[1], scale * x, scale), gains[1])
+        red = _balanced(_mean(sums[2], scale * x, scale), gains[2])
+        level = uint8(uint16(uint16(blue) + uint16(green) + uint16(green) + uint16(red) + 2) >> 2)
+        put(colour, 4 * x, blue)
+        put(colour, 4 * x + 1, green)
+        put(colour, 4 * x + 2, red)
+        put(colour, 4 * x + 3, level)
+        put(grey, x, level)
+
+
+@kernel
+def shrink(
+    image: np.ndarray,
+    scale: int,
+    gains: np.ndarray,
+    blues: np.ndarray,
+    greens: np.ndarray,
+    reds: np.ndarray,
+    colour: np.ndarray,
+    grey: np.ndarray,
+    edges: np.ndarray,
+) -> None:
+    """Box-filters one eye by `scale` and multiplies its channels by `gains` / UNIT_GAIN."""
+    height, width = colour.shape[0], grey.shape[1]
+    margin = (edges.shape[1] - height // CELL * width) // 2
+    balance = (uint16(gains[0]), uint16(gains[1]), uint16(gains[2]))
+    for y in grid_stride(height):
+        row, mine = grey[y], (blues[block_index()], greens[block_index()], reds[block_index()])
+        if scale == 2:
+            _paint(image, y, 2, balance, mine, colour[y], row)
+        elif scale == 1:
+            _paint(image, y, 1, balance, mine, colour[y], row)
+        elif scale == 3:  # for 720p and KITTI
+            _paint(image, y, 3, balance, mine, colour[y], row)
+        elif scale == 4:
+            _paint(image, y, 4, balance, mine, colour[y], row)
+        elif scale == 6:  # for 1080p
+            _paint(image, y, 6, balance, mine, colour[y], row)
+        else:
+            _paint(image, y, scale, balance, mine, colour[y], row)
+        syncthreads()
+        slopes, start = edges[y % CELL], margin + y // CELL * width + 1
+        for x in block_stride(width - 2):
+            slope = np.int16(at(row, x + 2) - at(row, x))
+            put(slopes, start + x, min(max(slope, np.int16(-STEEPEST)), np.int16(STEEPEST)) + STEEPEST)
+
+
+@kernel
+def build_pyramid(grey: np.ndarray) -> None:
+    height, width = grey.shape[0] // 2, grey.shape[1]
+    for band in grid_stride(height // BAND):
+        for level in range(1, LEVELS):
+            rows = BAND >> level
+            for y in range(band * rows, (band + 1) * rows):
+                source = level_top(height, level - 1) + 2 * y
+                upper, lower, row = grey[source], grey[source + 1], grey[level_top(height, level) + y]
+                for x in block_stride(width >> level):
+                    four = at(upper, 2 * x) + at(upper, 2 * x + 1) + at(lower, 2 * x) + at(lower, 2 * x + 1)
+                    put(row, x, uint16(four + 2) >> 2)
+            syncthreads()
+
+
+@helper
+def linear_taps(index: int, size: int, cells: int) -> Tuple[Any, Any, Any]:
     """The cells whose centres lie either side of one of `size` places, and how far it is to the second."""
     place = (f32(int32(index)) + f32(0.5)) * (f32(cells) / f32(size)) - f32(0.5)
     place = min(max(place, f32(0)), f32(cells - 1))

@@ -146,16 +146,16 @@ def _reflex(
 
 def _extras(reflex: "Reflex", recorder: FlightRecorder) -> List[OptionalTask]:
     """The least needed first."""
-    senses = reflex.senses
-    assert senses
+    detector_set = reflex.detector_set
+    assert detector_set
     return [
         *(
             OptionalTask(name, partial(recorder.pause, name), partial(recorder.resume, name))
             for name in recorder.optional_work
         ),
         *(
-            OptionalTask(name, partial(senses.pause, name), partial(senses.resume, name))
-            for name in senses.extras
+            OptionalTask(name, partial(detector_set.pause, name), partial(detector_set.resume, name))
+            for name in detector_set.extras
         ),
     ]
 

@@ -36,8 +36,7 @@ from .common.settings_file import Mistake, parse_settings
 from .errors import InputError
 from .flight.settings import FlightSettings
 from .perception.detectors import DETECTORS, kind_of
-from .perception.network.settings import NetworkSettings
-from .perception.settings import AlarmSettings, DetectorSettings, MountSettings
+from .perception.settings import AlarmSettings, DetectorSettings, MountSettings, NetworkSettings
 from .record.settings import MAX_QUOTA_MB, RecordSettings, ViewSettings
 
 SIGNING_KEY_FILE = "flight.signing_key_file"  # where people also put the key itself, by mistake

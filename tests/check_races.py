@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from jink.benchmarks.flights import with_lenses
 from jink.kernels.program import CpuRunner, KernelLaunch
-from jink.kernels.records import HINT_FIELDS, HINTS
+from jink.kernels.records import PREDICTION_FIELDS, PREDICTIONS
 from jink.kernels.simt import block_stride, grid_stride, helper, is_first_thread, syncthreads
 from jink.runtime.camera.frame import Frame
 from jink.runtime.perception.detectors.mono import MonoDetector
@@ -30,7 +30,7 @@ def frames():
 
 @pytest.mark.parametrize(
     ("detector", "baseline_m", "dehaze", "field"),
-    [(StereoDetector, 0.12, True, "sightings"), (MonoDetector, 0.0, False, "looms")],
+    [(StereoDetector, 0.12, True, "detections"), (MonoDetector, 0.0, False, "looms")],
 )
 def test_a_busy_frame(detector, baseline_m, dehaze, field):
     calls = {}
@@ -47,9 +47,9 @@ def test_a_busy_frame(detector, baseline_m, dehaze, field):
 
     looking = detector(with_lenses(centred_rig(WIDTH, HEIGHT, 100, baseline_m)), None, backend, dehaze)
     forecast = looking.plan.expected.copy()
-    forecast[HINTS : HINTS + HINT_FIELDS] = 0.1, 0, 1.4, 0.1
+    forecast[PREDICTIONS : PREDICTIONS + PREDICTION_FIELDS] = 0.1, 0, 1.4, 0.1
     for frame in frames():
-        evidence = looking.look(frame, forecast)
+        evidence = looking.detect(frame, forecast)
     assert getattr(evidence, field).any()
     assert {
         (kernel.__name__, name) for kernel, call in calls.items() for name in RaceChecker(*call).races

@@ -27,7 +27,7 @@ def subjects(backend):
     def looking(detector, rig, dehaze=False):
         made = detector(rig, None, backend, dehaze)
         forecast = made.plan.expected.copy()
-        return lambda frame: made.look(frame, forecast)
+        return lambda frame: made.detect(frame, forecast)
 
     rig = centred_rig(640, 480, 420, 0.12)
     return {
@@ -42,12 +42,12 @@ def last_traces(subject, frames, only=None, memory=False):
     from jink.runtime.camera.frame import Frame
 
     backend = Emulated(only)
-    look = subjects(backend)[subject]()
+    detect = subjects(backend)[subject]()
     for frame in frames[:-1]:
-        look(Frame(*frame))
+        detect(Frame(*frame))
     backend.traces.clear()
     backend.core.watch(memory)
-    look(Frame(*frames[-1]))
+    detect(Frame(*frames[-1]))
     return backend.traces
 
 

@@ -11,7 +11,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 # Each may import those before it. "runtime" is `common`, the detectors' table and each subject's settings.
 ORDER = """
-    kernels models runtime runtime.camera runtime.apps.haze runtime.perception.eyes runtime.apps.uav
+    kernels models runtime runtime.camera runtime.apps.haze runtime.perception.preprocess runtime.apps.uav
     runtime.perception runtime.apps.biomotion runtime.flight runtime.loop runtime.record
     runtime.service runtime.pipeline runtime.sim models.uav.training models.network.training.data
     runtime.service.doctor runtime.service.hil runtime.apps.emg runtime.apps.animat

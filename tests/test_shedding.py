@@ -99,24 +99,28 @@ def evidence_over(reflex, start_s):
 
 
 def test_paused_senses_do_no_work_and_load_nothing(reflex, monkeypatch):
-    senses = reflex.senses
-    assert senses.extras == ["UAV spotter", "dehazing", "network"]
-    dehazing, made = senses._last, dict(senses._detectors)
-    for extra in senses.extras:
-        senses.pause(extra)
+    detector_set = reflex.detector_set
+    assert detector_set.extras == ["UAV spotter", "dehazing", "network"]
+    dehazing, made = detector_set._last, dict(detector_set._detectors)
+    for extra in detector_set.extras:
+        detector_set.pause(extra)
     with monkeypatch.context() as patch:
-        for part, method in ((dehazing, "look"), (senses.network, "step"), (senses._spotter, "look")):
+        for part, method in (
+            (dehazing, "detect"),
+            (detector_set.network, "step"),
+            (detector_set._spotter, "detect"),
+        ):
             patch.setattr(part, method, lambda *_: pytest.fail("it ran"))
         assert evidence_over(reflex, 0).motion is not None
-    for extra in senses.extras:
-        senses.resume(extra)
-    assert evidence_over(reflex, 1).spotted is not None
-    assert senses._last is dehazing and senses._detectors == made
+    for extra in detector_set.extras:
+        detector_set.resume(extra)
+    assert evidence_over(reflex, 1).uav_boxes is not None
+    assert detector_set._last is dehazing and detector_set._detectors == made
 
 
 def test_an_extra_that_fails_is_dropped_for_good(reflex, monkeypatch, caplog):
-    monkeypatch.setattr(reflex.senses.network, "step", lambda *_: 1 / 0)
+    monkeypatch.setattr(reflex.detector_set.network, "step", lambda *_: 1 / 0)
     for start_s in (0, 1):
-        assert evidence_over(reflex, start_s).spotted is not None
-        reflex.senses.resume("network")
+        assert evidence_over(reflex, start_s).uav_boxes is not None
+        reflex.detector_set.resume("network")
     assert caplog.text.count("the network has failed, and jink goes on without it") == 1

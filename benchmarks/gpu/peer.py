@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from ...kernels import records
-from ...kernels.flow.matching import BLOCK
 from ...kernels.haze.plan import IN_FLIGHT, TemporalFilter
-from ...kernels.stereo.retina import LEVELS
+from ...kernels.lucas_kanade import BLOCK
+from ...kernels.resampling import LEVELS
 from ...runtime.camera.frame import Frame, Rig
 from . import torch_stereo
 from .torch_flow import Level
@@ -39,7 +39,7 @@ class Stages(torch.nn.Module):
             if min(height, width) >> level >= 12
         )
         self.register_buffer("optics", torch.tensor(ours.stereo.optics))
-        self.register_buffer("motion", torch.eye(records.MOTION_FIELDS)[records.LIGHT].clone())
+        self.register_buffer("motion", torch.eye(records.MOTION_FIELDS)[records.GAIN].clone())
         self.register_buffer("before", torch.zeros(4, height, width))
 
     def forward(self, pair: Tensor, limits: Tensor) -> Dict[str, Tensor]:

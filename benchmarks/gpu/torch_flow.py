@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...kernels.flow.matching import BLOCK
+from ...kernels.lucas_kanade import BLOCK
 
 ROUNDS = 2  # jink tries up to six guesses for a block, and then takes up to four steps
 

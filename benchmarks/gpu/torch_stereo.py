@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from ...kernels import records
 from ...kernels.records import CELL
-from ...kernels.stereo.retina import STEEPEST
+from ...kernels.resampling import STEEPEST
 
 
 def shrunk(images: Tensor, scale: int) -> Tensor:
@@ -49,7 +49,7 @@ def stir_of(now: Tensor, before: Tensor, nearness: Tensor, motion: Tensor, optic
     first = (top + y[:CELL, None, None]) * width + left + x[: 2 * CELL]
     four = before.flatten(1)[:, torch.stack([first, first + 1, first + width, first + width + 1])]
     upper, lower = torch.lerp(four[:, ::2], four[:, 1::2], across).unbind(1)
-    then = (torch.lerp(upper, lower, down) * motion[records.LIGHT]).floor().clamp_max(255)
+    then = (torch.lerp(upper, lower, down) * motion[records.GAIN]).floor().clamp_max(255)
     least, most = four.aminmax(dim=1)
     excess = ((now.reshape(then.shape) - then).abs() - (most - least) // 4 - 4).clamp(0, 48)
     return (excess.unflatten(4, (2, CELL)).sum((0, 2, 5)) * seen[..., None]).flatten(1)
@@ -58,7 +58,9 @@ def stir_of(now: Tensor, before: Tensor, nearness: Tensor, motion: Tensor, optic
 def _where_they_were(points: Tensor, near: Tensor, motion: Tensor, optics: Tensor) -> Tensor:
     focal, centre = optics[records.FOCAL], optics[records.CENTRE_X : records.CENTRE_Y + 1, None, None]
     rays = functional.pad((points - centre) / focal, (0, 0, 0, 0, 0, 1), value=1.0)
-    turn, travel = (motion[first : first + 3, None, None] for first in (records.TURN, records.TRAVEL))
+    turn, travel = (
+        motion[first : first + 3, None, None] for first in (records.ROTATION, records.TRANSLATION)
+    )
     swing = torch.linalg.cross(turn, rays, dim=0)
     rays = rays + swing + 0.5 * torch.linalg.cross(turn, swing, dim=0) + travel * near
     return centre + rays[:2] * (focal / rays[2].clamp_min(0.1))

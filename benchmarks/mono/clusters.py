@@ -10,9 +10,9 @@ from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional, Tu
 import cv2
 import numpy as np
 
-from ...kernels.flow import movers as mover
+from ...kernels.flow import moving_tiles as mover
 from ...kernels.flow.clustering import FAINT, cluster_flows
-from ...runtime.perception.detectors.flow import Flow
+from ...runtime.perception.detectors.mono import Flow
 from .balls import Pair
 
 Method = Tuple[str, Optional[str], Optional[str]]  # the algorithm, the distance and the reduction
@@ -41,8 +41,8 @@ def compare(pairs: Iterable[Pair], clusters: Optional[int]) -> List[Dict[str, An
     rows: Dict[Method, List[Tuple[Measure, float]]] = defaultdict(list)
     for pair in pairs:
         flow = Flow(pair.rig)
-        flow.look(pair.before)
-        flow.look(pair.now)
+        flow.update(pair.before)
+        flow.update(pair.now)
         arguments, began_s = flow.plan.step(cluster_flows, 1, 1).arguments, time.thread_time()
         cluster_flows(*arguments)
         taken_s = time.thread_time() - began_s

@@ -12,7 +12,7 @@ from ...runtime.perception.threat import Threat
 from ...runtime.settings import Settings
 
 # Each part has a tracker of its own, which is shown only these fields of the whole detector's evidence.
-_PARTS = {"outlines": ("outlines",), "looms": ("looms",), "outlines+looms": ("outlines", "looms")}
+_PARTS = {"outlines": ("blobs",), "looms": ("looms",), "outlines+looms": ("blobs", "looms")}
 _PEERS = ("net", "lgmd")
 
 
@@ -20,7 +20,7 @@ class _Part:
     def __init__(self, whole: Reflex, name: str) -> None:
         self._whole, self._fields = whole, ("motion", "lone_eye", *_PARTS[name])
 
-    def look(self, frame: Frame, expected: np.ndarray) -> Evidence:
+    def detect(self, frame: Frame, expected: np.ndarray) -> Evidence:
         return Evidence(**{field: getattr(self._whole.evidence, field) for field in self._fields})
 
 

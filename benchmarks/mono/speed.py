@@ -10,7 +10,7 @@ import numpy as np
 
 from ...runtime.camera.frame import Frame, Rig
 from ...runtime.common.backend import choose_backend
-from ...runtime.perception.detectors.flow import Flow
+from ...runtime.perception.detectors.mono import Flow
 from ...runtime.perception.reflex import Reflex
 from ...runtime.settings import Settings
 from ...runtime.sim.scenes.scene import SimOptions, make_scene
@@ -53,7 +53,7 @@ def flow_errors_px(pairs: Iterable[Pair]) -> Dict[str, float]:
     for pair in pairs:
         flow, dis = Flow(pair.rig), _Dis()
         for frame in (pair.before, pair.now):
-            flow.look(frame)
+            flow.update(frame)
             dis.show(frame)
         cells = np.dstack(list(flow.field))
         ours = cv2.resize(cells, None, fx=flow.cell_px, fy=flow.cell_px)
@@ -112,6 +112,6 @@ def _ours(
     for backend, suffix in (("cpu", ""), ("cuda", "-cuda"))[: 1 + gpu]:
         detector = msgspec.structs.replace(settings.detector, name="mono", backend=backend)
         reflexes.append(Reflex(rig, msgspec.structs.replace(settings, detector=detector)))
-        steps["flow" + suffix] = Flow(rig, None, choose_backend(backend)[0]).look
+        steps["flow" + suffix] = Flow(rig, None, choose_backend(backend)[0]).update
         steps["loop" + suffix] = reflexes[-1].step
     return reflexes, steps

@@ -6,14 +6,14 @@ from typing import Dict, Iterable, List, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
 
-from ...models.network.accuracy import Accuracy, accuracy
+from ...models.network.evaluation import Accuracy, accuracy
 from ...models.network.training.data.dataset import time_to_hit_s
 from ...models.network.training.data.footage import CollisionInterval, open_labelled
 from ...models.network.training.data.labels import ClipLabel
 from ...runtime.camera.frame import Frame, Rig
-from ...runtime.perception.network.opinion import Opinion
-from ...runtime.perception.network.settings import NetworkSettings
+from ...runtime.perception.evidence import NetworkOutput
 from ...runtime.perception.network.stage import Network
+from ...runtime.perception.settings import NetworkSettings
 from ...runtime.sim.scenes.options import SimOptions
 from ...runtime.sim.scenes.scene import make_scene
 
@@ -43,7 +43,7 @@ def _watch(
     rig: Rig, settings: NetworkSettings, frames: Iterable[Frame], mask: Optional[np.ndarray]
 ) -> Tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The times of the frames judged, their chances, and the times at which those landed."""
-    landed: Dict[Opinion, float] = {}
+    landed: Dict[NetworkOutput, float] = {}
     with contextlib.closing(Network(rig, settings, mask)) as network:
         for frame in frames:
             opinion = network.step(frame.time_s, frame.left)

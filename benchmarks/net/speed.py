@@ -5,8 +5,8 @@ import itertools
 import time
 from typing import Any, Callable, Dict, List
 
-from ...runtime.perception.network.settings import NetworkSettings
 from ...runtime.perception.network.stage import Network
+from ...runtime.perception.settings import NetworkSettings
 from ...runtime.sim.scenes.options import SimOptions
 from ...runtime.sim.scenes.scene import make_scene
 from ..speed import FIRST_SEED, KINDS

@@ -9,10 +9,10 @@ import math
 import numpy as np
 from numpy import float32 as f32
 
+from ..lucas_kanade import BLOCK
 from ..records import SCALE
 from ..simt import at, block_max, block_stride, grid_stride, helper, kernel, put, syncthreads
-from .matching import BLOCK
-from .movers import BOTTOM, FLOW_X, FLOW_Y, LEFT, RIGHT, TILE, TOP, WEIGHT
+from .moving_tiles import BOTTOM, FLOW_X, FLOW_Y, LEFT, RIGHT, TILE, TOP, WEIGHT
 
 MAX_REGIONS = 8
 # A region, in full-size pixels: left, top, right, bottom, then these. No flows, no region.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import int32
 
-from ..resampling import between
+from ..resampling import linear_taps
 from ..simt import at, block_stride, grid_stride, helper, kernel, put
 
 TOE = 0.9  # the most of a pixel's darkest colour that may be taken for haze
@@ -19,7 +19,7 @@ def widen(stretch: np.ndarray, wide: np.ndarray) -> None:
     for row in grid_stride(len(stretch)):
         cells, pixels = stretch[row], wide[row]
         for x in block_stride(pixels.size):
-            before, after, part = between(x, pixels.size, cells.size)
+            before, after, part = linear_taps(x, pixels.size, cells.size)
             left, right = cells[np.uintp(before)], cells[np.uintp(after)]
             pixels[x] = left + part * (right - left)
 
@@ -45,7 +45,7 @@ def restore(image: np.ndarray, wide: np.ndarray, airlight: np.ndarray, clear: np
     per_level, toe = air_b * air_g * air_r * per_all, f32(TOE) * level * per_all
     toe_b, toe_g, toe_r = toe * air_g * air_r, toe * air_b * air_r, toe * air_b * air_g
     for y in grid_stride(len(image)):
-        before, after, part = between(y, len(image), len(wide))
+        before, after, part = linear_taps(y, len(image), len(wide))
         row, out, upper, lower = image[y], clear[y], wide[before], wide[after]
         for x in block_stride(upper.size):
             blue, green, red = f32(at(row, 3 * x)), f32(at(row, 3 * x + 1)), f32(at(row, 3 * x + 2))

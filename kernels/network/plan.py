@@ -7,14 +7,14 @@ from numpy import float32, int32, uint8, uint16
 
 from ..program import KernelLaunch
 from ..simt import WARP
-from . import flow, paint, shrink
+from . import flow, inputs, resize
 from .flow import CELL, PAD
 
 LEVELS = 4
 _GREY, _RGB = [[1, 2, 1]], [[0, 0, 4], [0, 4, 0], [4, 0, 0]]
 
 
-class Placing(NamedTuple):
+class Letterbox(NamedTuple):
     """How a frame lies on the canvas: whole, in the middle, and with square pixels."""
 
     frame_size: Tuple[int, int]  # width, height
@@ -47,36 +47,36 @@ class Placing(NamedTuple):
         return (np.outer(y, x) & (True if mask is None else self.sampled(mask) == 0)).astype(uint8)
 
 
-def shrinking(
-    captured: np.ndarray, placing: Placing, source_px: Optional[np.ndarray], canvas: np.ndarray
+def resize_steps(
+    captured: np.ndarray, letterbox: Letterbox, source_px: Optional[np.ndarray], canvas: np.ndarray
 ) -> List[KernelLaunch]:
     """From [y, 3x + channel] to a grey or an RGB canvas, rectified if `source_px` is given."""
-    (width, height), rows = placing.frame_size, canvas.shape[1]
-    across = shrink.filter_taps(placing.centres_px(0), placing.scale, width, shrink.RUN)
-    down = shrink.filter_taps(placing.centres_px(1), placing.scale, height, 1)
+    (width, height), rows = letterbox.frame_size, canvas.shape[1]
+    across = resize.filter_taps(letterbox.centres_px(0), letterbox.scale, width, resize.RUN)
+    down = resize.filter_taps(letterbox.centres_px(1), letterbox.scale, height, 1)
     mixes = np.array(_GREY if len(canvas) == 1 else _RGB, int32)
-    scratch = np.zeros((rows, 3 * width), uint16), np.zeros((rows, width + shrink.RUN), int32)
+    scratch = np.zeros((rows, 3 * width), uint16), np.zeros((rows, width + resize.RUN), int32)
     shrunk = canvas if source_px is None else np.zeros_like(canvas)
-    steps = [KernelLaunch(shrink.shrink, (captured, mixes, *down, *across, *scratch, shrunk), rows, 256)]
+    steps = [KernelLaunch(resize.shrink, (captured, mixes, *down, *across, *scratch, shrunk), rows, 256)]
     if source_px is not None:
-        bent_px = np.nan_to_num(placing.sampled(source_px))
-        sources = np.stack([placing.on_canvas(bent_px[..., axis], axis) for axis in (0, 1)], axis=-1)
-        sources = np.clip(256 * sources, 0, 256 * (np.array(placing.canvas_size) - 1) - 1).astype(int32)
-        steps.append(KernelLaunch(shrink.straighten, (shrunk, sources, canvas), rows, 5 * WARP))
+        bent_px = np.nan_to_num(letterbox.sampled(source_px))
+        sources = np.stack([letterbox.on_canvas(bent_px[..., axis], axis) for axis in (0, 1)], axis=-1)
+        sources = np.clip(256 * sources, 0, 256 * (np.array(letterbox.canvas_size) - 1) - 1).astype(int32)
+        steps.append(KernelLaunch(resize.straighten, (shrunk, sources, canvas), rows, 5 * WARP))
     return steps
 
 
-class Reading(NamedTuple):
+class InputSteps(NamedTuple):
     """Steps that read a canvas and a tick, and leave a network's inputs in `tensors`, by name."""
 
     steps: List[KernelLaunch]
     tensors: Dict[str, np.ndarray]
 
 
-def appearance(canvas: np.ndarray, seen: np.ndarray) -> Reading:
+def appearance(canvas: np.ndarray, seen: np.ndarray) -> InputSteps:
     picture = np.zeros(canvas.shape, float32)
-    return Reading(
-        [KernelLaunch(shrink.widen, (canvas, seen, picture), len(seen), 256)], {"picture": picture}
+    return InputSteps(
+        [KernelLaunch(resize.widen, (canvas, seen, picture), len(seen), 256)], {"picture": picture}
     )
 
 
@@ -112,7 +112,7 @@ class _Level:
         ]
 
 
-def motion(canvas: np.ndarray, seen: np.ndarray, focal_px: float, tick: np.ndarray) -> Reading:
+def motion(canvas: np.ndarray, seen: np.ndarray, focal_px: float, tick: np.ndarray) -> InputSteps:
     """The canvas is grey, and its sides are multiples of 32."""
     height, width = seen.shape
     full, half, quarter, eighth = levels = [_Level(seen, number) for number in range(LEVELS)]
@@ -136,23 +136,23 @@ def motion(canvas: np.ndarray, seen: np.ndarray, focal_px: float, tick: np.ndarr
     basis, trail = full.basis(focal_px, width / 2), np.zeros_like(full.now)
     change, carried = np.zeros_like(full.residual), np.zeros_like(full.residual)
     picture, camera = (
-        np.zeros((paint.PICTURE_PLANES, height, width), float32),
-        np.zeros(paint.CAMERA_FIELDS, float32),
+        np.zeros((inputs.PICTURE_PLANES, height, width), float32),
+        np.zeros(inputs.CAMERA_FIELDS, float32),
     )
     speeds, field = (
-        np.zeros((planes, *full.seen.shape), float32) for planes in (paint.STRETCH, paint.FIELD_PLANES)
+        np.zeros((planes, *full.seen.shape), float32) for planes in (inputs.STRETCH, inputs.FIELD_PLANES)
     )
-    field[paint.SEEN :] = full.seen, full.x_px / (width / 2), full.y_px / (width / 2)
+    field[inputs.SEEN :] = full.seen, full.x_px / (width / 2), full.y_px / (width / 2)
     aligned = full.now, full.before, trail, full.seen, basis, turn, gain, change, carried
     steps += [
-        KernelLaunch(paint.align, aligned, full.rows, 2 * WARP),
+        KernelLaunch(inputs.align, aligned, full.rows, 2 * WARP),
         KernelLaunch(
-            paint.paint_picture,
+            inputs.paint_picture,
             (full.now, change, full.residual, carried, tick, trail, picture),
             height,
             5 * WARP,
         ),
-        KernelLaunch(paint.settle, (full.flow, basis, turn, tick, speeds), full.rows, 2 * WARP),
-        KernelLaunch(paint.paint_field, (speeds, full.flow, turn, tick, field, camera), full.rows, 2 * WARP),
+        KernelLaunch(inputs.settle, (full.flow, basis, turn, tick, speeds), full.rows, 2 * WARP),
+        KernelLaunch(inputs.paint_field, (speeds, full.flow, turn, tick, field, camera), full.rows, 2 * WARP),
     ]
-    return Reading(steps, {"picture": picture, "field": field, "camera": camera})
+    return InputSteps(steps, {"picture": picture, "field": field, "camera": camera})

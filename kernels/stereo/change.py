@@ -8,7 +8,7 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import int16, int32, uint8, uint16
 
-from ..records import BASELINE, CELL, FOCAL, LIGHT, where_it_was
+from ..records import BASELINE, CELL, FOCAL, GAIN, reproject
 from ..simt import at, block_stride, block_sum, grid_stride, helper, is_first_thread, kernel, put
 
 _NOISE = 4  # grey levels
@@ -86,32 +86,32 @@ def tile_corner(tile: int, tiles_across: int) -> tuple:
 def find_change(
     left: np.ndarray,
     before: np.ndarray,
-    nearness: np.ndarray,
+    inverse_depth: np.ndarray,
     motion: np.ndarray,
     optics: np.ndarray,
     change: np.ndarray,
-    stir: np.ndarray,
+    motion_energy: np.ndarray,
 ) -> None:
-    """Writes `change`, which `changed` reads, and its sum over each cell into `stir`."""
+    """Writes `change`, which `changed` reads, and its sum over each cell into `motion_energy`."""
     middle_x, middle_y = _MIDDLE
-    for tile in grid_stride(nearness.size // 2):
+    for tile in grid_stride(inverse_depth.size // 2):
         x, y = tile_corner(tile, left.shape[1] // _TILE_BYTES)
-        near = max(max(nearness[2 * tile], nearness[2 * tile + 1]), f32(0))
-        was_x, was_y = where_it_was(f32(x) + middle_x, f32(y) + middle_y, near, motion, optics)
-        sums = compare_tile(left, x, y, before, (was_x - middle_x, was_y - middle_y), motion[LIGHT], change)
+        near = max(max(inverse_depth[2 * tile], inverse_depth[2 * tile + 1]), f32(0))
+        was_x, was_y = reproject(f32(x) + middle_x, f32(y) + middle_y, near, motion, optics)
+        sums = compare_tile(left, x, y, before, (was_x - middle_x, was_y - middle_y), motion[GAIN], change)
         if is_first_thread():
-            stir[2 * tile], stir[2 * tile + 1] = sums
+            motion_energy[2 * tile], motion_energy[2 * tile + 1] = sums
 
 
 @kernel
 def find_specks(
     left: np.ndarray,
     right: np.ndarray,
-    nearness: np.ndarray,
+    inverse_depth: np.ndarray,
     optics: np.ndarray,
     frames: np.ndarray,
     change: np.ndarray,
-    speck: np.ndarray,
+    stereo_residual: np.ndarray,
 ) -> None:
     """The same race between the eyes: what the depth map does not explain is too small to be in it.
 
@@ -122,14 +122,40 @@ def find_specks(
     tiles_across = left.shape[1] // _TILE_BYTES
     strip = frames[0] % STRIPS
     first, last = strip * tiles_across // STRIPS - 1, (strip + 1) * tiles_across // STRIPS
-    for tile in grid_stride(nearness.size // 2):
+    for tile in grid_stride(inverse_depth.size // 2):
         x, y = tile_corner(tile, tiles_across)
         sums = 0, 0
         if first * 2 * CELL <= x <= last * 2 * CELL:
-            near = max(nearness[2 * tile], nearness[2 * tile + 1])
+            near = max(inverse_depth[2 * tile], inverse_depth[2 * tile + 1])
             if near < f32(0):  # a speck often spoils its own cells' match
-                near = max(nearness[max(2 * tile - 2, 0)], nearness[min(2 * tile + 3, nearness.size - 1)])
+                near = max(
+                    inverse_depth[max(2 * tile - 2, 0)],
+                    inverse_depth[min(2 * tile + 3, inverse_depth.size - 1)],
+                )
             place = f32(x) - max(near, f32(0)) * optics[FOCAL] * optics[BASELINE], f32(y)
             sums = compare_tile(left, x, y, right, place, f32(1), change)
         if is_first_thread():
-            speck[2 * tile], speck[2 * tile + 1] = sums
+            stereo_residual[2 * tile], stereo_residual[2 * tile + 1] = sums
+
+
+@kernel
+def remember(
+    left: np.ndarray,
+    grey: np.ndarray,
+    before: np.ndarray,
+    grey_before: np.ndarray,
+    counts: np.ndarray,
+    frames: np.ndarray,
+) -> None:
+    """Ends a frame: counts it, keeps its left eye, and clears the `counts` that the next will add to."""
+    for _ in grid_stride(1):
+        if is_first_thread():
+            frames[0] += 1
+        for i in block_stride(counts.size):
+            counts[i] = 0
+    for y in grid_stride(grey.shape[0]):
+        for x in block_stride(grey.shape[1]):
+            put(grey_before[y], x, at(grey[y], x))
+        if y < left.shape[0]:
+            for i in block_stride(left.shape[1]):
+                put(before[y], i, at(left[y], i))

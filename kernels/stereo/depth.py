@@ -8,7 +8,21 @@ from numpy import float32 as f32
 from numpy import int16, uint8
 
 from ..records import BASELINE, CELL, FOCAL
-from ..simt import at, block_index, block_stride, grid_stride, helper, kernel, per_backend, put, syncthreads
+from ..resampling import UNIT_GAIN
+from ..simt import (
+    at,
+    block_index,
+    block_stride,
+    block_sum,
+    floor,
+    grid_stride,
+    helper,
+    is_first_thread,
+    kernel,
+    per_backend,
+    put,
+    syncthreads,
+)
 
 CHUNK, GPU_CHUNK = 512, 64  # cells to a job
 
@@ -101,14 +115,14 @@ def choose_depths(
     nearest_slot: np.ndarray,
     optics: np.ndarray,
     states: np.ndarray,
-    nearness: np.ndarray,
-    clarity: np.ndarray,
+    inverse_depth: np.ndarray,
+    confidence: np.ndarray,
 ) -> None:
     """Fills in 1 / depth (-1 where unknown) from the 3 x 3 cells around, and how clear that match was.
 
     A cell takes no match past its `nearest_slot`, where the right eye cannot see it.
     """
-    cells, slots = nearness.size, costs.shape[0]
+    cells, slots = inverse_depth.size, costs.shape[0]
     margin, state = (costs.shape[1] - cells) // 2, states[block_index()]
     per_pixel, per_sum = f32(1) / (optics[FOCAL] * optics[BASELINE]), f32(32) / f32(slots - 2)
     # A CPU vectorises across cells, a slot at a time. A GPU lane keeps one cell's search in registers.
@@ -133,5 +147,35 @@ def choose_depths(
             last = at(nearest_slot, first + i)
             known = (clear > 0) & (found <= last)
             disparity = max(f32(found - 1) + f32(tilt) / f32(2 * rise + 1), f32(0))
-            put(nearness, first + i, disparity * per_pixel if known else f32(-1))
-            put(clarity, first + i, clear if known else 0)
+            put(inverse_depth, first + i, disparity * per_pixel if known else f32(-1))
+            put(confidence, first + i, clear if known else 0)
+
+
+_SAMPLES_ACROSS, _SAMPLES_DOWN = 16, 12
+_BRIGHTEST = 240  # past this a pixel may be saturated
+_INERTIA = 2000  # levels added to both sums, so that a blank view moves nothing
+
+
+@kernel
+def balance_eyes(
+    left: np.ndarray, right: np.ndarray, inverse_depth: np.ndarray, optics: np.ndarray, gains: np.ndarray
+) -> None:
+    """Compares the colours of matched cells, and corrects `gains` for the next frame."""
+    down, across = left.shape[0] // CELL, left.shape[1] // (4 * CELL)
+    for channel in grid_stride(3):
+        left_sum = right_sum = 0
+        for sample in block_stride(_SAMPLES_ACROSS * _SAMPLES_DOWN):
+            column = (2 * (sample % _SAMPLES_ACROSS) + 1) * across // (2 * _SAMPLES_ACROSS)
+            row = (2 * (sample // _SAMPLES_ACROSS) + 1) * down // (2 * _SAMPLES_DOWN)
+            near, x, y = (
+                inverse_depth[row * across + column],
+                CELL * column + CELL // 2,
+                CELL * row + CELL // 2,
+            )
+            partner = x - floor(max(near, f32(0)) * optics[FOCAL] * optics[BASELINE] + f32(0.5))
+            here, there = at(left[y], 4 * x + channel), at(right[y], 4 * max(partner, 0) + channel)
+            if near >= f32(0) and max(here, there) < _BRIGHTEST:
+                left_sum, right_sum = left_sum + here, right_sum + there
+        ratio = f32(block_sum(left_sum) + _INERTIA) / f32(block_sum(right_sum) + _INERTIA)
+        if is_first_thread():
+            gains[channel] = min(max(gains[channel] * ratio, f32(UNIT_GAIN // 2)), f32(2 * UNIT_GAIN - 1))

@@ -6,12 +6,12 @@ from typing import Any, List, Sequence
 import numpy as np
 from numpy import float32, int16, int32, uint8
 
-from .. import records
+from .. import egomotion, lucas_kanade, records, resampling
 from ..program import KernelLaunch
 from ..records import CELL
 from ..rectify import RECTIFIED, RawEye
 from ..simt import WARP
-from . import balance, change, depth, disparity, egomotion, patches, retina, search, seeds, sightings
+from . import change, depth, detection, disparity, proposals
 
 
 class Buffers:
@@ -23,10 +23,10 @@ class Buffers:
         )
 
 
-class Plan(Buffers):
+class StereoPlan(Buffers):
     """The images are rectified [y, 3x + channel]: of full size or, with `raw_eyes`, shrunk already.
     `nearest_slot` is [row, column] of cells, and gives the search image its size.
-    A run reads `expected` and writes `motion`, `nearness` and `sightings`.
+    A run reads `expected` and writes `motion`, `inverse_depth` and `detections`.
     """
 
     def __init__(
@@ -53,48 +53,51 @@ class Plan(Buffers):
         self.grey, self.right_grey, self.grey_before = (
             np.zeros((2 * height, width), uint8) for _ in range(3)
         )
-        self.left_edges = np.full((CELL, down * width + 2 * slots), retina.STEEPEST, uint8)
+        self.left_edges = np.full((CELL, down * width + 2 * slots), resampling.STEEPEST, uint8)
         self.right_edges = self.left_edges.copy()
-        self.left_gains, self.gains = (np.full(3, retina.UNIT_GAIN, float32) for _ in range(2))
+        self.left_gains, self.gains = (np.full(3, resampling.UNIT_GAIN, float32) for _ in range(2))
         self.costs = np.zeros((slots, cells + 2 * (across + 1)), int16)
-        self.nearness = np.zeros(cells, float32)
-        self.clarity, self.speck, self.stir = (np.zeros(cells, int16) for _ in range(3))
-        self.patches = np.zeros((patches.PATCH_FIELDS, patches.PATCHES), float32)
+        self.inverse_depth = np.zeros(cells, float32)
+        self.confidence, self.stereo_residual, self.motion_energy = (np.zeros(cells, int16) for _ in range(3))
+        self.patches = np.zeros((lucas_kanade.PATCH_FIELDS, lucas_kanade.PATCHES), float32)
         self.change = np.zeros((down, across // 2, change.TILE_SIZE), uint8)
-        self.counts, self.seeds = np.zeros(seeds.CUES, int32), np.zeros((seeds.CUES, cells), np.int64)
+        self.counts, self.proposals = (
+            np.zeros(proposals.CUES, int32),
+            np.zeros((proposals.CUES, cells), np.int64),
+        )
         self.expected = np.zeros(records.EXPECTED_FIELDS, float32)
-        self.expected[records.SIGMA : records.HINTS] = 1
+        self.expected[records.SIGMA : records.PREDICTIONS] = 1
         self.motion = np.zeros(records.MOTION_FIELDS, float32)
-        self.looks = sightings.LOOKS
-        self.sightings = np.zeros((len(self.looks), records.SIGHTING_FIELDS), float32)
+        self.looks = detection.LOOKS
+        self.detections = np.zeros((len(self.looks), records.DETECTION_FIELDS), float32)
 
         # Scratch, with a row for each team. The CPU only ever touches the first.
-        self.blues, self.greens, self.reds = retina.scratch(height, left_image)
+        self.blues, self.greens, self.reds = resampling.scratch(height, left_image)
         self.columns = np.zeros((-(-cells // depth.CHUNK) * slots, CELL * depth.CHUNK), uint8)
         self.states = np.zeros((-(-cells // depth.GPU_CHUNK), depth.STATE_SIZE), int16)
         self.templates, self.warped = (
-            np.zeros((patches.PATCHES, patches.TEMPLATE_SIZE), int32) for _ in range(2)
+            np.zeros((lucas_kanade.PATCHES, lucas_kanade.TEMPLATE_SIZE), int32) for _ in range(2)
         )
         self.flags = np.zeros(cells, uint8)
-        self.samples = np.zeros((len(self.sightings), search.SCRATCH_SIZE), int32)
-        self.spans = np.zeros((len(self.sightings), *disparity.SPANS_SHAPE), int32)
+        self.samples = np.zeros((len(self.detections), disparity.SCRATCH_SIZE), int32)
+        self.spans = np.zeros((len(self.detections), *disparity.SPANS_SHAPE), int32)
 
     def steps(self) -> List[KernelLaunch]:
         height, tiles, step = len(self.left), int(self.cells) // 2, self.step
         left = {"image": "left_image", "colour": "left", "edges": "left_edges", "gains": "left_gains"}
         right = {"image": "right_image", "colour": "right", "edges": "right_edges", "grey": "right_grey"}
         return [
-            step(retina.shrink, height, 256, **left),
-            step(retina.shrink, height, 256, **right),
-            step(retina.build_pyramid, height // retina.BAND, 256),
+            step(resampling.shrink, height, 256, **left),
+            step(resampling.shrink, height, 256, **right),
+            step(resampling.build_pyramid, height // resampling.BAND, 256),
             step(depth.match_cells, len(self.columns), 512),
             step(depth.choose_depths, len(self.states), depth.GPU_CHUNK),
-            step(patches.follow_patches, patches.PATCHES, WARP),
+            step(lucas_kanade.follow_patches, lucas_kanade.PATCHES, WARP),
             step(egomotion.solve_motion, 1, WARP),
-            step(balance.balance_eyes, 3, 6 * WARP),
+            step(depth.balance_eyes, 3, 6 * WARP),
             step(change.find_specks, tiles, WARP),
             step(change.find_change, tiles, WARP),
-            step(seeds.list_seeds, height // CELL, 4 * WARP),
-            step(sightings.sight_objects, len(self.sightings), 4 * WARP),
-            step(retina.remember, 2 * height, 256),
+            step(proposals.list_seeds, height // CELL, 4 * WARP),
+            step(detection.sight_objects, len(self.detections), 4 * WARP),
+            step(change.remember, 2 * height, 256),
         ]

@@ -11,7 +11,7 @@ import numpy as np
 from numpy import float32, int16, int32
 
 from ..program import KernelLaunch
-from ..resampling import between
+from ..resampling import linear_taps
 from ..simt import (
     at,
     block_index,
@@ -209,12 +209,12 @@ def less_surround(surround: np.ndarray, scale: int, wide: np.ndarray, features: 
     for channel in grid_stride(CHANNELS):
         rows = wide[channel]
         for x in block_stride(across):
-            left, right, part = between(x, across, width)
+            left, right, part = linear_taps(x, across, width)
             for y in range(height):
                 a, b = float32(at(surround[channel, y], left)), float32(at(surround[channel, y], right))
                 rows[y, x] = (a + part * (b - a)) * float32(1 / PER_LEVEL)
         for y in range(down):
-            top, bottom, part = between(y, down, height)
+            top, bottom, part = linear_taps(y, down, height)
             upper, lower, out = rows[top], rows[bottom], features[4 * channel + scale, y * across :]
             for x in block_stride(across):
                 out[x] = abs(out[x] - upper[x] - part * (lower[x] - upper[x]))

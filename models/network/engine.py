@@ -50,7 +50,7 @@ class OnnxEngine:
         pass
 
 
-class Beside:
+class ThreadedEngine:
     """Runs a CPU engine on a thread of its own. ONNX Runtime lets go of Python's lock while it works."""
 
     def __init__(self, engine: Engine) -> None:

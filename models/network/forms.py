@@ -9,7 +9,7 @@ from typing import Dict, NamedTuple, Tuple
 import numpy as np
 
 from ...kernels.network import plan
-from ...kernels.network.paint import ELAPSED_S, FOLLOWS, TICK_FIELDS
+from ...kernels.network.inputs import ELAPSED_S, FOLLOWS, TICK_FIELDS
 
 STATE, NEXT_STATE, OPINION = "state", "next_state", "opinion"
 # An opinion: two chances; then, from the default form only, the middle of the object and its size,
@@ -36,12 +36,12 @@ class Form(NamedTuple):
     shortest_gap_s: float  # between two looks; a little under its period, so that jitter skips no frame
     opinion_fields: int
 
-    def placing(self, width: int, height: int) -> plan.Placing:
-        return plan.Placing((width, height), (self.canvas_shape[2], self.canvas_shape[1]))
+    def letterbox(self, width: int, height: int) -> plan.Letterbox:
+        return plan.Letterbox((width, height), (self.canvas_shape[2], self.canvas_shape[1]))
 
     def reading(
         self, canvas: np.ndarray, seen: np.ndarray, focal_px: float, tick: np.ndarray
-    ) -> plan.Reading:
+    ) -> plan.InputSteps:
         """`focal_px` is in the canvas's pixels."""
         return plan.appearance(canvas, seen) if self == PAPER else plan.motion(canvas, seen, focal_px, tick)
 

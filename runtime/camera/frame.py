@@ -63,3 +63,11 @@ def checked_bgr(image: Any, size: Optional[Tuple[int, int]] = None) -> np.ndarra
         return image if image.flags.carray else np.array(image, order="C")  # or kernels would compile again
     width, height = size or ("width", "height")
     raise InputError(f"the picture is {given}; give a uint8 BGR array of shape ({height}, {width}, 3)")
+
+
+def check_size(*size: int) -> None:
+    """Refuses a frame size that the kernels, which check no bounds, cannot take."""
+    fits = all(least <= side <= most for least, side, most in zip(MIN_SIZE_PX, size, MAX_SIZE_PX))
+    if not (fits and all(isinstance(side, (int, np.integer)) for side in size)):
+        least, most = ("x".join(map(str, limit)) for limit in (MIN_SIZE_PX, MAX_SIZE_PX))
+        raise InputError(f"the rig is {size[0]}x{size[1]}; give whole pixels, from {least} to {most}")

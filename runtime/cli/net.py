@@ -9,7 +9,7 @@ import click
 
 from ..common.files import atomic_write, check_output
 from ..errors import InputError
-from ..perception.network.settings import NetworkSettings
+from ..perception.settings import NetworkSettings
 from ..settings import load_settings
 from ..sim.scenes.options import SimOptions, assign_kinds
 from .options import config_option, emit_json, json_option, set_option
@@ -104,7 +104,7 @@ def train(
 
     import torch
 
-    from ...models.network.accuracy import accuracy_on
+    from ...models.network.evaluation import accuracy_on
     from ...models.network.forms import FORMS
     from ...models.network.model import Model
     from ...models.network.training import export, fit, mobilenet
@@ -207,7 +207,7 @@ def build(model: Optional[str], config: Optional[Path], assignments: Tuple[str, 
     settings = network_settings(model, config, assignments)
 
     from ...kernels.cuda.gpu import find_gpu
-    from ..perception.network.loading import Compiled, load_model
+    from ..perception.network.loading import TensorRtModel, load_model
 
     loaded, (gpu, problem) = load_model(settings.model), find_gpu()
     if not gpu:
@@ -217,7 +217,7 @@ def build(model: Optional[str], config: Optional[Path], assignments: Tuple[str, 
     if not as_json:
         click.echo(f"Preparing the engine for {gpu}. A new one can take some minutes.")
     try:
-        compiled = Compiled(loaded, settings.cache)
+        compiled = TensorRtModel(loaded, settings.cache)
     except ValueError as error:
         raise InputError(str(error)) from None
     if compiled.unsaved:

@@ -1,6 +1,6 @@
 """The one shape in which detectors report to the tracker."""
 
-from typing import NamedTuple, Optional, Protocol
+from typing import NamedTuple, Optional, Protocol, Tuple
 
 import numpy as np
 
@@ -15,12 +15,12 @@ class Evidence(NamedTuple):
     """
 
     motion: Optional[np.ndarray] = None  # the camera's own, since the last frame
-    sightings: Optional[np.ndarray] = None  # a row for each object
-    nearness: Optional[np.ndarray] = None  # a coarse map of 1 / depth in metres, negative where unknown
+    detections: Optional[np.ndarray] = None  # a row for each object
+    inverse_depth: Optional[np.ndarray] = None  # a coarse map of 1 / depth in metres, negative where unknown
     verdict: Optional[Threat] = None  # from a published model that has a decision rule of its own
-    outlines: Optional[np.ndarray] = None  # sightings without a depth, whose size stands in for it
+    blobs: Optional[np.ndarray] = None  # sightings without a depth, whose size stands in for it
     looms: Optional[np.ndarray] = None  # a row for each surface that expands
-    spotted: Optional[np.ndarray] = None  # the UAV spotter's x, y, width, height, score; no width, no box
+    uav_boxes: Optional[np.ndarray] = None  # the UAV spotter's x, y, width, height, score; no width, no box
     network: Optional[float] = None  # the network's probability that a collision is coming
     network_box: Optional[np.ndarray] = None  # x, y, width, height of what the network attends to
     lone_eye: Optional[float] = None  # 0 or 1 when only the left or only the right camera was used
@@ -29,5 +29,15 @@ class Evidence(NamedTuple):
 class Detector(Protocol):
     """Allocated and warm once it is made. A `mask` is uint8 [eye, y, x], rectified, non-zero where hidden."""
 
-    def look(self, frame: Frame, expected: np.ndarray) -> Evidence:
+    def detect(self, frame: Frame, expected: np.ndarray) -> Evidence:
         """`expected` is the tracker's forecast of the motion and the sightings; it may be ignored."""
+
+
+class NetworkOutput(NamedTuple):
+    """The paper's form says neither where nor when, and leaves the last two None."""
+
+    time_s: float  # when the frame that it judged was captured
+    on_course: float  # the chance that something will hit within about a second
+    imminent: float  # the chance that it will within half a second
+    box: Optional[Tuple[float, float, float, float]]  # x, y, width, height in the rectified image
+    ttc_s: Optional[float]

@@ -6,15 +6,15 @@ from typing import List, Optional, cast
 
 import numpy as np
 
-from ..camera.frame import Frame, Rig, checked_bgr
+from ..camera.calibration.read import POSSIBLE_BASELINE_M
+from ..camera.frame import Frame, Rig, check_size, checked_bgr
 from ..errors import InputError
 from ..settings import DEFAULTS, Settings
-from .checks import check_rig
+from .detector_set import DetectorSet
 from .detectors import DETECTORS, chosen_name
 from .evidence import Detector, Evidence
-from .senses import Senses
 from .settings import MountSettings
-from .startup import Fallback, start_senses
+from .startup import Fallback, start_detectors
 from .threat import FreeSpace, Threat
 from .tracking.tracker import Tracker
 
@@ -56,14 +56,14 @@ class Reflex:
         self.evidence = Evidence()  # the last frame's
         self.stage_ms = {"detect": 0.0, "track": 0.0}  # likewise
         turn = camera_to_body(settings.mount)
-        self.senses: Optional[Senses] = None
+        self.detector_set: Optional[DetectorSet] = None
         self.backend = "cpu"  # the tracker's; a given detector chooses its own
         self.fallbacks: List[Fallback] = []
         if not detector:
-            self.senses, self.backend, self.fallbacks = start_senses(
+            self.detector_set, self.backend, self.fallbacks = start_detectors(
                 rig, settings, mask, turn, live, unattended
             )
-        self.detector: Detector = detector or cast(Detector, self.senses)
+        self.detector: Detector = detector or cast(Detector, self.detector_set)
         self.tracker = Tracker(rig, settings.alarm, turn)
         blank = np.zeros((rig.height, rig.width, 3), np.uint8)
         if live or rig.eyes == 1:
@@ -106,7 +106,7 @@ class Reflex:
             self.evidence = Evidence(lone_eye=tracker.lone_eye)
             self.stage_ms["detect"] = self.stage_ms["track"] = 0.0
             return tracker.threat
-        self.evidence = self.detector.look(frame, tracker.expect(frame.time_s, attitude))
+        self.evidence = self.detector.detect(frame, tracker.expect(frame.time_s, attitude))
         looked_s = time.perf_counter()
         threat = tracker.update(self.evidence)
         self.stage_ms["detect"] = 1000 * (looked_s - began_s)
@@ -126,5 +126,19 @@ class Reflex:
 
     def close(self) -> None:
         """Ends a live network's thread."""
-        if self.senses and self.senses.network:
-            self.senses.network.close()
+        if self.detector_set and self.detector_set.network:
+            self.detector_set.network.close()
+
+
+def check_rig(rig: Rig, mask: Optional[np.ndarray]) -> None:
+    check_size(rig.width, rig.height)
+    if not (math.isfinite(sum(rig[2:6])) and rig.focal_px > 0 and rig.baseline_m >= 0):
+        raise InputError(
+            "the rig needs a focal_px above 0, a finite centre, and a baseline_m of 0 (one camera) or more"
+        )
+    if rig.baseline_m and not POSSIBLE_BASELINE_M[0] <= rig.baseline_m <= POSSIBLE_BASELINE_M[1]:
+        raise InputError(f"the rig's baseline_m is {rig.baseline_m:g}, which no rig has; give it in metres")
+    for name, array, tail in (("mask", mask, ()), ("source_px", rig.source_px, (2,))):
+        shape = (rig.height, rig.width, *tail)
+        if array is not None and (np.shape(array)[1:] != shape or len(array) < rig.eyes):
+            raise InputError(f"the {name} must have the shape {(rig.eyes, *shape)}, not {np.shape(array)}")

@@ -18,9 +18,9 @@ from ..camera.frame import Rig
 from ..common.backend import StartError, choose_backend, describe, probe
 from ..errors import InputError
 from ..settings import Settings
+from .detector_set import DetectorSet
 from .detectors import kind_of
-from .network.settings import NetworkSettings
-from .senses import Senses
+from .settings import NetworkSettings
 
 if TYPE_CHECKING:
     from .network.stage import Network
@@ -36,25 +36,25 @@ class Fallback(NamedTuple):
         return f"{self.summary}: {self.cause}"
 
 
-def start_senses(
+def start_detectors(
     rig: Rig,
     settings: Settings,
     mask: Optional[np.ndarray],
     camera_to_body: np.ndarray,
     live: bool,
     unattended: bool,
-) -> Tuple[Senses, str, List[Fallback]]:
+) -> Tuple[DetectorSet, str, List[Fallback]]:
     """Returns the detectors, what they run on in words, and each fallback that was needed."""
     kind, wanted = kind_of(settings.detector.name, rig.eyes), settings.detector.backend
     forced, arguments = wanted == "cuda" and not unattended, (rig, settings, mask, camera_to_body, live)
-    senses, where, fallbacks = None, "cpu", []
+    detector_set, where, fallbacks = None, "cpu", []
     if wanted == "auto" and not (gpu.has_driver() or l4t_release(Path("/"))):  # a PC need have no GPU
         where = f"cpu ({gpu.NO_DRIVER})"
     elif wanted != "cpu":
         try:
             if gpu.has_driver():
                 probe("CUDA", _on_gpu, *arguments)
-            senses, where = _on_gpu(*arguments)
+            detector_set, where = _on_gpu(*arguments)
         except Exception as error:  # a broken CUDA fails in many ways; bad input fails again on the CPU
             if forced and isinstance(error, InputError):
                 raise
@@ -62,8 +62,8 @@ def start_senses(
                 raise InputError(f"backend cuda: {describe(error)}; use --backend cpu") from None
             where = f"cpu ({describe(error)})"
             fallbacks.append(Fallback("GPU failed, running on the CPU", describe(error)))
-    on_gpu = senses is not None
-    senses = senses or Senses(rig, settings, mask, CpuRunner, camera_to_body, live)
+    on_gpu = detector_set is not None
+    detector_set = detector_set or DetectorSet(rig, settings, mask, CpuRunner, camera_to_body, live)
 
     if kind.network == "decides" or (kind.network == "advises" and settings.detector.network):
         hidden = None if mask is None else mask[0]
@@ -75,12 +75,12 @@ def start_senses(
             where += f", without the network ({describe(error)})"
             fallbacks.append(Fallback("network failed, running without it", describe(error)))
         else:
-            senses.add_network(network)
+            detector_set.add_network(network)
             where += f", network on {network.description}" + "".join(f" ({each.cause})" for each in slower)
             fallbacks += slower
     for fallback in fallbacks:
         log.warning("%s", fallback)
-    return senses, where, fallbacks
+    return detector_set, where, fallbacks
 
 
 def start_network(
@@ -113,12 +113,12 @@ def start_network(
 
 def _on_gpu(
     rig: Rig, settings: Settings, mask: Optional[np.ndarray], camera_to_body: np.ndarray, live: bool
-) -> Tuple[Senses, str]:
+) -> Tuple[DetectorSet, str]:
     name, problem = gpu.find_gpu()
     if not name:
         raise StartError(problem)
     backend, where = choose_backend("cuda")
-    return Senses(rig, settings, mask, backend, camera_to_body, live), where
+    return DetectorSet(rig, settings, mask, backend, camera_to_body, live), where
 
 
 def _network(rig: Rig, settings: NetworkSettings, mask: Optional[np.ndarray], live: bool) -> "Network":

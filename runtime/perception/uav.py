@@ -25,8 +25,8 @@ class UavStage:
         self._tracker, self._mask = SilhouetteTracker(rig), mask
         self._spotted = np.zeros((MAX_TRACKS, 5), np.float32)
 
-    def look(self, time_s: float, image: np.ndarray) -> np.ndarray:
-        """`Evidence.spotted`, from the left frame as it was captured."""
+    def detect(self, time_s: float, image: np.ndarray) -> np.ndarray:
+        """`Evidence.uav_boxes`, from the left frame as it was captured."""
         drones = self._unmasked(self._spotter.find(image, time_s))
         drones = self._unmasked(self._tracker.update(time_s, image, drones))
         self._spotted.fill(0)

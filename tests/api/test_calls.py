@@ -149,7 +149,7 @@ def test_an_added_detector_may_give_nothing_or_one_object(found):
     add_detector("mine", lambda frame, rig: found, eyes=2)
     reflex = Reflex(RIG, using("mine"))
     reflex.step(Frame(0.0, BLANK, BLANK))
-    assert np.count_nonzero(reflex.evidence.sightings.any(axis=1)) == bool(found)
+    assert np.count_nonzero(reflex.evidence.detections.any(axis=1)) == bool(found)
 
 
 def test_settings_as_a_program_has_them():

@@ -9,7 +9,7 @@ from jink.kernels import records
 from jink.kernels.cuda.runner import CudaRunner
 from jink.kernels.haze.plan import IN_FLIGHT, TemporalFilter
 from jink.kernels.program import CpuRunner
-from jink.kernels.stereo.retina import UNIT_GAIN
+from jink.kernels.resampling import UNIT_GAIN
 from jink.runtime.camera.frame import Frame
 from jink.runtime.cli.main import main
 from jink.runtime.sim.scenes.geometry import centred_rig
@@ -40,7 +40,7 @@ def test_the_peer_agrees_with_each_stage_of_ours(torch, frames):
     stages, stereo = Stages(RIG, ours), ours.stereo
     for frame in frames:
         stereo.gains[:] = UNIT_GAIN
-        ours.look(frame, stereo.expected)
+        ours.detect(frame, stereo.expected)
         stages.motion[:] = torch.tensor(stereo.motion)
         found = stages(torch.tensor(np.array(frame[1:])), torch.tensor(pace.at(frame.time_s)))
     found = {name: each.numpy() for name, each in found.items()}
@@ -54,12 +54,12 @@ def test_the_peer_agrees_with_each_stage_of_ours(torch, frames):
     cells, inner = found["stir"].shape, np.s_[..., 1:-1, 9:-2]
     costs = stereo.costs[:, stereo.across + 1 : -stereo.across - 1].reshape(-1, *cells)
     assert np.mean(found["costs"][inner] == costs[inner]) > 0.99
-    nearness = stereo.nearness.reshape(cells)[inner]
+    nearness = stereo.inverse_depth.reshape(cells)[inner]
     assert np.mean(nearness > 0) > 0.9
     assert np.mean(np.abs(found["nearness"][inner] - nearness) < 0.001) > 0.9
 
-    stir = stereo.stir.reshape(cells)
-    assert stereo.motion[records.SUPPORT] > 20 and stir.max() > 500
+    stir = stereo.motion_energy.reshape(cells)
+    assert stereo.motion[records.INLIERS] > 20 and stir.max() > 500
     assert np.abs(found["stir"] - stir)[inner].sum() < 0.1 * stir[inner].sum()
 
     assert np.median(np.abs(ours.flow.flow - np.reshape([2.6, -1.3], (2, 1, 1)))) < 0.1
@@ -81,7 +81,7 @@ def test_ours_takes_one_upload_of_each_picture_one_graph_and_one_sync(monkeypatc
     ours = AllOn(RIG, CudaRunner)
     for frame in frames:
         gpu.clear()
-        ours.look(frame, ours.stereo.expected)
+        ours.detect(frame, ours.stereo.expected)
     assert gpu.calls == [*["cuMemcpyHtoDAsync_v2"] * 2, "cuGraphLaunch", "cuStreamSynchronize"]
     assert gpu.copies == {"HtoD": 3, "DtoH": 1}
     assert np.median(ours.flow.field[0]) == pytest.approx(5.2, abs=0.2)

@@ -7,7 +7,7 @@ import pytest
 from jink.benchmarks.peers import OpenCvBiLgmd, OpenCvSgbm
 from jink.kernels.program import CpuRunner
 from jink.runtime.camera.frame import Frame, Rig
-from jink.runtime.perception.detectors.bilgmd import BiLgmd, disparity_count
+from jink.runtime.perception.detectors.lgmd import BiLgmd, disparity_count
 from jink.runtime.sim.scenes.scene import SimOptions, make_scene
 from reference import lgmd as reference
 
@@ -27,7 +27,7 @@ def test_the_opencv_model_and_ours_decide_as_the_reference_does(kind):
     assert np.count_nonzero(expected) > len(frames) / 2
 
     ours = BiLgmd(rig, None, CpuRunner)
-    for step in (OpenCvBiLgmd(rig).step, lambda frame: ours.look(frame).verdict):
+    for step in (OpenCvBiLgmd(rig).step, lambda frame: ours.detect(frame).verdict):
         verdicts = [step(frame) for frame in frames]
         found = [round(rig.focal_px * rig.baseline_m / (verdict.depth_m or np.inf)) for verdict in verdicts]
         # Rounding may turn a near tie between two disparities.

@@ -14,7 +14,7 @@ from pipes import Pipe
 
 from faults.world import TIMEOUT_S, Killed
 from jink.kernels.cuda.driver import GpuError
-from jink.models.network.engine import Beside
+from jink.models.network.engine import ThreadedEngine
 from jink.models.network.model import SHIPPED
 from jink.runtime.camera import feed
 from jink.runtime.camera import stereo_checks as geometry
@@ -271,7 +271,7 @@ class NetworkThread(Fault, row="network's thread fails"):
 
     def prepare(self, world):
         with_network(world)
-        self.start, self.engine = raising(world, RuntimeError("an engine's bug")), Beside(self)
+        self.start, self.engine = raising(world, RuntimeError("an engine's bug")), ThreadedEngine(self)
         self.close = self.engine.close
         world.patch.setattr(stage, "Network", lambda *_: self)
 
@@ -283,7 +283,7 @@ class NetworkThread(Fault, row="network's thread fails"):
 class Spotter(Fault, row="UAV spotter fails"):
     def prepare(self, world):
         world.settings["uav.enabled"] = True
-        stand_in = type("Spotter", (), {"look": raising(world, RuntimeError("a spotter's bug"))})
+        stand_in = type("Spotter", (), {"detect": raising(world, RuntimeError("a spotter's bug"))})
         world.patch.setattr(uav, "UavStage", lambda *_: stand_in())
 
 

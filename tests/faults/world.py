@@ -217,7 +217,7 @@ class World:
         shot = self.time_s - 0.01, _PICTURES[self._frames % len(_PICTURES)]
         self.camera.show(self.fault.shoot(self, *shot) if self.failing else shot)
 
-    def look(self, frame, expected):
+    def detect(self, frame, expected):
         """It is the detector too."""
         if self.failing and math.isfinite(frame.time_s):
             self.fault.look(self)
@@ -245,7 +245,7 @@ class World:
 
         connect = device.Driver("toy://N", lambda *arguments: self.camera.connect(*arguments))
         patch.setitem(kinds.DRIVERS, "toy", connect)
-        patch.setitem(detectors.DETECTORS, "toy", detectors.Driver(make_detector, 1, may_fly=True))
+        patch.setitem(detectors.DETECTORS, "toy", detectors.DetectorSpec(make_detector, 1, may_fly=True))
         patch.setattr(time, "monotonic", lambda: self.time_s)
         patch.setattr(capture, "RETRY_S", 0)
         patch.setattr(Cameras, "take", lambda cameras, _: self._next_frame() or take(cameras, 0))

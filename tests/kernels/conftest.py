@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from jink.kernels.program import CpuRunner, Program
 from jink.kernels.records import CELL
-from jink.kernels.stereo.plan import Plan
+from jink.kernels.stereo.plan import StereoPlan
 from jink.runtime.perception.detectors.stereo import nearest_slots
 
 # The simulator has no driver, and its run must skip nothing.
@@ -23,7 +23,7 @@ class Bench:
         self.px_m = self.FOCAL_PX * self.BASELINE_M
         optics = np.float32([self.FOCAL_PX, width / 2 - 2.5, height / 2 + 0.5, self.BASELINE_M, scale])
         eyes = (np.zeros((self.full_size[0], 3 * self.full_size[1]), np.uint8) for _ in range(2))
-        self.plan = Plan(*eyes, optics, nearest_slots(None, CELL * scale, self.cells, slots), slots)
+        self.plan = StereoPlan(*eyes, optics, nearest_slots(None, CELL * scale, self.cells, slots), slots)
 
     def show(self, pair, until=None):
         """Runs a frame on the CPU, or only the steps before a kernel."""

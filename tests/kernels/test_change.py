@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from jink.kernels import records
 from jink.kernels.records import CELL
-from jink.kernels.stereo import change, seeds
+from jink.kernels.stereo import change, proposals
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import drawn
 from reference import stereo as reference
@@ -14,7 +14,7 @@ def show_two_walls(bench):
     bench.show(drawn.pair(drawn.wall(*bench.full_size, bench.scale), 5), until=change.find_specks)
     rng = np.random.default_rng(2)
     disparities = np.where(rng.random(bench.cells) < 0.4, -bench.px_m, rng.integers(0, 40, bench.cells) / 4)
-    bench.map("nearness")[:] = disparities / bench.px_m
+    bench.map("inverse_depth")[:] = disparities / bench.px_m
     return disparities
 
 
@@ -30,15 +30,15 @@ def show_two_walls(bench):
 def test_find_change(backend, bench, motion, tolerance):
     plan = bench.plan
     show_two_walls(bench)
-    plan.motion[: records.SUPPORT] = motion
+    plan.motion[: records.INLIERS] = motion
     bench.run(backend, change.find_change)
     tiles = plan.change.reshape(bench.cells[0], -1, CELL, 2 * CELL, 4)
     changed = tiles.swapaxes(1, 2).reshape(bench.height, bench.width, 4)
     images = bench.image("left"), bench.image("before")
-    wanted = reference.changes(*images, bench.map("nearness"), plan.motion, plan.optics)
+    wanted = reference.changes(*images, bench.map("inverse_depth"), plan.motion, plan.optics)
     assert 0.3 < np.mean(wanted > 0) < 0.9
     assert_allclose(changed, wanted, atol=tolerance)
-    assert_array_equal(bench.map("stir"), reference.cell_sums(changed))
+    assert_array_equal(bench.map("motion_energy"), reference.cell_sums(changed))
     for y, x in ((0, 0), (13, 22), (30, 47)):
         assert change.changed(plan.change, x, y) == changed[y, x, :3].sum()
 
@@ -49,29 +49,37 @@ def test_find_specks_covers_the_view_in_strips(backend, bench):
         bench.plan.frames[0] = frame
         bench.run(backend, change.find_specks)
         wanted = reference.specks(bench.image("left"), bench.image("right"), disparities, frame)
-        assert_array_equal(bench.map("speck"), wanted)
+        assert_array_equal(bench.map("stereo_residual"), wanted)
         looked |= wanted > 0
     assert looked[:, 2:-2].any(axis=0).all()
 
 
 def test_list_seeds(backend, bench):
     plan, rng = bench.plan, np.random.default_rng(3)
-    for scores in (plan.stir, plan.speck, plan.clarity):  # with many ties, and some as high as can be
-        scores[:] = rng.choice([0, 10, seeds._MIN_STIR, 300, 64 * change._MOST], scores.size)
+    for scores in (
+        plan.motion_energy,
+        plan.stereo_residual,
+        plan.confidence,
+    ):  # with many ties, and some as high as can be
+        scores[:] = rng.choice([0, 10, proposals._MIN_STIR, 300, 64 * change._MOST], scores.size)
     disparities = np.where(rng.random(bench.cells) < 0.3, rng.uniform(0, 16, bench.cells), -bench.px_m)
-    bench.map("nearness")[:] = disparities / bench.px_m
+    bench.map("inverse_depth")[:] = disparities / bench.px_m
     bench.map("nearest_slot")[3:6, 4:9] = 0
-    bench.run(backend, seeds.list_seeds)
-    stir, speck, clarity, nearest_slot = map(bench.map, ("stir", "speck", "clarity", "nearest_slot"))
-    for cue, wanted in enumerate(reference.listed_seeds(stir, speck, disparities, clarity, nearest_slot)):
+    bench.run(backend, proposals.list_seeds)
+    motion_energy, stereo_residual, confidence, nearest_slot = map(
+        bench.map, ("motion_energy", "stereo_residual", "confidence", "nearest_slot")
+    )
+    for cue, wanted in enumerate(
+        reference.listed_seeds(motion_energy, stereo_residual, disparities, confidence, nearest_slot)
+    ):
         count, best_first = plan.counts[cue], sorted(wanted, reverse=True)
-        listed = [divmod(seed, 1 << seeds._CELL_BITS) for seed in plan.seeds[cue, :count].tolist()]
+        listed = [divmod(seed, 1 << proposals._CELL_BITS) for seed in plan.proposals[cue, :count].tolist()]
         assert wanted
         assert sorted(listed, reverse=True) == best_first
-        ranked = [seeds.ranked_seed(plan.seeds[cue], count, rank, 0) for rank in range(count + 1)]
+        ranked = [proposals.ranked_seed(plan.proposals[cue], count, rank, 0) for rank in range(count + 1)]
         assert ranked == [*(cell for _, cell in best_first), -1]
         best = best_first[0][0]
-        assert [seeds.ranked_seed(plan.seeds[cue], count, 0, best + more) for more in (0, 1)] == [
+        assert [proposals.ranked_seed(plan.proposals[cue], count, 0, best + more) for more in (0, 1)] == [
             ranked[0],
             -1,
         ]

@@ -101,10 +101,11 @@ def test_another_process_compiles_and_a_third_loads_without_the_compiler(one, tm
 
 
 def test_only_long_work_on_spare_cores_is_shared(monkeypatch):
-    from jink.kernels.stereo import patches, retina, sightings
+    from jink.kernels import lucas_kanade, resampling
+    from jink.kernels.stereo import change, detection
 
-    short = [(retina.remember, ()), (retina.build_pyramid, ())]
-    long = [*short, (sightings.sight_objects, ()), (patches.follow_patches, ())]
+    short = [(change.remember, ()), (resampling.build_pyramid, ())]
+    long = [*short, (detection.sight_objects, ()), (lucas_kanade.follow_patches, ())]
     monkeypatch.setattr(config, "NUMBA_NUM_THREADS", 2)
     assert compiling._assistants_for(long) == 1
     assert compiling._assistants_for(short) <= 0

@@ -9,7 +9,7 @@ from jink.kernels.program import CpuRunner, KernelLaunch, Program
 from jink.kernels.simt import block_stride, grid_stride, helper
 from jink.runtime.camera.frame import Frame
 from jink.runtime.perception.detectors.stereo import StereoDetector
-from jink.runtime.perception.eyes import Eyes
+from jink.runtime.perception.preprocess import Preprocessor
 from jink.runtime.sim.scenes.geometry import centred_rig
 from pretend_gpu import Gpu
 from reference import drawn
@@ -34,7 +34,7 @@ def add_rows(source, target):
 
 def summing(shape, eyes=2):
     """A function that adds a frame to the sums of those before, and gives them."""
-    seen = Eyes(centred_rig(shape[1], shape[0], 400, 0.1), count=eyes)
+    seen = Preprocessor(centred_rig(shape[1], shape[0], 400, 0.1), count=eyes)
     sums = [np.ones_like(each) for each in seen.inputs]
     run = CudaRunner(
         Program([KernelLaunch(add_rows, pair, 16) for pair in zip(seen.inputs, sums)], seen.inputs, sums)
@@ -104,9 +104,9 @@ def test_a_stereo_frame_takes_four_driver_calls_and_gives_the_cpus_evidence(monk
         frame = Frame(step / 60, *drawn.pair(wall, 2.2, [drawn.Disc(80 + 4 * step, 60, 6, 9)]))
         forecast[0] = 0.001 * step
         gpu.clear()
-        found, wanted = on_gpu.look(frame, forecast), on_cpu.look(frame, forecast)
+        found, wanted = on_gpu.detect(frame, forecast), on_cpu.detect(frame, forecast)
         np.testing.assert_equal(tuple(found), tuple(wanted))
-    assert found.sightings.any()
+    assert found.detections.any()
     assert gpu.calls == [*["cuMemcpyHtoDAsync_v2"] * 2, "cuGraphLaunch", "cuStreamSynchronize"]
     assert gpu.copies == {"HtoD": 3, "DtoH": 1}
     assert gpu.moved["HtoD"] <= 2 * frame.left.nbytes + 1024

@@ -3,12 +3,11 @@
 import cv2
 import numpy as np
 import pytest
-from jink.kernels import records
-from jink.kernels.flow import clustering, filling, matching, movers, turning
-from jink.kernels.mono import backdrop, fields, looms, membrane, outlines, swelling
+from jink.kernels import egomotion, lgmd, lucas_kanade, records
+from jink.kernels.flow import clustering, moving_tiles, smoothing
+from jink.kernels.mono import background, detection, looming
 from jink.kernels.mono.plan import MonoPlan
 from jink.kernels.program import CpuRunner, Program
-from jink.kernels.stereo import patches
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import drawn, stereo
 from reference import flow as reference
@@ -47,21 +46,21 @@ def step_of(plan, kernel):
 def test_the_flow_follows_a_shift_through_a_change_of_light(backend, scale, shift):
     small = Small(scale)
     small.show()
-    kernels = matching.stack_rows, matching.match_blocks, movers.keep_frame
+    kernels = lucas_kanade.stack_rows, lucas_kanade.match_blocks, moving_tiles.keep_frame
     small.show(backend, *kernels, shift=np.multiply(shift, scale), light=1.15)
     plan = small.plan
     assert_array_equal(plan.stacks[1, :56], reference.stacked(plan.grey)[:56])
     assert_array_equal(plan.before, plan.colour)
     errors = np.hypot(*(plan.flow - np.reshape(shift, (2, 1, 1))))[1:-1, 1:-1]
     assert np.median(errors) < 0.1 and errors.max() < 0.4
-    assert plan.motion[records.LIGHT] == pytest.approx(1.15, rel=0.02)
+    assert plan.motion[records.GAIN] == pytest.approx(1.15, rel=0.02)
 
 
 def test_a_blank_view_has_no_flow_and_keeps_the_forecast(backend):
     small = Small(rows=3, columns=3)
     small.texture[:], small.plan.expected[:3] = 90, (0.01, 0.02, 0.03)
     small.show()
-    small.show(backend, matching.match_blocks)
+    small.show(backend, lucas_kanade.match_blocks)
     assert not small.plan.flow.any() and not small.plan.regions.any()
     assert_allclose(small.plan.motion, [0.01, 0.02, 0.03, 0, 0, 0, 1, 0])
 
@@ -72,14 +71,14 @@ def test_filling_and_the_scenery_match_their_references(backend):
         rng.normal(0, 2, (9, 5, 2)),
         rng.normal(0, 2, (9, 5, 2, 2)) * rng.integers(0, 2, (9, 5, 1, 2)),
     )
-    sharpness, step = roots @ roots.swapaxes(2, 3), step_of(plan, filling.fill_flow)
-    plan.matches[[patches.AT_X, patches.AT_Y]] = flows.reshape(-1, 2).T
-    plan.matches[patches.SHARP_XX : patches.SHARP_YY + 1] = sharpness.reshape(-1, 4).T[[0, 1, 3]]
+    sharpness, step = roots @ roots.swapaxes(2, 3), step_of(plan, smoothing.fill_flow)
+    plan.matches[[lucas_kanade.AT_X, lucas_kanade.AT_Y]] = flows.reshape(-1, 2).T
+    plan.matches[lucas_kanade.SHARP_XX : lucas_kanade.SHARP_YY + 1] = sharpness.reshape(-1, 4).T[[0, 1, 3]]
     coarser = step.arguments[1]
     coarser[:] = rng.normal(size=coarser.shape)
     run(backend, step)
     assert_allclose(plan.flow, reference.filled(flows, sharpness, coarser), atol=1e-3)
-    run(backend, step_of(plan, filling.find_scenery))
+    run(backend, step_of(plan, smoothing.find_scenery))
     assert_allclose(plan.scenery, reference.scenery(plan.flow), atol=1e-4)
 
 
@@ -87,12 +86,17 @@ def test_the_turn_is_told_from_travel_past_things_of_any_depth(backend):
     rng, plan = np.random.default_rng(1), Small().plan
     motion, count = np.array([0.004, -0.01, 0.006, 0.02, -0.01, 0.1]), plan.hidden.size
     at = rng.uniform((0, 0), (72, 56), (count, 2))
-    was = np.array([stereo.where_it_was(*each, rng.random() ** 3 / 2, motion, plan.optics) for each in at])
+    was = np.array([stereo.reproject(*each, rng.random() ** 3 / 2, motion, plan.optics) for each in at])
     was[:8] += 2  # something that moves by itself
-    plan.matches[[patches.AT_X, patches.AT_Y]], plan.matches[[patches.WAS_X, patches.WAS_Y]] = at.T, was.T
-    plan.matches[[patches.SHARP_XX, patches.SHARP_YY, patches.LEVEL, patches.LEVEL_BEFORE]] = 400
+    (
+        plan.matches[[lucas_kanade.AT_X, lucas_kanade.AT_Y]],
+        plan.matches[[lucas_kanade.WAS_X, lucas_kanade.WAS_Y]],
+    ) = at.T, was.T
+    plan.matches[
+        [lucas_kanade.SHARP_XX, lucas_kanade.SHARP_YY, lucas_kanade.LEVEL, lucas_kanade.LEVEL_BEFORE]
+    ] = 400
     for _ in range(2):  # the heading is kept from frame to frame
-        run(backend, step_of(plan, turning.solve_turn))
+        run(backend, step_of(plan, egomotion.solve_turn))
     assert_allclose(plan.motion[:3], motion[:3], atol=0.1 / FOCAL_PX)
     assert_allclose(plan.heading, motion[3:5] / motion[5], atol=0.06)
 
@@ -100,7 +104,12 @@ def test_the_turn_is_told_from_travel_past_things_of_any_depth(backend):
 def test_a_small_fast_disc_is_the_one_region_and_lends_the_field_its_flow(backend):
     small = Small(2)
     small.show(discs=[(60, 62, 9)])
-    kernels = movers.find_stir, movers.list_movers, movers.follow_movers, clustering.paint_regions
+    kernels = (
+        moving_tiles.find_stir,
+        moving_tiles.list_movers,
+        moving_tiles.follow_movers,
+        clustering.paint_regions,
+    )
     small.show(backend, *kernels, shift=(2, 0), discs=[(72, 52, 9)])
     first, second = small.plan.regions[:2]
     assert (first[:2] <= (63, 43)).all() and (first[2:4] >= (81, 61)).all()
@@ -133,13 +142,13 @@ def test_clusters_are_the_papers_in_any_order(backend, count):
 def test_the_most_swelling_place_starts_a_loom_and_then_rests(backend):
     plan = Small().plan
     plan.flow[:], plan.elapsed_s[0] = np.random.default_rng(2).normal(0, 0.4, plan.flow.shape), STEP_S
-    plan.matches[patches.SHARP_XX] = 5
-    run(backend, step_of(plan, swelling.steady_flow))
+    plan.matches[lucas_kanade.SHARP_XX] = 5
+    run(backend, step_of(plan, looming.steady_flow))
     assert_allclose(plan.steadied[:2], plan.flow, atol=1e-4)
-    run(backend, step_of(plan, swelling.find_swelling))
+    run(backend, step_of(plan, looming.find_swelling))
     first = reference.swelling(plan.steadied, 1, STEP_S).argmax()
     assert (plan.starts[0], plan.starts[3]) == (first, -1)  # the largest patch does not fit
-    run(backend, step_of(plan, swelling.find_swelling))
+    run(backend, step_of(plan, looming.find_swelling))
     assert plan.starts[0] != first
 
 
@@ -147,28 +156,28 @@ def test_a_loom_measures_the_time_to_contact_and_the_focus(backend):
     small, focus = Small(), (33, 29)
     small.plan.expected[records.SIGMA : records.SIGMA + 3] = 1e-5  # so small a wall could hide a turn
     for frame in range(7):
-        kernels = (looms.start_looms,) if frame == 1 else (looms.follow_looms,) * (frame == 6)
+        kernels = (looming.start_looms,) if frame == 1 else (looming.follow_looms,) * (frame == 6)
         small.show(backend, *kernels, zoom=1 / (1 - frame * STEP_S), focus=focus)
-    found = small.plan.looms[small.plan.looms[:, fields.GROWTH] > 1.15]
+    found = small.plan.looms[small.plan.looms[:, records.GROWTH] > 1.15]
     assert len(found)
-    assert np.median(1 / found[:, fields.RATE]) == pytest.approx(1 - 6 * STEP_S, rel=0.05)
-    assert np.hypot(*(found[:, [fields.FOCUS_X, fields.FOCUS_Y]] - focus).T).max() < 2
+    assert np.median(1 / found[:, records.INVERSE_TTC]) == pytest.approx(1 - 6 * STEP_S, rel=0.05)
+    assert np.hypot(*(found[:, [records.FOCUS_X, records.FOCUS_Y]] - focus).T).max() < 2
 
 
 def test_an_outline_is_of_the_whole_disc_and_not_of_where_it_was(backend):
     small = Small(rows=5, columns=7)
     small.show()
     small.show(shift=(0.5, 0), discs=[(25, 22, 3.6)])
-    kernels = outlines.list_stirs, outlines.outline_objects, outlines.drop_repeats
+    kernels = detection.list_stirs, detection.outline_objects, detection.drop_repeats
     small.show(
         backend,
         *kernels,
-        backdrop.steady_backdrop,
-        backdrop.keep_backdrop,
+        background.steady_backdrop,
+        background.keep_backdrop,
         shift=(1, 0),
         discs=[(27.3, 19.4, 4)],
     )
-    (found,) = small.plan.outlines[small.plan.outlines[:, records.AREA] > 0]
+    (found,) = small.plan.blobs[small.plan.blobs[:, records.AREA] > 0]
     assert_allclose(found[[records.X, records.Y]], (27.3, 19.4), atol=0.3)
     assert found[records.DISPARITY] == pytest.approx(4, rel=0.08)
     empty = cv2.cvtColor(reference.picture(small.texture, shift=(1, 0)), cv2.COLOR_BGR2BGRA)[:40, :56]
@@ -178,7 +187,7 @@ def test_an_outline_is_of_the_whole_disc_and_not_of_where_it_was(backend):
 
 def test_the_membrane_sums_the_left_g_layer(backend):
     image = np.zeros((9, 3 * 13), np.uint8)
-    layers = membrane.OneEyedLayers(image, None)
+    layers = lgmd.MonoLgmdLayers(image, None)
     look = backend(Program(layers.steps, [image, layers.turn], [layers.g, layers.match]))
     look(image, layers.turn)
     look(np.pad(np.full((4, 12), 200, np.uint8), ((2, 3), (9, 18))), layers.turn + 1)

@@ -1,7 +1,7 @@
 import cv2
 import numpy as np
 import pytest
-from jink.kernels.lgmd import MAX_WIDTH, Layers
+from jink.kernels.lgmd import MAX_WIDTH, LgmdLayers
 from jink.kernels.program import CpuRunner, Program
 from reference import lgmd as reference
 
@@ -10,7 +10,7 @@ def run(backend, pairs, disparities, mask=None):
     """G, equation 12's sums and the extent, for each [eye, y, x, channel] pair."""
     height, width = pairs[0].shape[1:3]
     left, right = (np.zeros((height, 3 * width), np.uint8) for _ in range(2))
-    layers = Layers(left, right, mask, disparities)
+    layers = LgmdLayers(left, right, mask, disparities)
     runner = backend(
         Program(layers.steps, [left, right, layers.turn], [layers.g, layers.match, layers.extent])
     )
@@ -69,7 +69,7 @@ def test_the_strongest_flicker_at_the_greatest_width_does_not_overflow():
 def test_wider_images_are_refused():
     too_wide = np.zeros((1, 3 * (MAX_WIDTH + 1)), np.uint8)
     with pytest.raises(ValueError, match="up to 4096 wide"):
-        Layers(too_wide, too_wide, None, 1)
+        LgmdLayers(too_wide, too_wide, None, 1)
 
 
 def test_extent_is_the_left_eyes(backend):

@@ -1,19 +1,19 @@
 import cv2
 import numpy as np
 import pytest
-from jink.kernels.network import paint, plan
+from jink.kernels.network import inputs, plan
 from jink.kernels.program import CpuRunner, Program
 from reference import network as reference
 
 
 def shrunk(backend, image, canvas_shape, source_px=None):
     height, width = image.shape[:2]
-    placing = plan.Placing((width, height), canvas_shape[:0:-1])
+    letterbox = plan.Letterbox((width, height), canvas_shape[:0:-1])
     captured, canvas = np.zeros((height, 3 * width), np.uint8), np.zeros(canvas_shape, np.uint8)
-    backend(Program(plan.shrinking(captured, placing, source_px, canvas), [captured], [canvas]))(
+    backend(Program(plan.resize_steps(captured, letterbox, source_px, canvas), [captured], [canvas]))(
         image.reshape(height, -1)
     )
-    return placing, canvas
+    return letterbox, canvas
 
 
 @pytest.mark.parametrize(
@@ -21,8 +21,8 @@ def shrunk(backend, image, canvas_shape, source_px=None):
 )
 def test_shrinking_matches_the_reference(backend, size, canvas_shape):
     image = np.random.default_rng(0).integers(0, 256, (size[1], size[0], 3), np.uint8)
-    placing, canvas = shrunk(backend, image, canvas_shape)
-    assert np.abs(canvas - reference.shrink(image, placing, canvas_shape[0])).max() < 1.6
+    letterbox, canvas = shrunk(backend, image, canvas_shape)
+    assert np.abs(canvas - reference.shrink(image, letterbox, canvas_shape[0])).max() < 1.6
 
 
 @pytest.mark.parametrize("size", [(4096, 3072), (64, 8192), (8192, 48)])
@@ -33,9 +33,9 @@ def test_white_stays_white_at_the_extreme_sizes(size):
 def test_a_bent_frame_is_straightened(backend):
     image = np.random.default_rng(1).integers(0, 256, (14, 18, 3), np.uint8)
     source_px = np.dstack(np.indices((14, 18))[::-1]) * np.float32(0.8) + np.float32(1.3)
-    placing, canvas = shrunk(backend, image, (1, 7, 9), source_px)
-    x, y = (placing.on_canvas(0.8 * np.rint(placing.centres_px(axis)) + 1.3, axis) for axis in (0, 1))
-    wanted = reference.bilinear(reference.shrink(image, placing, 1)[0], *np.meshgrid(x, y))
+    letterbox, canvas = shrunk(backend, image, (1, 7, 9), source_px)
+    x, y = (letterbox.on_canvas(0.8 * np.rint(letterbox.centres_px(axis)) + 1.3, axis) for axis in (0, 1))
+    wanted = reference.bilinear(reference.shrink(image, letterbox, 1)[0], *np.meshgrid(x, y))
     assert np.abs(canvas[0] - wanted).max() < 2.5
 
 
@@ -59,7 +59,7 @@ def panning(shape, step_px, frames=3, brighter=1.0):
 
 
 def painted(backend, greys, seen, focal_px):
-    canvas, tick = np.zeros((1, *seen.shape), np.uint8), np.zeros(paint.TICK_FIELDS, np.float32)
+    canvas, tick = np.zeros((1, *seen.shape), np.uint8), np.zeros(inputs.TICK_FIELDS, np.float32)
     steps, tensors = plan.motion(canvas, seen, focal_px, tick)
     run = backend(Program(steps, [canvas, tick], list(tensors.values())))
     for index, grey in enumerate(greys):
@@ -83,9 +83,9 @@ def test_a_quick_pan_and_a_change_of_light_leave_only_what_moved():
     for index, grey in enumerate(greys):
         grey[60:65, 80 + 2 * index :][:, :5] = 240
     tensors = painted(CpuRunner, greys, np.ones((128, 160), np.uint8), 1e4)
-    shift = tensors["camera"][1:3] / (1 - tensors["camera"][1:3]) * paint.BRISK_PX_PER_S * 0.04
+    shift = tensors["camera"][1:3] / (1 - tensors["camera"][1:3]) * inputs.BRISK_PX_PER_S * 0.04
     assert shift == pytest.approx((7.3, 2.1), abs=0.1)
-    rows, columns = np.nonzero(tensors["picture"][paint.TRAIL] > 0.6)
+    rows, columns = np.nonzero(tensors["picture"][inputs.TRAIL] > 0.6)
     assert len(rows) >= 25
     assert np.hypot(rows - 63, columns - 88).max() < 15
 
@@ -93,4 +93,4 @@ def test_a_quick_pan_and_a_change_of_light_leave_only_what_moved():
 def test_a_first_frame_paints_nothing():
     tensors = painted(CpuRunner, panning((32, 32), (0, 0), 1), np.ones((32, 32), np.uint8), 30.0)
     assert not tensors["picture"].any()
-    assert not tensors["field"][: paint.CONFIDENCE].any()
+    assert not tensors["field"][: inputs.CONFIDENCE].any()

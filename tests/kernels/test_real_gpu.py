@@ -24,7 +24,7 @@ def alarms(backend, rig, frames, rounding_seed=None):
     update, rng = reflex.tracker.update, np.random.default_rng(rounding_seed)
 
     def stirred(evidence):
-        for values in (evidence.motion, evidence.sightings):
+        for values in (evidence.motion, evidence.detections):
             values *= np.float32(1 + 1e-6 * rng.standard_normal(values.shape))
         return update(evidence)
 

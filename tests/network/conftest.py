@@ -1,8 +1,8 @@
 import cv2
 import numpy as np
 import pytest
+from jink.models.network.evaluation import looming
 from jink.models.network.forms import DEFAULT
-from jink.models.network.probe import looming
 from jink.runtime.sim.scenes.geometry import centred_rig
 
 

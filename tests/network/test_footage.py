@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from jink.models.network.accuracy import accuracy
+from jink.models.network.evaluation import accuracy
 from jink.models.network.forms import DEFAULT
 from jink.models.network.training import augment
 from jink.models.network.training.clips import HIT_S, SIZE_PX, X_PX, Y_PX, Clip, harmless_truth

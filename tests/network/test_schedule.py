@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from jink.models.network.engine import Beside
-from jink.runtime.perception.network.opinion import Opinion
-from jink.runtime.perception.network.schedule import Schedule
+from jink.models.network.engine import ThreadedEngine
+from jink.runtime.perception.evidence import NetworkOutput
+from jink.runtime.perception.network.stage import Schedule
 
 
 class Slow:
@@ -29,7 +29,7 @@ class Slow:
 
 def judged(times_s, engine, live, lag_s=0.015):
     """For each frame, the time of the frame whose opinion stands."""
-    schedule = Schedule(engine, lambda time_s: Opinion(time_s, 0, 0, None, None), 0.029, lag_s, live)
+    schedule = Schedule(engine, lambda time_s: NetworkOutput(time_s, 0, 0, None, None), 0.029, lag_s, live)
     found = []
     for engine.now_s in times_s:
         if schedule.advance(engine.now_s) is not None:
@@ -85,7 +85,7 @@ def test_opinions_are_neither_early_nor_stale_and_a_replay_ignores_speed(gaps_s,
 def test_a_stuck_engine_runs_beside_the_loop():
     release = threading.Event()
     stuck = type("Stuck", (), {"opinion": None, "start": lambda *_: release.wait(60)})()
-    beside = Beside(stuck)
+    beside = ThreadedEngine(stuck)
     beside.start(afresh=True)
     assert not beside.finished(wait=False)
     release.set()

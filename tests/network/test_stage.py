@@ -11,8 +11,8 @@ from jink.models.network.forms import DEFAULT
 from jink.models.network.model import SHIPPED, VERSION_KEY, sealed
 from jink.runtime.errors import InputError
 from jink.runtime.perception.network.loading import load_model
-from jink.runtime.perception.network.settings import NetworkSettings
 from jink.runtime.perception.network.stage import Network
+from jink.runtime.perception.settings import NetworkSettings
 from jink.runtime.sim.scenes.geometry import centred_rig
 from jink.runtime.sim.scenes.options import SimOptions
 

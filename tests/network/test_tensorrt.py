@@ -8,8 +8,8 @@ from jink.models.network.model import SHIPPED
 from jink.models.network.tensorrt import build_plan
 from jink.runtime.errors import InputError
 from jink.runtime.perception import startup
-from jink.runtime.perception.network.cache import Built, engine_path, read_engine
-from jink.runtime.perception.network.settings import NetworkSettings
+from jink.runtime.perception.network.loading import SerializedEngine, engine_path, read_engine
+from jink.runtime.perception.settings import NetworkSettings
 from old_tensorrt import faults_in_8_2
 from pretend_tensorrt import Board
 
@@ -71,7 +71,7 @@ def test_an_engine_belongs_to_one_model_version_and_gpu(tmp_path):
 
 
 def test_the_stored_engine_opens():
-    assert read_engine(Path(__file__).parents[1] / "stored" / "network-1.engine") == Built(
+    assert read_engine(Path(__file__).parents[1] / "stored" / "network-1.engine") == SerializedEngine(
         "FP16", b"a plan\n"
     )
 

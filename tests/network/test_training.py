@@ -1,12 +1,11 @@
 import numpy as np
 import onnx
 import pytest
-from jink.models.network.accuracy import opinions
+from jink.models.network.evaluation import looming, opinions
 from jink.models.network.forms import DEFAULT, IMMINENT, PAPER
 from jink.models.network.model import Model
-from jink.models.network.probe import looming
 from jink.models.network.tensorrt import build_plan
-from jink.models.network.training.clips import HIT_S, looks
+from jink.models.network.training.clips import HIT_S, network_inputs
 from old_tensorrt import faults_in_8_2
 
 torch = pytest.importorskip("torch", reason="the train extra is absent")
@@ -37,7 +36,8 @@ def test_the_export_steps_as_training_reads_a_clip_and_compiles(weights, form):
     content = export.exported(net, "")
     with torch.no_grad():
         features = [
-            net.eye(*(torch.tensor(each[None]) for each in look.values()))[0] for look in looks(form, clip)
+            net.eye(*(torch.tensor(each[None]) for each in look.values()))[0]
+            for look in network_inputs(form, clip)
         ]
         judged = net.memory(torch.stack(features, dim=1), torch.zeros(1, net.memory.state_size))[0]
     assert np.allclose(opinions(Model(content), clip)[:, :2], judged[0, :, :2].sigmoid(), atol=1e-5)

@@ -101,8 +101,8 @@ def try_pictures(seed, count=24):
         expected = np.float32(rng.normal(0, pick(rng, [0.01, 1]), reflex.tracker._expected.size))
         wild = rng.random(expected.size) < pick(rng, [0.05, 0.5])
         expected[wild] = rng.choice(WILD, wild.sum())
-        evidence = reflex.detector.look(Frame(0, *pair), expected)
-        assert np.isfinite(evidence.sightings).all() and np.isfinite(evidence.nearness).all()
+        evidence = reflex.detector.detect(Frame(0, *pair), expected)
+        assert np.isfinite(evidence.detections).all() and np.isfinite(evidence.inverse_depth).all()
     return threats
 
 

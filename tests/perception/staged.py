@@ -61,29 +61,29 @@ class Stage:
         times_s = np.arange(0, until_s, 1 / 60) if times_s is None else times_s
         return [(t, self.reflex.step(Frame(t, BLANK, BLANK), attitude and attitude(t))) for t in times_s]
 
-    def look(self, frame, _expected):
+    def detect(self, frame, _expected):
         now, then = (self.attitude(time_s) @ self.to_body for time_s in (frame.time_s, self.last_s))
         turn, travel = (
             cv2.Rodrigues(then.T @ now)[0].ravel(),
             self.velocity @ then * (frame.time_s - self.last_s),
         )
         place, self.last_s = self.velocity * frame.time_s, frame.time_s
-        sightings = np.zeros((len(self.balls) + 1, records.SIGHTING_FIELDS), np.float32)
-        for ball, sighting in zip(self.balls, sightings):
-            self._sight(ball, (ball.position(frame.time_s) - place) @ now, sighting)
-        nearness = np.maximum(self.rays @ now[0] / (self.wall_m - place[0]), 0)
-        return Evidence(np.float32([*turn, *travel, 1, 60]), sightings, np.float32(nearness))
+        detections = np.zeros((len(self.balls) + 1, records.DETECTION_FIELDS), np.float32)
+        for ball, detection in zip(self.balls, detections):
+            self._sight(ball, (ball.position(frame.time_s) - place) @ now, detection)
+        inverse_depth = np.maximum(self.rays @ now[0] / (self.wall_m - place[0]), 0)
+        return Evidence(np.float32([*turn, *travel, 1, 60]), detections, np.float32(inverse_depth))
 
-    def _sight(self, ball, point, sighting):
+    def _sight(self, ball, point, detection):
         zoom = RIG.focal_px / max(point[2], 1e-3)
         x, y = self.rng.normal(point[:2] * zoom + (RIG.centre_x_px, RIG.centre_y_px), POSITION_SIGMA_PX / 2)
         disparity = self.rng.normal(RIG.baseline_m * zoom, DISPARITY_SIGMA_PX)
         if disparity < x < RIG.width and 0 < y < RIG.height and point[2] > 0.8:
-            sighting[[records.X, records.Y, records.POSITION_SIGMA]] = x, y, POSITION_SIGMA_PX
-            sighting[[records.DISPARITY, records.DISPARITY_SIGMA]] = disparity, DISPARITY_SIGMA_PX
-            sighting[[records.HALF_WIDTH, records.HALF_HEIGHT]] = ball.radius_m * zoom
-            sighting[records.AREA] = np.pi * (ball.radius_m * zoom) ** 2
-            sighting[records.BLUE : records.RED + 1] = ball.colour
+            detection[[records.X, records.Y, records.POSITION_SIGMA]] = x, y, POSITION_SIGMA_PX
+            detection[[records.DISPARITY, records.DISPARITY_SIGMA]] = disparity, DISPARITY_SIGMA_PX
+            detection[[records.HALF_WIDTH, records.HALF_HEIGHT]] = ball.radius_m * zoom
+            detection[records.AREA] = np.pi * (ball.radius_m * zoom) ** 2
+            detection[records.BLUE : records.RED + 1] = ball.colour
 
 
 def alarms(frames):

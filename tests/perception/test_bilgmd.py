@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from jink.kernels.program import CpuRunner
 from jink.runtime.camera.frame import Frame, Rig
 from jink.runtime.errors import InputError
-from jink.runtime.perception.detectors.bilgmd import BiLgmd, LgmdLayer
+from jink.runtime.perception.detectors.lgmd import BiLgmd, LgmdLayer
 from jink.runtime.perception.threat import Threat
 from jink.runtime.sim.scenes.options import STIMULI
 from jink.runtime.sim.scenes.stimuli import LgmdStimulus
@@ -27,7 +27,7 @@ def paced(kind="paper-approach", focal_px=1200, **options):
 
 def verdicts(stimulus, **options):
     detector = BiLgmd(stimulus.rig, None, CpuRunner, **options)
-    return [detector.look(frame).verdict for frame in stimulus.frames()]
+    return [detector.detect(frame).verdict for frame in stimulus.frames()]
 
 
 def alarms(stimulus, **options):
@@ -142,7 +142,7 @@ def flash(time_s, disparity_px):
 
 
 def last_verdict(detector, *disparities):
-    return [detector.look(flash(index / 30, px)).verdict for index, px in enumerate(disparities)][-1]
+    return [detector.detect(flash(index / 30, px)).verdict for index, px in enumerate(disparities)][-1]
 
 
 def test_the_verdict(backend):
@@ -154,8 +154,8 @@ def test_the_verdict(backend):
 @pytest.mark.parametrize("before_s", [-np.inf, -1.5])
 def test_a_frame_after_a_gap_has_no_past(before_s):
     detector = BiLgmd(SMALL, None, CpuRunner)
-    detector.look(flash(before_s, None))
-    detector.look(flash(before_s, 3))
+    detector.detect(flash(before_s, None))
+    detector.detect(flash(before_s, 3))
     assert last_verdict(detector, 6, 6).box is None
 
 
@@ -187,10 +187,10 @@ def test_no_array_is_allocated_per_frame():
     stimulus = paced()
     detector = BiLgmd(stimulus.rig, None, CpuRunner)
     frames = [Frame(t, left.copy(), right.copy()) for t, left, right in map(stimulus.render, (0, 0.1, 0.2))]
-    detector.look(frames[0])
+    detector.detect(frames[0])
     tracemalloc.start()
     for frame in frames[1:]:
-        detector.look(frame)
+        detector.detect(frame)
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak_bytes < 4000

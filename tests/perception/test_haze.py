@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from jink.kernels.program import CpuRunner, Program
 from jink.runtime.camera.frame import Frame
-from jink.runtime.perception.eyes import Eyes
+from jink.runtime.perception.preprocess import Preprocessor
 from jink.runtime.sim.scenes.geometry import centred_rig
 from reference.haze import landscape, under_haze
 
@@ -16,7 +16,7 @@ HAZY = under_haze(CLEAR, 0.4, 0.7)
 
 
 def seeing(rig=RIG, count=2):
-    eyes = Eyes(rig, dehaze=True, count=count)
+    eyes = Preprocessor(rig, dehaze=True, count=count)
     run = CpuRunner(Program(eyes.steps, eyes.inputs, []))
 
     def see(time_s, left, right=None):

@@ -7,8 +7,7 @@ import pytest
 from jink.benchmarks.mono.score import WARNING_S, left_only
 from jink.runtime.camera.frame import Frame, Rig
 from jink.runtime.errors import InputError
-from jink.runtime.perception.detectors.dodging import square_to_flow
-from jink.runtime.perception.detectors.flow import Flow
+from jink.runtime.perception.detectors.mono import Flow, square_to_flow
 from jink.runtime.perception.reflex import Reflex
 from jink.runtime.settings import load_settings
 from jink.runtime.sim.scenes.scene import SimOptions, make_scene
@@ -87,7 +86,7 @@ def test_a_pair_that_loses_an_eye_warns_with_the_other_and_says_so(lost):
     assert outcome.warning_s >= WARNING_S and not outcome.false_alarms
     assert reflex.inhibit_reason == f"{lost} camera lost"
     reflex.step(frames[-1])
-    assert reflex.inhibit_reason is None and reflex.evidence.nearness is not None
+    assert reflex.inhibit_reason is None and reflex.evidence.inverse_depth is not None
     with pytest.raises(InputError, match="picture is None"):
         reflex.step(Frame(9.0, None, None))
 
@@ -112,7 +111,7 @@ def test_frames_that_are_too_small_or_of_another_size_are_refused():
     with pytest.raises(InputError, match="too small; give at least 16 px"):
         Flow(Rig(64, 15, 42.0, 31.5, 7.0, 0.0))
     with pytest.raises(InputError, match=r"shape \(16, 16, 3\)"):
-        Flow(Rig(16, 16, 42.0, 7.5, 7.5, 0.0)).look(Frame(0.0, np.zeros((16, 15, 3), np.uint8), None))
+        Flow(Rig(16, 16, 42.0, 7.5, 7.5, 0.0)).update(Frame(0.0, np.zeros((16, 15, 3), np.uint8), None))
 
 
 @pytest.mark.parametrize(("kind", "fires"), [("paper-approach", True), ("paper-shorten", False)])

@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 from jink.kernels.program import CpuRunner
 from jink.kernels.records import BASELINE, FOCAL
-from jink.kernels.stereo.disparity import FIRST, LAST, ROW, refine_disparity
-from jink.kernels.stereo.search import disparity_behind, find_disparity
-from jink.kernels.stereo.window import window_around
+from jink.kernels.stereo.disparity import FIRST, LAST, ROW, disparity_behind, find_disparity, refine_disparity
+from jink.kernels.stereo.roi import window_around
 from jink.runtime.camera.files.source import open_source
 from jink.runtime.camera.frame import Frame, Rig
 from jink.runtime.camera.mask import load_mask
@@ -57,9 +56,9 @@ def our_disparities(left, right, focal_px, points):
     detector = StereoDetector(Rig(width, height, focal_px, width / 2, height / 2, 0.2), None, CpuRunner)
     plan = detector.plan
     for _ in range(2):  # the second look has the eyes' gains matched
-        detector.look(Frame(0.0, left, right), plan.expected)
+        detector.detect(Frame(0.0, left, right), plan.expected)
     to_pixels, scale = plan.optics[FOCAL] * plan.optics[BASELINE], int(plan.scale)
-    view = plan.left, plan.right, np.full_like(plan.change, 255), plan.nearness, to_pixels
+    view = plan.left, plan.right, np.full_like(plan.change, 255), plan.inverse_depth, to_pixels
     rows, spans = (left.reshape(height, -1), right.reshape(height, -1)), plan.spans[0]
     offsets, found = np.arange(-2, 3), np.full(len(points), np.nan)
     for number, (y, x) in enumerate(points):

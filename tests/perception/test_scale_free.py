@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from jink.kernels import records
-from jink.kernels.mono import fields
 from jink.runtime.flight.aim import foresee
 from jink.runtime.perception.evidence import Evidence
 from jink.runtime.perception.reflex import camera_to_body
@@ -21,19 +20,19 @@ def seen(ball, time_s):
     return RIG.centre_x_px + right * zoom, RIG.centre_y_px + down * zoom, ball.radius_m * zoom
 
 
-def outlined(ball, time_s, boldness=6.0, sliding_px=0.0):
+def outlined(ball, time_s, contrast=6.0, sliding_px=0.0):
     x, y, radius = seen(ball, time_s)
     row = np.float32(
-        [[x, y, radius, radius, radius, 0.3 + 0.05 * radius, 0, 0, 0, radius**2, 0.4, sliding_px, boldness]]
+        [[x, y, radius, radius, radius, 0.3 + 0.05 * radius, 0, 0, 0, radius**2, 0.4, sliding_px, contrast]]
     )
-    assert row.shape[1] == fields.OUTLINE_FIELDS and row[0, records.DISPARITY] > 0
-    return Evidence(STILL, outlines=row)
+    assert row.shape[1] == records.BLOB_FIELDS and row[0, records.DISPARITY] > 0
+    return Evidence(STILL, blobs=row)
 
 
 def spotted(ball, time_s):
     x, y, radius = seen(ball, time_s)
     return Evidence(
-        STILL, spotted=np.float32([[x - radius, y - radius / 2, 2 * radius, radius, 0.9], [0] * 5])
+        STILL, uav_boxes=np.float32([[x - radius, y - radius / 2, 2 * radius, radius, 0.9], [0] * 5])
     )
 
 
@@ -82,7 +81,7 @@ def test_the_network_vouches_only_for_what_it_attends_to_and_never_alarms_alone(
         return first_alarm(lambda t: outlined(bird, t, 3.0)._replace(network=chance, network_box=box), 0.8)[1]
 
     assert faint(0.99, 320) and not faint(0.5, 320) and not faint(0.99, 60)
-    nothing = Evidence(STILL, outlines=np.zeros((1, fields.OUTLINE_FIELDS), np.float32), network=1.0)
+    nothing = Evidence(STILL, blobs=np.zeros((1, records.BLOB_FIELDS), np.float32), network=1.0)
     assert not first_alarm(lambda _: nothing, 1)[1]
 
 

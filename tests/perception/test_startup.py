@@ -55,7 +55,7 @@ def evidence_of(reflex):
     wall = drawn.wall(120, 200, 1)
     for step in range(4):
         reflex.step(Frame(step / 60, *drawn.pair(wall, 2.2, [drawn.Disc(80 + 4 * step, 60, 6, 9)])))
-    assert reflex.evidence.sightings.any()
+    assert reflex.evidence.detections.any()
     return tuple(reflex.evidence)
 
 

@@ -6,7 +6,7 @@ from jink.kernels import records
 from jink.runtime.perception.reflex import camera_to_body
 from jink.runtime.perception.settings import AlarmSettings, MountSettings
 from jink.runtime.perception.tracking.danger import escape_from
-from jink.runtime.perception.tracking.table import MAX_SIGHTINGS
+from jink.runtime.perception.tracking.table import MAX_DETECTIONS
 from jink.runtime.perception.tracking.tracker import LONGEST_GAP_S
 from jink.runtime.sim.scenes.geometry import rotation_matrix, unit
 from numpy.testing import assert_allclose
@@ -272,15 +272,15 @@ def test_an_attitude_that_is_no_rotation_is_ignored(level):
 
 
 def test_a_throw_is_found_among_more_objects_than_there_are_tracks():
-    places = np.random.default_rng(0).uniform((7, -4, -3), (9, 4, 3), (MAX_SIGHTINGS - 2, 3))
+    places = np.random.default_rng(0).uniform((7, -4, -3), (9, 4, 3), (MAX_DETECTIONS - 2, 3))
     ball = THROW._replace(launch_s=0.305)
     clutter = [Ball(place, launch_s=9, colour=(200, 200, 40)) for place in places]
     assert alarms(Stage(ball, *clutter).play(0.7))[0][0] > ball.launch_s
 
 
 def test_too_many_sightings_are_refused():
-    with pytest.raises(ValueError, match=f"may report {MAX_SIGHTINGS} sightings"):
-        Stage(*[THROW] * MAX_SIGHTINGS).play(0.1)
+    with pytest.raises(ValueError, match=f"may report {MAX_DETECTIONS} sightings"):
+        Stage(*[THROW] * MAX_DETECTIONS).play(0.1)
 
 
 def test_an_outline_that_swells_to_hold_two_parting_objects_does_not_alarm():
@@ -298,9 +298,9 @@ def test_no_alarm_starts_on_a_fix_without_a_depth(monkeypatch):
     assert not alarms(stage.play(first_s - 0.001))
     sight = stage._sight
 
-    def sight_a_level_line(ball, point, sighting):
-        sight(ball, point, sighting)
-        sighting[records.DISPARITY_SIGMA] = 1.5
+    def sight_a_level_line(ball, point, detection):
+        sight(ball, point, detection)
+        detection[records.DISPARITY_SIGMA] = 1.5
 
     monkeypatch.setattr(stage, "_sight", sight_a_level_line)
     assert not alarms(stage.play(0, times_s=first_s + np.arange(6) / 60))

@@ -25,12 +25,12 @@ class SpotterAlone:
     def __init__(self, scene):
         self.scene, self.stage = scene, UavStage(scene.rig, UavSettings(), None, CpuRunner)
         self.motion, self.before = np.zeros(records.MOTION_FIELDS, np.float32), np.eye(3)
-        self.motion[records.LIGHT], self.motion[records.SUPPORT] = 1, 100
+        self.motion[records.GAIN], self.motion[records.INLIERS] = 1, 100
 
-    def look(self, frame, _):
+    def detect(self, frame, _):
         now = self.scene.pose(max(frame.time_s, 0)).rotation[:, [1, 2, 0]]
         self.motion[:3], self.before = cv2.Rodrigues(self.before.T @ now)[0].ravel(), now
-        return Evidence(self.motion, spotted=self.stage.look(frame.time_s, frame.left))
+        return Evidence(self.motion, uav_boxes=self.stage.detect(frame.time_s, frame.left))
 
 
 def watch(scene):
@@ -82,7 +82,7 @@ def test_nothing_is_spotted_under_the_mask():
     mask = np.zeros((1, 120, 160), np.uint8)
     mask[..., :80] = 255
     stage = UavStage(rig, UavSettings(), mask, CpuRunner)
-    spotted = [stage.look(frame / 30, picture) for frame in range(5)][-1]
+    spotted = [stage.detect(frame / 30, picture) for frame in range(5)][-1]
     assert spotted[0, :2] + spotted[0, 2:4] / 2 == pytest.approx((120, 60), abs=0.5)
     assert not spotted[1:].any()
 

@@ -1,6 +1,6 @@
 import numpy as np
 from jink.runtime.camera.frame import Rig
-from jink.runtime.perception.detectors.bilgmd import BiLgmd
+from jink.runtime.perception.detectors.lgmd import BiLgmd
 from jink.runtime.perception.detectors.stereo import StereoDetector
 
 

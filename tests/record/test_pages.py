@@ -112,9 +112,9 @@ def test_a_box_is_dashed_while_its_object_is_not_detected(jink, tmp_path):
 @pytest.mark.parametrize(
     ("name", "row"),
     [
-        ("sightings", [4.5, 209.5, 15, 10, 3]),  # cut by the picture's edge
-        ("outlines", [9.5, 209.5, 10, 10, 3]),
-        ("spotted", [0, 200, 20, 20, 0.9]),
+        ("detections", [4.5, 209.5, 15, 10, 3]),  # cut by the picture's edge
+        ("blobs", [9.5, 209.5, 10, 10, 3]),
+        ("uav_boxes", [0, 200, 20, 20, 0.9]),
         ("looms", [5, 205, 4, 0, 0]),
     ],
 )

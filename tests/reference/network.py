@@ -11,8 +11,10 @@ def resampling(centres, span, size):
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-def shrink(image, placing, planes):
-    across, down = (resampling(placing.centres_px(i), placing.scale, placing.frame_size[i]) for i in (0, 1))
+def shrink(image, letterbox, planes):
+    across, down = (
+        resampling(letterbox.centres_px(i), letterbox.scale, letterbox.frame_size[i]) for i in (0, 1)
+    )
     mixed = [image @ (0.25, 0.5, 0.25)] if planes == 1 else np.moveaxis(image[..., ::-1], 2, 0)
     return np.array([down @ plane @ across.T for plane in mixed])
 

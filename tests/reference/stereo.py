@@ -2,9 +2,9 @@
 
 import cv2
 import numpy as np
-from jink.kernels import records
+from jink.kernels import records, resampling
 from jink.kernels.records import CELL
-from jink.kernels.stereo import balance, change, depth, retina, seeds
+from jink.kernels.stereo import change, depth, proposals
 
 
 def box_means(image, side):
@@ -17,14 +17,14 @@ def box_means(image, side):
 def shrink(image, scale, gains):
     """Blue, green, red and grey."""
     small = box_means(image, scale)
-    balanced = np.minimum(np.floor(small * np.floor(gains) / retina.UNIT_GAIN + 0.5), 255)
-    colour = np.where(small >= retina._SATURATED, small, balanced)
+    balanced = np.minimum(np.floor(small * np.floor(gains) / resampling.UNIT_GAIN + 0.5), 255)
+    colour = np.where(small >= resampling._SATURATED, small, balanced)
     return np.dstack([colour, np.floor(colour @ [0.25, 0.5, 0.25] + 0.5)]).astype(int)
 
 
 def edges(grey):
     slopes = np.pad(grey[:, 2:].astype(int) - grey[:, :-2], ((0, 0), (1, 1)))
-    return np.clip(slopes, -retina.STEEPEST, retina.STEEPEST) + retina.STEEPEST
+    return np.clip(slopes, -resampling.STEEPEST, resampling.STEEPEST) + resampling.STEEPEST
 
 
 def in_bands(image):
@@ -34,7 +34,7 @@ def in_bands(image):
 
 def pyramid(grey):
     levels = [grey]
-    while len(levels) < retina.LEVELS:
+    while len(levels) < resampling.LEVELS:
         levels.append(box_means(levels[-1], 2))
     return levels
 
@@ -42,7 +42,7 @@ def pyramid(grey):
 def costs(left_grey, right_grey, slots):
     """[slot, cell]. A match that runs off a row's end goes on into the next band."""
     left, right = in_bands(edges(left_grey)), in_bands(edges(right_grey))
-    padded = np.pad(right, ((0, 0), (slots, slots)), constant_values=retina.STEEPEST)
+    padded = np.pad(right, ((0, 0), (slots, slots)), constant_values=resampling.STEEPEST)
     shifted = [np.roll(padded, slot - 1, axis=1)[:, slots:-slots] for slot in range(slots)]
     return np.abs(left - np.array(shifted)).reshape(slots, CELL, -1, CELL).sum(axis=(1, 3))
 
@@ -66,24 +66,28 @@ def _best_match(curve):
 
 def balanced_gains(left, right, disparities, gains):
     down, across = disparities.shape
-    sums = np.full((2, 3), balance._INERTIA)
-    for row in np.arange(1, 2 * balance._SAMPLES_DOWN, 2) * down // (2 * balance._SAMPLES_DOWN):
-        for column in np.arange(1, 2 * balance._SAMPLES_ACROSS, 2) * across // (2 * balance._SAMPLES_ACROSS):
+    sums = np.full((2, 3), depth._INERTIA)
+    for row in np.arange(1, 2 * depth._SAMPLES_DOWN, 2) * down // (2 * depth._SAMPLES_DOWN):
+        for column in np.arange(1, 2 * depth._SAMPLES_ACROSS, 2) * across // (2 * depth._SAMPLES_ACROSS):
             if disparities[row, column] >= 0:
                 x, y = CELL * column + CELL // 2, CELL * row + CELL // 2
                 pair = np.array(
                     [left[y, x, :3], right[y, max(x - int(disparities[row, column] + 0.5), 0), :3]]
                 )
-                sums += pair * (pair.max(axis=0) < balance._BRIGHTEST)
-    return np.clip(gains * sums[0] / sums[1], retina.UNIT_GAIN // 2, 2 * retina.UNIT_GAIN - 1)
+                sums += pair * (pair.max(axis=0) < depth._BRIGHTEST)
+    return np.clip(gains * sums[0] / sums[1], resampling.UNIT_GAIN // 2, 2 * resampling.UNIT_GAIN - 1)
 
 
-def where_it_was(x, y, nearness, motion, optics):
+def reproject(x, y, inverse_depth, motion, optics):
     focal, centre_x, centre_y = (
         float(optics[i]) for i in (records.FOCAL, records.CENTRE_X, records.CENTRE_Y)
     )
-    turn, travel = (np.float64(motion[first : first + 3]) for first in (records.TURN, records.TRAVEL))
-    ray = cv2.Rodrigues(turn)[0] @ [(x - centre_x) / focal, (y - centre_y) / focal, 1] + travel * nearness
+    turn, travel = (
+        np.float64(motion[first : first + 3]) for first in (records.ROTATION, records.TRANSLATION)
+    )
+    ray = (
+        cv2.Rodrigues(turn)[0] @ [(x - centre_x) / focal, (y - centre_y) / focal, 1] + travel * inverse_depth
+    )
     return np.array([centre_x, centre_y]) + focal * ray[:2] / ray[2]
 
 
@@ -98,18 +102,18 @@ def _excess(tile, other, x, y, light):
     return np.clip(np.abs(tile - then) - np.ptp(four, axis=0) // 4 - change._NOISE, 0, change._MOST)
 
 
-def _tiles(nearness):
-    for row, pair in np.ndindex(nearness.shape[0], nearness.shape[1] // 2):
+def _tiles(inverse_depth):
+    for row, pair in np.ndindex(inverse_depth.shape[0], inverse_depth.shape[1] // 2):
         x, y = 2 * CELL * pair, CELL * row
-        yield x, y, np.s_[y : y + CELL, x : x + 2 * CELL], row * nearness.shape[1] + 2 * pair
+        yield x, y, np.s_[y : y + CELL, x : x + 2 * CELL], row * inverse_depth.shape[1] + 2 * pair
 
 
-def changes(left, before, nearness, motion, optics):
+def changes(left, before, inverse_depth, motion, optics):
     changed, middle = np.zeros(left.shape, int), np.array([CELL - 0.5, CELL / 2 - 0.5])
-    for x, y, tile, cell in _tiles(nearness):
-        near = float(max(*nearness.flat[cell : cell + 2], 0))
-        corner = where_it_was(*(middle + np.array([x, y])), near, motion, optics) - middle
-        changed[tile] = _excess(left[tile], before, *corner, float(motion[records.LIGHT]))
+    for x, y, tile, cell in _tiles(inverse_depth):
+        near = float(max(*inverse_depth.flat[cell : cell + 2], 0))
+        corner = reproject(*(middle + np.array([x, y])), near, motion, optics) - middle
+        changed[tile] = _excess(left[tile], before, *corner, float(motion[records.GAIN]))
     return changed
 
 
@@ -137,16 +141,16 @@ def _is_peak(scores, y, x):
     return scores[y - 1 : y + 2, x - 1 : x + 2].argmax() == 4
 
 
-def listed_seeds(stir, speck, disparities, clarity, nearest_slot):
+def listed_seeds(motion_energy, stereo_residual, disparities, confidence, nearest_slot):
     """For each cue, a set of (score, cell)."""
-    lists = [set() for _ in range(seeds.CUES)]
+    lists = [set() for _ in range(proposals.CUES)]
     for y, x in np.argwhere(nearest_slot[1:-1, 1:-1] > 1) + 1:
-        cell = y * stir.shape[1] + x
-        for cue, scores in ((seeds.MOVING, stir), (seeds.SPECK, speck)):
-            if scores[y, x] >= seeds._MIN_STIR and _is_peak(scores, y, x):
+        cell = y * motion_energy.shape[1] + x
+        for cue, scores in ((proposals.MOVING, motion_energy), (proposals.SPECK, stereo_residual)):
+            if scores[y, x] >= proposals._MIN_STIR and _is_peak(scores, y, x):
                 lists[cue].add((256 * int(scores[y, x]) // (64 + _ring(scores, y, x, 3).sum() // 2), cell))
         limit = 0.85 * disparities[y, x] - 0.7
         alone = any((_ring(disparities, y, x, reach) > limit).sum() <= 1 for reach in (4, 9))
-        if _is_peak(clarity, y, x) and limit > 0 and alone:
-            lists[seeds.BULK].add((clarity[y, x], cell))
+        if _is_peak(confidence, y, x) and limit > 0 and alone:
+            lists[proposals.BULK].add((confidence[y, x], cell))
     return lists

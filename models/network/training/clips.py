@@ -4,7 +4,7 @@ from typing import Dict, Iterator, NamedTuple, Optional
 
 import numpy as np
 
-from ....kernels.network.plan import shrinking
+from ....kernels.network.plan import resize_steps
 from ....kernels.program import CpuRunner, Program
 from ..forms import Form, new_tick, set_tick
 
@@ -29,16 +29,16 @@ def harmless_truth(frames: int) -> np.ndarray:
     return truth
 
 
-class Shrinker:
+class Resizer:
     """Puts frames on a form's canvas, exactly as the loop does."""
 
     def __init__(self, form: Form, width: int, height: int, source_px: Optional[np.ndarray] = None) -> None:
-        self.placing = form.placing(width, height)
+        self.letterbox = form.letterbox(width, height)
         captured, self._canvas = (
             np.zeros((height, 3 * width), np.uint8),
             np.zeros(form.canvas_shape, np.uint8),
         )
-        steps = shrinking(captured, self.placing, source_px, self._canvas)
+        steps = resize_steps(captured, self.letterbox, source_px, self._canvas)
         self._run = CpuRunner(Program(steps, [captured], [self._canvas]))
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
@@ -46,7 +46,7 @@ class Shrinker:
         return self._canvas.copy()
 
 
-def looks(form: Form, clip: Clip) -> Iterator[Dict[str, np.ndarray]]:
+def network_inputs(form: Form, clip: Clip) -> Iterator[Dict[str, np.ndarray]]:
     """The network's inputs for each frame but the first, in buffers that the next reuses."""
     canvas, tick = np.zeros(form.canvas_shape, np.uint8), new_tick()
     reading = form.reading(canvas, clip.seen, clip.focal_px, tick)

@@ -5,18 +5,62 @@ from typing import Callable, Iterable, Iterator, List, NamedTuple, Sequence, Tup
 import numpy as np
 import torch
 from numpy.random import Generator
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from ..forms import PAPER, Form
 from ..model import open_session
 from .augment import augmented
-from .clips import CLOSEST_S, HIT_S, X_PX, Y_PX, Clip, looks
-from .descent import Descent
+from .clips import CLOSEST_S, HIT_S, X_PX, Y_PX, Clip, network_inputs
 from .export import exported_eye
 from .losses import eye_loss, memory_loss
 from .mobilenet import Weights
 from .nets import Net
+
+_DECAY, _MOMENTUM, _NARROWEST = 0.05, 0.9, 16
+
+
+def _orthogonal(matrix: Tensor) -> Tensor:
+    """About the nearest matrix whose singular values are all 1, by Newton-Schulz steps."""
+    if len(matrix) > matrix.shape[1]:
+        return _orthogonal(matrix.T).T
+    matrix = matrix / (matrix.norm() + 1e-12)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(
+            matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445
+        )
+    return matrix
+
+
+class Descent:
+    """Its rate warms up, and falls to nothing as the share of the work that is `done` reaches 1."""
+
+    def __init__(self, module: nn.Module, rate: float) -> None:
+        self._parameters, self._rate = list(module.parameters()), rate
+        self._velocities = {
+            each: torch.zeros_like(each)
+            for each in self._parameters
+            if min(len(each), each[0].numel()) >= _NARROWEST
+        }
+        rest = [each for each in self._parameters if each not in self._velocities]
+        self._adam = torch.optim.AdamW(rest, rate, weight_decay=0.0, fused=True)
+
+    def step(self, loss: Tensor, done: float) -> None:
+        rate = self._adam.param_groups[0]["lr"] = self._rate * min(0.1 + 30 * done, 1, 1.3 * (1 - done))
+        for each in self._parameters:
+            each.grad = None
+        loss.backward()
+        nn.utils.clip_grad_norm_(self._parameters, 2.0, foreach=True)
+        self._adam.step()
+        with torch.no_grad():
+            for weight, velocity in self._velocities.items():
+                if weight.grad is not None:
+                    ahead = weight.grad.add(velocity.mul_(_MOMENTUM).add_(weight.grad), alpha=_MOMENTUM)
+                    update = _orthogonal(ahead.flatten(1))
+                    size = 0.2 * max(update.shape) ** 0.5  # as large as AdamW's steps
+                    weight.mul_(1 - rate * _DECAY).sub_(update.reshape(weight.shape), alpha=rate * size)
+
 
 Progress = Callable[[str, Sequence], Iterable]  # wraps the items of a named stage
 _FRAMES_A_CLIP, _CLIPS_A_POOL, _FRAMES_A_BATCH, _CLIPS_A_BATCH = 16, 96, 16, 32
@@ -58,7 +102,7 @@ def _samples(form: Form, clip: Clip, rng: Generator) -> Iterator[_Sample]:
         interest[np.isfinite(clip.truth[1:, HIT_S]) & np.isnan(clip.truth[1:, X_PX])] = 1e-6
     count = min(_FRAMES_A_CLIP, (len(truth) + 1) // 2)
     chosen = set(rng.choice(len(truth), count, replace=False, p=interest / interest.sum()).tolist())
-    for index, tensors in zip(range(max(chosen) + 1), looks(form, clip)):
+    for index, tensors in zip(range(max(chosen) + 1), network_inputs(form, clip)):
         if index in chosen:
             yield _Sample([torch.from_numpy(each).half() for each in tensors.values()], truth[index])
 
@@ -89,7 +133,9 @@ def seen_by_eye(net: Net, clips: Iterable[Clip], rng: Generator) -> List[Tuple[T
     session, sequences = open_session(exported_eye(net)), []  # three times as fast as PyTorch
     for clip in clips:
         clip = augmented(clip, rng)
-        inputs = ({name: each[None] for name, each in look.items()} for look in looks(net.form, clip))
+        inputs = (
+            {name: each[None] for name, each in look.items()} for look in network_inputs(net.form, clip)
+        )
         features = np.concatenate([session.run(None, each)[0] for each in inputs])
         sequences.append((torch.from_numpy(features), torch.from_numpy(clip.truth[1:, HIT_S].copy())))
     return sequences

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ....kernels.network.paint import BRISK_PX_PER_S
+from ....kernels.network.inputs import BRISK_PX_PER_S
 from ..forms import DEFAULT, IMMINENT_S, ON_COURSE_S
 from .clips import CLOSEST_S, HIT_S, SIZE_PX, TRUTH_FIELDS, X_PX, Y_PX
 from .nets import LOG_SIZE, PLACE_UNIT_PX, STRIDE, Glance, cell_places

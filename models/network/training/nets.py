@@ -10,7 +10,7 @@ from typing import NamedTuple, Optional, Tuple
 import torch
 from torch import Tensor, nn
 
-from ....kernels.network.paint import CAMERA_FIELDS, FIELD_PLANES
+from ....kernels.network.inputs import CAMERA_FIELDS, FIELD_PLANES
 from ..forms import DEFAULT, PAPER, Form
 from .mobilenet import Block, Weights, whole
 

@@ -13,7 +13,7 @@ from ...camera.frame import Frame, Rig
 from ...camera.settings import CameraSettings
 from ...common.process import core_count
 from ...errors import InputError
-from ...perception.detectors.flow import Flow
+from ...perception.detectors.mono import Flow
 
 _MIN_CONTRAST = 40  # grey levels
 _FEWEST_SPOTS, _MAX_SPOTS = 6, 24
@@ -51,7 +51,7 @@ class DotTracker:
         # Blurred, a dot is wide enough for the coarse levels of the pyramid.
         small = cv2.GaussianBlur(cv2.resize(contrast, self._size, interpolation=cv2.INTER_AREA), (0, 0), 1.5)
         small = cv2.normalize(small, small, 0, 255, cv2.NORM_MINMAX)
-        self._flow.look(Frame(frame.time_s, cv2.cvtColor(small, cv2.COLOR_GRAY2BGR), None))
+        self._flow.update(Frame(frame.time_s, cv2.cvtColor(small, cv2.COLOR_GRAY2BGR), None))
         shown = np.full((_MAX_SPOTS, 2), np.nan)
         if not _FEWEST_SPOTS <= len(spots) <= _MAX_SPOTS:
             self._points = np.empty((0, 2))

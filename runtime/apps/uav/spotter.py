@@ -17,7 +17,7 @@ from ....models.uav.model import MAX_MB, SpotterModel, decode, general_model
 from ...camera.frame import Frame, Rig, checked_bgr
 from ...common.files import read_bytes
 from ...errors import InputError
-from ...perception.eyes import Eyes
+from ...perception.preprocess import Preprocessor
 from .settings import MIN_SCORE
 from .tracks import MAX_DRONES, Drone, DroneTracker, non_maximum_suppression
 
@@ -61,7 +61,7 @@ class JinkSpotter:
     """Boxes are in the rectified picture, where the rig has one."""
 
     def __init__(self, forest: Forest, rig: Rig, min_score: float, backend: Backend) -> None:
-        self._rig, self._min_score, self._eyes = rig, min_score, Eyes(rig, count=1)
+        self._rig, self._min_score, self._eyes = rig, min_score, Preprocessor(rig, count=1)
         self._plan = plan = SpotterPlan(self._eyes.left)
         self._history, self._tracks = FrameHistory(), DroneTracker()
         steps = [*self._eyes.steps, *plan.feature_steps(), *plan.classifier_steps(forest)]
@@ -85,7 +85,7 @@ class PaperSpotter:
     """`saliency` is the last frame's map, with a cell for each 8 x 8 pixels."""
 
     def __init__(self, forest: Forest, rig: Rig, min_score: float, backend: Backend) -> None:
-        self._min_score, self._eyes = min_score, Eyes(rig, count=1)
+        self._min_score, self._eyes = min_score, Preprocessor(rig, count=1)
         plan = PaperPlan(self._eyes.left)
         self.saliency = plan.scores.reshape(plan.shape)
         steps = [*self._eyes.steps, *plan.feature_steps(), *plan.classifier_steps(forest)]

@@ -6,7 +6,7 @@ from typing import Any, Callable, Dict, Literal, NamedTuple, Optional
 from ...errors import InputError
 
 
-class Kind(NamedTuple):
+class DetectorSpec(NamedTuple):
     make: Callable[..., Any]  # (rig, mask, backend, dehaze) -> Detector
     eyes: int
     may_fly: bool = False  # the published models raise too many false alarms
@@ -19,12 +19,12 @@ def _in(module: str, name: str) -> Callable[..., Any]:
     return lambda *arguments: getattr(importlib.import_module(module, __package__), name)(*arguments)
 
 
-DETECTORS: Dict[str, Kind] = {
-    "stereo": Kind(_in(".stereo", "StereoDetector"), 2, may_fly=True, with_one_eye="mono"),
-    "mono": Kind(_in(".mono", "MonoDetector"), 1, may_fly=True, network="advises"),
-    "bilgmd": Kind(_in(".bilgmd", "BiLgmd"), 2, with_one_eye="lgmd"),
-    "lgmd": Kind(_in(".lgmd", "Lgmd"), 1),
-    "net": Kind(_in(".dodging", "ClusterDetector"), 1, network="decides"),
+DETECTORS: Dict[str, DetectorSpec] = {
+    "stereo": DetectorSpec(_in(".stereo", "StereoDetector"), 2, may_fly=True, with_one_eye="mono"),
+    "mono": DetectorSpec(_in(".mono", "MonoDetector"), 1, may_fly=True, network="advises"),
+    "bilgmd": DetectorSpec(_in(".lgmd", "BiLgmd"), 2, with_one_eye="lgmd"),
+    "lgmd": DetectorSpec(_in(".lgmd", "Lgmd"), 1),
+    "net": DetectorSpec(_in(".mono", "ClusterDetector"), 1, network="decides"),
 }
 
 
@@ -32,7 +32,7 @@ def chosen_name(name: str, eyes: int) -> str:
     return name if name != "auto" else "stereo" if eyes == 2 else "mono"
 
 
-def kind_of(name: str, eyes: int = 2) -> Kind:
+def kind_of(name: str, eyes: int = 2) -> DetectorSpec:
     """Refuses a name that is unknown, or that needs more cameras than there are."""
     kind = DETECTORS.get(chosen_name(name, eyes))
     if kind is None:

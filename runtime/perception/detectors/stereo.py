@@ -7,11 +7,11 @@ import numpy as np
 
 from ....kernels.program import Backend, Program
 from ....kernels.records import CELL
-from ....kernels.stereo.plan import Plan
-from ....kernels.stereo.retina import BAND
+from ....kernels.resampling import BAND
+from ....kernels.stereo.plan import StereoPlan
 from ...camera.frame import Frame, Rig
 from ..evidence import Evidence
-from ..eyes import Eyes
+from ..preprocess import Preprocessor
 
 SEARCH_FOCAL_PX = 210  # at this resolution a 6 cm ball is still a few pixels wide at 8 m
 NEAREST_BASELINES = 8  # the depth map reaches this near
@@ -42,23 +42,23 @@ def search_optics(rig: Rig) -> np.ndarray:
     return np.array([rig.focal_px / scale, *centre, rig.baseline_m, scale], np.float32)
 
 
-def plan_for(rig: Rig, mask: Optional[np.ndarray], eyes: Eyes) -> Plan:
+def stereo_plan(rig: Rig, mask: Optional[np.ndarray], eyes: Preprocessor) -> StereoPlan:
     scale = search_scale(rig)
     height, width = (side // scale // BAND * BAND for side in (rig.height, rig.width))
     slots = int(np.clip(rig.focal_px / scale / NEAREST_BASELINES, 16, min(width // 2, 96))) + 2
     nearest = nearest_slots(mask, CELL * scale, (height // CELL, width // CELL), slots)
-    return Plan(eyes.left, eyes.right, search_optics(rig), nearest, slots, eyes.raw_eyes())
+    return StereoPlan(eyes.left, eyes.right, search_optics(rig), nearest, slots, eyes.raw_eyes())
 
 
 class StereoDetector:
     def __init__(self, rig: Rig, mask: Optional[np.ndarray], backend: Backend, dehaze: bool = False) -> None:
-        self._eyes = eyes = Eyes(rig, dehaze, scale=search_scale(rig))
-        self.plan = plan = plan_for(rig, mask, eyes)
-        inputs, outputs = (*eyes.inputs, plan.expected), (plan.motion, plan.sightings, plan.nearness)
+        self._eyes = eyes = Preprocessor(rig, dehaze, scale=search_scale(rig))
+        self.plan = plan = stereo_plan(rig, mask, eyes)
+        inputs, outputs = (*eyes.inputs, plan.expected), (plan.motion, plan.detections, plan.inverse_depth)
         self._run = backend(Program([*eyes.steps, *plan.steps()], inputs, outputs))
         self._run(*inputs)
-        self._evidence = Evidence(plan.motion, plan.sightings, plan.nearness.reshape(-1, plan.across))
+        self._evidence = Evidence(plan.motion, plan.detections, plan.inverse_depth.reshape(-1, plan.across))
 
-    def look(self, frame: Frame, expected: np.ndarray) -> Evidence:
+    def detect(self, frame: Frame, expected: np.ndarray) -> Evidence:
         self._run(*self._eyes.of(frame), expected)
         return self._evidence

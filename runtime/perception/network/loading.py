@@ -1,17 +1,61 @@
 """Finds the model, and a TensorRT engine for it: from the cache, or built, checked and stored."""
 
 import contextlib
+import hashlib
 import importlib
+import os
+import re
 import sys
 from pathlib import Path
-from typing import Any, Mapping, Optional
+from typing import Any, Mapping, NamedTuple, Optional
 
+from ....models.network.evaluation import TOLERANCE, disagreement
 from ....models.network.model import SHIPPED, Model
-from ....models.network.probe import TOLERANCE, disagreement
 from ....models.network.tensorrt import OLDEST, TensorRtEngine, build_plan, version_of
-from ...common.files import read_bytes
+from ...common.files import atomic_write, read_bytes
 from ...errors import InputError
-from .cache import Built, engine_path, read_engine, write_engine
+
+_FORMAT = b"jink-engine-1"
+
+
+class SerializedEngine(NamedTuple):
+    precision: str
+    plan: bytes
+
+
+def engine_path(folder: Optional[str], model: bytes, version: str, gpu: str) -> Path:
+    """An engine fits one model, one version of TensorRT and one kind of GPU."""
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "jink"
+    name = f"{hashlib.sha256(model).hexdigest()[:16]}-tensorrt-{version}-{gpu}"
+    return Path(folder or usual) / (re.sub(r"[^\w.]+", "-", name, flags=re.ASCII) + ".engine")
+
+
+def _heading(built: SerializedEngine) -> bytes:
+    digest = hashlib.sha256(built.precision.encode() + built.plan).hexdigest()
+    return _FORMAT + f" {built.precision} {digest}".encode()
+
+
+def read_engine(path: Path) -> Optional[SerializedEngine]:
+    """None unless it is whole: TensorRT may crash on a plan that a power cut has damaged."""
+    try:
+        heading, _, plan = path.read_bytes().partition(b"\n")
+    except OSError:
+        return None
+    return next(
+        (
+            each
+            for each in (SerializedEngine("FP16", plan), SerializedEngine("FP32", plan))
+            if _heading(each) == heading
+        ),
+        None,
+    )
+
+
+def write_engine(path: Path, built: SerializedEngine) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_write(path) as draft:
+        draft.write_bytes(_heading(built) + b"\n" + built.plan)
+
 
 LARGEST_MODEL_MB = 100
 
@@ -39,7 +83,7 @@ def _imported(name: str) -> Any:
         ) from None
 
 
-class Compiled:
+class TensorRtModel:
     """A model as TensorRT runs it on this GPU. Raises ValueError with the reason if it cannot.
 
     `error` is how far a new engine was from ONNX Runtime, and None for one from the cache.
@@ -62,10 +106,10 @@ class Compiled:
     def engine(self, addresses: Mapping[str, int]) -> TensorRtEngine:
         return self._open(self.built, addresses)
 
-    def _open(self, built: Built, addresses: Optional[Mapping[str, int]] = None) -> TensorRtEngine:
+    def _open(self, built: SerializedEngine, addresses: Optional[Mapping[str, int]] = None) -> TensorRtEngine:
         return TensorRtEngine(self._trt, self._logger, self._driver, built.plan, self._model, addresses)
 
-    def _cached(self) -> Optional[Built]:
+    def _cached(self) -> Optional[SerializedEngine]:
         built = read_engine(self.path)
         with contextlib.suppress(ValueError):  # whole, but made before an upgrade that kept the version
             if built is not None:
@@ -73,9 +117,9 @@ class Compiled:
                 return built
         return None
 
-    def _build(self) -> Built:
+    def _build(self) -> SerializedEngine:
         for precision in ("FP16", "FP32"):
-            built = Built(
+            built = SerializedEngine(
                 precision, build_plan(self._trt, self._logger, self._model.content, precision == "FP16")
             )
             with contextlib.closing(self._open(built)) as engine:

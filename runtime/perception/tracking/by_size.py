@@ -8,8 +8,7 @@ import math
 
 import numpy as np
 
-from ....kernels.mono.fields import BOLDNESS, SLIDING
-from ....kernels.records import DISPARITY
+from ....kernels.records import CONTRAST, DISPARITY, PARALLAX
 from ....kernels.simt import helper
 from .danger import FALL_DOUBT_MPS2, escape_from, is_an_object
 from .path_fit import GRAVITY_MPS2, MAX_FIXES, assume_fall, closest_approach, position_at, variance_along
@@ -28,10 +27,10 @@ _MIN_WATCH_S = 0.48  # an outline that is still finding its object seems to be a
 
 
 @helper
-def note_outline(track: Record, outline: np.ndarray, elapsed_s: float) -> None:
+def note_blob(track: Record, blob: np.ndarray, elapsed_s: float) -> None:
     share = max(1 / track.count, 0.1)
-    track.boldness += max(share, 0.25) * (outline[BOLDNESS] - track.boldness)
-    track.sliding += share * (outline[SLIDING] / outline[DISPARITY] / max(elapsed_s, 1e-3) - track.sliding)
+    track.contrast += max(share, 0.25) * (blob[CONTRAST] - track.contrast)
+    track.sliding += share * (blob[PARALLAX] / blob[DISPARITY] / max(elapsed_s, 1e-3) - track.sliding)
 
 
 @helper
@@ -73,7 +72,7 @@ def _is_a_flyer(track: Record, path: Record, grown: float, ttc_error: float, bel
         and wide
         and grows
         and ttc_error < 0.2 * math.sqrt(ease)
-        and track.boldness > max(4 / ease, 2.5)
+        and track.contrast > max(4 / ease, 2.5)
         and not uncovered
     )
 

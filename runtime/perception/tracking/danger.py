@@ -57,7 +57,7 @@ def stopping_distance_m(limits: Record, speed_mps: float) -> float:
 @helper
 def is_an_object(track: Record, path: Record, most_scatter: float) -> bool:
     """False matches line up by chance for a few frames, with gaps, and their depths scatter."""
-    gone = track.sighting < 0 and track.missed == 0  # out of view, so that waiting would show no more
+    gone = track.detection < 0 and track.missed == 0  # out of view, so that waiting would show no more
     steady = (
         path.agreeing >= min(0.6 * (path.span_s / path.step_s + 1), 10.0)
         and path.along_scatter < most_scatter

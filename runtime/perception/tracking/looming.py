@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from ....kernels.mono import fields
-from ....kernels.mono.fields import FOCUS_X, FOCUS_Y, HALF_SIDE, OFF_X, RATE
+from ....kernels import records
+from ....kernels.records import FOCUS_X, FOCUS_Y, HALF_SIDE, INVERSE_TTC, OFF_X
 from ....kernels.simt import helper
 from .danger import escape_from
 from .table import NOMINAL_RADIUS_M
@@ -35,19 +35,24 @@ def _ramp(value: float, none: float, full: float) -> float:
 def _votes(lens: Record, loom: np.ndarray) -> tuple:
     """For something that will hit soon, and for a wall, which is flat and so grows very evenly."""
     on_it = _ramp(abs(loom[OFF_X]), 1.5 * _ASIDE, _ASIDE) * _ramp(
-        abs(loom[fields.OFF_Y]), 1.5 * _ASIDE, 0.75 * _ASIDE
+        abs(loom[records.OFF_Y]), 1.5 * _ASIDE, 0.75 * _ASIDE
     )
-    uneven, doubt, likeness = loom[fields.UNEVEN], loom[fields.DOUBT], loom[fields.LIKENESS]
+    uneven, doubt, likeness = loom[records.ANISOTROPY], loom[records.GROWTH_SIGMA], loom[records.CORRELATION]
     sound = _ramp(uneven, 1.3, 0.4) * _ramp(doubt, 0.6, 0.18) * _ramp(likeness, 0.42, 0.62)
-    weight = min(max(loom[RATE] - 1 / _SLOW_S, 0.0), 5.0) * (loom[HALF_SIDE] / lens.focal_px / 0.15) ** 0.25
+    weight = (
+        min(max(loom[INVERSE_TTC] - 1 / _SLOW_S, 0.0), 5.0) * (loom[HALF_SIDE] / lens.focal_px / 0.15) ** 0.25
+    )
     flat = _ramp(uneven, 0.35, 0.2) * _ramp(doubt, 0.25, 0.12) * _ramp(likeness, 0.8, 0.9)
-    return on_it * sound * weight * _ramp(loom[fields.GROWTH], 1.08, 1.25), flat
+    return on_it * sound * weight * _ramp(loom[records.GROWTH], 1.08, 1.25), flat
 
 
 @helper
 def _agree(a: np.ndarray, b: np.ndarray) -> bool:
     apart_px = max(abs(a[FOCUS_X] - b[FOCUS_X]), abs(a[FOCUS_Y] - b[FOCUS_Y]))
-    return apart_px < 0.7 * max(a[HALF_SIDE], b[HALF_SIDE]) and 0.55 * b[RATE] < a[RATE] < 1.8 * b[RATE]
+    return (
+        apart_px < 0.7 * max(a[HALF_SIDE], b[HALF_SIDE])
+        and 0.55 * b[INVERSE_TTC] < a[INVERSE_TTC] < 1.8 * b[INVERSE_TTC]
+    )
 
 
 @helper
@@ -63,12 +68,12 @@ def _poll(lens: Record, looms: np.ndarray, anchor: int, box: np.ndarray) -> tupl
             left, right = left + vote * on_left, right + vote * (1 - on_left)
             wall_left, wall_right = wall_left + flat * on_left, wall_right + flat * (1 - on_left)
             say = vote + flat + 1e-6
-            weight, rate = weight + say, rate + say * loom[RATE]
+            weight, rate = weight + say, rate + say * loom[INVERSE_TTC]
             x, y = x + say * loom[FOCUS_X], y + say * loom[FOCUS_Y]
             if say > 0.2 or row == anchor:
                 for axis in range(2):
-                    box[axis] = min(box[axis], loom[fields.X + axis] - loom[HALF_SIDE])
-                    box[2 + axis] = max(box[2 + axis], loom[fields.X + axis] + loom[HALF_SIDE])
+                    box[axis] = min(box[axis], loom[records.X + axis] - loom[HALF_SIDE])
+                    box[2 + axis] = max(box[2 + axis], loom[records.X + axis] + loom[HALF_SIDE])
     wall = 2 * min(wall_left, wall_right) if box[2] - box[0] > _WALL_RAD * lens.focal_px else 0.0
     return 2 * min(left, right), wall, x / weight, y / weight, rate / weight
 
@@ -78,7 +83,7 @@ def strongest_loom(lens: Record, looms: np.ndarray, box: np.ndarray) -> tuple:
     """As `_poll`, for the loom with the most support. Without any, the rate is zero."""
     best, most = -1, 0.0
     for anchor in range(len(looms)):
-        if looms[anchor, RATE] > 0:
+        if looms[anchor, INVERSE_TTC] > 0:
             vote, wall, _, _, _ = _poll(lens, looms, anchor, box)
             if vote / _CHARGE + wall / _WALL_VOTES > most:
                 best, most = anchor, vote / _CHARGE + wall / _WALL_VOTES

@@ -29,8 +29,8 @@ _SHORTEST_S = 2.0  # any two turns look in step for a moment
 def compare_turns(mounting: Record, elapsed_s: float, expected: np.ndarray, motion: np.ndarray) -> None:
     """For a frame whose forecast came from the attitude, and whose motion from the images."""
     recent, kept = math.exp(-elapsed_s / _RECENT_S), math.exp(-elapsed_s / _MEMORY_S)
-    felt = plus(vector(expected, records.TURN), vector(mounting.felt_rad), recent)
-    seen = plus(vector(motion, records.TURN), vector(mounting.seen_rad), recent)
+    felt = plus(vector(expected, records.ROTATION), vector(mounting.felt_rad), recent)
+    seen = plus(vector(motion, records.ROTATION), vector(mounting.seen_rad), recent)
     store(mounting.felt_rad, 0, felt)
     store(mounting.seen_rad, 0, seen)
     for row in range(3):

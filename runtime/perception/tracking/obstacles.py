@@ -24,7 +24,7 @@ _PROOF_S, _PROOF_M = 0.25, 0.3  # a surface must be watched for this long and th
 @helper
 def _sweep(
     lens: Record,
-    nearness: np.ndarray,
+    inverse_depth: np.ndarray,
     heading: Vector,
     radius_m: float,
     bins: np.ndarray,
@@ -34,10 +34,10 @@ def _sweep(
     side_px = CELL * lens.search_scale
     px_m = lens.focal_px * lens.baseline_m / lens.search_scale
     bins[:] = 0.0
-    for row in range(nearness.shape[0]):
+    for row in range(inverse_depth.shape[0]):
         down = ((row + 0.5) * side_px - 0.5 - lens.centre_y_px) / lens.focal_px
-        for column in range(nearness.shape[1]):
-            near = nearness[row, column]
+        for column in range(inverse_depth.shape[1]):
+            near = inverse_depth[row, column]
             ray = (((column + 0.5) * side_px - 0.5 - lens.centre_x_px) / lens.focal_px, down, 1.0)
             along = dot(ray, heading)
             if dot(ray, ray) - along * along < (radius_m * near) ** 2 and along > 0 and near * px_m > 1:
@@ -61,10 +61,10 @@ def _sweep(
 
 @kernel
 def free_metres(
-    lenses: np.ndarray, nearness: np.ndarray, heading: Vector, radius_m: float, bins: np.ndarray
+    lenses: np.ndarray, inverse_depth: np.ndarray, heading: Vector, radius_m: float, bins: np.ndarray
 ) -> float:
     """How far the aircraft could go along `heading`, in the camera's axes, before it touches what is seen."""
-    _sweep(lenses[0], nearness, heading, radius_m, bins[:2], bins[2, :1])
+    _sweep(lenses[0], inverse_depth, heading, radius_m, bins[:2], bins[2, :1])
     return max(bins[2, 0] - radius_m, 0.0)
 
 
@@ -86,7 +86,7 @@ def _stands_still(lens: Record, sweeps: np.ndarray, count: int, range_m: float) 
 
 
 @helper
-def watch_path(state: Record, lens: Record, nearness: np.ndarray, danger: Record) -> None:
+def watch_path(state: Record, lens: Record, inverse_depth: np.ndarray, danger: Record) -> None:
     """Fills in `danger` for the nearest proven obstacle along the aircraft's velocity."""
     limits, own, sweeps = state.limits, state.own, state.sweeps
     velocity, was_alarming = vector(own.velocity_mps), danger.alarm
@@ -99,7 +99,12 @@ def watch_path(state: Record, lens: Record, nearness: np.ndarray, danger: Record
     own.sweeps += 1
     sweep.time_s, sweep.travelled_m = state.time_s, own.travelled_m
     _sweep(
-        lens, nearness, turned_back(own.to_steady, heading), limits.radius_m, state.bins[:2], sweep.range_m
+        lens,
+        inverse_depth,
+        turned_back(own.to_steady, heading),
+        limits.radius_m,
+        state.bins[:2],
+        sweep.range_m,
     )
     stopping_m = stopping_distance_m(limits, speed_mps) * (1.2 if was_alarming else 1.0)
     for range_m in sweep.range_m:

@@ -52,12 +52,12 @@ def forecast_motion(
         if own.felt_turn:
             turn, turn_sigma = change, 0.002 + 0.05 * elapsed_s
     own.has_attitude = has_attitude
-    store(expected, records.TURN, turn)
+    store(expected, records.ROTATION, turn)
     # In a distant scene a sideways drift looks like a turn, so the forecast leans towards standing still.
     lean = math.exp(-elapsed_s / 0.5)
     store(
         expected,
-        records.TRAVEL,
+        records.TRANSLATION,
         scaled(turned_back(own.to_steady, vector(own.velocity_mps)), lean * elapsed_s),
     )
     speed_sigma = 1.0 + 5.0 * math.exp(-own.measured_s / 0.1)
@@ -79,16 +79,16 @@ def _rotate(rotation: np.ndarray, turn: tuple) -> None:
 @helper
 def update_motion(own: Record, elapsed_s: float, motion: np.ndarray) -> None:
     """`elapsed_s` is zero for a frame that follows no other."""
-    own.supported = motion[records.SUPPORT] > 0
+    own.supported = motion[records.INLIERS] > 0
     if elapsed_s > 0:
         own.watched_s += elapsed_s
         own.measured_s = own.measured_s + elapsed_s if own.supported else 0.0
-        velocity = turned(own.to_steady, scaled(vector(motion, records.TRAVEL), 1 / elapsed_s))
+        velocity = turned(own.to_steady, scaled(vector(motion, records.TRANSLATION), 1 / elapsed_s))
         share = max(1 - math.exp(-elapsed_s / _VELOCITY_LAG_S), elapsed_s / own.watched_s)
         old = vector(own.velocity_mps)
         store(own.velocity_mps, 0, plus(old, plus(velocity, old, -1.0), share))
         own.travelled_m += length(vector(own.velocity_mps)) * elapsed_s
-        turn = vector(motion, records.TURN)
+        turn = vector(motion, records.ROTATION)
         store(own.turn_rps, 0, scaled(turn, (1.0 if own.supported else 0.5) / elapsed_s))
         _rotate(own.to_steady, turn)
     down = turned(own.to_steady, vector(own.to_world[2] if own.has_attitude else own.to_body[2]))

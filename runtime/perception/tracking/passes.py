@@ -8,9 +8,9 @@ import math
 import numpy as np
 
 from ....kernels import records
-from ....kernels.mono.fields import BOLDNESS
+from ....kernels.records import CONTRAST
 from ....kernels.simt import helper, kernel
-from .by_size import judge_by_size, note_outline
+from .by_size import judge_by_size, note_blob
 from .danger import judge
 from .looming import judge_looms, strongest_loom
 from .mounting import compare_turns, mounting_error_deg
@@ -22,7 +22,7 @@ from .table import NOMINAL_RADIUS_M
 from .tracks import MAX_TRACKS, pixel_of, retire
 from .vectors import Record, turned_back, vector
 
-_SPOTTED_BOLDNESS = 10.0  # the spotter has already told it from the scenery
+_SPOTTED_CONTRAST = 10.0  # the spotter has already told it from the scenery
 _READY_ODDS, _MAX_BELIEF = 2.0, 5.0  # the network reaches these log odds for much that is harmless
 
 
@@ -40,21 +40,21 @@ def forecast(
     own, tracks, paths = states[0].own, tables[0].tracks, tables[0].paths
     states[0].time_s, states[0].elapsed_s = time_s, elapsed_s
     forecast_motion(own, elapsed_s, attitude, has_attitude, expected)
-    expected[records.HINTS :] = 0.0
+    expected[records.PREDICTIONS :] = 0.0
     ceiling = math.inf
-    for hint in range(records.MAX_HINTS):
+    for hint in range(records.MAX_PREDICTIONS):
         best, most = -1, 0.15
         for number in range(len(tracks)):
             if tracks[number].count and most < tracks[number].urgency < ceiling:
                 best, most = number, tracks[number].urgency
         if best < 0:
             break
-        first, ceiling = records.HINTS + hint * records.HINT_FIELDS, most
+        first, ceiling = records.PREDICTIONS + hint * records.PREDICTION_FIELDS, most
         ahead = position_at(paths[best].state, vector(own.down), time_s - paths[best].time_s)
         # Tracks travel with the camera, and hints do not.
         point = turned_back(own.to_steady, ahead)
         for axis in range(3):
-            expected[first + axis] = point[axis] + expected[records.TRAVEL + axis]
+            expected[first + axis] = point[axis] + expected[records.TRANSLATION + axis]
         expected[first + 3] = tracks[best].radius_m
 
 
@@ -70,17 +70,17 @@ def follow_motion(states: np.ndarray, motion: np.ndarray, expected: np.ndarray) 
 
 @helper
 def _is_shown(track: Record, danger: Record) -> bool:
-    return danger.alarm or (danger.known and (track.sighting >= 0 or danger.ttc_s < math.inf))
+    return danger.alarm or (danger.known and (track.detection >= 0 or danger.ttc_s < math.inf))
 
 
 @kernel
-def judge_sightings(
-    states: np.ndarray, tables: np.ndarray, sightings: np.ndarray, nearness: np.ndarray
+def judge_detections(
+    states: np.ndarray, tables: np.ndarray, detections: np.ndarray, inverse_depth: np.ndarray
 ) -> None:
     state, table = states[0], tables[0]
-    watch_path(state, table.lens, nearness, table.surface)
+    watch_path(state, table.lens, inverse_depth, table.surface)
     if table.surface.known:
-        offer(state, table.lens, table.surface, sightings, -1)
+        offer(state, table.lens, table.surface, detections, -1)
     for number in range(MAX_TRACKS):
         track, danger = table.tracks[number], table.dangers[number]
         if track.count:
@@ -88,7 +88,7 @@ def judge_sightings(
         if track.count:
             judge(state, table, number)
             if _is_shown(track, danger):
-                offer(state, table.lens, danger, sightings, track.sighting)
+                offer(state, table.lens, danger, detections, track.detection)
 
 
 @helper
@@ -101,8 +101,8 @@ def _belief(chance: float, box: np.ndarray, x: float, y: float, reach_px: float)
 
 
 @kernel
-def judge_outlines(
-    states: np.ndarray, tables: np.ndarray, outlines: np.ndarray, chance: float, attended: np.ndarray
+def judge_blobs(
+    states: np.ndarray, tables: np.ndarray, blobs: np.ndarray, chance: float, attended: np.ndarray
 ) -> None:
     """`chance` and the box `attended` are the network's. A half is no opinion, and no width no place."""
     state, table = states[0], tables[0]
@@ -113,14 +113,14 @@ def judge_outlines(
             retire(state, lens, track, path)
         if not track.count:
             continue
-        if track.sighting >= 0:
-            note_outline(track, outlines[track.sighting], state.elapsed_s)
+        if track.detection >= 0:
+            note_blob(track, blobs[track.detection], state.elapsed_s)
         x, y, zoom = pixel_of(lens, turned_back(state.own.to_steady, vector(path.state)))
         belief = _belief(chance, attended, x, y, 1.5 * NOMINAL_RADIUS_M * zoom + 0.05 * lens.focal_px)
         judge_by_size(state, table, number, min(belief, 3.0))
         # With no depth, what does not grow is only worth a mention if it is plainly an object.
-        if _is_shown(track, danger) and (danger.ttc_s < math.inf or track.boldness > 3):
-            offer(state, lens, danger, outlines, track.sighting)
+        if _is_shown(track, danger) and (danger.ttc_s < math.inf or track.contrast > 3):
+            offer(state, lens, danger, blobs, track.detection)
 
 
 @kernel
@@ -138,18 +138,18 @@ def judge_surfaces(
 
 
 @kernel
-def outline_boxes(boxes: np.ndarray, outlines: np.ndarray) -> None:
+def boxes_to_blobs(boxes: np.ndarray, blobs: np.ndarray) -> None:
     """Turns the spotter's boxes into outlines."""
-    outlines[:] = 0.0
-    for row in range(min(len(boxes), len(outlines))):
-        outline, half_x, half_y = outlines[row], boxes[row, 2] / 2, boxes[row, 3] / 2
+    blobs[:] = 0.0
+    for row in range(min(len(boxes), len(blobs))):
+        blob, half_x, half_y = blobs[row], boxes[row, 2] / 2, boxes[row, 3] / 2
         radius_px = math.sqrt((half_x**2 + half_y**2) / 2)
         if half_x > 0 and abs(boxes[row, 0]) + abs(boxes[row, 1]) + radius_px < math.inf:
-            outline[records.X], outline[records.Y] = (
+            blob[records.X], blob[records.Y] = (
                 boxes[row, 0] + half_x - 0.5,
                 boxes[row, 1] + half_y - 0.5,
             )
-            outline[records.HALF_WIDTH], outline[records.HALF_HEIGHT] = half_x, half_y
-            outline[records.DISPARITY], outline[records.DISPARITY_SIGMA] = radius_px, 0.3 + 0.05 * radius_px
-            outline[records.AREA], outline[records.POSITION_SIGMA] = half_x * half_y, 0.4 + 0.04 * radius_px
-            outline[BOLDNESS] = _SPOTTED_BOLDNESS
+            blob[records.HALF_WIDTH], blob[records.HALF_HEIGHT] = half_x, half_y
+            blob[records.DISPARITY], blob[records.DISPARITY_SIGMA] = radius_px, 0.3 + 0.05 * radius_px
+            blob[records.AREA], blob[records.POSITION_SIGMA] = half_x * half_y, 0.4 + 0.04 * radius_px
+            blob[CONTRAST] = _SPOTTED_CONTRAST

@@ -17,7 +17,7 @@ REPORT_FIELDS = _VECTORS + 9
 
 
 @helper
-def offer(state: Record, lens: Record, danger: Record, sightings: np.ndarray, row: int) -> None:
+def offer(state: Record, lens: Record, danger: Record, detections: np.ndarray, row: int) -> None:
     """Reports a danger that outranks the last: an alarm, then the soonest, then the nearest.
 
     `row` is its sighting in this frame, or -1.
@@ -35,8 +35,8 @@ def offer(state: Record, lens: Record, danger: Record, sightings: np.ndarray, ro
     x, y, zoom = pixel_of(lens, point)
     half_x = half_y = danger.radius_m * zoom
     if row >= 0:
-        x, y = sightings[row, records.X], sightings[row, records.Y]
-        half_x, half_y = sightings[row, records.HALF_WIDTH], sightings[row, records.HALF_HEIGHT]
+        x, y = detections[row, records.X], detections[row, records.Y]
+        half_x, half_y = detections[row, records.HALF_WIDTH], detections[row, records.HALF_HEIGHT]
     left, top = max(round(x + 0.5 - half_x), 0.0), max(round(y + 0.5 - half_y), 0.0)
     right, bottom = min(round(x + 0.5 + half_x), lens.width), min(round(y + 0.5 + half_y), lens.height)
     report[FOUND], report[_SCALED], report[_ALARM], report[_FIXED] = (

@@ -8,7 +8,7 @@ from .danger import DANGER
 from .path_fit import FIX, GRAVITY_MPS2, MAX_FIXES, PATH
 from .tracks import LENS, MAX_TRACKS, TRACK
 
-MAX_SIGHTINGS = 64  # in one frame, from any detector
+MAX_DETECTIONS = 64  # in one frame, from any detector
 # With one camera every object is placed as if it had this radius. A larger one then seems nearer and slower
 # than it is, and to fall more gently, but it passes as many radii away and at the same time.
 NOMINAL_RADIUS_M = 0.06
@@ -24,8 +24,8 @@ TABLE = np.dtype(
         ("surface", DANGER),  # the wall or the large thing in the way
         # Scratch:
         ("guesses", PATH, 2),
-        ("fixes", FIX, MAX_SIGHTINGS),
-        ("costs", "f8", (MAX_SIGHTINGS, MAX_TRACKS + 1)),
+        ("fixes", FIX, MAX_DETECTIONS),
+        ("costs", "f8", (MAX_DETECTIONS, MAX_TRACKS + 1)),
         ("pull", "f8", 7),
     ],
     align=True,

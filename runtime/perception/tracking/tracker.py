@@ -6,7 +6,7 @@ from typing import Dict, Optional
 import numpy as np
 
 from ....kernels import records
-from ....kernels.mono.fields import OUTLINE_FIELDS
+from ....kernels.records import BLOB_FIELDS
 from ...camera.frame import Rig
 from ..evidence import Evidence
 from ..settings import AlarmSettings
@@ -15,8 +15,8 @@ from . import passes
 from .danger import LIMITS
 from .report import FOUND, threat_in
 from .state import STATE
-from .table import MAX_SIGHTINGS, Table
-from .tracks import follow_sightings
+from .table import MAX_DETECTIONS, Table
+from .tracks import follow_detections
 
 LONGEST_GAP_S = 0.35  # past this, two frames are not compared
 _SHORTEST_GAP_S = 1e-6  # nor under this, where a rate would overflow
@@ -34,7 +34,7 @@ class Tracker:
         self.own, self._report = self._state["own"], self._state["report"][0]
         self._camera_to_body = camera_to_body
         self._sighted, self._outlined, self._spotted = Table(rig, False), Table(rig, True), Table(rig, True)
-        self._boxes = np.zeros((_MAX_SPOTTED, OUTLINE_FIELDS), np.float32)
+        self._boxes = np.zeros((_MAX_SPOTTED, BLOB_FIELDS), np.float32)
         self._expected = np.zeros(records.EXPECTED_FIELDS, np.float32)
         self.inverse_depth: Optional[np.ndarray] = None  # as in the last evidence
         self.time_s = -math.inf
@@ -53,24 +53,24 @@ class Tracker:
         return self._expected
 
     def update(self, evidence: Evidence) -> Optional[Threat]:
-        self.lone_eye, self.inverse_depth, self._report[FOUND] = evidence.lone_eye, evidence.nearness, 0
+        self.lone_eye, self.inverse_depth, self._report[FOUND] = evidence.lone_eye, evidence.inverse_depth, 0
         state = self._state
         if evidence.motion is not None:
             self.mounting_error_deg = passes.follow_motion(state, evidence.motion, self._expected)
         chance = 0.5 if evidence.network is None else evidence.network
         attended = _NOWHERE if evidence.network_box is None else evidence.network_box
-        if evidence.sightings is not None:
-            self._follow(self._sighted, evidence.sightings)
-            passes.judge_sightings(state, self._sighted.whole, evidence.sightings, evidence.nearness)
-        if evidence.outlines is not None:
-            self._follow(self._outlined, evidence.outlines)
-            passes.judge_outlines(state, self._outlined.whole, evidence.outlines, chance, attended)
+        if evidence.detections is not None:
+            self._follow(self._sighted, evidence.detections)
+            passes.judge_detections(state, self._sighted.whole, evidence.detections, evidence.inverse_depth)
+        if evidence.blobs is not None:
+            self._follow(self._outlined, evidence.blobs)
+            passes.judge_blobs(state, self._outlined.whole, evidence.blobs, chance, attended)
         if evidence.looms is not None:
             passes.judge_surfaces(state, self._outlined.whole, evidence.looms, chance, attended)
-        if evidence.spotted is not None:
-            passes.outline_boxes(evidence.spotted, self._boxes)
+        if evidence.uav_boxes is not None:
+            passes.boxes_to_blobs(evidence.uav_boxes, self._boxes)
             self._follow(self._spotted, self._boxes)
-            passes.judge_outlines(state, self._spotted.whole, self._boxes, 0.5, _NOWHERE)
+            passes.judge_blobs(state, self._spotted.whole, self._boxes, 0.5, _NOWHERE)
         threat = self.threat
         return threat if evidence.verdict is None or (threat and threat.alarm) else evidence.verdict
 
@@ -96,10 +96,10 @@ class Tracker:
         tables = {name: table.whole for name, table in self.tables.items()}
         return {"state": self._state, "forecast": self._expected, "boxes": self._boxes, **tables}
 
-    def _follow(self, table: Table, sightings: np.ndarray) -> None:
-        if len(sightings) > MAX_SIGHTINGS:
-            raise ValueError(f"a detector may report {MAX_SIGHTINGS} sightings, not {len(sightings)}")
-        follow_sightings(self._state, table.whole, sightings)
+    def _follow(self, table: Table, detections: np.ndarray) -> None:
+        if len(detections) > MAX_DETECTIONS:
+            raise ValueError(f"a detector may report {MAX_DETECTIONS} sightings, not {len(detections)}")
+        follow_detections(self._state, table.whole, detections)
 
     def _start_afresh(self) -> None:
         for table in (self._sighted, self._outlined, self._spotted):

@@ -19,7 +19,7 @@ TRACK = np.dtype(
     [
         ("count", "i8"),  # of its fixes; zero marks a free track
         ("first", "i8"),  # the oldest fix that belongs to its present path
-        ("sighting", "i8"),  # its row in this frame's evidence, or -1
+        ("detection", "i8"),  # its row in this frame's evidence, or -1
         ("radius_m", "f8"),
         ("colour", "f8", 3),
         ("swerve", "f8", 3),  # a fading sum of how far its fixes lay off its path, in standard errors
@@ -28,7 +28,7 @@ TRACK = np.dtype(
         ("missed", "i8"),  # and in how many frames
         ("unbroken", "i8"),  # fixes since it was last lost for more than two frames
         ("urgency", "f8"),  # one over the time to contact
-        ("boldness", "f8"),  # of its outlines, on average; see `kernels.mono.fields`
+        ("contrast", "f8"),  # of its outlines, on average; see `kernels.mono.fields`
         ("sliding", "f8"),  # likewise, in radii a second
         ("proven_s", "f8"),  # for how long it has been on course to hit
         ("approaching", "?"),  # surely, and under its own steam
@@ -55,32 +55,32 @@ def in_view(lens: Record, point: Vector, radius_m: float) -> bool:
 
 
 @helper
-def _radius_px(sighting: np.ndarray) -> float:
-    return math.sqrt((sighting[HALF_WIDTH] ** 2 + sighting[HALF_HEIGHT] ** 2) / 2)
+def _radius_px(detection: np.ndarray) -> float:
+    return math.sqrt((detection[HALF_WIDTH] ** 2 + detection[HALF_HEIGHT] ** 2) / 2)
 
 
 @helper
-def _locate(lens: Record, to_steady: np.ndarray, sighting: np.ndarray, time_s: float, fix: Record) -> None:
-    metres_per_px = lens.baseline_m / sighting[DISPARITY]
+def _locate(lens: Record, to_steady: np.ndarray, detection: np.ndarray, time_s: float, fix: Record) -> None:
+    metres_per_px = lens.baseline_m / detection[DISPARITY]
     point = scaled(
-        (sighting[X] - lens.centre_x_px, sighting[Y] - lens.centre_y_px, lens.focal_px), metres_per_px
+        (detection[X] - lens.centre_x_px, detection[Y] - lens.centre_y_px, lens.focal_px), metres_per_px
     )
-    fix.time_s, fix.radius_px = time_s, _radius_px(sighting)
+    fix.time_s, fix.radius_px = time_s, _radius_px(detection)
     store(fix.position_m, 0, turned(to_steady, point))
-    fix.across_sigma_m = sighting[records.POSITION_SIGMA] * metres_per_px
+    fix.across_sigma_m = detection[records.POSITION_SIGMA] * metres_per_px
     # A poor match errs by more than its rows' scatter shows, and the same way for several frames.
-    sigma_px = float(sighting[records.DISPARITY_SIGMA])
+    sigma_px = float(detection[records.DISPARITY_SIGMA])
     if not lens.by_size:
-        sigma_px = math.hypot(sigma_px * (1.4 + 7 * sigma_px), 0.03 + 0.003 * sighting[DISPARITY])
-    fix.along_sigma_m = length(point) * sigma_px / sighting[DISPARITY]
+        sigma_px = math.hypot(sigma_px * (1.4 + 7 * sigma_px), 0.03 + 0.003 * detection[DISPARITY])
+    fix.along_sigma_m = length(point) * sigma_px / detection[DISPARITY]
 
 
 @helper
-def _repeats(sightings: np.ndarray, row: int) -> bool:
+def _repeats(detections: np.ndarray, row: int) -> bool:
     """Several seeds often find one object. The fullest outline stands for it."""
-    mine = sightings[row]
-    for other_row in range(len(sightings)):
-        other = sightings[other_row]
+    mine = detections[row]
+    for other_row in range(len(detections)):
+        other = detections[other_row]
         reach_x = max(mine[HALF_WIDTH], other[HALF_WIDTH])
         reach_y = max(mine[HALF_HEIGHT], other[HALF_HEIGHT])
         if (
@@ -101,7 +101,7 @@ def _sigmas_m(track: Record, path: Record, fix: Record, radius_m: float) -> tupl
 
 @helper
 def _cost(
-    track: Record, path: Record, down: Vector, fix: Record, sighting: np.ndarray, radius_m: float
+    track: Record, path: Record, down: Vector, fix: Record, detection: np.ndarray, radius_m: float
 ) -> float:
     """Twice the negative log likelihood that the sighting is this track's, or infinity if it cannot be."""
     after_s, position = fix.time_s - path.time_s, vector(fix.position_m)
@@ -119,13 +119,13 @@ def _cost(
     ):
         variance = variance_along(path.covariance, axis, down, after_s) + sigma_m**2
         misfit, spread = misfit + dot(off, axis) ** 2 / variance, spread + math.log(variance / sigma_m**2)
-    looks = (length(plus(vector(sighting, BLUE), vector(track.colour), -1.0)) / 35) ** 2
+    looks = (length(plus(vector(detection, BLUE), vector(track.colour), -1.0)) / 35) ** 2
     looks += (math.log(radius_m / track.radius_m) / 0.3) ** 2
     return misfit + looks + spread if misfit < 16 and misfit + looks < 22 else math.inf
 
 
 @helper
-def _cost_by_size(track: Record, path: Record, down: Vector, fix: Record, sighting: np.ndarray) -> float:
+def _cost_by_size(track: Record, path: Record, down: Vector, fix: Record, detection: np.ndarray) -> float:
     """As `_cost`, for an outline, which may be of a part of its object or take in more."""
     after_s, position = fix.time_s - path.time_s, vector(fix.position_m)
     fitted = position_at(path.state, down, after_s)
@@ -138,7 +138,7 @@ def _cost_by_size(track: Record, path: Record, down: Vector, fix: Record, sighti
     for axis in square_to(ray, down):
         variance = variance_along(path.covariance, axis, down, after_s) + sigma_m**2
         misfit, spread = misfit + dot(off, axis) ** 2 / variance, spread + math.log(variance / sigma_m**2)
-    looks = (length(plus(vector(sighting, BLUE), vector(track.colour), -1.0)) / 60) ** 2
+    looks = (length(plus(vector(detection, BLUE), vector(track.colour), -1.0)) / 60) ** 2
     looks += (math.log(zoom) / 0.25) ** 2
     return (
         misfit + looks + spread - 0.3 * min(track.count, 10)
@@ -149,7 +149,7 @@ def _cost_by_size(track: Record, path: Record, down: Vector, fix: Record, sighti
 
 @helper
 def _add_fix(
-    track: Record, ring: np.ndarray, fix: Record, sightings: np.ndarray, row: int, radius_m: float
+    track: Record, ring: np.ndarray, fix: Record, detections: np.ndarray, row: int, radius_m: float
 ) -> None:
     if track.count:  # an outline that is too large or too small is off centre too
         fix.across_sigma_m = math.hypot(fix.across_sigma_m, 0.4 * (radius_m - track.radius_m))
@@ -161,9 +161,11 @@ def _add_fix(
         track.first = track.count - 1  # two glimpses of something else fit nearly any later fix
     track.swelling += max(1 / track.count, 0.3) * (swelled - track.swelling)
     track.radius_m += share * (radius_m - track.radius_m)
-    store(track.colour, 0, plus(scaled(vector(track.colour), 1 - share), vector(sightings[row], BLUE), share))
+    store(
+        track.colour, 0, plus(scaled(vector(track.colour), 1 - share), vector(detections[row], BLUE), share)
+    )
     track.unbroken = track.unbroken + 1 if track.count > 1 and track.missed < 3 else 1
-    track.sighting, track.overdue_s, track.missed = row, 0.0, 0
+    track.detection, track.overdue_s, track.missed = row, 0.0, 0
 
 
 @helper
@@ -199,39 +201,39 @@ def _free_track(tracks: np.ndarray) -> int:
         track = tracks[number]
         if track.count == 0:
             return number
-        if track.sighting < 0 and not track.alarming and track.urgency < least:
+        if track.detection < 0 and not track.alarming and track.urgency < least:
             best, least = number, track.urgency
     return best
 
 
 @kernel
-def follow_sightings(states: np.ndarray, tables: np.ndarray, sightings: np.ndarray) -> None:
+def follow_detections(states: np.ndarray, tables: np.ndarray, detections: np.ndarray) -> None:
     """Gives each sighting to its likeliest track, likeliest pairs first, and starts a track for the rest."""
     table, own, time_s = tables[0], states[0].own, states[0].time_s
     lens, tracks, paths, fixes, costs = table.lens, table.tracks, table.paths, table.fixes, table.costs
     down, spare = vector(own.down), len(tracks)
     for number in range(spare):
-        tracks[number].sighting = -1
-    for row in range(len(sightings)):
-        sighting = sightings[row]
+        tracks[number].detection = -1
+    for row in range(len(detections)):
+        detection = detections[row]
         costs[row, :] = math.inf
-        if sighting[DISPARITY] < 0.25 * lens.search_scale or _repeats(sightings, row):
+        if detection[DISPARITY] < 0.25 * lens.search_scale or _repeats(detections, row):
             continue
-        _locate(lens, own.to_steady, sighting, time_s, fixes[row])
-        costs[row, spare] = radius_m = fixes[row].radius_px * lens.baseline_m / sighting[DISPARITY]
+        _locate(lens, own.to_steady, detection, time_s, fixes[row])
+        costs[row, spare] = radius_m = fixes[row].radius_px * lens.baseline_m / detection[DISPARITY]
         for number in range(spare):
             if tracks[number].count and lens.by_size:
-                costs[row, number] = _cost_by_size(tracks[number], paths[number], down, fixes[row], sighting)
+                costs[row, number] = _cost_by_size(tracks[number], paths[number], down, fixes[row], detection)
             elif tracks[number].count:
                 costs[row, number] = _cost(
-                    tracks[number], paths[number], down, fixes[row], sighting, radius_m
+                    tracks[number], paths[number], down, fixes[row], detection, radius_m
                 )
     while True:
         least, row, number = math.inf, -1, -1
-        for each_row in range(len(sightings)):
+        for each_row in range(len(detections)):
             if costs[each_row, spare] < math.inf:
                 for each in range(spare):
-                    if costs[each_row, each] < least and tracks[each].sighting < 0:
+                    if costs[each_row, each] < least and tracks[each].detection < 0:
                         least, row, number = costs[each_row, each], each_row, each
                 if row < 0:
                     row = each_row
@@ -253,7 +255,7 @@ def follow_sightings(states: np.ndarray, tables: np.ndarray, sightings: np.ndarr
         elif lens.by_size:  # and a first one often is
             fix.along_sigma_m *= 2.5
             fix.across_sigma_m *= 2.0
-        _add_fix(track, ring, fix, sightings, row, radius_m)
+        _add_fix(track, ring, fix, detections, row, radius_m)
         _forget_if_swerving(lens, track, ring, path, down)
         fit_path(ring, track.first, track.count, down, lens, path, table.pull)
 
@@ -261,7 +263,7 @@ def follow_sightings(states: np.ndarray, tables: np.ndarray, sightings: np.ndarr
 @helper
 def retire(state: Record, lens: Record, track: Record, path: Record) -> None:
     """Ends a track that is not where it should be. One that left the view coasts while it is coming."""
-    if track.sighting >= 0:
+    if track.detection >= 0:
         return
     own, time_s = state.own, state.time_s
     point = turned_back(own.to_steady, position_at(path.state, vector(own.down), time_s - path.time_s))

@@ -68,13 +68,13 @@ def is_measured(threat: Threat, evidence: Evidence, rig: Rig) -> bool:
     if threat.fixed or threat == evidence.verdict:  # from the depth map, or from a published model
         return True
     corners = np.cumsum(np.reshape(threat.box, (2, 2)), axis=0)
-    for table in (evidence.sightings, evidence.outlines, evidence.spotted, evidence.looms):
+    for table in (evidence.detections, evidence.blobs, evidence.uav_boxes, evidence.looms):
         if table is None:
             continue
         rows = table[table[:, 2] > 0]
         # The rows of all begin with a place and a size.
         centres, halves = rows[:, :2] + 0.5, rows[:, 2:4]
-        if table is evidence.spotted:
+        if table is evidence.uav_boxes:
             centres, halves = rows[:, :2] + halves / 2, halves / 2
         if table is evidence.looms:  # several patches make one box
             found = (centres >= corners[0]) & (centres <= corners[1])

@@ -253,7 +253,7 @@ class _Repeating:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
 
-    def look(self, frame: Frame, expected: np.ndarray) -> Evidence:
+    def detect(self, frame: Frame, expected: np.ndarray) -> Evidence:
         return self._evidence
 
 
@@ -301,10 +301,10 @@ class RecordedDetector:
         self._unbroken &= complete and self._kept
         return frame._replace(**pictures) if self._kept else frame
 
-    def look(self, frame: Frame, expected: np.ndarray) -> Evidence:
+    def detect(self, frame: Frame, expected: np.ndarray) -> Evidence:
         if not (self._detector and self._kept):
             return self._recorded
-        evidence = self._detector.look(frame, expected)
+        evidence = self._detector.detect(frame, expected)
         if not (self._unbroken or self._follows_kept):  # it has no frame before to compare this one with
             return self._recorded
         self.detected = True

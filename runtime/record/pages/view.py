@@ -128,7 +128,7 @@ class View:
             if (shot := self._shot) and shot is not self._drawn[0]:
                 ideal = self._rig._replace(source_px=None)
                 overlay = overlay_of(shot.decision, shot.arrow, shot.evidence, ideal, self._to_body)
-                nearness = shot.evidence.nearness
+                nearness = shot.evidence.inverse_depth
                 drawn = {
                     "pictures": [self._eye(eye, shot.images.get(eye)) for eye in range(ideal.eyes)],
                     "depth": None if nearness is None else address_of(depth_colours(nearness), "png"),

@@ -20,7 +20,7 @@ from .....runtime.sim.scenes.sensor import Sensor
 from .....runtime.sim.workers import map_scenes
 from ...forms import Form
 from .. import clips
-from ..clips import HIT_S, Clip, Shrinker
+from ..clips import HIT_S, Clip, Resizer
 from .footage import PIECE_FRAMES, labelled_clips
 from .labels import ClipLabel
 from .traffic import Traffic, plan_clutter, plan_traffic
@@ -93,17 +93,17 @@ def simulated_clip(form: Form, seed: int) -> Clip:
     times_s = np.arange(
         max(duration_s - _LONGEST_S, 0) + rng.random() / options.fps, duration_s, 1 / options.fps
     )
-    shrinker, image = Shrinker(form, rig.width, rig.height), np.empty((rig.height, rig.width, 3), np.uint8)
-    placing, canvases, truth = shrinker.placing, [], clips.harmless_truth(len(times_s))
+    resizer, image = Resizer(form, rig.width, rig.height), np.empty((rig.height, rig.width, 3), np.uint8)
+    letterbox, canvases, truth = resizer.letterbox, [], clips.harmless_truth(len(times_s))
     for time_s, row in zip(times_s, truth):
         sensor.read(image, draw(time_s), time_s, 0)
-        canvases.append(shrinker(image))
+        canvases.append(resizer(image))
         _label(row, objects_at(time_s), rig, path.pose(time_s))
     for axis, field in enumerate((clips.X_PX, clips.Y_PX)):
-        truth[:, field] = placing.on_canvas(truth[:, field], axis)
-    truth[:, clips.SIZE_PX] /= placing.scale
+        truth[:, field] = letterbox.on_canvas(truth[:, field], axis)
+    truth[:, clips.SIZE_PX] /= letterbox.scale
     return Clip(
-        f"{kind}-{seed}", times_s, np.array(canvases), placing.seen(), rig.focal_px / placing.scale, truth
+        f"{kind}-{seed}", times_s, np.array(canvases), letterbox.seen(), rig.focal_px / letterbox.scale, truth
     )
 
 

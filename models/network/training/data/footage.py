@@ -15,7 +15,7 @@ from .....runtime.record.flight.messages import EYES
 from .....runtime.record.flight.reading import RecordedFlight
 from .....runtime.record.folder import is_recording
 from ...forms import LONGEST_GAP_S, Form
-from ..clips import CLOSEST_S, HIT_S, Clip, Shrinker, harmless_truth
+from ..clips import CLOSEST_S, HIT_S, Clip, Resizer, harmless_truth
 from .labels import ClipLabel
 
 PIECE_FRAMES, FEWEST_FRAMES = 64, 4
@@ -73,12 +73,12 @@ def labelled_clips(form: Form, label: ClipLabel, most_frames: int) -> List[Clip]
     times_s: List[float] = []
     canvases, span = [], CollisionInterval(label)
     with open_labelled(label) as (rig, mask, frames):
-        shrinker = Shrinker(form, rig.width, rig.height, None if rig.source_px is None else rig.source_px[0])
+        resizer = Resizer(form, rig.width, rig.height, None if rig.source_px is None else rig.source_px[0])
         for number, frame in frames:
             span.note(number, frame.time_s)
             if not times_s or frame.time_s - times_s[-1] >= form.shortest_gap_s:
                 times_s.append(frame.time_s)
-                canvases.append(shrinker(frame.left))
+                canvases.append(resizer(frame.left))
             if len(times_s) > most_frames:
                 raise InputError(
                     f"{label.path}: too much footage for this memory; give less, or fewer --scenes"
@@ -86,7 +86,7 @@ def labelled_clips(form: Form, label: ClipLabel, most_frames: int) -> List[Clip]
     times, truth = np.array(times_s), harmless_truth(len(times_s))
     truth[:, HIT_S] = span.hit_s(times)
     truth[:, CLOSEST_S] = np.where(np.isfinite(truth[:, HIT_S]), truth[:, HIT_S], np.nan)
-    seen, focal_px = shrinker.placing.seen(mask), rig.focal_px / shrinker.placing.scale
+    seen, focal_px = resizer.letterbox.seen(mask), rig.focal_px / resizer.letterbox.scale
     clips = [
         Clip(label.scene, times[piece], np.array(canvases[piece]), seen, focal_px, truth[piece])
         for piece in _pieces(times)

@@ -9,7 +9,7 @@ from numpy import int32
 from ..records import CELL
 from ..simt import at, block_max, block_stride, block_sum, block_sum_rounded, floor, helper, put, syncthreads
 from .change import changed
-from .window import NOISE, SURE, colour_at, from_colour, holds, mismatch, sample, shape_of, window_beyond
+from .roi import NOISE, SURE, colour_at, from_colour, holds, mismatch, sample_pixel, shape_of, window_beyond
 
 PLAIN_RADIUS = f32(9)  # search pixels; anything smaller is outlined well by its change
 _GROWTHS = 5
@@ -42,7 +42,7 @@ def find_hull(view: tuple, window: tuple, behind: f32, disparity: int, weights: 
         syncthreads()
         peak = 20 if disparity < 0 else 0
         for i in block_stride(window[2] * window[3]):
-            x, y = sample(window, i)
+            x, y = sample_pixel(window, i)
             if disparity < 0:
                 weight = changed(change, x, y)
             else:
@@ -71,7 +71,7 @@ def find_plain(left: np.ndarray, x: f32, y: f32, window: tuple, weights: np.ndar
     for _ in range(_GROWTHS + 2):
         syncthreads()
         for i in block_stride(window[2] * window[3]):
-            column, row = sample(window, i)
+            column, row = sample_pixel(window, i)
             put(weights, i, SURE if from_colour(left[row], column, colour) < 3 * NOISE else 0)
         area, x, y, half_x, half_y = shape = shape_of(window, weights)
         if area < f32(2) * half_x * half_y:
@@ -103,7 +103,7 @@ def weigh_by_colour(view: tuple, window: tuple, hull: tuple, disparity: int, wei
     syncthreads()
     mass = blue = green = red = square = f32(0)
     for i in block_stride(window[2] * window[3]):
-        x, y = sample(window, i)
+        x, y = sample_pixel(window, i)
         out, outside = _beside(left, x, y, hull)
         distinct = 0
         if out < f32(1):
@@ -129,7 +129,7 @@ def weigh_by_colour(view: tuple, window: tuple, hull: tuple, disparity: int, wei
     for i in block_stride(window[2] * window[3]):
         distinct = at(weights, i)
         if distinct:
-            x, y = sample(window, i)
+            x, y = sample_pixel(window, i)
             foreign = max(from_colour(left[y], x, colour) - spread, 0)
             # The object's share of the pixel, steepened about a half.
             cover = f32(distinct) / f32(distinct + foreign + NOISE // 2)
@@ -145,14 +145,14 @@ def is_seen_twice(
 
     What one eye sees past a pillar has no true partner, and takes whichever looks alike.
     """
-    left, right, _, nearness, to_pixels = view
+    left, right, _, inverse_depth, to_pixels = view
     across, mass, unexplained = left.shape[1] // (4 * CELL), 0, 0
     for i in block_stride(window[2] * window[3]):
         if at(weights, i) >= SURE // 2:
-            x, y = sample(window, i)
+            x, y = sample_pixel(window, i)
             partner = max(x - disparity, 0)
             far = (
-                nearness[int32(y) // CELL * across + min((partner + floor(behind)) // CELL, across - 1)]
+                inverse_depth[int32(y) // CELL * across + min((partner + floor(behind)) // CELL, across - 1)]
                 * to_pixels
             )
             far = far if f32(0) <= far < f32(disparity - 1) else behind

@@ -60,7 +60,7 @@ def holds(window: tuple, shape: tuple, colour: np.ndarray) -> bool:
 
 
 @helper
-def sample(window: tuple, i: int) -> tuple:
+def sample_pixel(window: tuple, i: int) -> tuple:
     """The search pixel of a window's sample, counting along its rows."""
     row = int32((f32(i) + f32(0.5)) * (f32(1) / f32(window[2])))  # a GPU has no integer divider
     return window[0] + (i - row * window[2]) * window[4], np.uintp(window[1] + row * window[4])

@@ -11,10 +11,9 @@ from ...kernels.program import Backend
 from ..camera.frame import Frame, Rig
 from ..settings import Settings
 from .detectors import DETECTORS, kind_of
-from .evidence import Detector, Evidence
+from .evidence import Detector, Evidence, NetworkOutput
 
 if TYPE_CHECKING:
-    from .network.opinion import Opinion
     from .network.stage import Network
     from .uav import UavStage
 
@@ -23,7 +22,7 @@ log = logging.getLogger(__name__)
 SPOTTER, DEHAZING, NETWORK = "UAV spotter", "dehazing", "network"
 
 
-class Senses:
+class DetectorSet:
     """A `Detector`. It can do without its `extras`, the least needed first, and skips those not `working`.
 
     When `live`, it has a detector ready for each lone eye and for frames that are not dehazed, and it drops a
@@ -59,7 +58,7 @@ class Senses:
         self.working: Set[str] = {name for name, part in fitted.items() if part}
         self.extras: List[str] = [name for name in fitted if name in self.working]
         self._attended, self._forecast = np.zeros(4, np.float32), np.zeros(records.MOTION_FIELDS, np.float32)
-        self._forecast[records.LIGHT] = 1
+        self._forecast[records.GAIN] = 1
 
     def add_network(self, network: "Network") -> None:
         self.network = network
@@ -67,22 +66,22 @@ class Senses:
         if self._kind.network != "decides":
             self.extras.append(NETWORK)
 
-    def look(self, frame: Frame, expected: np.ndarray) -> Evidence:
+    def detect(self, frame: Frame, expected: np.ndarray) -> Evidence:
         with one_frame:
-            return self._look(frame, expected)
+            return self._detect(frame, expected)
 
-    def _look(self, frame: Frame, expected: np.ndarray) -> Evidence:
+    def _detect(self, frame: Frame, expected: np.ndarray) -> Evidence:
         time_s, left, right = frame
         paired = self._kind.eyes == 2 and left is not None and right is not None
         eye = None if paired else int(left is None)
         detector = self._detector(eye, DEHAZING in self.working)
         if eye is None:
-            evidence = detector.look(frame, expected)
+            evidence = detector.detect(frame, expected)
             if detector is not self._last and evidence.motion is not None:  # its last frame is an old one
-                self._forecast[: records.LIGHT] = expected[: records.LIGHT]
+                self._forecast[: records.GAIN] = expected[: records.GAIN]
                 evidence = evidence._replace(motion=self._forecast)
         else:
-            evidence = detector.look(Frame(time_s, frame[1 + eye], None), expected)  # type: ignore[arg-type]
+            evidence = detector.detect(Frame(time_s, frame[1 + eye], None), expected)  # type: ignore[arg-type]
             evidence = evidence._replace(lone_eye=float(eye))
         self._last = detector
         if left is None:  # the rest are made for the left eye
@@ -90,7 +89,7 @@ class Senses:
         part = SPOTTER
         try:
             if self._spotter and part in self.working:
-                evidence = evidence._replace(spotted=self._spotter.look(time_s, left))
+                evidence = evidence._replace(uav_boxes=self._spotter.detect(time_s, left))
             part = NETWORK
             if self.network and part in self.working:
                 evidence = self._with_opinion(evidence, self.network.step(time_s, left))
@@ -109,7 +108,7 @@ class Senses:
         if extra in self.extras:  # unless it has failed since
             self.working.add(extra)
 
-    def _with_opinion(self, evidence: Evidence, opinion: Optional["Opinion"]) -> Evidence:
+    def _with_opinion(self, evidence: Evidence, opinion: Optional[NetworkOutput]) -> Evidence:
         if not opinion:
             return evidence
         self._attended[:] = opinion.box or 0

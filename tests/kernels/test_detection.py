@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from jink.kernels import records
 from jink.kernels.program import CpuRunner
-from jink.kernels.records import DISPARITY, HALF_HEIGHT, HALF_WIDTH, MAX_HINTS, X, Y
-from jink.kernels.stereo.sightings import sight_objects
+from jink.kernels.records import DISPARITY, HALF_HEIGHT, HALF_WIDTH, MAX_PREDICTIONS, X, Y
+from jink.kernels.stereo.detection import sight_objects
 from numpy.testing import assert_allclose
 from reference import drawn
 
@@ -24,15 +24,15 @@ def show(bench, *frames):
 def sight(backend, bench):
     """The sightings, which must be the CPU's."""
     bench.run(CpuRunner, sight_objects)
-    on_cpu = bench.plan.sightings.copy()
-    bench.plan.sightings[:] = 7
+    on_cpu = bench.plan.detections.copy()
+    bench.plan.detections[:] = 7
     bench.run(backend, sight_objects)
-    assert_allclose(bench.plan.sightings, on_cpu, rtol=0.03, atol=0.05)
-    return bench.plan.sightings
+    assert_allclose(bench.plan.detections, on_cpu, rtol=0.03, atol=0.05)
+    return bench.plan.detections
 
 
-def assert_measured(sightings, disc, scale):
-    near = sightings[np.hypot(sightings[:, X] - disc.x, sightings[:, Y] - disc.y) < disc.radius]
+def assert_measured(detections, disc, scale):
+    near = detections[np.hypot(detections[:, X] - disc.x, detections[:, Y] - disc.y) < disc.radius]
     assert len(near)
     best = near[near[:, records.AREA].argmax()]
     assert_allclose(best[[X, Y]], disc[:2], atol=min(2 * best[records.POSITION_SIGMA], scale))
@@ -52,9 +52,9 @@ def test_two_discs_are_told_apart(backend, bench):
     discs = show(
         bench, [(24, 13, 3.5, 5.3), (46, 35, 4, 9.6)], [(26.2, 15.1, 3.5, 5.3), (47.7, 32.3, 4, 9.6)]
     )
-    sightings = sight(backend, bench)
+    detections = sight(backend, bench)
     for disc in discs:
-        assert_measured(sightings, disc, bench.scale)
+        assert_measured(detections, disc, bench.scale)
 
 
 def test_a_disc_that_does_not_move_is_found_by_its_depth(backend, bench):
@@ -66,18 +66,18 @@ def test_a_hint_is_looked_at_without_a_seed(backend, bench):
     plan, (x, y, radius, disparity) = bench.plan, (36.4, 23.7, 4.5, 8.45)
     (disc,) = show(bench, *[[(x, y, radius, disparity)]] * 2)
     off = x + 1 - plan.optics[records.CENTRE_X], y - 1 - plan.optics[records.CENTRE_Y]
-    plan.expected[-records.HINT_FIELDS :] = (
+    plan.expected[-records.PREDICTION_FIELDS :] = (
         np.array([*off, bench.FOCAL_PX, radius]) * bench.BASELINE_M / disparity
     )
     plan.counts[:] = 0
-    sightings = sight(backend, bench)
-    assert np.flatnonzero(sightings[:, DISPARITY]).tolist() == [MAX_HINTS - 1]
-    assert_measured(sightings, disc, bench.scale)
+    detections = sight(backend, bench)
+    assert np.flatnonzero(detections[:, DISPARITY]).tolist() == [MAX_PREDICTIONS - 1]
+    assert_measured(detections, disc, bench.scale)
 
 
 def test_a_bare_wall_gives_nothing_whatever_the_hint(backend, bench):
     show(bench, [], [])
-    bench.plan.expected[-records.HINT_FIELDS :] = 0, 0, 1, 0.06
+    bench.plan.expected[-records.PREDICTION_FIELDS :] = 0, 0, 1, 0.06
     assert not sight(backend, bench).any()
 
 
@@ -92,7 +92,7 @@ def test_the_whole_plan_agrees_with_the_cpu(backend, bench):
     on_cpu = copy.deepcopy(bench)
     on_cpu.show(pair)
     bench.run(backend, *(step.kernel for step in plan.steps()))
-    assert plan.motion[records.SUPPORT] > 40
-    assert_allclose(plan.motion[: records.SUPPORT], on_cpu.plan.motion[: records.SUPPORT], atol=2e-3)
-    assert_allclose(plan.nearness, on_cpu.plan.nearness, atol=1e-5)
-    assert_measured(plan.sightings, disc, scale)
+    assert plan.motion[records.INLIERS] > 40
+    assert_allclose(plan.motion[: records.INLIERS], on_cpu.plan.motion[: records.INLIERS], atol=2e-3)
+    assert_allclose(plan.inverse_depth, on_cpu.plan.inverse_depth, atol=1e-5)
+    assert_measured(plan.detections, disc, scale)

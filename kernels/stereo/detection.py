@@ -4,7 +4,7 @@ import numpy as np
 from numpy import float32 as f32
 
 from .. import records
-from ..records import BASELINE, CELL, FOCAL, MAX_HINTS, SCALE, hinted
+from ..records import BASELINE, CELL, FOCAL, MAX_PREDICTIONS, SCALE, predicted_roi
 from ..rectify import rectify_run
 from ..simt import (
     at,
@@ -17,11 +17,19 @@ from ..simt import (
     kernel,
     syncthreads,
 )
-from .disparity import FIRST, LAST, MAX_SPANS, ROW, refine_disparity
-from .outline import PLAIN_RADIUS, find_hull, find_plain, is_seen_twice, weigh_by_colour
-from .search import MAX_DISPARITY, disparity_behind, find_disparity
-from .seeds import BULK, CUES, MOVING, SPECK, ranked_seed
-from .window import SURE, shape_of, window_around, window_over
+from .disparity import (
+    FIRST,
+    LAST,
+    MAX_DISPARITY,
+    MAX_SPANS,
+    ROW,
+    disparity_behind,
+    find_disparity,
+    refine_disparity,
+)
+from .proposals import BULK, CUES, MOVING, SPECK, ranked_seed
+from .roi import SURE, shape_of, window_around, window_over
+from .segmentation import PLAIN_RADIUS, find_hull, find_plain, is_seen_twice, weigh_by_colour
 
 # A look starts from a seed of one of the cues, or:
 HINT = CUES  # from where the tracker expects an object
@@ -29,7 +37,7 @@ PLAIN = CUES + 1  # from a MOVING seed again, for a large plain object
 # Each is its kind, the rank of its seed or hint, and the least score of a seed. Only a crowd fills them all.
 LOOKS = np.array(
     [
-        *((HINT, rank, 0) for rank in range(MAX_HINTS)),
+        *((HINT, rank, 0) for rank in range(MAX_PREDICTIONS)),
         *((MOVING, rank, 0 if rank < 8 else 180) for rank in range(28)),
         *((SPECK, rank, 0) for rank in range(8)),
         *((BULK, rank, 0) for rank in range(3)),
@@ -76,18 +84,18 @@ def _start(
     look: np.ndarray, lists: tuple, expected: np.ndarray, motion: np.ndarray, optics: np.ndarray, view: tuple
 ) -> tuple:
     """A look's x, y, likely radius and disparity (zero if unknown), and highest disparity (zero if idle)."""
-    (counts, seeds, nearest_slot), kind, rank = lists, look[0], look[1]
+    (counts, proposals, nearest_slot), kind, rank = lists, look[0], look[1]
     height, width = view[0].shape[0], view[0].shape[1] // 4
     across = width // CELL
     if kind == HINT:
-        x, y, radius, likely = hinted(expected, rank, motion, optics)
+        x, y, radius, likely = predicted_roi(expected, rank, motion, optics)
         if f32(0) < radius < f32(width) and f32(0) <= x < f32(width) and f32(0) <= y < f32(height):
             cell = floor(y) // CELL * across + floor(x) // CELL
             nearest = min(floor(f32(1.2) * likely), MAX_DISPARITY)  # it may come nearer than the map reaches
             return x, y, radius, likely, max(at(nearest_slot, cell) - 1, nearest)
         return x, y, radius, likely, 0
     cue = _cue_of(kind)
-    cell = ranked_seed(seeds[cue], counts[cue], rank, look[2])
+    cell = ranked_seed(proposals[cue], counts[cue], rank, look[2])
     x, y = f32(cell % across * CELL) + f32(1.5), f32(cell // across * CELL) + f32(1.5)
     if cell < 0:
         return x, y, f32(0), f32(0), 0
@@ -137,28 +145,28 @@ def sight_objects(
     left: np.ndarray,
     right: np.ndarray,
     change: np.ndarray,
-    nearness: np.ndarray,
+    inverse_depth: np.ndarray,
     nearest_slot: np.ndarray,
     looks: np.ndarray,
     counts: np.ndarray,
-    seeds: np.ndarray,
+    proposals: np.ndarray,
     expected: np.ndarray,
     motion: np.ndarray,
     optics: np.ndarray,
     samples: np.ndarray,
     spans: np.ndarray,
-    sightings: np.ndarray,
+    detections: np.ndarray,
 ) -> None:
-    view = left, right, change, nearness, optics[FOCAL] * optics[BASELINE]
+    view = left, right, change, inverse_depth, optics[FOCAL] * optics[BASELINE]
     size, scale, half = optics[SCALE], np.int32(optics[SCALE]), f32(0.5)
     weights = samples[block_index()]
     for item in grid_stride(len(looks)):
-        sighting, kind = sightings[item], looks[item, 0]
+        detection, kind = detections[item], looks[item, 0]
         syncthreads()
-        for i in block_stride(records.SIGHTING_FIELDS):
-            sighting[i] = f32(0)
+        for i in block_stride(records.DETECTION_FIELDS):
+            detection[i] = f32(0)
         x, y, radius, likely, highest = _start(
-            looks[item], (counts, seeds, nearest_slot), expected, motion, optics, view
+            looks[item], (counts, proposals, nearest_slot), expected, motion, optics, view
         )
         if highest < 1:
             continue
@@ -196,9 +204,9 @@ def sight_objects(
         measured, sigma = refine_disparity(full_left, full_right, mine, count, guess, step)
         syncthreads()
         if is_first_thread() and measured > f32(0):
-            sighting[records.X], sighting[records.Y] = (x + half) * size - half, (y + half) * size - half
-            sighting[records.HALF_WIDTH], sighting[records.HALF_HEIGHT] = half_x * size, half_y * size
-            sighting[records.DISPARITY], sighting[records.DISPARITY_SIGMA] = measured, sigma
-            sighting[records.BLUE], sighting[records.GREEN], sighting[records.RED] = colour
-            sighting[records.POSITION_SIGMA] = _position_sigma(shape, disparity, left, nearest_slot) * size
-            sighting[records.AREA] = area * size * size
+            detection[records.X], detection[records.Y] = (x + half) * size - half, (y + half) * size - half
+            detection[records.HALF_WIDTH], detection[records.HALF_HEIGHT] = half_x * size, half_y * size
+            detection[records.DISPARITY], detection[records.DISPARITY_SIGMA] = measured, sigma
+            detection[records.BLUE], detection[records.GREEN], detection[records.RED] = colour
+            detection[records.POSITION_SIGMA] = _position_sigma(shape, disparity, left, nearest_slot) * size
+            detection[records.AREA] = area * size * size

@@ -1,8 +1,4 @@
-"""Follows patches of the picture against their first sight, to measure how a surface grows.
-
-The flow between two frames shows expansion too, but so do a road, a hedge and a waving hand. Only a surface
-that faces the camera and comes nearer is still its old picture, larger, a quarter of a second later.
-"""
+"""Where the flow spreads out from a point that stays put: the places worth following as looms."""
 
 import math
 
@@ -10,11 +6,15 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import int32
 
-from ..flow.matching import BLOCK
-from ..records import EXPECTED_FIELDS, SCALE, SIGMA, where_it_was
+from .. import records
+from ..egomotion import improved, times, with_equation
+from ..lucas_kanade import BLOCK, SHARP_XX, SHARP_YY
+from ..records import EXPECTED_FIELDS, SCALE, SIGMA, reproject
+from ..resampling import level_top
 from ..simt import (
     at,
     block_index,
+    block_max,
     block_stride,
     floor,
     grid_stride,
@@ -24,10 +24,90 @@ from ..simt import (
     syncthreads,
     warp_sum,
 )
-from ..stereo.egomotion import improved, times, with_equation
-from ..stereo.retina import level_top
-from . import fields
-from .swelling import SIZES, half_side_of
+
+SIZES = 4
+_RESTED_S = f32(0.08)
+_ZERO, _HALF, _ONE = f32(0), f32(0.5), f32(1)
+
+
+@helper
+def reach_of(size: int) -> int:
+    """In blocks, from a patch's middle block to those at which its flow is read."""
+    return size + 1 + size // 3
+
+
+@helper
+def half_side_of(size: int) -> f32:
+    return f32(BLOCK) * (f32(reach_of(size)) + f32(1))
+
+
+@kernel
+def steady_flow(
+    flow: np.ndarray, matches: np.ndarray, motion: np.ndarray, optics: np.ndarray, steadied: np.ndarray
+) -> None:
+    """`steadied` is [(x, y, texture), row, column]: the flow less the camera's turn, and how sure it is."""
+    columns = flow.shape[2]
+    for row in grid_stride(flow.shape[1]):
+        y = f32(BLOCK * row) + f32(3.5)
+        for column in block_stride(columns):
+            x, block = f32(BLOCK * column) + f32(3.5), np.uintp(row * columns + column)
+            was_x, was_y = reproject(x, y, _ZERO, motion, optics)
+            steadied[0, row, column] = flow[0, row, column] - x + was_x
+            steadied[1, row, column] = flow[1, row, column] - y + was_y
+            steadied[2, row, column] = min(matches[SHARP_XX, block] + matches[SHARP_YY, block], f32(2))
+
+
+@helper
+def _sides(part: np.ndarray, row: int, column: int, reach: int) -> tuple:
+    """Sums over the left, right, top and bottom three of nine blocks, and over all."""
+    left, middle, right = np.uintp(column - reach), np.uintp(column), np.uintp(column + reach)
+    above, level, below = part[np.uintp(row - reach)], part[np.uintp(row)], part[np.uintp(row + reach)]
+    top, bottom = above[left] + above[middle] + above[right], below[left] + below[middle] + below[right]
+    whole = top + bottom + level[left] + level[middle] + level[right]
+    return (
+        above[left] + level[left] + below[left],
+        above[right] + level[right] + below[right],
+        top,
+        bottom,
+        whole,
+    )
+
+
+@kernel
+def find_swelling(
+    steadied: np.ndarray, elapsed_s: np.ndarray, resting: np.ndarray, starts: np.ndarray
+) -> None:
+    """For each size of patch, the block where most swelling begins, or -1.
+
+    `resting` is [size, row, column]: the seconds until a place may start another, so that all get a turn.
+    """
+    rows, columns = steadied.shape[1], steadied.shape[2]
+    for size in grid_stride(SIZES):
+        reach, best, rests = reach_of(size), np.int32(0), resting[size]
+        per_second = f32(1) / (f32(6 * BLOCK * reach) * max(elapsed_s[0], f32(1e-3)))
+        for row in range(reach, rows - reach):
+            for i in block_stride(columns - 2 * reach):
+                column = i + reach
+                x, y = _sides(steadied[0], row, column, reach), _sides(steadied[1], row, column, reach)
+                sure = _sides(steadied[2], row, column, reach)
+                across, down = x[1] - x[0], y[3] - y[2]
+                off_centre = max(abs(x[4]), abs(y[4])) * f32(0.3) - f32(0.5) * (across + down)
+                rate = (min(across, down) - max(off_centre, _ZERO)) * per_second
+                share = min(min(min(sure[0], sure[1]), min(sure[2], sure[3])) * f32(0.25), f32(1))
+                rest = rests[np.uintp(row), np.uintp(column)] - elapsed_s[0]
+                rests[np.uintp(row), np.uintp(column)] = max(rest, _ZERO)
+                score = np.int32(min(max(rate, _ZERO), f32(8)) * share * f32(250 if rest <= _ZERO else 0))
+                best = max(best, np.int32(score << 20 | row * columns + column))
+        best = block_max(best)
+        block = best & 0xFFFFF if best >> 20 > 75 else -1
+        syncthreads()
+        if block >= 0:
+            for row in range(block // columns - reach, block // columns + reach + 1):
+                for i in block_stride(2 * reach + 1):
+                    rests[row, block % columns - reach + i] = _RESTED_S
+        if is_first_thread():
+            starts[size] = block
+
 
 MAX_LOOMS = 8 * SIZES
 _SIDE = 16
@@ -40,7 +120,6 @@ _LONGEST_S = f32(0.6)
 _SLOWEST = f32(0.45)  # growth a second
 _MIN_GROWTH, _MIN_LIKENESS, _MIN_DETAIL = f32(1.08), f32(0.55), f32(0.1)
 _ROUNDS = 4
-_ZERO, _HALF, _ONE = f32(0), f32(0.5), f32(1)
 
 
 def no_forecast() -> np.ndarray:
@@ -189,13 +268,13 @@ def _describe(
     per_gain, (amount, a, b, wide, tall) = _ONE / (growth - _ONE), detail
     to_x, to_y = -state[_DRIFT] * growth * per_gain, -state[_DRIFT + 1] * growth * per_gain
     x, y = (state[0] + _HALF) * scale - _HALF, (state[1] + _HALF) * scale - _HALF
-    loom[fields.X], loom[fields.Y], loom[fields.HALF_SIDE] = x, y, half * growth * scale
-    loom[fields.FOCUS_X], loom[fields.FOCUS_Y] = x + to_x * scale, y + to_y * scale
-    loom[fields.OFF_X] = (to_x / (half * growth) - a) / (wide + f32(0.01))
-    loom[fields.OFF_Y] = (to_y / (half * growth) - b) / (tall + f32(0.01))
-    loom[fields.RATE], loom[fields.GROWTH] = (growth - _ONE) / state[_AGE], growth
-    loom[fields.UNEVEN], loom[fields.LIKENESS] = (stretches[1] - stretches[0]) * per_gain, likeness
-    loom[fields.DOUBT] = f32(0.15) * math.sqrt(max(f32(1.01) - likeness, _ZERO) / amount) * per_gain
+    loom[records.X], loom[records.Y], loom[records.HALF_SIDE] = x, y, half * growth * scale
+    loom[records.FOCUS_X], loom[records.FOCUS_Y] = x + to_x * scale, y + to_y * scale
+    loom[records.OFF_X] = (to_x / (half * growth) - a) / (wide + f32(0.01))
+    loom[records.OFF_Y] = (to_y / (half * growth) - b) / (tall + f32(0.01))
+    loom[records.INVERSE_TTC], loom[records.GROWTH] = (growth - _ONE) / state[_AGE], growth
+    loom[records.ANISOTROPY], loom[records.CORRELATION] = (stretches[1] - stretches[0]) * per_gain, likeness
+    loom[records.GROWTH_SIGMA] = f32(0.15) * math.sqrt(max(f32(1.01) - likeness, _ZERO) / amount) * per_gain
 
 
 @kernel
@@ -219,7 +298,7 @@ def follow_looms(
         syncthreads()
         if is_first_thread():
             state[_AGE] = _ZERO
-            for part in range(fields.LOOM_FIELDS):
+            for part in range(records.LOOM_FIELDS):
                 loom[part] = _ZERO
         if not (_ZERO < age_s < _LONGEST_S and elapsed_s[0] > _ZERO):
             continue
@@ -234,7 +313,7 @@ def follow_looms(
         likeness, detail = warp_sum(likeness) * f32(1 / AREA), _detail(first, mine)
         half, (was_x, was_y) = (
             half_side_of(number % SIZES),
-            where_it_was(warp[0], warp[1], _ZERO, motion, optics),
+            reproject(warp[0], warp[1], _ZERO, motion, optics),
         )
         drift, stretches = (drift[0] + was_x - old[0], drift[1] + was_y - old[1]), _stretches(warp, half)
         matched = likeness > _MIN_LIKENESS and detail[0] > _MIN_DETAIL

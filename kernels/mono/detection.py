@@ -11,7 +11,7 @@ from numpy import float32 as f32
 
 from .. import records
 from ..flow.clustering import REGION_FLOWS
-from ..records import CELL, CENTRE_X, CENTRE_Y, FOCAL, SCALE, hinted
+from ..records import BLOB_FIELDS, CELL, CENTRE_X, CENTRE_Y, CONTRAST, FOCAL, PARALLAX, SCALE, predicted_roi
 from ..simt import (
     at,
     block_index,
@@ -24,9 +24,8 @@ from ..simt import (
     put,
     syncthreads,
 )
-from ..stereo.seeds import is_peak, offer, over_surround, ranked_seed
-from .fields import BOLDNESS, OUTLINE_FIELDS, SLIDING
-from .silhouette import refine
+from ..stereo.proposals import is_peak, offer, over_surround, ranked_seed
+from .segmentation import refine
 
 _HINTS = 6  # the most urgent; following more keeps harmless tracks alive until they seem to grow
 _FIRST_SPOT = _HINTS + 2  # the largest clusters come between
@@ -40,31 +39,35 @@ _ZERO, _HALF, _ONE = f32(0), f32(0.5), f32(1)
 
 @kernel
 def list_stirs(
-    stir: np.ndarray, across: int, flags: np.ndarray, counts: np.ndarray, seeds: np.ndarray
+    motion_energy: np.ndarray, across: int, flags: np.ndarray, counts: np.ndarray, proposals: np.ndarray
 ) -> None:
-    """Appends to `seeds`, whose count must start at zero. Their order does not matter."""
-    for row in grid_stride(stir.size // across - 2):
+    """Appends to `proposals`, whose count must start at zero. Their order does not matter."""
+    for row in grid_stride(motion_energy.size // across - 2):
         first = (row + 1) * across + 1
         for i in block_stride(across - 2):
-            put(flags, first + i, (at(stir, first + i) >= _MIN_STIR) & is_peak(stir, first + i, across))
+            put(
+                flags,
+                first + i,
+                (at(motion_energy, first + i) >= _MIN_STIR) & is_peak(motion_energy, first + i, across),
+            )
         for i in block_stride(across - 2):
             if at(flags, first + i):
-                offer(0, over_surround(stir, i + 1, row + 1, across), first + i, counts, seeds)
+                offer(0, over_surround(motion_energy, i + 1, row + 1, across), first + i, counts, proposals)
 
 
 @helper
 def _start(item: int, cues: tuple, expected: np.ndarray, motion: np.ndarray, optics: np.ndarray) -> tuple:
     """A job's first guess at a shape. It has no width if the job is idle."""
-    regions, counts, seeds, across = cues
+    regions, counts, proposals, across = cues
     if item < _HINTS:
-        x, y, radius, _ = hinted(expected, item, motion, optics)
+        x, y, radius, _ = predicted_roi(expected, item, motion, optics)
         return _ZERO, x, y, radius, radius
     if item < _FIRST_SPOT:
         region, zoom = regions[item - _HINTS], _HALF / optics[SCALE]
         wide = (region[2] - region[0]) * zoom if region[REGION_FLOWS] > _ONE else _ZERO
         x, y = (region[0] + region[2]) * zoom - _HALF, (region[1] + region[3]) * zoom - _HALF
         return _ZERO, x, y, wide, (region[3] - region[1]) * zoom
-    cell = ranked_seed(seeds[0], counts[0], item - _FIRST_SPOT, 0)
+    cell = ranked_seed(proposals[0], counts[0], item - _FIRST_SPOT, 0)
     radius = f32(3) if cell >= 0 else _ZERO
     return _ZERO, f32(cell % across * CELL) + f32(1.5), f32(cell // across * CELL) + f32(1.5), radius, radius
 
@@ -106,7 +109,7 @@ def outline_objects(
     scenery: np.ndarray,
     regions: np.ndarray,
     counts: np.ndarray,
-    seeds: np.ndarray,
+    proposals: np.ndarray,
     across: int,
     expected: np.ndarray,
     motion: np.ndarray,
@@ -114,26 +117,26 @@ def outline_objects(
     elapsed_s: np.ndarray,
     planes: np.ndarray,
     weights: np.ndarray,
-    outlines: np.ndarray,
+    blobs: np.ndarray,
 ) -> None:
     scale, mine = optics[SCALE], block_index()
     for item in grid_stride(MAX_OUTLINES):
-        outline = outlines[item]
-        for i in block_stride(OUTLINE_FIELDS):
-            outline[i] = _ZERO
-        shape = _start(item, (regions, counts, seeds, across), expected, motion, optics)
-        own, changed, clutter, boldness, moved = (_ZERO, _ZERO, _ZERO), _ZERO, _ZERO, _ZERO, _ONE
+        blob = blobs[item]
+        for i in block_stride(BLOB_FIELDS):
+            blob[i] = _ZERO
+        shape = _start(item, (regions, counts, proposals, across), expected, motion, optics)
+        own, changed, clutter, contrast, moved = (_ZERO, _ZERO, _ZERO), _ZERO, _ZERO, _ZERO, _ONE
         widened = False
         for rounds_left in range(_ROUNDS - 1 if elapsed_s[0] > _ZERO else -1, -1, -1):
             if not (_ZERO < shape[3] < f32(colour.shape[1]) and _is_seen(shape[1], shape[2], hidden)):
                 break
             last = shape
-            shape, own, changed, clutter, boldness = refine(colour, behind, last, planes[mine], weights[mine])
+            shape, own, changed, clutter, contrast = refine(colour, behind, last, planes[mine], weights[mine])
             moved = max(abs(shape[1] - last[1]), abs(shape[2] - last[2]))
             moved = (moved + max(abs(shape[3] - last[3]), abs(shape[4] - last[4]))) / (
                 shape[3] + shape[4] + f32(2)
             )
-            if clutter > f32(0.12) and boldness > f32(2.5) and not widened and rounds_left:  # wings, perhaps
+            if clutter > f32(0.12) and contrast > f32(2.5) and not widened and rounds_left:  # wings, perhaps
                 shape, widened = (
                     (shape[0], shape[1], shape[2], f32(1.5) * shape[3], f32(1.5) * shape[4]),
                     True,
@@ -145,7 +148,7 @@ def outline_objects(
         sound = (
             area > _MIN_AREA
             and fill > f32(0.15)
-            and fill * boldness > f32(0.45)
+            and fill * contrast > f32(0.45)
             and changed > f32(0.15)
             and clutter < f32(0.35)
         )
@@ -155,28 +158,28 @@ def outline_objects(
             radius = math.sqrt(_HALF * (half_x * half_x + half_y * half_y))
             doubt = f32(0.02) + f32(0.1) * max(f32(0.9) - fill, _ZERO) + f32(0.3) * clutter
             doubt += _ZERO if _is_whole(shape, hidden) else f32(0.3)
-            outline[records.X], outline[records.Y] = (x + _HALF) * scale - _HALF, (y + _HALF) * scale - _HALF
-            outline[records.HALF_WIDTH], outline[records.HALF_HEIGHT] = half_x * scale, half_y * scale
+            blob[records.X], blob[records.Y] = (x + _HALF) * scale - _HALF, (y + _HALF) * scale - _HALF
+            blob[records.HALF_WIDTH], blob[records.HALF_HEIGHT] = half_x * scale, half_y * scale
             # Perspective draws a ball out along the line from the picture's centre.
             slope_x, slope_y = (x - optics[CENTRE_X]) / optics[FOCAL], (y - optics[CENTRE_Y]) / optics[FOCAL]
-            outline[records.DISPARITY] = (
+            blob[records.DISPARITY] = (
                 radius * scale / math.sqrt(_ONE + _HALF * (slope_x * slope_x + slope_y * slope_y))
             )
-            outline[BOLDNESS] = boldness
-            outline[SLIDING] = _sliding(shape, scenery) * scale
-            outline[records.DISPARITY_SIGMA] = (f32(0.15) + (doubt + f32(0.03)) * radius) * scale
-            outline[records.POSITION_SIGMA] = (f32(0.12) + doubt * radius) * scale
-            outline[records.BLUE], outline[records.GREEN], outline[records.RED] = own
-            outline[records.AREA] = area * scale * scale * solid * solid * solid * changed
+            blob[CONTRAST] = contrast
+            blob[PARALLAX] = _sliding(shape, scenery) * scale
+            blob[records.DISPARITY_SIGMA] = (f32(0.15) + (doubt + f32(0.03)) * radius) * scale
+            blob[records.POSITION_SIGMA] = (f32(0.12) + doubt * radius) * scale
+            blob[records.BLUE], blob[records.GREEN], blob[records.RED] = own
+            blob[records.AREA] = area * scale * scale * solid * solid * solid * changed
 
 
 @kernel
-def drop_repeats(outlines: np.ndarray, beaten: np.ndarray) -> None:
+def drop_repeats(blobs: np.ndarray, beaten: np.ndarray) -> None:
     """Several jobs often find one object. The outline with the most solid area stands for it."""
     for row in block_stride(MAX_OUTLINES):
-        mine, lost = outlines[row], False
+        mine, lost = blobs[row], False
         for other_row in range(MAX_OUTLINES):
-            other = outlines[other_row]
+            other = blobs[other_row]
             merit, own_merit = other[records.AREA], mine[records.AREA]
             lost = lost or (
                 abs(mine[records.X] - other[records.X])
@@ -189,5 +192,5 @@ def drop_repeats(outlines: np.ndarray, beaten: np.ndarray) -> None:
     syncthreads()
     for row in block_stride(MAX_OUTLINES):
         if beaten[row]:
-            for i in range(OUTLINE_FIELDS):
-                outlines[row, i] = _ZERO
+            for i in range(BLOB_FIELDS):
+                blobs[row, i] = _ZERO

@@ -8,7 +8,8 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import int32, uint8, uint16
 
-from ..records import CELL, LIGHT, where_it_was
+from ..lucas_kanade import BLOCK
+from ..records import CELL, GAIN, reproject
 from ..simt import (
     add_narrow,
     at,
@@ -25,8 +26,7 @@ from ..simt import (
     syncthreads,
 )
 from ..stereo.change import compare_tile, tile_corner
-from .filling import tile_flow
-from .matching import BLOCK
+from .smoothing import tile_flow
 
 MAX_MOVERS = 128
 # One row for each field of a mover: its tile, the box of its changed pixels, its flow against the scenery,
@@ -49,32 +49,32 @@ def find_stir(
     motion: np.ndarray,
     hidden: np.ndarray,
     change: np.ndarray,
-    stir: np.ndarray,
+    motion_energy: np.ndarray,
 ) -> None:
     """As `stereo.change.find_change`, with the scenery's flow in place of a depth map."""
-    for tile in grid_stride(stir.size // 2):
+    for tile in grid_stride(motion_energy.size // 2):
         x, y = tile_corner(tile, hidden.shape[1])
         flow_x, flow_y = tile_flow(scenery, x, y)
         place = f32(-1) if hidden[np.uintp(y >> 3), np.uintp(x >> 3)] else f32(x) - flow_x, f32(y) - flow_y
-        sums = compare_tile(colour, x, y, before, place, motion[LIGHT], change)
+        sums = compare_tile(colour, x, y, before, place, motion[GAIN], change)
         if is_first_thread():
-            stir[2 * tile], stir[2 * tile + 1] = sums
+            motion_energy[2 * tile], motion_energy[2 * tile + 1] = sums
 
 
 @kernel
-def list_movers(stir: np.ndarray, count: np.ndarray, movers: np.ndarray) -> None:
+def list_movers(motion_energy: np.ndarray, count: np.ndarray, movers: np.ndarray) -> None:
     """The tiles that changed most, in any order. One team does it all."""
     least, listed = _MIN_STIR, MAX_MOVERS + 1
     if is_first_thread():
         count[0] = 0
     while listed > MAX_MOVERS:
         least, stirred = least + least // 4, 0
-        for tile in block_stride(stir.size // 2):
-            stirred += at(stir, 2 * tile) + at(stir, 2 * tile + 1) >= least
+        for tile in block_stride(motion_energy.size // 2):
+            stirred += at(motion_energy, 2 * tile) + at(motion_energy, 2 * tile + 1) >= least
         listed = block_sum(stirred)
     syncthreads()
-    for tile in block_stride(stir.size // 2):
-        if at(stir, 2 * tile) + at(stir, 2 * tile + 1) >= least:
+    for tile in block_stride(motion_energy.size // 2):
+        if at(motion_energy, 2 * tile) + at(motion_energy, 2 * tile + 1) >= least:
             movers[TILE, atomic_add(count, 0, 1)] = tile
 
 
@@ -142,7 +142,7 @@ def _streaming(scenery: np.ndarray, motion: np.ndarray, optics: np.ndarray, x: i
     most = f32(0)
     for column in range(max((x >> 3) - 2, 0), min((x >> 3) + 3, scenery.shape[2])):
         at_x, at_y = f32(BLOCK * column) + f32(3.5), f32(y & -BLOCK) + f32(3.5)
-        was_x, was_y = where_it_was(at_x, at_y, f32(0), motion, optics)
+        was_x, was_y = reproject(at_x, at_y, f32(0), motion, optics)
         off_x, off_y = scenery[0, y >> 3, column] - at_x + was_x, scenery[1, y >> 3, column] - at_y + was_y
         most = max(most, off_x * off_x + off_y * off_y)
     return floor(min(most, f32(1000)))
@@ -153,7 +153,7 @@ def follow_movers(
     colour: np.ndarray,
     before: np.ndarray,
     change: np.ndarray,
-    stir: np.ndarray,
+    motion_energy: np.ndarray,
     flow: np.ndarray,
     scenery: np.ndarray,
     motion: np.ndarray,
@@ -164,7 +164,10 @@ def follow_movers(
     for mover in grid_stride(count[0]):
         tile = movers[TILE, mover]
         x, y = tile_corner(tile, flow.shape[2])
-        changed, weight = change[y >> 2, x >> 3], int(at(stir, 2 * tile) + at(stir, 2 * tile + 1))
+        changed, weight = (
+            change[y >> 2, x >> 3],
+            int(at(motion_energy, 2 * tile) + at(motion_energy, 2 * tile + 1)),
+        )
         view, still = (colour, before, changed, x, y), _rounded(tile_flow(scenery, x, y))
         # A pole's edge moves as the scenery beside it does.
         as_scenery = _NEVER

@@ -6,8 +6,8 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import uint16
 
-from ..flow.filling import tile_flow
-from ..records import AREA, CELL, HALF_HEIGHT, HALF_WIDTH, LIGHT, SCALE, X, Y
+from ..flow.smoothing import tile_flow
+from ..records import AREA, CELL, GAIN, HALF_HEIGHT, HALF_WIDTH, SCALE, X, Y
 from ..simt import at, block_stride, floor, grid_stride, is_first_thread, kernel, put, syncthreads
 from ..stereo.change import tile_corner, tile_source
 
@@ -22,7 +22,7 @@ def steady_backdrop(
     for tile in grid_stride(scenery.size):
         x, y = tile_corner(tile, scenery.shape[2])
         flow_x, flow_y = tile_flow(scenery, x, y)
-        seen, left, top, weights = tile_source(colour, (f32(x) - flow_x, f32(y) - flow_y), motion[LIGHT])
+        seen, left, top, weights = tile_source(colour, (f32(x) - flow_x, f32(y) - flow_y), motion[GAIN])
         for i in block_stride(_TILE_BYTES):
             for row in range(CELL):
                 upper, lower, j = kept[np.uintp(top + row)], kept[np.uintp(top + row + 1)], 4 * left + i
@@ -42,7 +42,7 @@ def steady_backdrop(
 def keep_backdrop(
     colour: np.ndarray,
     behind: np.ndarray,
-    outlines: np.ndarray,
+    blobs: np.ndarray,
     optics: np.ndarray,
     counts: np.ndarray,
     kept: np.ndarray,
@@ -55,12 +55,12 @@ def keep_backdrop(
         for i in block_stride(colour.shape[1]):
             put(kept[y], i, at(colour[y], i))
         syncthreads()
-        for number in range(len(outlines)):
-            outline = outlines[number]
-            off, tall = f32(y) + half - (outline[Y] + half) * zoom, outline[HALF_HEIGHT] * zoom + f32(1.5)
-            if outline[AREA] > f32(0) and abs(off) < tall:
-                wide = (outline[HALF_WIDTH] * zoom + f32(1.5)) * math.sqrt(f32(1) - off * off / (tall * tall))
-                middle = (outline[X] + half) * zoom + half
+        for number in range(len(blobs)):
+            blob = blobs[number]
+            off, tall = f32(y) + half - (blob[Y] + half) * zoom, blob[HALF_HEIGHT] * zoom + f32(1.5)
+            if blob[AREA] > f32(0) and abs(off) < tall:
+                wide = (blob[HALF_WIDTH] * zoom + f32(1.5)) * math.sqrt(f32(1) - off * off / (tall * tall))
+                middle = (blob[X] + half) * zoom + half
                 first, end = 4 * max(floor(middle - wide), 0), min(4 * floor(middle + wide), colour.shape[1])
                 for i in block_stride(end - first):
                     put(kept[y], first + i, at(behind[y], first + i))

@@ -11,7 +11,7 @@ from numpy import float32 as f32
 from numpy import int32
 
 from ..simt import at, block_stride, floor, helper, syncthreads, warp_sum
-from ..stereo.window import SURE, sample, shape_of, window_of
+from ..stereo.roi import SURE, sample_pixel, shape_of, window_of
 
 _GRID = 24
 SAMPLES = _GRID * _GRID
@@ -48,17 +48,17 @@ def _gather(colour: np.ndarray, behind: np.ndarray, window: tuple, shape: tuple,
     count, last_y = window[2] * window[3], colour.shape[0] - 1
     per_x, per_y = _ONE / (shape[3] + _ONE), _ONE / (shape[4] + _ONE)
     for i in block_stride(count):
-        x, y = sample(window, i)
+        x, y = sample_pixel(window, i)
         row = behind[y]
         now, then = _pixel(colour[y], x), _pixel(row, x)
         above, below = behind[np.uintp(max(int(y) - 1, 0))], behind[np.uintp(min(int(y) + 1, last_y))]
         # A slight error in steadying shows where the backdrop has contrast.
-        contrast = abs(at(row, 4 * x + 7) - at(row, 4 * x - 1)) + abs(
+        gradient = abs(at(row, 4 * x + 7) - at(row, 4 * x - 1)) + abs(
             at(below, 4 * x + 3) - at(above, 4 * x + 3)
         )
         planes[_NOW, i], planes[_NOW + 1, i], planes[_NOW + 2, i] = now
         planes[_BEHIND, i], planes[_BEHIND + 1, i], planes[_BEHIND + 2, i] = then
-        planes[_CHANGE, i] = max(_apart(now, then) - f32(0.25) * f32(contrast) - _HALF * _NOISE, _ZERO)
+        planes[_CHANGE, i] = max(_apart(now, then) - f32(0.25) * f32(gradient) - _HALF * _NOISE, _ZERO)
         off_x, off_y = (f32(x) - shape[1]) * per_x, (f32(y) - shape[2]) * per_y
         planes[_OUT, i] = off_x * off_x + off_y * off_y
         planes[_ODD_NOW, i] = planes[_ODD_BEHIND, i] = f32(765)
@@ -125,11 +125,11 @@ def refine(
         other_odd, others = other_odd + beside * max(odd, change), others + beside
         weights[i] = int32(within * f32(SURE))
     share = _ONE / (warp_sum(mass) + f32(1e-3))
-    boldness = warp_sum(own_odd) * share / (warp_sum(other_odd) / (warp_sum(others) + _ONE) + _NOISE)
+    contrast = warp_sum(own_odd) * share / (warp_sum(other_odd) / (warp_sum(others) + _ONE) + _NOISE)
     return (
         shape_of(window, weights),
         own,
         warp_sum(changed) * share,
         warp_sum(clutter) * share,
-        boldness,
+        contrast,
     )

@@ -3,9 +3,17 @@
 import numpy as np
 from numpy import float32 as f32
 
+from ..lucas_kanade import (
+    AT_X,
+    AT_Y,
+    SHARP_XX,
+    SHARP_XY,
+    SHARP_YY,
+    WAS_X,
+    WAS_Y,
+    inherited,
+)
 from ..simt import block_index, block_stride, grid_stride, helper, kernel, syncthreads
-from ..stereo import patches as field
-from .matching import inherited
 
 VOTE_FIELDS = 5
 _NEIGHBOURLY = f32(2)  # the most sharpness that a block lends to the next, so that a sure match keeps its own
@@ -17,8 +25,8 @@ _SPACING = 3  # rows of blocks; an object up to twice as tall is no scenery
 def _vote(matches: np.ndarray, block: int, lent: bool) -> tuple:
     """A match as normal equations, so that an edge says nothing about motion along itself."""
     i = np.uintp(block)
-    xx, xy, yy = matches[field.SHARP_XX, i], matches[field.SHARP_XY, i], matches[field.SHARP_YY, i]
-    x, y = matches[field.AT_X, i] - matches[field.WAS_X, i], matches[field.AT_Y, i] - matches[field.WAS_Y, i]
+    xx, xy, yy = matches[SHARP_XX, i], matches[SHARP_XY, i], matches[SHARP_YY, i]
+    x, y = matches[AT_X, i] - matches[WAS_X, i], matches[AT_Y, i] - matches[WAS_Y, i]
     share = _NEIGHBOURLY / (_NEIGHBOURLY + xx + yy) if lent else f32(1)
     return share * xx, share * xy, share * yy, share * (xx * x + xy * y), share * (xy * x + yy * y)
 

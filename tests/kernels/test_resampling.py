@@ -1,5 +1,6 @@
 import numpy as np
-from jink.kernels.stereo import balance, retina
+from jink.kernels import resampling
+from jink.kernels.stereo import change, depth
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import drawn
 from reference import stereo as reference
@@ -16,7 +17,7 @@ def test_shrink(backend, bench):
     scramble(plan.full_left, plan.full_right)
     plan.full_right[:12] |= 0xF8  # on both sides of saturation
     plan.gains[:] = 64, 141.7, 255
-    bench.run(backend, retina.shrink)
+    bench.run(backend, resampling.shrink)
     for eye, grey, gains in (("left", plan.grey, plan.left_gains), ("right", plan.right_grey, plan.gains)):
         full = getattr(plan, f"full_{eye}").reshape(*bench.full_size, 3)
         colour = reference.shrink(full, bench.scale, gains)[:height, :width]
@@ -25,7 +26,7 @@ def test_shrink(backend, bench):
         bands = reference.in_bands(reference.edges(colour[..., 3]))
         margins = (0, 0), (bench.slots, bench.slots)
         assert_array_equal(
-            getattr(plan, f"{eye}_edges"), np.pad(bands, margins, constant_values=retina.STEEPEST)
+            getattr(plan, f"{eye}_edges"), np.pad(bands, margins, constant_values=resampling.STEEPEST)
         )
 
 
@@ -33,7 +34,7 @@ def test_build_pyramid(backend, bench):
     grey = bench.plan.grey
     scramble(grey)
     levels = reference.pyramid(grey[: bench.height].copy())
-    bench.run(backend, retina.build_pyramid)
+    bench.run(backend, resampling.build_pyramid)
     for number, level in enumerate(levels):
         top = sum(map(len, levels[:number]))
         assert_array_equal(grey[top : top + len(level), : level.shape[1]], level)
@@ -43,7 +44,7 @@ def test_remember(backend, bench):
     plan = bench.plan
     scramble(plan.left, plan.grey, plan.counts)
     left, grey, plan.frames[0] = plan.left.copy(), plan.grey.copy(), 41
-    bench.run(backend, retina.remember)
+    bench.run(backend, change.remember)
     assert_array_equal(plan.before, left)
     assert_array_equal(plan.grey_before, grey)
     assert (plan.frames[0], plan.counts.any()) == (42, False)
@@ -54,9 +55,9 @@ def test_balance_eyes(backend, bench):
     scramble(plan.left, plan.right)
     bench.image("right")[..., 0] //= 4
     disparities = np.random.default_rng(1).integers(-16, 64, bench.cells) / 4
-    bench.map("nearness")[:], plan.gains[:] = disparities / bench.px_m, (200, 128, 90)
+    bench.map("inverse_depth")[:], plan.gains[:] = disparities / bench.px_m, (200, 128, 90)
     wanted = reference.balanced_gains(bench.image("left"), bench.image("right"), disparities, plan.gains)
-    bench.run(backend, balance.balance_eyes)
+    bench.run(backend, depth.balance_eyes)
     assert_allclose(plan.gains, wanted, rtol=1e-5)
     assert plan.gains[0] == 255
 
@@ -66,4 +67,4 @@ def test_unequal_cameras_are_matched_within_a_few_frames(bench):
     pair[1] = pair[1] * (0.7, 0.9, 1.15) + 0.5
     for _ in range(4):
         bench.show(pair)
-    assert_allclose(bench.plan.gains * (0.7, 0.9, 1.15), retina.UNIT_GAIN, rtol=0.02)
+    assert_allclose(bench.plan.gains * (0.7, 0.9, 1.15), resampling.UNIT_GAIN, rtol=0.02)

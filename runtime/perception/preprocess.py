@@ -10,7 +10,7 @@ from ...kernels.rectify import RawEye, rectifying, taps_of
 from ..camera.frame import Frame, Rig
 
 
-class Eyes:
+class Preprocessor:
     """Put `steps` and `inputs` first in a Program, and pass `of(frame)` first to each run.
 
     Later steps read `left` and, if `count` is 2, `right`, which are uint8 [y, 3x + channel].

@@ -45,13 +45,14 @@ def over_surround(scores: np.ndarray, x: int, y: int, across: int) -> int:
 
 
 @helper
-def _stands_in_front(nearness: np.ndarray, x: int, y: int, across: int, step: f32) -> bool:
-    limit = nearness[y * across + x] * f32(0.85) - step
+def _stands_in_front(inverse_depth: np.ndarray, x: int, y: int, across: int, step: f32) -> bool:
+    limit = inverse_depth[y * across + x] * f32(0.85) - step
     for reach in (4, 9):
         level_with_it = 0
         for spoke in range(8):
             level_with_it += (
-                nearness[ring_cell(x, y, reach, reach, spoke, across, nearness.size // across)] > limit
+                inverse_depth[ring_cell(x, y, reach, reach, spoke, across, inverse_depth.size // across)]
+                > limit
             )
         if level_with_it <= 1:
             return limit > f32(0)
@@ -59,33 +60,33 @@ def _stands_in_front(nearness: np.ndarray, x: int, y: int, across: int, step: f3
 
 
 @helper
-def offer(cue: int, score: int, cell: int, counts: np.ndarray, seeds: np.ndarray) -> None:
-    put(seeds[cue], atomic_add(counts, cue, 1), int(score) << _CELL_BITS | int(cell))
+def offer(cue: int, score: int, cell: int, counts: np.ndarray, proposals: np.ndarray) -> None:
+    put(proposals[cue], atomic_add(counts, cue, 1), int(score) << _CELL_BITS | int(cell))
 
 
 @kernel
 def list_seeds(
-    stir: np.ndarray,
-    speck: np.ndarray,
-    nearness: np.ndarray,
-    clarity: np.ndarray,
+    motion_energy: np.ndarray,
+    stereo_residual: np.ndarray,
+    inverse_depth: np.ndarray,
+    confidence: np.ndarray,
     nearest_slot: np.ndarray,
     across: int,
     optics: np.ndarray,
     flags: np.ndarray,
     counts: np.ndarray,
-    seeds: np.ndarray,
+    proposals: np.ndarray,
 ) -> None:
-    """Appends to `seeds`, whose `counts` must start at zero. Their order does not matter."""
+    """Appends to `proposals`, whose `counts` must start at zero. Their order does not matter."""
     step = f32(0.7) / (optics[FOCAL] * optics[BASELINE])
-    for row in grid_stride(stir.size // across - 2):
+    for row in grid_stride(motion_energy.size // across - 2):
         y = row + 1
         first = y * across + 1
         for i in block_stride(across - 2):
             cell = first + i
-            moving = (at(stir, cell) >= _MIN_STIR) & is_peak(stir, cell, across)
-            specked = (at(speck, cell) >= _MIN_STIR) & is_peak(speck, cell, across)
-            found = moving << MOVING | specked << SPECK | is_peak(clarity, cell, across) << BULK
+            moving = (at(motion_energy, cell) >= _MIN_STIR) & is_peak(motion_energy, cell, across)
+            specked = (at(stereo_residual, cell) >= _MIN_STIR) & is_peak(stereo_residual, cell, across)
+            found = moving << MOVING | specked << SPECK | is_peak(confidence, cell, across) << BULK
             put(flags, cell, found if at(nearest_slot, cell) > 1 else 0)
         for i in block_stride(across - 2):
             x, cell = i + 1, first + i
@@ -93,25 +94,25 @@ def list_seeds(
             if not found:
                 continue
             if found & 1 << MOVING:
-                offer(MOVING, over_surround(stir, x, y, across), cell, counts, seeds)
+                offer(MOVING, over_surround(motion_energy, x, y, across), cell, counts, proposals)
             if found & 1 << SPECK:
-                offer(SPECK, over_surround(speck, x, y, across), cell, counts, seeds)
-            if found & 1 << BULK and _stands_in_front(nearness, x, y, across, step):
-                offer(BULK, at(clarity, cell), cell, counts, seeds)
+                offer(SPECK, over_surround(stereo_residual, x, y, across), cell, counts, proposals)
+            if found & 1 << BULK and _stands_in_front(inverse_depth, x, y, across, step):
+                offer(BULK, at(confidence, cell), cell, counts, proposals)
 
 
 @helper
-def ranked_seed(seeds: np.ndarray, count: int, rank: int, least_score: int) -> int:
+def ranked_seed(proposals: np.ndarray, count: int, rank: int, least_score: int) -> int:
     """The cell of the seed that is `rank` places from the best, or -1 if there is none so good."""
     good = 0
     for i in block_stride(count):
-        good += int(seeds[i] >> _CELL_BITS >= least_score)
+        good += int(proposals[i] >> _CELL_BITS >= least_score)
     if rank >= block_sum(good):
         return -1
     ceiling = 1 << 62
     for _ in range(rank + 1):
         best = 0
         for i in block_stride(count):
-            best = max(best, seeds[i] if seeds[i] < ceiling else 0)
+            best = max(best, proposals[i] if proposals[i] < ceiling else 0)
         ceiling = block_max(best)
     return ceiling & (1 << _CELL_BITS) - 1
