@@ -18,6 +18,8 @@ _BUILD_TOOLS = ("pip", "setuptools>=64,<80", "wheel", "appdirs", "mako", "platfo
 # 1.19 and 1.23 abort on aarch64 when some cores are offline, as in an Orin's lower power modes.
 _ONNX_RUNTIME = "onnxruntime==1.16.3"
 _FOR_TENSORRT = "pybind11==2.6.2"
+# ONNX Runtime asks for the first five and pymavlink for the last, for tools of theirs that jink never runs.
+NOT_ON_BOARD = ("coloredlogs", "flatbuffers", "humanfriendly", "mpmath", "sympy", "lxml")
 
 
 def build_bundle(
@@ -79,9 +81,10 @@ def resolve_pins(machine: Machine, source: SourceTree, jetpack: JetPack) -> str:
             f"--python-version={jetpack.python}",
             f"--python-platform=aarch64-manylinux_2_{jetpack.glibc_minor}",
             f"--output-file={pins}",
+            *(f"--no-emit-package={name}" for name in NOT_ON_BOARD),
             *(source.folder / "pyproject.toml", Path(scratch, "wanted.txt")),
         )
         heading = (
             f"# JetPack {jetpack.name}: Python {jetpack.python} on aarch64. `make pins` writes this file.\n"
         )
-        return heading + pins.read_text()
+        return heading + "".join(f"{line}\n" for line in pins.read_text().splitlines() if "==" in line)

@@ -12,6 +12,7 @@ import pytest
 from jetson import REPOSITORY, contents, flash, put
 from jink.deploy.__main__ import main
 from jink.deploy.boards import JETPACKS, pinned
+from jink.deploy.bundle import NOT_ON_BOARD
 from jink.runtime.service.boot import SETTINGS_FILE
 from jink.runtime.settings import load_settings
 from packaging.requirements import Requirement
@@ -83,6 +84,18 @@ def test_the_pins_hold_all_that_jink_needs(jetpack):
             )
     # The `arm` check runs the Nano's with cores offline, on which later versions abort.
     assert pins["onnxruntime"] == pinned(JETPACKS["4.6"])["onnxruntime"]
+    assert not set(NOT_ON_BOARD) & set(pins)
+
+
+def test_the_network_and_mavlink_work_without_the_packages_that_a_board_lacks():
+    script = f"""
+import sys
+sys.modules.update(dict.fromkeys({NOT_ON_BOARD}))
+import onnx, pymavlink.mavutil, jink.runtime.flight.link
+from jink.models.network.model import SHIPPED, Model
+Model(SHIPPED.read_bytes())
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 @pytest.mark.parametrize("name", JETPACKS)
