@@ -152,7 +152,7 @@ def test_bad_files_are_refused_with_the_cause(read, text, words):
 
 @pytest.mark.parametrize("odd", ["", HEADER, "oops"])
 def test_an_odd_line_in_a_later_block_is_passed_over_or_named(read, monkeypatch, odd):
-    monkeypatch.setattr("jink.runtime.apps.emg.files.table._BLOCK_LINES", 4)
+    monkeypatch.setattr("jink.runtime.common.csv_reader._BLOCK_LINES", 4)
     text = "\n".join([HEADER, *ROWS[:9], *[odd] * 8, *ROWS[9:]])
     if odd == "oops":
         with pytest.raises(InputError, match="line 11, column 1"):
