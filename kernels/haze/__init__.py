@@ -1,1 +1,1 @@
-"""Dehazing: jink's own method, the published retina and the dark channel."""
+"""Dehazing: jink's method (`plan`, `veil`, `restore`), and the published `retina` and `dark_channel`."""

@@ -1,4 +1,4 @@
-"""How both published methods end: a guided filter of the transmission, and the scattering model undone."""
+"""The published methods' last stage: a guided filter refines the transmission, and the scene is recovered."""
 
 from typing import Any, List
 
@@ -18,25 +18,26 @@ def maps_like(image: np.ndarray, count: int = 1) -> np.ndarray:
     return np.zeros((count, image.shape[0], image.shape[1] // 3), f32)
 
 
-def recovering(
+def recovery_steps(
     hazy: np.ndarray,
-    greys: np.ndarray,
-    rough: np.ndarray,
+    guide: np.ndarray,
+    coarse: np.ndarray,
     airlight: np.ndarray,
-    folds: bool,
+    reflect: bool,
     clear: np.ndarray,
 ) -> List[KernelLaunch]:
-    """`greys` holds the guide and its square, and `rough` the transmission and that times the guide.
+    """Launches that filter the transmission and invert the atmospheric scattering model.
 
-    A result below black is mirrored if `folds`, and otherwise black.
+    `guide` holds the grey image and its square; `coarse` the transmission, and that times the grey image.
+    A result below black becomes its absolute value if `reflect`, and otherwise black.
     """
-    grey_means, means = maps_like(hazy, 2), maps_like(hazy, 2)
+    guide_means, means = maps_like(hazy, 2), maps_like(hazy, 2)
     return [
-        box_filter(greys, RADIUS_PX, grey_means),
-        box_filter(rough, RADIUS_PX, means),
-        KernelLaunch(fit_lines, (grey_means, means, rough), len(hazy), 256),
-        box_filter(rough, RADIUS_PX, means),
-        KernelLaunch(recover, (hazy, greys, means, airlight, f32(folds), clear), len(hazy), 256),
+        box_filter(guide, RADIUS_PX, guide_means),
+        box_filter(coarse, RADIUS_PX, means),
+        KernelLaunch(fit_coefficients, (guide_means, means, coarse), len(hazy), 256),
+        box_filter(coarse, RADIUS_PX, means),
+        KernelLaunch(recover, (hazy, guide, means, airlight, f32(reflect), clear), len(hazy), 256),
     ]
 
 
@@ -48,16 +49,16 @@ def colours_at(row: np.ndarray, x: int) -> Any:
 
 
 @helper
-def on_and_off(row: np.ndarray, x: int) -> Any:
-    """The greatest and the least of a pixel's colours, in levels."""
+def max_and_min(row: np.ndarray, x: int) -> Any:
+    """The maximum and minimum of a pixel's colours, in levels."""
     blue, green, red = at(row, 3 * x), at(row, 3 * x + 1), at(row, 3 * x + 2)
     return int32(max(blue, max(green, red))), int32(min(blue, min(green, red)))
 
 
 @kernel
-def make_guide(image: np.ndarray, greys: np.ndarray) -> None:
+def make_guide(image: np.ndarray, guide: np.ndarray) -> None:
     for y in grid_stride(len(image)):
-        row, grey, square = image[y], greys[0, y], greys[1, y]
+        row, grey, square = image[y], guide[0, y], guide[1, y]
         for x in block_stride(grey.size):
             blue, green, red = colours_at(row, x)
             level = f32(0.114) * blue + f32(0.587) * green + f32(0.299) * red
@@ -65,37 +66,41 @@ def make_guide(image: np.ndarray, greys: np.ndarray) -> None:
 
 
 @kernel
-def fit_lines(grey_means: np.ndarray, means: np.ndarray, lines: np.ndarray) -> None:
-    """The slope and the intercept of transmission against grey, in each window."""
-    for y in grid_stride(lines.shape[1]):
-        for x in block_stride(lines.shape[2]):
-            grey, mean = grey_means[0, y, x], means[0, y, x]
-            slope = (means[1, y, x] - grey * mean) / (grey_means[1, y, x] - grey * grey + f32(EPSILON))
-            lines[0, y, x], lines[1, y, x] = slope, mean - slope * grey
+def fit_coefficients(guide_means: np.ndarray, means: np.ndarray, coefficients: np.ndarray) -> None:
+    """Fits the guided filter's linear model, transmission = slope * grey + intercept, in each window."""
+    for y in grid_stride(coefficients.shape[1]):
+        for x in block_stride(coefficients.shape[2]):
+            grey, mean = guide_means[0, y, x], means[0, y, x]
+            slope = (means[1, y, x] - grey * mean) / (guide_means[1, y, x] - grey * grey + f32(EPSILON))
+            coefficients[0, y, x], coefficients[1, y, x] = slope, mean - slope * grey
 
 
 @helper
-def _level(light: Any, folds: Any) -> Any:
-    return to_byte(f32(255) * (light if light > f32(0) else -folds * light))
+def _level(light: Any, reflect: Any) -> Any:
+    return to_byte(f32(255) * (light if light > f32(0) else -reflect * light))
 
 
 @kernel
 def recover(
     image: np.ndarray,
-    greys: np.ndarray,
-    lines: np.ndarray,
+    guide: np.ndarray,
+    coefficients: np.ndarray,
     airlight: np.ndarray,
-    folds: float,
+    reflect: float,
     clear: np.ndarray,
 ) -> None:
-    air = airlight[0]
+    airlight_level = airlight[0]
     for y in grid_stride(len(image)):
-        row, out, grey, slope, intercept = image[y], clear[y], greys[0, y], lines[0, y], lines[1, y]
+        row = image[y]
+        out = clear[y]
+        grey = guide[0, y]
+        slope = coefficients[0, y]
+        intercept = coefficients[1, y]
         for x in block_stride(grey.size):
-            through = slope[x] * grey[x] + intercept[x]
-            through = through if through > f32(MIN_TRANSMISSION) else f32(MIN_TRANSMISSION)
-            gain = f32(1) / (through if through < f32(1) else f32(1))
+            transmission = slope[x] * grey[x] + intercept[x]
+            transmission = transmission if transmission > f32(MIN_TRANSMISSION) else f32(MIN_TRANSMISSION)
+            gain = f32(1) / (transmission if transmission < f32(1) else f32(1))
             blue, green, red = colours_at(row, x)
-            put(out, 3 * x, _level((blue - air) * gain + air, folds))
-            put(out, 3 * x + 1, _level((green - air) * gain + air, folds))
-            put(out, 3 * x + 2, _level((red - air) * gain + air, folds))
+            put(out, 3 * x, _level((blue - airlight_level) * gain + airlight_level, reflect))
+            put(out, 3 * x + 1, _level((green - airlight_level) * gain + airlight_level, reflect))
+            put(out, 3 * x + 2, _level((red - airlight_level) * gain + airlight_level, reflect))

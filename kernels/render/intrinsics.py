@@ -1,4 +1,4 @@
-"""Stack memory and small helpers for the simulator's kernels, which run on the CPU only."""
+"""LLVM intrinsics and small helpers for the renderer's kernels, which run on the CPU only."""
 
 from typing import Any
 
@@ -16,8 +16,8 @@ int32: Any = np.int32
 uint32: Any = np.uint32
 
 
-def on_stack(kind: Any, count: int) -> Any:
-    """Makes a function that gives a kernel `count` items. Nothing aliases them, so their loops vectorise."""
+def stack_allocator(kind: Any, count: int) -> Any:
+    """Makes an intrinsic that allocates `count` items on the stack. With no aliasing, loops vectorise."""
     item = from_dtype(kind)
 
     def build(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
@@ -49,10 +49,8 @@ def prefetch(_typing: Any, source: Any, index: Any) -> Any:
 
     def build(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         item = builder.gep(context.make_array(source)(context, builder, arguments[0]).data, [arguments[1]])
-        pointer, flags = (
-            builder.bitcast(item, cgutils.voidptr_t),
-            [cgutils.int32_t(each) for each in (0, 2, 1)],
-        )
+        pointer = builder.bitcast(item, cgutils.voidptr_t)
+        flags = [cgutils.int32_t(each) for each in (0, 2, 1)]
         kind = ir.FunctionType(ir.VoidType(), [pointer.type, *(flag.type for flag in flags)])
         builder.call(
             cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0i8"), [pointer, *flags]
@@ -64,7 +62,7 @@ def prefetch(_typing: Any, source: Any, index: Any) -> Any:
 
 @helper
 def clamp(value: float, low: float, high: float) -> Any:
-    """In float32, with NaN going to `low`."""
+    """Clamps in float32. NaN becomes `low`."""
     above = value if value > float32(low) else float32(low)
     return above if above < float32(high) else float32(high)
 

@@ -1,4 +1,4 @@
-"""Turns the light on a canvas into a camera's bytes."""
+"""The sensor model's kernel: gain, vignetting, shot noise and quantisation."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from .intrinsics import clamp, float32, int32
 
 
 @helper
-def _read(light: float, noise: float, sigma: float) -> Any:
+def _quantise(light: float, noise: float, sigma: float) -> Any:
     # Shot noise grows with the light; `sigma` holds at mid-grey.
     spread = sigma * (float32(0.6) + light * float32(0.4 / 128))
     return np.uint8(int32(clamp(light + noise * spread + float32(0.5), 0, 255)))
@@ -28,13 +28,11 @@ def expose(
     """Fills image[y, 3 * x]. Row y takes its noise, shared and then for each colour, from `starts[y]`."""
     height, width = image.shape[0], image.shape[1] // 3
     falloff = float32(4 * vignette / (width * width + height * height))
-    blue_gain, green_gain, red_gain, spread = (
-        float32(gains[0]),
-        float32(gains[1]),
-        float32(gains[2]),
-        float32(sigma),
-    )
-    shared, own, middle = float32(0.8), float32(0.6), float32((width - 1) / 2)
+    blue_gain = float32(gains[0])
+    green_gain = float32(gains[1])
+    red_gain = float32(gains[2])
+    spread = float32(sigma)
+    shared, per_channel, middle = float32(0.8), float32(0.6), float32((width - 1) / 2)
     for y in range(height):
         row, blue, green, red = image[y], canvas[y, 0], canvas[y, 1], canvas[y, 2]
         grey, first = noise[starts[y, 0] :], noise[starts[y, 1] :]
@@ -42,7 +40,11 @@ def expose(
         down = float32((y - (height - 1) / 2) ** 2)
         for x in range(width):
             across = float32(int32(x)) - middle
-            lens, common = float32(1) - falloff * (across * across + down), shared * grey[x]
-            row[3 * x] = _read(blue[x] * blue_gain * lens, common + own * first[x], spread)
-            row[3 * x + 1] = _read(green[x] * green_gain * lens, common + own * second[x], spread)
-            row[3 * x + 2] = _read(red[x] * red_gain * lens, common + own * third[x], spread)
+            vignetting, common = float32(1) - falloff * (across * across + down), shared * grey[x]
+            row[3 * x] = _quantise(blue[x] * blue_gain * vignetting, common + per_channel * first[x], spread)
+            row[3 * x + 1] = _quantise(
+                green[x] * green_gain * vignetting, common + per_channel * second[x], spread
+            )
+            row[3 * x + 2] = _quantise(
+                red[x] * red_gain * vignetting, common + per_channel * third[x], spread
+            )

@@ -1,1 +1,1 @@
-"""The UAV spotter: its features, and the forest that judges them."""
+"""The UAV spotter's kernels: cell pyramid, frame differences, proposals, features, forest, localisation."""

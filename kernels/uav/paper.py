@@ -1,8 +1,8 @@
-"""The published features: four channels, a seven-level pyramid of each, and centre minus surround.
+"""The published spotter's features: four channels, a Gaussian pyramid of each, and centre minus surround.
 
 A level is int16 [channel, y, x], six to a grey level. Its sides are half the last one's, rounded up.
 Features are float32 [4 * channel + scale, cell], in grey levels. A cell is 8 x 8 pixels.
-`rows` and `spare` are int16 [team, 3, x], and a little wider than the rows that they are given.
+`rows` and `spare` are int16 [block, 3, x] scratch, a little wider than the rows that they are given.
 """
 
 from typing import List, Sequence
@@ -38,7 +38,7 @@ def _mirrored(index: int, size: int) -> int:
 
 @helper
 def _blur_columns(plane: np.ndarray, y: int, height: int, count: int, sums: np.ndarray) -> None:
-    """By the binomial kernel 1 4 6 4 1, about row 2y."""
+    """Filters vertically about row 2y, with the binomial kernel 1 4 6 4 1."""
     a, b, c = plane[_mirrored(2 * y - 2, height)], plane[_mirrored(2 * y - 1, height)], plane[2 * y]
     d, e = plane[_mirrored(2 * y + 1, height)], plane[_mirrored(2 * y + 2, height)]
     for x in block_stride(count):
@@ -48,7 +48,7 @@ def _blur_columns(plane: np.ndarray, y: int, height: int, count: int, sums: np.n
 
 @helper
 def _blur_along(sums: np.ndarray, width: int, spare: np.ndarray, out: np.ndarray) -> None:
-    """Likewise about every second of the `width` sums that begin at sums[2]."""
+    """Filters and decimates horizontally the `width` sums that begin at sums[2]."""
     even, odd = spare[0], spare[1]
     for x in block_stride(2):
         sums[x] = sums[2 + _mirrored(x - 2, width)]
@@ -66,7 +66,7 @@ def _blur_along(sums: np.ndarray, width: int, spare: np.ndarray, out: np.ndarray
 
 @helper
 def _sum_columns(plane: np.ndarray, y: int, side: int, count: int, sums: np.ndarray) -> None:
-    """Over row y of the cells."""
+    """Sums the image rows that make up row y of the cells."""
     for step in range(side):
         row, kept = plane[side * y + step], int16(step > 0)
         for x in block_stride(count):
@@ -99,8 +99,8 @@ def _average_along(sums: np.ndarray, side: int, means: np.ndarray) -> None:
 
 
 @helper
-def _oppose(colours: np.ndarray, width: int, rows: np.ndarray) -> None:
-    """The first three channels, from BGR, each from rows[channel, 2] on."""
+def _opponent_colours(colours: np.ndarray, width: int, rows: np.ndarray) -> None:
+    """Converts BGR to intensity and two opponent colours, each stored from rows[channel, 2] on."""
     intensity, red_green, blue_yellow = rows[INTENSITY], rows[RED_GREEN], rows[BLUE_YELLOW]
     for x in block_stride(width):
         blue, green, red = at(colours, 3 * x), at(colours, 3 * x + 1), at(colours, 3 * x + 2)
@@ -111,7 +111,7 @@ def _oppose(colours: np.ndarray, width: int, rows: np.ndarray) -> None:
 
 
 @kernel
-def receive(
+def first_level(
     image: np.ndarray,
     rows: np.ndarray,
     spare: np.ndarray,
@@ -119,24 +119,24 @@ def receive(
     coarser: np.ndarray,
     features: np.ndarray,
 ) -> None:
-    """From BGR [y, 3x + channel]: the first level's intensity, and three channels of all that it leads to.
+    """Computes level 0's intensity from BGR, and level 1 and the finest features of three channels.
 
-    Sums of channels are channels of sums, so the colours are never stored at full size.
+    The channels are linear in BGR, so the colours never need storing at full size.
     """
     _, height, width = level.shape
     across = width // CELL_PX
     for y in grid_stride(height // CELL_PX):
-        opposed, mine = rows[block_index()], spare[block_index()]
+        opponent, scratch = rows[block_index()], spare[block_index()]
         for half in range(CELL_PX // 2 * y, CELL_PX // 2 * (y + 1)):
-            _blur_columns(image, half, height, 3 * width, mine[2])
-            _oppose(mine[2], width, opposed)
+            _blur_columns(image, half, height, 3 * width, scratch[2])
+            _opponent_colours(scratch[2], width, opponent)
             for channel in range(CONTRAST):
-                _blur_along(opposed[channel], width, mine, coarser[channel, half])
-        _sum_columns(image, y, CELL_PX, 3 * width, mine[2])
-        _oppose(mine[2], width, opposed)
+                _blur_along(opponent[channel], width, scratch, coarser[channel, half])
+        _sum_columns(image, y, CELL_PX, 3 * width, scratch[2])
+        _opponent_colours(scratch[2], width, opponent)
         for channel in range(CONTRAST):
             _average_along(
-                opposed[channel, 2:], CELL_PX, features[4 * channel, y * across : (y + 1) * across]
+                opponent[channel, 2:], CELL_PX, features[4 * channel, y * across : (y + 1) * across]
             )
         for line in range(CELL_PX * y, CELL_PX * (y + 1)):
             row, intensity = image[line], level[INTENSITY, line]
@@ -146,10 +146,10 @@ def receive(
 
 
 @kernel
-def blur_down(
+def pyramid_down(
     level: np.ndarray, first: int, end: int, rows: np.ndarray, spare: np.ndarray, coarser: np.ndarray
 ) -> None:
-    """The next level of the channels from `first` to before `end`."""
+    """Computes the next pyramid level of the channels from `first` to before `end`."""
     _, height, width = level.shape
     for y in grid_stride(coarser.shape[1]):
         sums = rows[block_index(), 0]
@@ -202,7 +202,7 @@ def average_cells(centre: np.ndarray, first: int, scale: int, rows: np.ndarray, 
 
 
 @kernel
-def less_surround(surround: np.ndarray, scale: int, wide: np.ndarray, features: np.ndarray) -> None:
+def subtract_surround(surround: np.ndarray, scale: int, wide: np.ndarray, features: np.ndarray) -> None:
     """Feature `scale` of each channel becomes its distance from this level, interpolated to the cells."""
     (_, height, width), across = surround.shape, wide.shape[2]
     down = features.shape[1] // across
@@ -222,7 +222,7 @@ def less_surround(surround: np.ndarray, scale: int, wide: np.ndarray, features: 
 
 LEVELS = 7
 FEATURES = 16
-_HOPELESS = 0.1
+_REJECT_BELOW = 0.1
 
 
 def contrast_sensitivity(cycles_per_px: np.ndarray) -> np.ndarray:
@@ -260,11 +260,11 @@ class PaperPlan:
 
         def pyramid(level: int, first: int, end: int) -> List[KernelLaunch]:
             return [
-                KernelLaunch(blur_down, (fine, int32(first), int32(end), rows, spare, coarse), down, 256)
+                KernelLaunch(pyramid_down, (fine, int32(first), int32(end), rows, spare, coarse), down, 256)
                 for fine, coarse in zip(levels[level:], levels[level + 1 : LEVELS])
             ]
 
-        steps = [KernelLaunch(receive, (self.image, rows, spare, *levels[:2], self.features), down, 256)]
+        steps = [KernelLaunch(first_level, (self.image, rows, spare, *levels[:2], self.features), down, 256)]
         steps += pyramid(1, 0, CONTRAST)
         for level, weight in reversed(list(enumerate(band_weights()))):
             arguments = (levels[level + 1], weight, np.bool_(level == 0), rows, spare, levels[level])
@@ -276,11 +276,11 @@ class PaperPlan:
         for scale, surround in enumerate(levels[4:LEVELS]):
             wide = np.zeros((*surround.shape[:2], across), float32)
             steps.append(
-                KernelLaunch(less_surround, (surround, int32(scale), wide, self.features), CHANNELS, 256)
+                KernelLaunch(subtract_surround, (surround, int32(scale), wide, self.features), CHANNELS, 256)
             )
         return steps
 
     def classifier_steps(self, trees: Sequence[np.ndarray]) -> List[KernelLaunch]:
         places = np.zeros((self.shape[0], forest.BATCH), int32)
-        voting = (self.features, *trees, float32(_HOPELESS), places, self.scores)
+        voting = (self.features, *trees, float32(_REJECT_BELOW), places, self.scores)
         return [KernelLaunch(forest.vote_on_maps, voting, len(places))]

@@ -1,4 +1,4 @@
-"""Finds the cells that stand out from their surround, in texture or in motion."""
+"""Computes centre-surround saliency in texture and in motion. Its peaks are the spotter's proposals."""
 
 import numpy as np
 from numpy import float32, int32
@@ -16,11 +16,11 @@ from ..simt import (
     put,
     syncthreads,
 )
-from .cells import BRIGHTEST, CHANGE, DARKEST, EDGE, PER_LEVEL, STIR
+from .cells import BRIGHTEST, CHANGE, DARKEST, EDGE, MOTION_ENERGY, PER_LEVEL
 
-REACH = 3  # the window is 7 cells wide, and its core 3
-CANDIDATES, DRONES = range(2)  # in `counts`
-DARK, SPAN, BUSY, RESTLESS = range(4)  # in `overall`
+WINDOW_RADIUS = 3  # the window is 7 cells wide, and its core 3
+PROPOSALS, DRONES = range(2)  # in `counts`
+DARK, SPAN, MEAN_EDGE, MEAN_CHANGE = range(4)  # in `statistics`
 _MIN_SPAN = 50 * PER_LEVEL
 
 
@@ -30,8 +30,8 @@ def noise_floor(span: float32) -> float32:
 
 
 @kernel
-def begin(coarsest: np.ndarray, overall: np.ndarray, counts: np.ndarray) -> None:
-    """Clears the counts. Finds the darkest level, the span (haze narrows it), the mean edge and change."""
+def image_statistics(coarsest: np.ndarray, statistics: np.ndarray, counts: np.ndarray) -> None:
+    """Clears the counts, and finds the darkest level, the range (haze narrows it), mean edge and change."""
     for _ in grid_stride(1):
         darkest = brightest = -32768
         edge = change = 0
@@ -40,45 +40,48 @@ def begin(coarsest: np.ndarray, overall: np.ndarray, counts: np.ndarray) -> None
                 darkest = max(darkest, at(coarsest[DARKEST, y], x))
                 brightest = max(brightest, at(coarsest[BRIGHTEST, y], x))
                 edge, change = edge + at(coarsest[EDGE, y], x), change + at(coarsest[CHANGE, y], x)
-        darkest, brightest, edge, change = (
-            block_max(darkest),
-            block_max(brightest),
-            block_sum(edge),
-            block_sum(change),
-        )
+        darkest = block_max(darkest)
+        brightest = block_max(brightest)
+        edge = block_sum(edge)
+        change = block_sum(change)
         if is_first_thread():
             count = float32(coarsest.shape[1] * coarsest.shape[2])
-            overall[DARK], overall[SPAN] = float32(-darkest), float32(max(brightest + darkest, _MIN_SPAN))
-            overall[BUSY], overall[RESTLESS] = float32(edge) / count, float32(change) / count
-            counts[CANDIDATES] = counts[DRONES] = 0
+            statistics[DARK] = float32(-darkest)
+            statistics[SPAN] = float32(max(brightest + darkest, _MIN_SPAN))
+            statistics[MEAN_EDGE], statistics[MEAN_CHANGE] = float32(edge) / count, float32(change) / count
+            counts[PROPOSALS] = counts[DRONES] = 0
 
 
 @kernel
-def stand_out(cells: np.ndarray, overall: np.ndarray, columns: np.ndarray, salience: np.ndarray) -> None:
-    """The mean of a window's core over the mean of the rest, for the stronger of the two cues."""
-    height, width = salience.shape
-    last, floor = height - 1, noise_floor(overall[SPAN])
+def centre_surround(
+    cells: np.ndarray, statistics: np.ndarray, columns: np.ndarray, saliency: np.ndarray
+) -> None:
+    """Saliency: a window's core mean over its surround's, for edges or motion, whichever is greater."""
+    height, width = saliency.shape
+    last, floor = height - 1, noise_floor(statistics[SPAN])
     for y in grid_stride(height):
-        inner, outer, row = columns[block_index(), 0], columns[block_index(), 1], salience[y]
+        inner, outer, row = columns[block_index(), 0], columns[block_index(), 1], saliency[y]
         for cue in range(2):
-            plane = cells[STIR if cue else EDGE]
+            plane = cells[MOTION_ENERGY if cue else EDGE]
             a, b, c, d = plane[max(y - 3, 0)], plane[max(y - 2, 0)], plane[max(y - 1, 0)], plane[y]
             e, f, g = plane[min(y + 1, last)], plane[min(y + 2, last)], plane[min(y + 3, last)]
             for x in block_stride(width):
                 three = int32(at(c, x) + at(d, x) + at(e, x))
-                put(inner, x + REACH, three)
-                put(outer, x + REACH, three + at(a, x) + at(b, x) + at(f, x) + at(g, x))
+                put(inner, x + WINDOW_RADIUS, three)
+                put(outer, x + WINDOW_RADIUS, three + at(a, x) + at(b, x) + at(f, x) + at(g, x))
             syncthreads()
-            for x in block_stride(REACH):
-                inner[x], inner[width + REACH + x] = inner[REACH], inner[width + REACH - 1]
-                outer[x], outer[width + REACH + x] = outer[REACH], outer[width + REACH - 1]
+            for x in block_stride(WINDOW_RADIUS):
+                inner[x] = inner[WINDOW_RADIUS]
+                inner[width + WINDOW_RADIUS + x] = inner[width + WINDOW_RADIUS - 1]
+                outer[x] = outer[WINDOW_RADIUS]
+                outer[width + WINDOW_RADIUS + x] = outer[width + WINDOW_RADIUS - 1]
             syncthreads()
             noise, kept = floor * float32(9 + 9 * cue), float32(cue)
             for x in block_stride(width):
                 core = int32(at(inner, x + 2) + at(inner, x + 3) + at(inner, x + 4))
-                rest = at(outer, x) + at(outer, x + 1) + at(outer, x + 2) + at(outer, x + 3) - core
-                rest = int32(rest + at(outer, x + 4) + at(outer, x + 5) + at(outer, x + 6))
-                ratio = float32(core) / (float32(rest) * float32(9 / 40) + noise)
+                surround = at(outer, x) + at(outer, x + 1) + at(outer, x + 2) + at(outer, x + 3) - core
+                surround = int32(surround + at(outer, x + 4) + at(outer, x + 5) + at(outer, x + 6))
+                ratio = float32(core) / (float32(surround) * float32(9 / 40) + noise)
                 before = kept * row[np.uintp(x)]
                 put(row, x, ratio if ratio > before else before)
             syncthreads()

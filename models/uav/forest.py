@@ -22,7 +22,7 @@ class Forest(NamedTuple):
 
 
 def join_trees(trees: Sequence[Forest]) -> Forest:
-    """One forest from single trees."""
+    """Joins single trees into one forest."""
     roots = np.cumsum([0, *(len(tree.right) for tree in trees[:-1])]).astype(np.uint32)
     return Forest(
         roots,
@@ -50,8 +50,8 @@ def fit(
     """
     from sklearn.ensemble import RandomForestClassifier
 
-    both = len(labels) / (2 * np.bincount(labels)) if drone_weight is None else (1.0, drone_weight)
-    weights = np.where(labels, both[1], both[0])
+    class_weights = len(labels) / (2 * np.bincount(labels)) if drone_weight is None else (1.0, drone_weight)
+    weights = np.where(labels, class_weights[1], class_weights[0])
     forest = RandomForestClassifier(random_state=0, bootstrap=False, warm_start=True, **options)
     for count, seed in enumerate(np.random.RandomState(0).randint(2**31 - 1, size=trees), 1):
         drawn = np.random.RandomState(seed).choice(
@@ -62,20 +62,21 @@ def fit(
 
 
 def as_arrays(classifier: Any) -> Forest:
+    """Converts scikit-learn's forest to plain arrays."""
     return join_trees([_tree(each.tree_) for each in classifier.estimators_])
 
 
 def _tree(tree: Any) -> Forest:
-    order, waiting = [], [0]
+    order, stack = [], [0]
     lefts, rights = tree.children_left.tolist(), tree.children_right.tolist()
-    while waiting:  # a tree that was grown best first is not in depth-first order
-        order.append(node := waiting.pop())
+    while stack:  # a tree that was grown best first is not in depth-first order
+        order.append(node := stack.pop())
         if lefts[node] >= 0:
-            waiting += [rights[node], lefts[node]]
-    place, is_leaf = np.argsort(order), tree.children_left < 0
+            stack += [rights[node], lefts[node]]
+    position, is_leaf = np.argsort(order), tree.children_left < 0
     # Rounded down, so that a float32 feature falls on the same side as it does of the float64 threshold.
     threshold = tree.threshold.astype(np.float32)
     threshold = np.where(threshold > tree.threshold, np.nextafter(threshold, np.float32(-np.inf)), threshold)
     value = np.where(is_leaf, tree.value[:, 0, 1] / tree.value[:, 0].sum(axis=1), threshold)
-    right = np.where(is_leaf, 0, place[tree.children_right])
+    right = np.where(is_leaf, 0, position[tree.children_right])
     return Forest(np.zeros(1, np.uint32), np.maximum(tree.feature, 0)[order], value[order], right[order])

@@ -15,7 +15,7 @@ VERSION = 1  # raise it when a feature changes its meaning
 GENERAL = Path(__file__).with_name("general.npz")
 FEATURES = {"jink": features.FEATURES, "paper": paper.FEATURES}
 MAX_MB = 64
-_KINDS = Forest(*(np.empty(0, kind) for kind in (np.uint32, np.uint8, np.float32, np.uint32)))
+_DTYPES = Forest(*(np.empty(0, kind) for kind in (np.uint32, np.uint8, np.float32, np.uint32)))
 _NOT_A_MODEL = "cut off, damaged or not a UAV model; make one with `jink uav train`"
 
 
@@ -31,7 +31,7 @@ def encode(model: SpotterModel) -> bytes:
 
 
 def decode(content: bytes) -> SpotterModel:
-    """Raises ValueError for anything that the kernel, which checks no bounds, could not safely walk."""
+    """Reads a model file. Raises ValueError for anything unsafe for the kernel, which checks no bounds."""
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             version = int(_array(archive, "jink_uav_version").item())
@@ -42,7 +42,7 @@ def decode(content: bytes) -> SpotterModel:
         raise ValueError(_NOT_A_MODEL) from None
     if version != VERSION:
         raise ValueError(f"a version {version} model, but this jink reads version {VERSION}; train it again")
-    if model.method not in FEATURES or not _is_sound(model.forest, FEATURES[model.method]):
+    if model.method not in FEATURES or not _is_valid(model.forest, FEATURES[model.method]):
         raise ValueError(_NOT_A_MODEL)
     return model
 
@@ -62,8 +62,8 @@ def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
     return np.lib.format.read_array(file, allow_pickle=False)
 
 
-def _is_sound(forest: Forest, features: int) -> bool:
-    if any(part.dtype != kind.dtype or part.ndim != 1 for part, kind in zip(forest, _KINDS)):
+def _is_valid(forest: Forest, features: int) -> bool:
+    if any(part.dtype != kind.dtype or part.ndim != 1 for part, kind in zip(forest, _DTYPES)):
         return False
     roots, tested, value, right = forest
     if not (len(roots) and len(tested) == len(value) == len(right) > roots[-1] and roots[0] == 0):
@@ -72,5 +72,5 @@ def _is_sound(forest: Forest, features: int) -> bool:
         return False
     nodes, votes = np.arange(len(right)), value[right == 0]
     ends = np.r_[roots[1:], len(right)][np.searchsorted(roots, nodes, "right") - 1]
-    leads_on = (right == 0) | ((nodes + 1 < right) & (right < ends))
-    return bool(leads_on.all() and tested.max() < features and ((votes >= 0) & (votes <= 1)).all())
+    points_forward = (right == 0) | ((nodes + 1 < right) & (right < ends))
+    return bool(points_forward.all() and tested.max() < features and ((votes >= 0) & (votes <= 1)).all())

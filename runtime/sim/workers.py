@@ -1,4 +1,4 @@
-"""Spreads scenes over the cores, and the frames of one scene over the cores that are left."""
+"""Runs scenes in parallel processes, or the frames of one scene in parallel threads."""
 
 import multiprocessing
 import signal
@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from ..camera.frame import Frame
     from .scenes.sequence import StereoSequence
 
-Result = TypeVar("Result")
-_LONGEST_RUN = 25  # of scenes given to one process at a time: neighbouring seeds share their textures
+T = TypeVar("T")
+_MAX_CHUNK = 25  # of scenes given to one process at a time: neighbouring seeds share their textures
 
 
 def has_idle_cores(scenes: Sequence[Any], jobs: Optional[int]) -> bool:
-    """Whether `map_scenes` would leave cores idle, so that each scene's frames should be spread."""
+    """Whether `map_scenes` would leave cores idle, so that frames should be rendered in parallel instead."""
     return jobs is None and len(scenes) < core_count()
 
 
@@ -30,32 +30,28 @@ def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it without a traceback
 
 
-def map_scenes(
-    work: Callable[[Any], Result], scenes: Sequence[Any], jobs: Optional[int], quiet: bool
-) -> List[Result]:
-    """The results in order, with a progress bar on a terminal. `jobs` is every core unless given."""
+def map_scenes(work: Callable[[Any], T], scenes: Sequence[Any], jobs: Optional[int], quiet: bool) -> List[T]:
+    """Maps `work` over scenes, in order, with a progress bar on a terminal. `jobs` defaults to all cores."""
     jobs = min(jobs or core_count(), len(scenes))
 
-    def gathered(results: Any) -> List[Result]:
+    def collect(results: Any) -> List[T]:
         return list(tqdm(results, total=len(scenes), unit="scene", leave=False, disable=quiet or None))
 
     if jobs <= 1:
-        return gathered(map(work, scenes))
-    run = min(len(scenes) // (16 * jobs) + 1, _LONGEST_RUN)
+        return collect(map(work, scenes))
+    chunk = min(len(scenes) // (16 * jobs) + 1, _MAX_CHUNK)
     # A fork would inherit OpenCV's threads and CUDA's context, and neither survives it.
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_worker) as pool:
-        return gathered(pool.map(work, scenes, chunksize=run))
+        return collect(pool.map(work, scenes, chunksize=chunk))
 
 
-def map_frames(
-    work: Callable[["Frame"], Result], footage: "StereoSequence", spread: bool
-) -> Iterator[Result]:
-    """The result for each frame, in order. One may hold its frame's images until the next is asked for."""
-    own = threading.local()
+def map_frames(work: Callable[["Frame"], T], sequence: "StereoSequence", parallel: bool) -> Iterator[T]:
+    """Maps `work` over frames, in order. A result may refer to its frame until the next one is taken."""
+    local = threading.local()
 
-    def render(time_s: float) -> Result:
-        if not hasattr(own, "footage"):
-            own.footage = footage.twin()
-        return work(deepcopy(own.footage.render(time_s)))
+    def render(time_s: float) -> T:
+        if not hasattr(local, "sequence"):
+            local.sequence = sequence.clone()
+        return work(deepcopy(local.sequence.render(time_s)))
 
-    return parallel_map(render, footage.times_s) if spread else map(work, footage.frames())
+    return parallel_map(render, sequence.times_s) if parallel else map(work, sequence.frames())

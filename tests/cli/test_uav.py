@@ -23,7 +23,7 @@ def clip(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def short_lessons(monkeypatch):
-    monkeypatch.setattr(training, "TAKES", 20)
+    monkeypatch.setattr(training, "SAMPLES", 20)
 
 
 def lines(result):

@@ -25,8 +25,8 @@ def flat(image):
 
 
 def runner(backend, plan, steps):
-    outputs = [plan.small, *plan.levels, *plan.salience, plan.shifts, plan.overall, plan.counts]
-    outputs += [plan.candidates, plan.features, *[plan.drones] * (len(steps) > len(plan.feature_steps()))]
+    outputs = [plan.small, *plan.levels, *plan.saliency, plan.shifts, plan.statistics, plan.counts]
+    outputs += [plan.proposals, plan.features, *[plan.drones] * (len(steps) > len(plan.feature_steps()))]
     return backend(Program(steps, (plan.image, plan.slots), outputs))
 
 
@@ -47,26 +47,26 @@ def test_the_default_features_match_the_reference(backend, size):
     cells = np.concatenate([cells, reference.motion(grey, earlier, plan.shifts)])
     assert np.array_equal(plan.small[0], grey)
     expected = {}
-    for level, (planes, salience) in enumerate(zip(plan.levels, plan.salience)):
+    for level, (planes, saliency) in enumerate(zip(plan.levels, plan.saliency)):
         assert np.array_equal(planes, cells)
-        assert salience == pytest.approx(reference.salience(cells, 8 + 0.005 * plan.overall[1]), rel=1e-4)
-        for y, x in reference.peaks(salience):
+        assert saliency == pytest.approx(reference.saliency(cells, 8 + 0.005 * plan.statistics[1]), rel=1e-4)
+        for y, x in reference.peaks(saliency):
             side_px = 4 << level
-            found = reference.features(cells, y, x, plan.overall)
-            expected[(x + 0.5) * side_px, (y + 0.5) * side_px, side_px] = [*found, salience[y, x], side_px, 2]
+            found = reference.features(cells, y, x, plan.statistics)
+            expected[(x + 0.5) * side_px, (y + 0.5) * side_px, side_px] = [*found, saliency[y, x], side_px, 2]
         coarsest, cells = cells, reference.halved(cells)
     darkest = -coarsest[4].max()
-    overall = [darkest, coarsest[5].max() - darkest, coarsest[6].mean(), coarsest[8].mean()]
-    assert plan.overall == pytest.approx(overall, rel=1e-4)
+    statistics = [darkest, coarsest[5].max() - darkest, coarsest[6].mean(), coarsest[8].mean()]
+    assert plan.statistics == pytest.approx(statistics, rel=1e-4)
     assert plan.counts[0] == len(expected) > 0
-    for candidate, features in zip(plan.candidates[: len(expected)], plan.features):
-        assert features == pytest.approx(expected[tuple(candidate[:3].tolist())], rel=1e-3, abs=1e-4)
+    for proposal, features in zip(plan.proposals[: len(expected)], plan.features):
+        assert features == pytest.approx(expected[tuple(proposal[:3].tolist())], rel=1e-3, abs=1e-4)
 
 
 @pytest.mark.parametrize(
     ("radius_px", "colour"), [(4, (30, 30, 30)), (7, (60, 220, 220))], ids=["dark", "as-bright"]
 )
-def test_an_outline_has_the_place_and_size_of_a_disc(backend, radius_px, colour):
+def test_localisation_finds_the_position_and_size_of_a_disc(backend, radius_px, colour):
     image = np.full((51, 70, 3), 180, np.uint8)
     cv2.circle(image, (37, 22), radius_px, colour, -1, cv2.LINE_AA)
     plan = SpotterPlan(flat(image))
@@ -99,14 +99,14 @@ def test_the_forest_votes_as_scikit_learn_does(backend, options):
     trees = join_trees(as_arrays(classifier).trees())
     features[:20] = rng.choice(trees.value[trees.right > 0], (20, 5))  # on the thresholds themselves
     expected = classifier.predict_proba(features)[:, 1]
-    for hopeless in (0, 0.1):
+    for reject_below in (0, 0.1):
         scores = np.full(301, -1, np.float32)
-        arguments = (features, np.int32([299]), *trees, np.float32(hopeless), scores)
+        arguments = (features, np.int32([299]), *trees, np.float32(reject_below), scores)
         backend(Program([KernelLaunch(forest.vote, arguments, 3, forest.BATCH)], (), (scores,)))()
-        dropped = (scores == 0) & (expected < 0.5) & (hopeless > 0)
+        dropped = (scores == 0) & (expected < 0.5) & (reject_below > 0)
         assert scores[:299] == pytest.approx(np.where(dropped, 0, expected)[:299], abs=1e-6)
         assert scores[299:].tolist() == [-1, -1]
         maps, mapped = features[:299].T.copy(), np.ones(299, np.float32)
-        arguments = (maps, *trees, np.float32(hopeless), np.zeros((2, forest.BATCH), np.int32), mapped)
+        arguments = (maps, *trees, np.float32(reject_below), np.zeros((2, forest.BATCH), np.int32), mapped)
         backend(Program([KernelLaunch(forest.vote_on_maps, arguments, 2)], (), (mapped,)))()
         assert mapped == pytest.approx(scores[:299], abs=1e-6)

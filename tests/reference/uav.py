@@ -61,7 +61,7 @@ def windows(plane, side):
     return np.lib.stride_tricks.sliding_window_view(np.pad(plane, side // 2, "edge"), (side, side))
 
 
-def salience(cells, floor):
+def saliency(cells, floor):
     ratios = []
     for plane, noise in ((cells[6], floor), (cells[10], 2 * floor)):
         core, whole = (windows(plane, side).sum((2, 3)) for side in (3, 7))
@@ -69,13 +69,13 @@ def salience(cells, floor):
     return np.maximum(*ratios)
 
 
-def peaks(salience):
-    return np.argwhere((salience >= 1.5) & (salience == windows(salience, 3).max((2, 3))))
+def peaks(saliency):
+    return np.argwhere((saliency >= 1.5) & (saliency == windows(saliency, 3).max((2, 3))))
 
 
-def features(cells, y, x, overall):
+def features(cells, y, x, statistics):
     """All but the last three, which say where the candidate came from."""
-    dark, span = overall[:2]
+    dark, span = statistics[:2]
     floor = 8 + 0.005 * span
     window = np.array([windows(plane, 13)[y, x] for plane in cells]).astype(float)
     taps, cores = 6 + np.array([-3, -1, 0, 1, 3]), window[:, 5:8, 5:8]
@@ -87,7 +87,7 @@ def features(cells, y, x, overall):
     found += [(rim[0] + peak[4]) / span, (peak[5] - rim[0]) / span, (peak[5] - rim[0]) / contrast]
     found += [darker / contrast, brighter / contrast, contrast / span, max(darker, brighter) / contrast]
     found += [core[3] / edge, rim[3] / (rim[6] + floor), peak[6] / contrast]
-    found += [edge / (overall[2] + floor), core[8] / (overall[3] + floor)]
+    found += [edge / (statistics[2] + floor), core[8] / (statistics[3] + floor)]
     for n in range(6, 11):
         found += [core[n] / span, core[n] / (rim[n] + floor), peak[n] / (high[n] + floor)]
         found += [core[n] / edge, rim[n] / span, peak[n] / (core[n] + floor)]

@@ -18,19 +18,19 @@ SATURATED = {"copter-stock": (0.96, 1.21), "copter-tuned": (0.70, 0.88), "px4": 
 
 
 @pytest.mark.parametrize("airframe", AIRFRAMES)
-def test_it_answers_as_the_real_autopilot_did(airframe):
+def test_the_step_response_matches_the_real_autopilot(airframe):
     for step, times_s in zip(STEPS.values(), MEASURED[airframe]):
         assert step_times_s(airframe, step) == pytest.approx(times_s, abs=0.06), step
 
 
 @pytest.mark.parametrize("airframe", SATURATED)
-def test_it_is_as_quick_as_the_real_autopilot_flat_out(airframe):
+def test_the_saturated_response_matches_the_real_autopilot(airframe):
     full_step = (1479, (0, 0, 0), (0, 5, 0), (0, 0, 0))
     assert step_times_s(airframe, full_step) == pytest.approx(SATURATED[airframe], abs=0.03)
 
 
 @pytest.mark.parametrize("yaw_rad", [0, 2.0])
-def test_its_thrust_points_along_its_acceleration(yaw_rad):
+def test_the_thrust_points_along_its_acceleration(yaw_rad):
     copter = Copter(AIRFRAMES["copter-stock"], yaw_rad=yaw_rad)
     copter.steer(ControlTarget(velocity_mps=(6, 8, 0)))
     for _ in range(300):

@@ -44,9 +44,9 @@ def test_an_object_fades_with_its_own_range():
     assert ranges_m(scene, time_s)[y, x] == pytest.approx(np.linalg.norm(place_m), rel=0.02)
 
 
-def test_visibility_changes_only_the_air():
+def test_visibility_changes_only_the_haze():
     clear, hazy = (make_scene("throw", 3, SimOptions(visibility_m=each, **SMALL)) for each in (None, 8))
-    assert hazy.facts() == {**clear.facts(), "visibility_m": 8}
+    assert hazy.metadata() == {**clear.metadata(), "visibility_m": 8}
     assert hazy.render(0).left[:60].std() < clear.render(0).left[:60].std() / 2
     for bad in (0, float("nan")):
         with pytest.raises(InputError, match="visibility"):

@@ -99,13 +99,13 @@ def test_every_kind_fits_other_rigs(shape):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_backdrops_stand_clear_and_facts_are_json(kind):
+def test_backdrops_stand_clear_and_metadata_is_json(kind):
     for seed in range(8):
         scene = make_scene(kind, seed, SMALL)
         room_m = scene.scenery.backdrop_m - scene.path.speed_mps * scene.duration_s
         assert room_m > stopping_distance_m(scene.path.speed_mps) and 10 <= scene.scenery.backdrop_m <= 60.1
         assert all(np.linalg.norm(body.position(0)) < scene.scenery.backdrop_m for body in scene.objects)
-        assert json.loads(json.dumps(scene.facts()))["harmless"] == (kind in HARMLESS)
+        assert json.loads(json.dumps(scene.metadata()))["harmless"] == (kind in HARMLESS)
 
 
 def test_the_same_seed_gives_the_same_bytes_in_any_order():

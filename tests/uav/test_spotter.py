@@ -99,7 +99,7 @@ def test_earlier_frames_are_chosen_by_their_age(fps):
 
 
 @pytest.mark.parametrize("fps", [3, 30])
-def test_a_track_carries_a_drone_that_grows_faint_but_makes_nothing_of_a_faint_fixture(fps):
+def test_a_track_carries_a_drone_that_grows_faint_but_does_not_boost_a_faint_fixture(fps):
     tracks = DroneTracker()
     for frame in range(2 * fps):
         time_s = frame / fps
@@ -113,6 +113,6 @@ def test_a_track_carries_a_drone_that_grows_faint_but_makes_nothing_of_a_faint_f
     assert second.score == pytest.approx(0.35)
 
 
-def test_a_drone_and_its_rotor_are_one():
+def test_non_maximum_suppression_merges_a_drone_and_its_rotor():
     rotor, whole, other = Drone(10, 10, 8, 4, 0.9), Drone(8, 8, 40, 16, 0.85), Drone(70, 8, 10, 5, 0.5)
     assert non_maximum_suppression([other, whole, rotor]) == [whole._replace(score=0.9), other]

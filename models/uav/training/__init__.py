@@ -1,1 +1,1 @@
-"""Making pictures with drones in known places, and fitting forests to them."""
+"""Synthetic training images for the spotter, and the fitting of its forests to them."""

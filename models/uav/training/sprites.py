@@ -16,7 +16,7 @@ _SIDE_PX, _RADIUS_PX = 128, 40
 _CIRCLE = np.c_[np.cos(_angles := np.linspace(0, 2 * np.pi, 16)), np.sin(_angles), np.zeros(16)]
 
 
-def _paint(rng: Generator) -> np.ndarray:
+def _random_colour(rng: Generator) -> np.ndarray:
     tone = rng.random()
     if tone < 0.75:
         return (rng.uniform(10, 90) if tone < 0.4 else rng.uniform(190, 255)) * rng.uniform(0.9, 1, 3)
@@ -24,25 +24,25 @@ def _paint(rng: Generator) -> np.ndarray:
 
 
 def paint_drone(rng: Generator) -> np.ndarray:
-    """A multirotor of any build and colour, in any attitude."""
+    """Paints a multirotor of random build, colour and attitude."""
     sprite = np.zeros((_SIDE_PX, _SIDE_PX, 4), np.float32)
-    lean = rng.normal(0, 0.2 if rng.random() < 0.75 else 0.6, 2)
+    tilt = rng.normal(0, 0.2 if rng.random() < 0.75 else 0.6, 2)
     view = (
-        rotation_matrix((0, 0, lean[0]))
-        @ rotation_matrix((np.pi / 2 + 1.5 * lean[1], 0, 0))
+        rotation_matrix((0, 0, tilt[0]))
+        @ rotation_matrix((np.pi / 2 + 1.5 * tilt[1], 0, 0))
         @ rotation_matrix((0, 0, 7 * rng.random()))
     )[:2]
-    body, trim = _paint(rng), _paint(rng)
+    body, trim = _random_colour(rng), _random_colour(rng)
     trim = body if rng.random() < 0.5 else trim
     shading = rng.uniform(0.1, 0.7)
 
     def draw(points: Any, colour: np.ndarray, width: float, opacity: float = 1.0) -> None:
         pixels = (np.asarray(points) @ view.T * _RADIUS_PX + _SIDE_PX / 2).astype(np.int32)
-        ink = (opacity * np.r_[colour * (1 - shading * rng.random() ** 2), 1]).tolist()
+        premultiplied = (opacity * np.r_[colour * (1 - shading * rng.random() ** 2), 1]).tolist()
         if width:
-            cv2.polylines(sprite, [pixels], False, ink, max(int(width * _RADIUS_PX), 1))
+            cv2.polylines(sprite, [pixels], False, premultiplied, max(int(width * _RADIUS_PX), 1))
         else:
-            cv2.fillPoly(sprite, [pixels], ink)
+            cv2.fillPoly(sprite, [pixels], premultiplied)
 
     rotors = 4 if rng.random() < 0.85 else 6
     angles = 2 * np.pi * np.arange(rotors) / rotors
@@ -64,20 +64,20 @@ def paint_drone(rng: Generator) -> np.ndarray:
 
 
 def cut_out(picture: np.ndarray, box: Box) -> Optional[Tuple[np.ndarray, Box]]:
-    """What a loose box holds, and a tight box round it. None unless it stands against a plain background."""
+    """Mattes a loose box against a plain background, into (sprite, tight box). None against clutter."""
     x, y = max(int(box[0]) - 2, 0), max(int(box[1]) - 2, 0)
     patch = picture[y : int(box[1] + box[3]) + 3, x : int(box[0] + box[2]) + 3].astype(np.float32)
     down, across = np.indices(patch.shape[:2])
-    plane, rim = np.dstack([across, down, np.ones_like(down)]), np.ones(patch.shape[:2], bool)
-    rim[2:-2, 2:-2] = False
-    behind = (plane @ np.linalg.lstsq(plane[rim], patch[rim], rcond=None)[0]).astype(np.float32)
-    apart = np.abs(patch - behind).max(axis=2)
-    rough, strong = np.percentile(apart[rim], 95) + 1, apart.max()
-    if strong < 4 * rough:
+    plane, border = np.dstack([across, down, np.ones_like(down)]), np.ones(patch.shape[:2], bool)
+    border[2:-2, 2:-2] = False
+    background = (plane @ np.linalg.lstsq(plane[border], patch[border], rcond=None)[0]).astype(np.float32)
+    difference = np.abs(patch - background).max(axis=2)
+    noise_level, peak = np.percentile(difference[border], 95) + 1, difference.max()
+    if peak < 4 * noise_level:
         return None
-    least = max(1.3 * rough, 0.1 * strong)
-    opacity = np.clip((apart - least) / (0.7 * strong - least), 0, 1)[..., None]
-    colours = np.clip(patch - (1 - opacity) * behind, 0, 255 * opacity)
+    threshold = max(1.3 * noise_level, 0.1 * peak)
+    opacity = np.clip((difference - threshold) / (0.7 * peak - threshold), 0, 1)[..., None]
+    colours = np.clip(patch - (1 - opacity) * background, 0, 255 * opacity)
     left, top, width, height = cv2.boundingRect((opacity > 0.15).astype(np.uint8))
     return _trimmed(np.dstack([colours, opacity]).astype(np.float32), 0.15), (
         x + left,
@@ -87,8 +87,8 @@ def cut_out(picture: np.ndarray, box: Box) -> Optional[Tuple[np.ndarray, Box]]:
     )
 
 
-def _trimmed(sprite: np.ndarray, least: float) -> np.ndarray:
-    x, y, width, height = cv2.boundingRect((sprite[..., 3] > least).astype(np.uint8))
+def _trimmed(sprite: np.ndarray, threshold: float) -> np.ndarray:
+    x, y, width, height = cv2.boundingRect((sprite[..., 3] > threshold).astype(np.uint8))
     return sprite[y : y + height, x : x + width]
 
 
@@ -99,7 +99,7 @@ def resized(sprite: np.ndarray, width_px: float) -> np.ndarray:
 
 
 def paste(picture: np.ndarray, sprite: np.ndarray, centre: np.ndarray) -> float:
-    """Returns how many grey levels it stands out by, at its plainest few pixels."""
+    """Alpha-blends the sprite in place. Returns the contrast, in grey levels, of its clearest pixels."""
     height, width = sprite.shape[:2]
     x, y = int(centre[0] - width / 2), int(centre[1] - height / 2)
     under = picture[max(y, 0) : max(y + height, 0), max(x, 0) : max(x + width, 0)]
@@ -108,5 +108,5 @@ def paste(picture: np.ndarray, sprite: np.ndarray, centre: np.ndarray) -> float:
         return 0.0
     change = over[..., :3] - over[..., 3:] * under
     under[:] = np.clip(under + change, 0, 255)
-    apart = np.maximum(np.abs(change.mean(axis=2)), np.ptp(change, axis=2) / 2)
-    return float(np.sort(apart, axis=None)[-1 - width * height // 12 :][0])
+    difference = np.maximum(np.abs(change.mean(axis=2)), np.ptp(change, axis=2) / 2)
+    return float(np.sort(difference, axis=None)[-1 - width * height // 12 :][0])

@@ -1,4 +1,4 @@
-"""`jink dehaze`: a picture, a folder or a video, with its haze lifted."""
+"""`jink dehaze`: removes the haze from a picture, a folder or a video."""
 
 import os
 import time
@@ -23,7 +23,7 @@ MIN_FPS, MAX_FPS = 0.1, 1000
     type=click.Choice(list(METHODS), case_sensitive=False),
     default=DEFAULT,
     show_default=True,
-    help="; ".join(f"{name}: {words}" for name, words in METHODS.items()) + ".",
+    help="; ".join(f"{name}: {description}" for name, description in METHODS.items()) + ".",
 )
 @click.option(
     "--fps",
@@ -58,24 +58,24 @@ def command(
         raise InputError(f"--fps {fps:g}: not a frame rate; give {MIN_FPS} to {MAX_FPS}")
     if output.endswith("/") and os.path.isfile(source) and not os.path.isdir(output):
         raise InputError(f"{output}: no such folder; make it first, or name the file to write")
-    began_s = time.perf_counter()
+    start_s = time.perf_counter()
 
     from ...common.backend import choose_backend
-    from .convert import Choices, plan_work
+    from .convert import DehazeOptions, plan_job
 
-    work = plan_work(source, Path(output), Choices(method, choose_backend(backend)[0], fps, overwrite))
-    with closing(work.steps) as steps:
-        count = sum(1 for _ in with_progress(steps, work.pictures, "picture", as_json or work.pictures == 1))
-    elapsed_s = time.perf_counter() - began_s
+    job = plan_job(source, Path(output), DehazeOptions(method, choose_backend(backend)[0], fps, overwrite))
+    with closing(job.steps) as steps:
+        count = sum(1 for _ in with_progress(steps, job.pictures, "picture", as_json or job.pictures == 1))
+    elapsed_s = time.perf_counter() - start_s
     if as_json:
         emit_json(
             {
-                "output": click.format_filename(work.output),
+                "output": click.format_filename(job.output),
                 "pictures": count,
                 "method": method,
                 "seconds": elapsed_s,
             }
         )
     else:
-        name = click.format_filename(work.output)
+        name = click.format_filename(job.output)
         click.echo(f"Wrote {name}: {count} picture{'s' * (count != 1)} in {elapsed_s:.1f} s")

@@ -1,4 +1,4 @@
-"""Dehazing what is on disk: a picture, a folder of them or a video."""
+"""Dehazes files: a picture, a folder of pictures or a video."""
 
 import logging
 import os
@@ -30,67 +30,67 @@ log = logging.getLogger(__name__)
 # A picture that fills 14 of its 16 bits is more likely a dark one than a sensor's own output.
 _SENSOR_BITS = (8, 10, 12, 16)
 
-Steps = Generator[None, None, None]
+Progress = Generator[None, None, None]
 
 
-class Choices(NamedTuple):
+class DehazeOptions(NamedTuple):
     method: str
     backend: Backend
     fps: Optional[float]  # a video's rate in place of its own, or that of a folder's frames
     overwrite: bool
 
 
-class Work(NamedTuple):
-    """Nothing is written until `steps` is iterated, and it yields after each picture."""
+class DehazeJob(NamedTuple):
+    """A lazy conversion: nothing is written until `steps` is iterated. It yields after each picture."""
 
     output: Path
     pictures: Optional[int]
-    steps: Steps
+    steps: Progress
 
 
-def plan_work(source: Path, output: Path, choices: Choices) -> Work:
-    """Refuses at once whatever can be known to fail. A file keeps its name if `output` is a folder."""
+def plan_job(source: Path, output: Path, options: DehazeOptions) -> DehazeJob:
+    """Checks the paths and returns the job. A file keeps its name if `output` is a folder."""
     try:
         source.stat()
     except OSError as error:
         raise unreadable(source, error) from None
     if source.is_dir():
         to_video = output.suffix.lower() in CODECS and not os.path.isdir(output)
-        return (_film_work if to_video else _folder_work)(source, output, choices)
+        return (_folder_to_video if to_video else _folder_to_folder)(source, output, options)
     if not source.is_file():
         raise InputError(f"{source}: neither a file nor a folder; give a picture, a folder or a video")
     output = output / source.name if os.path.isdir(output) else output
     if source.suffix.lower() not in IMAGE_SUFFIXES:
         from ...camera.files.video import VideoReader
 
-        video = _video_file(output, [source], choices)
-        reader = VideoReader(source, choices.fps, core_count())
-        return Work(output, reader.frame_count, _video_steps(reader, video, choices))
-    _check(output, [source], choices)
+        video = _video_file(output, [source], options)
+        reader = VideoReader(source, options.fps, core_count())
+        return DehazeJob(output, reader.frame_count, _dehaze_video(reader, video, options))
+    _check_target(output, [source], options)
     if output.suffix.lower() not in IMAGE_SUFFIXES:
         raise InputError(f"{output}: not the name of a picture; end it in .png or .jpg")
-    return Work(output, 1, _picture_steps({source: output}, choices))
+    return DehazeJob(output, 1, _dehaze_pictures({source: output}, options))
 
 
-def _check(output: Path, sources: Sequence[Path], choices: Choices) -> None:
+def _check_target(output: Path, sources: Sequence[Path], options: DehazeOptions) -> None:
     check_output(output, sources, overwrite=True)
-    if os.path.lexists(output) and not choices.overwrite:
+    if os.path.lexists(output) and not options.overwrite:
         raise InputError(f"{output}: exists already; name another output, or add --overwrite")
 
 
-def _video_file(output: Path, sources: Sequence[Path], choices: Choices) -> VideoFile:
-    _check(output, sources, choices)
-    return VideoFile(output, sources, choices.overwrite)
+def _video_file(output: Path, sources: Sequence[Path], options: DehazeOptions) -> VideoFile:
+    _check_target(output, sources, options)
+    return VideoFile(output, sources, options.overwrite)
 
 
-def _film_work(source: Path, output: Path, choices: Choices) -> Work:
-    reader = ImageReader(source, choices.fps, partial(_check_size, source, choices))
-    video, fps = _video_file(output, reader.files, choices), _rate_hz(source, reader.rate_hz, choices)
+def _folder_to_video(source: Path, output: Path, options: DehazeOptions) -> DehazeJob:
+    reader = ImageReader(source, options.fps, partial(_check_size, source, options))
+    video, fps = _video_file(output, reader.files, options), _rate_hz(source, reader.rate_hz, options)
     reader.warn_of_steps()
-    return Work(output, reader.frame_count, _film_steps(_frames(reader), fps, source, video, choices))
+    return DehazeJob(output, reader.frame_count, _write_video(_frames(reader), fps, source, video, options))
 
 
-def _folder_work(source: Path, output: Path, choices: Choices) -> Work:
+def _folder_to_folder(source: Path, output: Path, options: DehazeOptions) -> DehazeJob:
     targets = {file: output / file.name for file in list_images(source)}
     if os.path.lexists(output) and not os.path.isdir(output):
         raise InputError(f"{output}: exists, and is not a folder; a folder is dehazed into a folder")
@@ -100,83 +100,83 @@ def _folder_work(source: Path, output: Path, choices: Choices) -> Work:
         # Inputs may be links into the output folder, under any name.
         linked = {file.resolve(): file for file in targets}
         for file, target in targets.items():
-            _check(target, [file, linked.get(target.resolve(), file)], choices)
+            _check_target(target, [file, linked.get(target.resolve(), file)], options)
     try:
         output.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{output}: cannot be made a folder ({error.strerror}); name another") from None
-    return Work(output, len(targets), _picture_steps(targets, choices))
+    return DehazeJob(output, len(targets), _dehaze_pictures(targets, options))
 
 
-def _check_size(source: Path, choices: Choices, width: int, height: int) -> None:
+def _check_size(source: Path, options: DehazeOptions, width: int, height: int) -> None:
     try:
-        check_size(width, height, choices.method)
+        check_size(width, height, options.method)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
 
 
-def _dehazer_for(image: np.ndarray, source: Path, choices: Choices) -> Dehazer:
-    _check_size(source, choices, *image.shape[1::-1])
-    return Dehazer(image.shape[1], image.shape[0], choices.method, choices.backend)
+def _dehazer_for(image: np.ndarray, source: Path, options: DehazeOptions) -> Dehazer:
+    _check_size(source, options, *image.shape[1::-1])
+    return Dehazer(image.shape[1], image.shape[0], options.method, options.backend)
 
 
-def _picture_steps(targets: Dict[Path, Path], choices: Choices) -> Steps:
-    """Every core decodes and encodes. A bad picture does not hold up the rest: it is reported at the end."""
-    faults: Dict[Path, InputError] = {}
+def _dehaze_pictures(targets: Dict[Path, Path], options: DehazeOptions) -> Progress:
+    """Dehazes each source into its target, with parallel decoding. A bad picture is reported at the end."""
+    errors: Dict[Path, InputError] = {}
 
     def read(source: Path) -> List[np.ndarray]:
         try:
-            return _read_pages(source, targets[source], choices)
+            return _read_pages(source, targets[source], options)
         except InputError as error:
-            faults[source] = error
+            errors[source] = error
             return []
 
-    def cleared() -> Iterator[Tuple[Path, List[np.ndarray]]]:
+    def dehazed() -> Iterator[Tuple[Path, List[np.ndarray]]]:
         dehazer, depth = None, BitDepth(_SENSOR_BITS)
         for index, (source, pages) in enumerate(zip(targets, parallel_map(read, targets))):
-            time_s = index / choices.fps if choices.fps and len(pages) == 1 else None
+            time_s = index / options.fps if options.fps and len(pages) == 1 else None
             try:
                 for number, page in enumerate(pages):
                     if dehazer is None or dehazer.size != page.shape[1::-1]:
-                        dehazer = _dehazer_for(page, source, choices)
-                    depth = BitDepth(_SENSOR_BITS) if time_s is None else depth  # a film keeps one scale
+                        dehazer = _dehazer_for(page, source, options)
+                    depth = BitDepth(_SENSOR_BITS) if time_s is None else depth  # frames share a scale
                     if targets[source].suffix.lower() not in stills.WITH_16_BITS:
-                        page = pages[number] = _in_8_bits(page, depth, source)
-                    _clear(page, dehazer, depth, time_s)
+                        page = pages[number] = _to_8_bits(page, depth, source)
+                    _dehaze_in_place(page, dehazer, depth, time_s)
             except InputError as error:
-                faults[source] = error
-            if source not in faults:
+                errors[source] = error
+            if source not in errors:
                 yield source, pages
 
     def write(done: Tuple[Path, List[np.ndarray]]) -> None:
         try:
             stills.write_pages(targets[done[0]], done[1])
         except InputError as error:
-            faults[done[0]] = error
+            errors[done[0]] = error
 
-    yield from parallel_map(write, cleared())
-    if faults:
-        rest = f" ({len(targets) - len(faults)} of the {len(targets)} pictures were written)"
-        raise InputError(f"{faults[min(faults)]}{rest if len(targets) > 1 else ''}")
+    yield from parallel_map(write, dehazed())
+    if errors:
+        rest = f" ({len(targets) - len(errors)} of the {len(targets)} pictures were written)"
+        raise InputError(f"{errors[min(errors)]}{rest if len(targets) > 1 else ''}")
 
 
-def _read_pages(source: Path, target: Path, choices: Choices) -> List[np.ndarray]:
-    """The pictures in `source`, with their alpha if `target` can hold it."""
+def _read_pages(source: Path, target: Path, options: DehazeOptions) -> List[np.ndarray]:
+    """Reads the pages of `source`, with their alpha if `target` can hold it."""
     suffix = target.suffix.lower()
     flags = cv2.IMREAD_UNCHANGED if suffix in stills.WITH_ALPHA else stills.GREY_OR_BGR
-    pages = stills.read_pages(source, flags, partial(_check_size, source, choices))
+    pages = stills.read_pages(source, flags, partial(_check_size, source, options))
     if len(pages) > 1 and suffix not in stills.WITH_PAGES:
         raise InputError(f"{source}: holds {len(pages)} pages, and {target} only one; end the name in .tif")
     return pages
 
 
 def _colours(picture: np.ndarray) -> np.ndarray:
-    """A view without the alpha."""
+    """Returns a view without the alpha channel."""
     return picture if picture.ndim == 2 else picture[..., :3]
 
 
-def _clear(picture: np.ndarray, dehazer: Dehazer, depth: BitDepth, time_s: Optional[float]) -> None:
-    """Dehazes a picture of any kind in place. One of 16 bits keeps its scale, and its finest levels."""
+def _dehaze_in_place(picture: np.ndarray, dehazer: Dehazer, depth: BitDepth, time_s: Optional[float]) -> None:
+    """Dehazes a grey, BGR or BGRA picture. One of 16 bits keeps its scale and its low bits."""
     colours = _colours(picture)
     depth.observe(colours)
     hazy = depth.in_8_bits(colours)
@@ -190,8 +190,8 @@ def _clear(picture: np.ndarray, dehazer: Dehazer, depth: BitDepth, time_s: Optio
     colours[...] = clear
 
 
-def _in_8_bits(picture: np.ndarray, depth: BitDepth, source: Path) -> np.ndarray:
-    """For an output that holds no more."""
+def _to_8_bits(picture: np.ndarray, depth: BitDepth, source: Path) -> np.ndarray:
+    """Converts a picture for an output format that holds only 8 bits."""
     if picture.dtype == np.uint8:
         return picture
     before = depth.bits
@@ -200,9 +200,9 @@ def _in_8_bits(picture: np.ndarray, depth: BitDepth, source: Path) -> np.ndarray
         log.warning(
             "%s: uses only %d of its 16 bits, which are stretched to the output's 8", source, depth.bits
         )
-    shallow = BitDepth([16]).in_8_bits(picture)  # alpha fills its range
-    _colours(shallow)[...] = depth.in_8_bits(_colours(picture))
-    return shallow
+    converted = BitDepth([16]).in_8_bits(picture)  # alpha fills its range
+    _colours(converted)[...] = depth.in_8_bits(_colours(picture))
+    return converted
 
 
 def _frames(reader: ImageReader) -> Iterator[TimedImage]:
@@ -216,29 +216,29 @@ def _frames(reader: ImageReader) -> Iterator[TimedImage]:
         yield time_s, frame
 
 
-def _rate_hz(source: Path, own_hz: Optional[float], choices: Choices) -> float:
-    if not (rate_hz := choices.fps or own_hz):
+def _rate_hz(source: Path, own_hz: Optional[float], options: DehazeOptions) -> float:
+    if not (rate_hz := options.fps or own_hz):
         raise InputError(f"{source}: these frames have no times; give their rate with --fps")
     return rate_hz
 
 
-def _video_steps(reader: "VideoReader", video: VideoFile, choices: Choices) -> Steps:
+def _dehaze_video(reader: "VideoReader", video: VideoFile, options: DehazeOptions) -> Progress:
     with closing(reader):
-        fps = _rate_hz(reader.path, reader.rate_hz, choices)
-        yield from _film_steps(reader.pictures(), fps, reader.path, video, choices, reader.presentation)
+        fps = _rate_hz(reader.path, reader.rate_hz, options)
+        yield from _write_video(reader.pictures(), fps, reader.path, video, options, reader.presentation)
 
 
-def _film_steps(
+def _write_video(
     frames: Iterator[TimedImage],
     fps: float,
     source: Path,
     video: VideoFile,
-    choices: Choices,
-    like: Optional[Presentation] = None,
-) -> Steps:
+    options: DehazeOptions,
+    presentation: Optional[Presentation] = None,
+) -> Progress:
     first = next(frames)
-    dehazer, depth = _dehazer_for(first[1], source, choices), BitDepth(_SENSOR_BITS)
-    with video.writing(fps, *dehazer.size, like) as write:
+    dehazer, depth = _dehazer_for(first[1], source, options), BitDepth(_SENSOR_BITS)
+    with video.writing(fps, *dehazer.size, presentation) as write:
         for time_s, image in chain([first], frames):
-            write(dehazer(_in_8_bits(image, depth, source), time_s), time_s)
+            write(dehazer(_to_8_bits(image, depth, source), time_s), time_s)
             yield

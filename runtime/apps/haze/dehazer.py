@@ -1,4 +1,4 @@
-"""A hazy picture in, a clear one out."""
+"""Dehazes arrays: `dehaze` for one picture, and `Dehazer` for the frames of a video."""
 
 from typing import List, Optional
 
@@ -14,7 +14,7 @@ from . import DEFAULT, MAX_MEGAPIXELS, METHODS
 
 
 def dehaze(image: np.ndarray, method: str = DEFAULT) -> np.ndarray:
-    """A new picture: this uint8 BGR one, with its haze lifted."""
+    """Returns a dehazed copy of a uint8 BGR picture."""
     height, width = checked_bgr(image).shape[:2]
     return Dehazer(width, height, method)(image)
 
@@ -30,27 +30,27 @@ def check_size(width: int, height: int, method: str) -> None:
 
 
 class Dehazer:
-    """For the frames of a film, which are of one size. It allocates nothing once it is made."""
+    """Dehazes frames of one size. It allocates nothing after it is constructed."""
 
     def __init__(self, width: int, height: int, method: str = DEFAULT, backend: Backend = CpuRunner) -> None:
         check_size(width, height, method)
         self.size = (width, height)
         hazy, clear = (np.zeros((height, 3 * width), np.uint8) for _ in range(2))
-        self._pace = TemporalFilter(ON_SCREEN)
+        self._filter = TemporalFilter(ON_SCREEN)
         inputs: List[np.ndarray] = [hazy]
         if method == DEFAULT:
-            steps = veil_steps([hazy], [clear], self._pace.limits)
-            inputs.append(self._pace.limits)
+            steps = veil_steps([hazy], [clear], self._filter.limits)
+            inputs.append(self._filter.limits)
         else:
             steps = (retina_steps if method == "published" else dark_channel_steps)(hazy, clear)
         self._run = backend(Program(steps, inputs, [clear]))
-        self._clear, self._others = clear.reshape(height, width, 3), inputs[1:]
+        self._clear, self._other_inputs = clear.reshape(height, width, 3), inputs[1:]
 
     def __call__(self, image: np.ndarray, time_s: Optional[float] = None) -> np.ndarray:
-        """The result, in a buffer that the next call reuses. Frames with times are corrected smoothly."""
+        """Dehazes a frame into a buffer that the next call reuses. With times, the correction is smoothed."""
         image = checked_bgr(image, self.size)
         if np.may_share_memory(image, self._clear):
             image = image.copy()
-        self._pace.at(time_s)
-        self._run(image.reshape(len(image), -1), *self._others)
+        self._filter.at(time_s)
+        self._run(image.reshape(len(image), -1), *self._other_inputs)
         return self._clear

@@ -1,1 +1,1 @@
-"""Spotting other drones, and learning to."""
+"""The UAV spotter: detects and tracks other drones in a camera's frames."""

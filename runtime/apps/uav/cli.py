@@ -33,7 +33,7 @@ fps_option = click.option(
 )
 frames_option = click.option(
     "--frames",
-    callback=lambda _, __, text: None if text is None else _numbers(text),
+    callback=lambda _, __, text: None if text is None else _parse_frame_numbers(text),
     metavar="N,N,N",
     help="The frames to learn from, by the numbers in their names.",
 )
@@ -45,7 +45,7 @@ def no_nan(option: click.Parameter, value: Optional[float]) -> Optional[float]:
     return value
 
 
-def _numbers(text: str) -> Tuple[int, ...]:
+def _parse_frame_numbers(text: str) -> Tuple[int, ...]:
     parts = re.split(r"[,;\s]+", text.strip(" ,;"))
     if not all(re.fullmatch(r"[0-9]{1,18}", part) for part in parts):
         raise InputError(f"--frames {text}: not a list of frame numbers; write it as 0,100,200")
@@ -183,28 +183,28 @@ def find(
     from .spotter import Spotter, check_size, load_model
     from .tracks import draw_boxes
 
-    film = video and VideoFile(video, [source, *filter(None, [model])], overwrite)
-    loaded, footage, runner = load_model(model), open_frames(source, fps), choose_backend(backend)[0]
+    video_file = video and VideoFile(video, [source, *filter(None, [model])], overwrite)
+    spotter_model, sequence, runner = load_model(model), open_frames(source, fps), choose_backend(backend)[0]
     counts: List[int] = []
     spotter = write = None
     with contextlib.ExitStack() as stack:
-        frames = stack.enter_context(contextlib.closing(footage.frames))
-        for number, time_s, picture in with_progress(frames, footage.frame_count, "frame", as_json):
+        frames = stack.enter_context(contextlib.closing(sequence.frames))
+        for number, time_s, picture in with_progress(frames, sequence.frame_count, "frame", as_json):
             height, width = picture.shape[:2]
             if spotter is None or spotter.size != (width, height):
                 check_size(width, height, f"{source}, frame {number}")
                 if write:
                     raise InputError(f"{source}, frame {number}: the size changes; drop -o, or give one size")
-                spotter = Spotter(width, height, loaded, min_score, runner)
-                write = film and stack.enter_context(
-                    film.writing(footage.rate_hz, width, height, footage.presentation)
+                spotter = Spotter(width, height, spotter_model, min_score, runner)
+                write = video_file and stack.enter_context(
+                    video_file.writing(sequence.rate_hz, width, height, sequence.presentation)
                 )
             drones = spotter.find(picture, time_s)
             if as_json:
                 boxes = [[*(round(side, 1) for side in drone[:4]), round(drone.score, 3)] for drone in drones]
                 emit_json({"frame": number, "boxes": boxes})
             elif not counts or len(drones) != counts[-1]:
-                say(f"frame {number}: {_in_words(drones)}")
+                say(f"frame {number}: {_describe(drones)}")
             counts.append(len(drones))
             if write:
                 write(draw_boxes(picture.copy(), drones), time_s)
@@ -217,6 +217,6 @@ def find(
         )
 
 
-def _in_words(drones: Sequence[Tuple[float, ...]]) -> str:
-    places = [f"({x + width / 2:.0f}, {y + height / 2:.0f})" for x, y, width, height, _ in drones]
-    return f"{len(drones)} at {', '.join(places)}" if drones else "none"
+def _describe(drones: Sequence[Tuple[float, ...]]) -> str:
+    centres = [f"({x + width / 2:.0f}, {y + height / 2:.0f})" for x, y, width, height, _ in drones]
+    return f"{len(drones)} at {', '.join(centres)}" if drones else "none"

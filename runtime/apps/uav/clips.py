@@ -1,4 +1,4 @@
-"""What `jink uav find` watches: a video, a picture or a folder, as frames with numbers and times."""
+"""The spotter's inputs: numbered frames from a video or a folder, and clips annotated by a `boxes.csv`."""
 
 import math
 import re
@@ -19,9 +19,14 @@ from ...errors import InputError
 from .spotter import check_size
 
 FPS = 30.0
-_LONGEST_NUMBER = 9  # digits; more is a date or a time
+_MAX_DIGITS = 9  # digits; more is a date or a time
 
 Frames = Generator[Tuple[int, float, np.ndarray], None, None]
+Box = Tuple[float, float, float, float]  # x, y, width, height
+BOXES_FILE = "boxes.csv"
+MAX_MB = 64
+_COLUMNS = ("frame", "x", "y", "w", "h")
+_ALIASES = {"width": "w", "height": "h"}
 
 
 class FrameSequence(NamedTuple):
@@ -32,9 +37,9 @@ class FrameSequence(NamedTuple):
 
 
 def frame_numbers(files: Sequence[Path]) -> List[int]:
-    """The last number in each name, where those rise from file to file. Otherwise a count from zero."""
+    """Numbers files by the last number in each name if those increase, and otherwise from zero."""
     found = [re.findall(r"\d+", file.stem)[-1:] for file in files]
-    numbers = [int(last[0]) for last in found if last and len(last[0].lstrip("0")) <= _LONGEST_NUMBER]
+    numbers = [int(last[0]) for last in found if last and len(last[0].lstrip("0")) <= _MAX_DIGITS]
     rising = len(numbers) == len(files) and all(a < b for a, b in zip(numbers, numbers[1:]))
     return numbers if rising else list(range(len(files)))
 
@@ -50,7 +55,7 @@ def open_frames(path: Path, fps: Optional[float]) -> FrameSequence:
 
 
 def read_picture(file: Path) -> np.ndarray:
-    """8-bit BGR. One that the spotter cannot take is refused before it is decoded."""
+    """Reads 8-bit BGR. A size that the spotter cannot take is refused before decoding."""
     return read_bgr(file, lambda width, height: check_size(width, height, file))
 
 
@@ -69,15 +74,8 @@ def _video_frames(path: Path, fps: Optional[float]) -> Frames:
             yield number, frame.time_s, frame.left
 
 
-Box = Tuple[float, float, float, float]  # x, y, width, height
-BOXES_FILE = "boxes.csv"
-MAX_MB = 64
-_COLUMNS = ("frame", "x", "y", "w", "h")
-_ALSO = {"width": "w", "height": "h"}
-
-
 def read_boxes(path: Path) -> Dict[int, List[Box]]:
-    """Each listed frame's boxes. A row with only a frame's number says that it has no drone."""
+    """Reads each listed frame's boxes. A row with only a frame number marks a frame with no drone."""
     sheet = CsvReader(path, MAX_MB, _columns, ",".join(_COLUMNS), separators=",;\t| ")
     columns = sheet.layout
     boxes: Dict[int, Dict[Box, None]] = {}
@@ -88,15 +86,15 @@ def read_boxes(path: Path) -> Dict[int, List[Box]]:
             raise sheet.fault(line, columns[0], f"{cells[0][:20]!r} is not the number in a file's name")
         found = boxes.setdefault(int(frame), {})
         if any(cells[1:]):
-            for value, column, least in zip(values[1:], columns[1:], (-math.inf, -math.inf, 0, 0)):
-                if not value > least:
+            for value, column, minimum in zip(values[1:], columns[1:], (-math.inf, -math.inf, 0, 0)):
+                if not value > minimum:
                     raise sheet.fault(line, column, "missing" if math.isnan(value) else "the box has no size")
             found[x, y, width, height] = None  # a repeated row counts once
     return {frame: list(found) for frame, found in boxes.items()}
 
 
 def _columns(names: List[str]) -> Optional[List[int]]:
-    names = [_ALSO.get(name, name) for name in names]
+    names = [_ALIASES.get(name, name) for name in names]
     return list(map(names.index, _COLUMNS)) if all(names.count(each) == 1 for each in _COLUMNS) else None
 
 
@@ -107,6 +105,8 @@ class AnnotatedFrame(NamedTuple):
 
 
 class AnnotatedClip:
+    """A folder of frames with a `boxes.csv`."""
+
     def __init__(self, folder: Path, fps: Optional[float] = None) -> None:
         self._fps = fps or FPS
         if not folder.is_dir():
@@ -121,18 +121,22 @@ class AnnotatedClip:
             frame: each for frame, each in read_boxes(self.boxes_file).items() if frame in self.files
         }
         if not self.boxes:
-            raise InputError(f"{self.boxes_file}: lists none of the frames here; {self._extent()}")
+            raise InputError(f"{self.boxes_file}: lists none of the frames here; {self._range_hint()}")
 
     def annotated(self, frame: int) -> AnnotatedFrame:
+        """Reads a frame, with its boxes clipped to the image."""
         if frame not in self.files:
-            raise InputError(f"{self.folder}: no frame {frame}; {self._extent()}")
+            raise InputError(f"{self.folder}: no frame {frame}; {self._range_hint()}")
         if frame not in self.boxes:
             raise InputError(f"{self.boxes_file}: no row for frame {frame}; add one, or choose another frame")
         picture = read_picture(self.files[frame])
         height, width = picture.shape[:2]
         boxes = []
-        for x, y, wide, tall in self.boxes[frame]:
-            left, top, right, bottom = max(x, 0), max(y, 0), min(x + wide, width), min(y + tall, height)
+        for x, y, box_width, box_height in self.boxes[frame]:
+            left = max(x, 0)
+            top = max(y, 0)
+            right = min(x + box_width, width)
+            bottom = min(y + box_height, height)
             if min(right - left, bottom - top) < 2:
                 raise InputError(
                     f"{self.boxes_file}: a box of frame {frame} covers next to nothing of the picture "
@@ -141,11 +145,11 @@ class AnnotatedClip:
             boxes.append((left, top, right - left, bottom - top))
         return AnnotatedFrame(frame / self._fps, picture, boxes)
 
-    def _extent(self) -> str:
+    def _range_hint(self) -> str:
         return f"choose among the numbers in the files' names, from {min(self.files)} to {max(self.files)}"
 
 
 def clip_folders(folder: Path) -> List[Path]:
-    """The clips within a folder that is not one itself."""
+    """Returns the clips inside `folder`, or the folder itself if it is a clip."""
     inner = sorted(each.parent for each in folder.glob(f"*/{BOXES_FILE}"))
     return inner if inner and not (folder / BOXES_FILE).exists() else [folder]

@@ -1,4 +1,4 @@
-"""Follows drones from frame to frame in the picture, so that one seen plainly is kept when it grows faint."""
+"""Boxes of drones: non-maximum suppression, tracking in the image, and drawing."""
 
 import math
 from bisect import bisect
@@ -8,14 +8,15 @@ import cv2
 import numpy as np
 
 MAX_DRONES = 64
-_MEMORY_S = 3.0  # how long one plain sight counts for
-_LOST_S = 1.1
-_LIFT = 12  # the most by which a track multiplies a sighting's odds
-_SURE = 0.45  # a track lifts nothing until it has scored this by itself
-_GLIMPSE_S = 0.1  # a track's memory of its speed; frames that come faster than this are dense
-_NEWCOMER, _DENSE_NEWCOMER = 0.6, 0.35  # one frame alone proves less: these multiply its odds
+_CONFIDENCE_DECAY_S = 3.0
+_MAX_COAST_S = 1.1
+_MAX_ODDS_GAIN = 12  # on a tracked detection
+_MIN_CONFIDENCE = 0.45  # below this a track gives no gain
+_SMOOTHING_S = 0.1  # time constant of a track's velocity; frames closer than this are fast
+_NEW_TRACK_ODDS, _FAST_NEW_TRACK_ODDS = 0.6, 0.35  # a single frame proves less
 
-_Place = Tuple[float, int, complex, float]  # of a sighting: its x, its row, its centre and its size
+_Entry = Tuple[float, int, complex, float]  # a detection's x, row, centre and size
+INK = (40, 40, 255)
 
 
 class Drone(NamedTuple):
@@ -39,7 +40,7 @@ class Drone(NamedTuple):
         return self._replace(x=centre.real - self.width / 2, y=centre.imag - self.height / 2)
 
     def overlaps(self, other: "Drone") -> bool:
-        """Whether either holds the other's centre, with a little to spare."""
+        """Whether either box contains the other's centre, with a small margin."""
         off = other.centre - self.centre
         return any(
             abs(off.real) < 0.6 * box.width + 2 and abs(off.imag) < 0.6 * box.height + 2
@@ -47,109 +48,120 @@ class Drone(NamedTuple):
         )
 
 
-def non_maximum_suppression(sightings: Sequence[Drone]) -> List[Drone]:
-    """One for each object, which is often found at several scales: the best score, and the fullest box."""
+def non_maximum_suppression(detections: Sequence[Drone]) -> List[Drone]:
+    """Greedy NMS: keeps one box for each object, which is often detected at several scales.
+
+    It has the best score, and the largest of the boxes that score nearly as well.
+    """
     kept: List[Drone] = []
-    spans: List[Tuple[float, float]] = []  # each one's middle and reach along x, which rule most pairs out
-    for sighting in sorted(sightings, key=lambda each: (-each.score, each)):
-        span = x, reach = sighting.centre.real, 0.6 * sighting.width + 2
-        for number, (other_x, other_reach) in enumerate(spans):
-            if abs(x - other_x) > reach + other_reach or not sighting.overlaps(other := kept[number]):
+    spans: List[Tuple[float, float]] = []  # centre and radius in x, to reject most pairs quickly
+    for detection in sorted(detections, key=lambda each: (-each.score, each)):
+        span = x, radius = detection.centre.real, 0.6 * detection.width + 2
+        for number, (other_x, other_radius) in enumerate(spans):
+            if abs(x - other_x) > radius + other_radius or not detection.overlaps(other := kept[number]):
                 continue
-            is_fuller = sighting.width * sighting.height > other.width * other.height
-            if is_fuller and sighting.score > 0.85 * other.score:
-                kept[number], spans[number] = sighting._replace(score=other.score), span
+            is_larger = detection.width * detection.height > other.width * other.height
+            if is_larger and detection.score > 0.85 * other.score:
+                kept[number], spans[number] = detection._replace(score=other.score), span
             break
         else:
             if len(kept) == MAX_DRONES:
                 break
-            kept.append(sighting)
+            kept.append(detection)
             spans.append(span)
     return kept
 
 
-class _Track:
-    def __init__(self, time_s: float, sighting: Drone) -> None:
-        self.time_s, self.last, self.centre, self.trust = time_s, sighting, sighting.centre, sighting.score
+class _BoxTrack:
+    """A constant-velocity track, with a confidence that decays."""
+
+    def __init__(self, time_s: float, detection: Drone) -> None:
+        self.time_s = time_s
+        self.last = detection
+        self.centre = detection.centre
+        self.confidence = detection.score
         self.velocity = 0j  # pixels a second
 
-    def closeness(self, time_s: float, places: Sequence[_Place]) -> Iterator[Tuple[int, float]]:
-        """From 0 to 1, for the row of each of the sorted places that is within reach.
+    def likelihood(self, time_s: float, entries: Sequence[_Entry]) -> Iterator[Tuple[int, float]]:
+        """Yields (row, likelihood from 0 to 1) for each of the sorted entries within a 3-sigma gate.
 
-        A drone manoeuvres by some multiple of its own size, whatever the lens.
+        Sigma scales with the box: a drone manoeuvres by a multiple of its own size, whatever the lens.
         """
-        after_s, own_px = time_s - self.time_s, self.last.size_px
-        travel = self.velocity * min(after_s, 0.5)
-        expected, sigma_px = (
-            self.centre + 0.8 * travel,
-            (own_px + 12) * (0.3 + 2.2 * after_s) + 0.4 * abs(travel),
-        )
-        first, end = (bisect(places, (expected.real + side * sigma_px,)) for side in (-3, 3))
-        for _, row, centre, size_px in places[first:end]:
-            if (off := abs(centre - expected) / sigma_px) <= 3:
+        elapsed_s, own_px = time_s - self.time_s, self.last.size_px
+        displacement = self.velocity * min(elapsed_s, 0.5)
+        predicted = self.centre + 0.8 * displacement
+        sigma_px = (own_px + 12) * (0.3 + 2.2 * elapsed_s) + 0.4 * abs(displacement)
+        first, end = (bisect(entries, (predicted.real + side * sigma_px,)) for side in (-3, 3))
+        for _, row, centre, size_px in entries[first:end]:
+            if (off := abs(centre - predicted) / sigma_px) <= 3:
                 yield row, math.exp(-(off**2 + (math.log(size_px / own_px) / 0.8) ** 2) / 2)
 
-    def update(self, time_s: float, sighting: Drone) -> float:
-        """Returns how sure it was, from 0 to 1. Only unlifted scores feed it, so it cannot feed itself."""
-        after_s = time_s - self.time_s
-        trust, share = self.trust * math.exp(-after_s / _MEMORY_S), after_s / (after_s + _GLIMPSE_S)
-        self.velocity += share * ((sighting.centre - self.centre) / after_s - self.velocity)
-        self.trust = trust + share * max(sighting.score - trust, 0)
-        self.time_s, self.last, self.centre = time_s, sighting, sighting.centre
-        return max(trust - _SURE, 0) / (1 - _SURE)
+    def update(self, time_s: float, detection: Drone) -> float:
+        """Updates the track, and returns its prior confidence from 0 to 1.
+
+        It takes raw scores only, so that the boost it gives cannot feed back.
+        """
+        elapsed_s = time_s - self.time_s
+        confidence = self.confidence * math.exp(-elapsed_s / _CONFIDENCE_DECAY_S)
+        alpha = elapsed_s / (elapsed_s + _SMOOTHING_S)
+        self.velocity += alpha * ((detection.centre - self.centre) / elapsed_s - self.velocity)
+        self.confidence = confidence + alpha * max(detection.score - confidence, 0)
+        self.time_s, self.last, self.centre = time_s, detection, detection.centre
+        return max(confidence - _MIN_CONFIDENCE, 0) / (1 - _MIN_CONFIDENCE)
 
 
 class DroneTracker:
+    """Rescores detections by their tracks, so that a drone seen clearly is kept when it grows faint."""
+
     def __init__(self) -> None:
-        self._tracks: List[_Track] = []
+        self._tracks: List[_BoxTrack] = []
         self._time_s = -math.inf
 
-    def update(self, time_s: float, sightings: Sequence[Drone]) -> List[Drone]:
-        """The sightings, scored again in the light of earlier frames, best first."""
+    def update(self, time_s: float, detections: Sequence[Drone]) -> List[Drone]:
+        """Returns the frame's detections with their new scores, best first."""
         elapsed_s, self._time_s = time_s - self._time_s, time_s
-        tracks = [track for track in self._tracks if elapsed_s > 0 and time_s - track.time_s < _LOST_S]
-        matches, drones = _matches(time_s, tracks, sightings), []
-        for row, sighting in enumerate(sightings):
+        tracks = [track for track in self._tracks if elapsed_s > 0 and time_s - track.time_s < _MAX_COAST_S]
+        matches, drones = _associate(time_s, tracks, detections), []
+        for row, detection in enumerate(detections):
             if row in matches:
-                track, closeness = matches[row]
-                lift = 1 + _LIFT * closeness * track.update(time_s, sighting)
+                track, likelihood = matches[row]
+                odds_gain = 1 + _MAX_ODDS_GAIN * likelihood * track.update(time_s, detection)
             else:
-                tracks.append(_Track(time_s, sighting))
-                lift = _DENSE_NEWCOMER if 0 < elapsed_s < _GLIMPSE_S else _NEWCOMER
-            drones.append(_lifted(sighting, lift))
-        self._tracks = sorted(tracks, key=lambda track: -track.trust)[:MAX_DRONES]
+                tracks.append(_BoxTrack(time_s, detection))
+                odds_gain = _FAST_NEW_TRACK_ODDS if 0 < elapsed_s < _SMOOTHING_S else _NEW_TRACK_ODDS
+            drones.append(_scale_odds(detection, odds_gain))
+        self._tracks = sorted(tracks, key=lambda track: -track.confidence)[:MAX_DRONES]
         return sorted(drones, key=lambda each: -each.score)
 
 
-def _matches(
-    time_s: float, tracks: Sequence[_Track], sightings: Sequence[Drone]
-) -> Dict[int, Tuple[_Track, float]]:
-    """Each sighting's track and closeness to it, the likeliest pairs first."""
-    places = sorted((each.centre.real, row, each.centre, each.size_px) for row, each in enumerate(sightings))
+def _associate(
+    time_s: float, tracks: Sequence[_BoxTrack], detections: Sequence[Drone]
+) -> Dict[int, Tuple[_BoxTrack, float]]:
+    """Greedy data association, likeliest pair first. Maps a detection's row to (track, likelihood)."""
+    entries = sorted(
+        (each.centre.real, row, each.centre, each.size_px) for row, each in enumerate(detections)
+    )
     pairs = [
-        (closeness * track.trust * sightings[row].score, closeness, row, number)
+        (likelihood * track.confidence * detections[row].score, likelihood, row, number)
         for number, track in enumerate(tracks)
-        for row, closeness in track.closeness(time_s, places)
-        if closeness > 0.02
+        for row, likelihood in track.likelihood(time_s, entries)
+        if likelihood > 0.02
     ]
     matches, taken = {}, set()
-    for _, closeness, row, number in sorted(pairs, reverse=True):
+    for _, likelihood, row, number in sorted(pairs, reverse=True):
         if row not in matches and number not in taken:
-            matches[row] = tracks[number], closeness
+            matches[row] = tracks[number], likelihood
             taken.add(number)
     return matches
 
 
-def _lifted(drone: Drone, lift: float) -> Drone:
+def _scale_odds(drone: Drone, odds_gain: float) -> Drone:
     score = min(drone.score, 0.995)  # or nothing could tell two certain ones apart
-    return drone._replace(score=lift * score / (lift * score + 1 - score))
-
-
-INK = (40, 40, 255)
+    return drone._replace(score=odds_gain * score / (odds_gain * score + 1 - score))
 
 
 def draw_boxes(picture: np.ndarray, drones: Sequence[Drone]) -> np.ndarray:
-    """Onto the picture itself, and clear of the drones."""
+    """Draws the boxes and scores in place, with a gap so as not to cover the drones."""
     stroke = 1 + picture.shape[1] // 1200
     gap = 3 * stroke
     for x, y, width, height, score in drones:

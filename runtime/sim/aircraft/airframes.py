@@ -1,4 +1,4 @@
-"""How quickly each kind of aircraft answers, fitted to the autopilots' own simulators."""
+"""The dynamics of each simulated airframe, fitted to ArduCopter's and PX4's own simulators (SITL)."""
 
 import math
 from typing import Dict, Mapping, NamedTuple
@@ -9,7 +9,7 @@ from ...flight.firmware.px4 import PX4
 
 
 class AxisResponse(NamedTuple):
-    """One control loop: a position error asks for a speed, and a speed error for an acceleration."""
+    """Gains and limits of a cascaded controller: position error to speed, speed error to acceleration."""
 
     delay_s: float
     jerk_mps3: float
@@ -22,6 +22,8 @@ class AxisResponse(NamedTuple):
 
 
 class Airframe(NamedTuple):
+    """A firmware with its tuning, and its horizontal and vertical response."""
+
     info: FirmwareInfo
     level: AxisResponse
     vertical: AxisResponse

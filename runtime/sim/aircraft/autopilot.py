@@ -42,7 +42,7 @@ _LOSS_MODES = {0: "POSCTL", 1: "ALTCTL", 2: "STABILIZED", 3: "RTL", 4: "LAND", 5
 
 
 class Autopilot:
-    """It starts armed and in the air. Tests play the pilot and the world through its attributes."""
+    """A simulated autopilot that starts armed and in the air. Tests act the pilot through its attributes."""
 
     def __init__(self, copter: Copter, mode: Optional[str] = None) -> None:
         self.copter = copter

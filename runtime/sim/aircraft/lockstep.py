@@ -1,4 +1,4 @@
-"""A flight interface and a simulated aircraft on one simulated clock, talking real MAVLink over loopback."""
+"""Runs jink's flight interface and a simulated aircraft on one simulated clock, over loopback MAVLink."""
 
 import socket
 import tempfile
@@ -23,7 +23,7 @@ def free_port() -> int:
 
 
 class Lockstep:
-    """In its `with` block, `advance` moves the world and `interface` is used as the loop would use it."""
+    """A context manager. `advance` steps the simulation; use `interface` as the loop would."""
 
     def __init__(self, autopilot: Autopilot, settings: FlightSettings) -> None:
         self.autopilot, self.time_s = autopilot, autopilot.time_s
@@ -62,7 +62,7 @@ class Lockstep:
         self._running = None
 
     def kill_jink(self) -> None:
-        """As a crash would: no brake, and no hand-back."""
+        """Stops jink as a crash would, with no brake and no release of control."""
         if self.interface.link:
             self.interface.link.transport.close()
         self._running = None

@@ -1,4 +1,4 @@
-"""The things that fly: their shapes, colours and tumbling."""
+"""Flying objects (balls, boxes, bottles, birds, drones): their shapes, colours and spin."""
 
 import colorsys
 from typing import Any, List, NamedTuple, Tuple
@@ -10,37 +10,40 @@ from .geometry import rotation_matrix, unit
 from .motion import AIRCRAFT_RADIUS_M, CameraPath, Trajectory
 
 
-class Part(NamedTuple):
+class _Primitive(NamedTuple):
     """An ellipsoid or a box, in units of the body's radius."""
 
     half: Any
     centre: Any = (0, 0, 0)
     is_box: bool = False
-    flap_rad: float = 0.0  # how far it beats about the body's forward axis
+    flap_rad: float = 0.0  # amplitude of a wing's beat, about the body's forward axis
     yaw_rad: float = 0.0
 
 
-def _parts(shape: str, rng: np.random.Generator) -> List[Part]:
+def _parts(shape: str, rng: np.random.Generator) -> List[_Primitive]:
     if shape == "ball":
-        return [Part((1, 1, 1))]
+        return [_Primitive((1, 1, 1))]
     if shape in ("box", "ellipsoid"):
-        return [Part((1, *rng.uniform(0.55, 0.9, 2)), is_box=shape == "box")]
+        return [_Primitive((1, *rng.uniform(0.55, 0.9, 2)), is_box=shape == "box")]
     if shape == "bottle":
-        return [Part((0.85, 0.48, 0.48), (-0.15, 0, 0)), Part((0.45, 0.2, 0.2), (0.55, 0, 0))]
+        return [_Primitive((0.85, 0.48, 0.48), (-0.15, 0, 0)), _Primitive((0.45, 0.2, 0.2), (0.55, 0, 0))]
     if shape == "bird":
-        beat_rad = rng.uniform(0.4, 0.9)
-        wings = [Part((0.24, 0.5, 0.05), (0, side / 2, 0), flap_rad=side * beat_rad) for side in (-1, 1)]
-        head, tail = Part((0.14, 0.12, 0.12), (0.5, 0, -0.08)), Part((0.3, 0.16, 0.04), (-0.6, 0, 0))
-        return [Part((0.5, 0.22, 0.22)), head, tail, *wings]
-    arms = [Part((0.75, 0.05, 0.04), is_box=True, yaw_rad=side * np.pi / 4) for side in (-1, 1)]
+        flap_rad = rng.uniform(0.4, 0.9)
+        wings = [
+            _Primitive((0.24, 0.5, 0.05), (0, side / 2, 0), flap_rad=side * flap_rad) for side in (-1, 1)
+        ]
+        head = _Primitive((0.14, 0.12, 0.12), (0.5, 0, -0.08))
+        tail = _Primitive((0.3, 0.16, 0.04), (-0.6, 0, 0))
+        return [_Primitive((0.5, 0.22, 0.22)), head, tail, *wings]
+    arms = [_Primitive((0.75, 0.05, 0.04), is_box=True, yaw_rad=side * np.pi / 4) for side in (-1, 1)]
     corners = [(x, y) for x in (-0.53, 0.53) for y in (-0.53, 0.53)]
-    motors = [Part((0.08, 0.08, 0.12), (x, y, -0.04)) for x, y in corners]
-    rotors = [Part((0.3, 0.3, 0.02), (x, y, -0.16)) for x, y in corners]
-    return [Part((0.36, 0.24, 0.16), (0, 0, 0.05), is_box=True), *arms, *motors, *rotors]
+    motors = [_Primitive((0.08, 0.08, 0.12), (x, y, -0.04)) for x, y in corners]
+    rotors = [_Primitive((0.3, 0.3, 0.02), (x, y, -0.16)) for x, y in corners]
+    return [_Primitive((0.36, 0.24, 0.16), (0, 0, 0.05), is_box=True), *arms, *motors, *rotors]
 
 
-def _colour(rng: np.random.Generator) -> np.ndarray:
-    """Dark, white or coloured, with no regard for what is behind it."""
+def _random_colour(rng: np.random.Generator) -> np.ndarray:
+    """Draws a dark, white or saturated BGR colour, independently of the background."""
     tone = rng.random()
     if tone < 0.5:
         return (rng.uniform(15, 60) if tone < 0.27 else rng.uniform(205, 250)) * rng.uniform(0.94, 1, 3)
@@ -48,23 +51,21 @@ def _colour(rng: np.random.Generator) -> np.ndarray:
 
 
 class Body:
-    """An object on its trajectory, and how it passes the camera's own path.
+    """A flying object, with its closest approach to the camera's nominal path.
 
     `radius_m` is its longest half-extent. `contact_s` is the time of closest approach; `pass_m` and
-    `closing_mps` are its place and velocity then, relative to the camera and in world axes.
+    `closing_mps` are its position and velocity then, relative to the camera and in world axes.
     """
 
     def __init__(
         self, rng: np.random.Generator, shape: str, radius_m: float, trajectory: Trajectory, path: CameraPath
     ) -> None:
         self.shape, self.radius_m, self.launch_s = shape, radius_m, trajectory.launch_s
-        self.position, self.velocity, self._flown_s = (
-            trajectory.position,
-            trajectory.velocity,
-            trajectory.flown_s,
-        )
+        self.position = trajectory.position
+        self.velocity = trajectory.velocity
+        self._flown_s = trajectory.flown_s
         self.appears_s = self.launch_s if self.launch_s > 0 else -np.inf
-        self.gone_s = np.inf
+        self.vanishes_s = np.inf
 
         times_s = self.launch_s + np.linspace(0, 4, 401)
         for _ in range(3):
@@ -80,12 +81,12 @@ class Body:
         self.parts = np.zeros(len(self._layout), PART)
         self.parts["half_m"] = radius_m * np.array([part.half for part in self._layout])
         self.parts["is_box"] = [part.is_box for part in self._layout]
-        self.parts["colours"] = _colour(rng), _colour(rng)
-        self._beat_rps = 2 * np.pi * rng.uniform(3, 9)
+        self.parts["colours"] = _random_colour(rng), _random_colour(rng)
+        self._flap_rps = 2 * np.pi * rng.uniform(3, 9)
         if shape in ("bird", "drone"):
             heading_rad = np.arctan2(trajectory.launch_mps[1], trajectory.launch_mps[0])
-            lean = rotation_matrix((rng.normal(0, 0.1), -rng.uniform(0, 0.4) * (shape == "drone"), 0))
-            self._attitude, self._spin_rps = rotation_matrix((0, 0, heading_rad)) @ lean, np.zeros(3)
+            tilt = rotation_matrix((rng.normal(0, 0.1), -rng.uniform(0, 0.4) * (shape == "drone"), 0))
+            self._attitude, self._spin_rps = rotation_matrix((0, 0, heading_rad)) @ tilt, np.zeros(3)
         else:
             self._attitude = rotation_matrix(rng.normal(0, 2, 3))
             self._spin_rps = unit(rng.normal(size=3)) * rng.uniform(0, 25 if shape == "ball" else 12)
@@ -93,21 +94,21 @@ class Body:
                 self.parts["bands"] = rng.uniform(0.8, 2.5) * (np.arange(3) < rng.integers(1, 4))
 
     def exists(self, time_s: float) -> bool:
-        return self.appears_s <= time_s < self.gone_s
+        return self.appears_s <= time_s < self.vanishes_s
 
-    def placed(self, time_s: float) -> Tuple[np.ndarray, np.ndarray]:
-        """Each part's rotation into the world, and its centre there."""
+    def part_poses(self, time_s: float) -> Tuple[np.ndarray, np.ndarray]:
+        """Returns each part's rotation and centre in world axes."""
         attitude = rotation_matrix(self._spin_rps * self._flown_s(time_s)) @ self._attitude
-        event = np.sin(self._beat_rps * time_s)
+        stroke = np.sin(self._flap_rps * time_s)
         rotations = attitude @ [
-            rotation_matrix((part.flap_rad * event, 0, part.yaw_rad)) for part in self._layout
+            rotation_matrix((part.flap_rad * stroke, 0, part.yaw_rad)) for part in self._layout
         ]
         offsets_m = self.radius_m * np.array([part.centre for part in self._layout])
         return rotations, self.position(time_s) + (rotations @ offsets_m[:, :, None])[:, :, 0]
 
-    def seen_from(
-        self, time_s: float, place_m: np.ndarray, to_pixel: np.ndarray
+    def projected_parts(
+        self, time_s: float, camera_m: np.ndarray, to_pixel: np.ndarray
     ) -> Tuple[np.ndarray, np.ndarray]:
-        """Each part's half-axes and centre as homogeneous pixels."""
-        rotations, centres_m = self.placed(time_s)
-        return to_pixel @ (rotations * self.parts["half_m"][:, None, :]), (centres_m - place_m) @ to_pixel.T
+        """Returns each part's half-axes and centre as homogeneous pixels."""
+        rotations, centres_m = self.part_poses(time_s)
+        return to_pixel @ (rotations * self.parts["half_m"][:, None, :]), (centres_m - camera_m) @ to_pixel.T

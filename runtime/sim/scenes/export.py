@@ -20,29 +20,31 @@ TRUTH_VERSION = 1
 _SOURCES = {"images": ("left", "right"), "videos": ("left.avi", "right.avi"), "side-by-side": ("pair.avi",)}
 
 
-def write_scene(footage: StereoSequence, folder: Path, layout: str, spread: bool = False) -> Dict[str, Any]:
-    """Makes `folder`, which appears only once it is whole. Returns what a script needs to know of it."""
+def write_scene(
+    sequence: StereoSequence, folder: Path, layout: str, parallel: bool = False
+) -> Dict[str, Any]:
+    """Writes the new `folder` atomically, and returns a summary with the command that replays it."""
     with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder.parent) as scratch:
         draft = Path(scratch) / folder.name
         draft.mkdir()
         sources = [draft / name for name in _SOURCES[layout]]
-        (_write_images if layout == "images" else _write_videos)(footage, sources, spread)
-        (draft / "times.txt").write_text("".join(f"{time_s:.9f}\n" for time_s in footage.times_s))
-        (draft / "calib.yml").write_text(_calibration(footage.rig))
-        (draft / "truth.json").write_text(json.dumps(_truth(footage)) + "\n")
-        if footage.mask is not None:
-            (draft / "mask.png").write_bytes(_png(np.hstack(list(footage.mask))))
+        (_write_images if layout == "images" else _write_videos)(sequence, sources, parallel)
+        (draft / "times.txt").write_text("".join(f"{time_s:.9f}\n" for time_s in sequence.times_s))
+        (draft / "calib.yml").write_text(_calibration_yaml(sequence.rig))
+        (draft / "truth.json").write_text(json.dumps(_truth_json(sequence)) + "\n")
+        if sequence.mask is not None:
+            (draft / "mask.png").write_bytes(_png(np.hstack(list(sequence.mask))))
         os.rename(draft, folder)  # which refuses a folder that holds anything
 
     replay = ["jink", "replay", *(str(folder / name) for name in _SOURCES[layout])]
     replay += ["--calib", str(folder / "calib.yml")] + ["--side-by-side"] * (layout == "side-by-side")
-    if footage.mask is not None:
+    if sequence.mask is not None:
         replay += ["--set", f"camera.mask={folder / 'mask.png'}"]
     return {
-        "kind": footage.kind,
-        "seed": footage.seed,
+        "kind": sequence.kind,
+        "seed": sequence.seed,
         "folder": str(folder),
-        "frames": len(footage.times_s),
+        "frames": len(sequence.times_s),
         "replay": shlex.join(replay),
     }
 
@@ -51,32 +53,33 @@ def _png(image: Any) -> bytes:
     return cv2.imencode(".png", image)[1].tobytes()
 
 
-def _write_images(footage: StereoSequence, folders: List[Path], spread: bool) -> None:
+def _write_images(sequence: StereoSequence, folders: List[Path], parallel: bool) -> None:
     for folder in folders:
         folder.mkdir()
-    for index, pngs in enumerate(map_frames(lambda frame: list(map(_png, frame[1:])), footage, spread)):
+    for index, pngs in enumerate(map_frames(lambda frame: list(map(_png, frame[1:])), sequence, parallel)):
         for folder, png in zip(folders, pngs):
             (folder / f"{index:06}.png").write_bytes(png)
 
 
-def _write_videos(footage: StereoSequence, paths: List[Path], spread: bool) -> None:
-    """FFV1 is lossless, so a video holds the same pixels as the images would."""
-    size = footage.rig.width * 2 // len(paths), footage.rig.height
+def _write_videos(sequence: StereoSequence, paths: List[Path], parallel: bool) -> None:
+    """Writes FFV1, which is lossless, so that the videos hold the same pixels as images would."""
+    size = sequence.rig.width * 2 // len(paths), sequence.rig.height
     with ExitStack() as stack:
         writers = [
-            stack.enter_context(VideoFile(path, (), codec=FFV1).writing(footage.fps, *size)) for path in paths
+            stack.enter_context(VideoFile(path, (), codec=FFV1).writing(sequence.fps, *size))
+            for path in paths
         ]
 
-        def pictures(frame: Frame) -> Any:
+        def images_of(frame: Frame) -> Any:
             eyes: Any = frame[1:]
             return eyes if len(paths) == 2 else [np.hstack(eyes)]
 
-        for images in map_frames(pictures, footage, spread):
+        for images in map_frames(images_of, sequence, parallel):
             for write, image in zip(writers, images):
                 write(image)
 
 
-def _calibration(rig: Rig) -> str:
+def _calibration_yaml(rig: Rig) -> str:
     camera = np.array([[rig.focal_px, 0, rig.centre_x_px], [0, rig.focal_px, rig.centre_y_px], [0, 0, 1]])
     entries: Dict[str, Any] = {
         "version": 1,
@@ -92,12 +95,12 @@ def _calibration(rig: Rig) -> str:
     return storage.releaseAndGetString()
 
 
-def _truth(footage: StereoSequence) -> Dict[str, Any]:
+def _truth_json(sequence: StereoSequence) -> Dict[str, Any]:
     frames = []
-    for index, time_s in enumerate(footage.times_s):
-        position, rotation = footage.pose(time_s)
+    for index, time_s in enumerate(sequence.times_s):
+        position, rotation = sequence.pose(time_s)
         camera = {"position_m": position.tolist(), "rotation": rotation.tolist()}
-        objects = [truth._asdict() for truth in footage.truth(time_s)]
+        objects = [truth._asdict() for truth in sequence.truth(time_s)]
         frames.append({"frame": index, "t": time_s, **camera, "objects": objects})
-    header = {"version": TRUTH_VERSION, "kind": footage.kind, "seed": footage.seed, "fps": footage.fps}
-    return {**header, **footage.facts(), "frames": frames}
+    header = {"version": TRUTH_VERSION, "kind": sequence.kind, "seed": sequence.seed, "fps": sequence.fps}
+    return {**header, **sequence.metadata(), "frames": frames}

@@ -1,4 +1,4 @@
-"""How the camera and the objects move. World and body axes are forward (north), right (east), down."""
+"""Camera paths and object trajectories, in world axes (north, east, down)."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +15,7 @@ _STEP_S = 0.01
 
 
 def stopping_distance_m(speed_mps: float) -> float:
-    """A generous room to stop in. Nothing fixed comes nearer than this along the path, except a wall."""
+    """A conservative stopping distance. No static obstacle on the path is nearer than this, except a wall."""
     return 1.0 + 0.6 * speed_mps + speed_mps**2 / (2 * 2.0)
 
 
@@ -23,10 +23,10 @@ class CameraPath:
     """A level flight northwards, yawing at a steady rate, with shake and a little drift."""
 
     def __init__(
-        self, rng: np.random.Generator, speed_mps: float, yaw_rate_rps: float, ahead_s: float
+        self, rng: np.random.Generator, speed_mps: float, yaw_rate_rps: float, north_s: float
     ) -> None:
         self.speed_mps, self.yaw_rate_rps = speed_mps, yaw_rate_rps
-        self._ahead_s = ahead_s  # when it faces north
+        self._north_s = north_s  # when it faces north
         self._tilt_rad = np.radians(rng.uniform(-2, 2, 3))
         self._shake_rad = np.radians(0.5) * rng.uniform(0.3, 1) * rng.dirichlet((1, 1), 3)
         self._shake_rps = 2 * np.pi * rng.uniform(0.5, 3, (3, 2))
@@ -42,38 +42,38 @@ class CameraPath:
         return self._drift_m * self._drift_rps * np.cos(self._drift_rps * time_s) + (self.speed_mps, 0, 0)
 
     def heading(self, time_s: float) -> np.ndarray:
-        """The way that it flies, or would."""
+        """The unit direction of travel, which is defined in a hover too."""
         return horizontal(0)
 
     def reach_m(self, duration_s: float) -> float:
-        """How far from the origin it goes."""
+        """The path's greatest distance from the origin."""
         return self.speed_mps * duration_s
 
     def yaw_rad(self, time_s: float) -> float:
-        return self.yaw_rate_rps * (time_s - self._ahead_s)
+        return self.yaw_rate_rps * (time_s - self._north_s)
 
     def pose(self, time_s: float) -> Pose:
-        return Pose(self.position(time_s), self._shaken(time_s))
+        return Pose(self.position(time_s), self._rotation(time_s))
 
-    def _shaken(self, time_s: float) -> np.ndarray:
+    def _rotation(self, time_s: float) -> np.ndarray:
         shake = (self._shake_rad * np.sin(self._shake_rps * time_s + self._shake_phase)).sum(axis=1)
         return rotation_matrix((0, 0, self.yaw_rad(time_s))) @ rotation_matrix(self._tilt_rad + shake)
 
 
 class Circuit(CameraPath):
-    """Laps of a circle, surging from a hover to `speed_mps` and back, bobbing, leaning and looking about."""
+    """Laps of a circle, at a speed that swings between zero and `speed_mps`, with varying height and yaw."""
 
     def __init__(self, rng: np.random.Generator) -> None:
         super().__init__(rng, rng.uniform(2, 4), np.radians(rng.uniform(10, 30)), 0)
-        self.radius_m, self._way = rng.uniform(14, 20), rng.choice((-1, 1))
-        self._surge_rps, self._bob_rps, self._look_rps = 2 * np.pi / rng.uniform((12, 6, 5), (25, 12, 10))
+        self.radius_m, self._direction = rng.uniform(14, 20), rng.choice((-1, 1))
+        self._surge_rps, self._bob_rps, self._pan_rps = 2 * np.pi / rng.uniform((12, 6, 5), (25, 12, 10))
         self._phase_rad, self._bob_m = rng.uniform(0, 2 * np.pi), rng.uniform(0, 0.4)
 
     def _bearing_rad(self, time_s: Any) -> Any:
-        """From the centre. The speed goes as the fourth power of a sine, which lingers in the hover."""
+        """The bearing from the circle's centre. Speed follows sin^4, so that it dwells in the hover."""
         surge = self._surge_rps * time_s + self._phase_rad
         flown_s = (3 / 8 * surge - np.sin(surge) / 2 + np.sin(2 * surge) / 16) / self._surge_rps
-        return self._way * self.speed_mps * flown_s / self.radius_m
+        return self._direction * self.speed_mps * flown_s / self.radius_m
 
     def position(self, time_s: Any) -> np.ndarray:
         bearing_rad, down_m = self._bearing_rad(time_s), self._bob_m * np.sin(self._bob_rps * time_s)
@@ -83,25 +83,25 @@ class Circuit(CameraPath):
         return (self.position(time_s + _STEP_S) - self.position(time_s - _STEP_S)) / (2 * _STEP_S)
 
     def heading(self, time_s: float) -> np.ndarray:
-        return horizontal(self._bearing_rad(time_s) + self._way * np.pi / 2)
+        return horizontal(self._bearing_rad(time_s) + self._direction * np.pi / 2)
 
     def reach_m(self, duration_s: float) -> float:
         return self.radius_m
 
     def yaw_rad(self, time_s: float) -> float:
-        look_rad = self.yaw_rate_rps / self._look_rps * np.sin(self._look_rps * time_s)
-        return self._bearing_rad(time_s) + self._way * np.pi / 2 + look_rad
+        pan_rad = self.yaw_rate_rps / self._pan_rps * np.sin(self._pan_rps * time_s)
+        return self._bearing_rad(time_s) + self._direction * np.pi / 2 + pan_rad
 
     def pose(self, time_s: float) -> Pose:
         before, now, after = self.position(time_s + np.array([-_STEP_S, 0, _STEP_S]))
         thrust = (before - 2 * now + after) / _STEP_S**2 + _DRAG_PER_S * (after - before) / (2 * _STEP_S)
-        lean = rotation_matrix(np.array([thrust[1], -thrust[0], 0]) / GRAVITY_MPS2[2])
-        return Pose(now, lean @ self._shaken(time_s))
+        tilt = rotation_matrix(np.array([thrust[1], -thrust[0], 0]) / GRAVITY_MPS2[2])
+        return Pose(now, tilt @ self._rotation(time_s))
 
 
 @dataclass(frozen=True)
 class Trajectory:
-    """At rest until its launch, then under constant acceleration. One launched at 0 was already moving."""
+    """At rest until `launch_s`, then constant acceleration. With `launch_s` zero it is never at rest."""
 
     launch_s: float
     start_m: np.ndarray

@@ -1,4 +1,4 @@
-"""The kinds of scene, and what a user may choose about them. Light enough for `--help`."""
+"""The kinds of scene and their options. Imports nothing slow, as `--help` reads it."""
 
 from dataclasses import dataclass
 from typing import List, Optional, Sequence, Tuple
@@ -34,7 +34,7 @@ def require_range(name: str, value: float, low: float, high: float) -> None:
 
 @dataclass(frozen=True)
 class SimOptions:
-    """The camera, and limits on the action. Whatever is not named here is drawn from the seed."""
+    """The camera's parameters, and limits on the scenario. Everything else is drawn from the seed."""
 
     width: int = 640
     height: int = 480
@@ -71,7 +71,7 @@ class SimOptions:
 
 
 def assign_kinds(kinds: Sequence[str], seeds: range, options: SimOptions) -> List[Tuple[str, int]]:
-    """A kind for each seed: those given in turn, or the fixed mix."""
+    """Pairs each seed with a kind of scene: from `kinds` in rotation, or from MIX if that is empty."""
     for kind in kinds:
         require_possible(kind, options)
     mix = kinds or [kind for kind in MIX if not (options.hovering and kind in NEED_MOTION)]

@@ -1,4 +1,4 @@
-"""What happens in each kind of scene: how the camera moves, and what flies at it or past it."""
+"""Plans each kind of scene by rejection sampling: the camera's path, and the objects that hit or pass it."""
 
 from typing import List, NamedTuple, Optional, Tuple
 
@@ -24,11 +24,15 @@ QUICK_FLIGHT_S = (0.65, 0.85)
 LOB_FLIGHT_S = (0.9, 1.5)
 THROW_SPEED_MPS = (5.0, 12.0)
 MISS_M = 1.5
-WIDEST_PILLAR_M = 0.6
-CLEAR_M = 1.2  # nothing harmless passes nearer
-RESTS_S = 0.6  # the longest that a scene waits for its first release
-_LEVEL, _MISSING = ("flyer", "flyby"), ("miss", "flyby")
+MAX_PILLAR_WIDTH_M = 0.6
+_MIN_PASS_M = 1.2  # nothing harmless passes nearer
+MAX_REST_S = 0.6  # the longest that a scene waits for its first release
+_LEVEL_KINDS, _MISS_KINDS = ("flyer", "flyby"), ("miss", "flyby")
 _SHAPES = ("ball",) * 6 + ("box", "box", "ellipsoid", "bottle")
+_FLIGHTS_S = {"miss": QUICK_FLIGHT_S, "cross": (0.8, 1.1), "recede": (0.8, 1.1), "flyby": (1.6, 2.6)}
+_HARMLESS_KINDS = ("miss", "miss", "miss", "cross", "recede", "flyby")
+_MAX_TRIES = 12
+_ARENA_M = 12.0  # beyond the circuit, for objects to fly in
 
 
 class Wall(NamedTuple):
@@ -40,14 +44,16 @@ class Wall(NamedTuple):
 
 
 class Scenario(NamedTuple):
+    """Everything in a scene that moves, or that the camera may hit."""
+
     path: CameraPath
     bodies: List[Body]
     duration_s: float
     wall: Optional[Wall] = None
-    pillars_m: Optional[np.ndarray] = None  # their feet, where the action has been fitted round them
+    pillars_m: Optional[np.ndarray] = None  # their bases, if the trajectories were planned around them
 
 
-def _camera_path(rng: Generator, kind: str, options: SimOptions, ahead_s: float) -> CameraPath:
+def _camera_path(rng: Generator, kind: str, options: SimOptions, north_s: float) -> CameraPath:
     flying, turning = rng.random(2) < (0.4, 0.35)
     flying = kind in ("fly", "wall") or (flying and kind != "hover")
     turning = kind == "turn" or (turning and kind not in ("hover", "wall"))
@@ -58,7 +64,7 @@ def _camera_path(rng: Generator, kind: str, options: SimOptions, ahead_s: float)
         (-1, 1)
     )
     moving = not options.hovering
-    return CameraPath(rng, speed_mps * (flying and moving), yaw_rate_rps * (turning and moving), ahead_s)
+    return CameraPath(rng, speed_mps * (flying and moving), yaw_rate_rps * (turning and moving), north_s)
 
 
 def _in_view(
@@ -73,17 +79,17 @@ def _in_view(
     return margin_px + rig.focal_px * rig.baseline_m / depth_m < x < rig.width - margin_px
 
 
-def _start(rng: Generator, rig: Rig, path: CameraPath, time_s: float, distance_m: float) -> np.ndarray:
-    """A point on any bearing in view: usually at the height of a hand, sometimes of a balcony."""
+def _launch_point(rng: Generator, rig: Rig, path: CameraPath, time_s: float, distance_m: float) -> np.ndarray:
+    """Draws a point on any bearing in view, usually at hand height and sometimes at a balcony's."""
     bearing_rad = path.yaw_rad(time_s) + rng.uniform(-1, 1) * np.arctan(rig.width / 2 / rig.focal_px)
     height_m = rng.uniform(0.8, 2.3) if rng.random() < 0.7 else rng.uniform(2.3, 4.5)
     return path.position(time_s) + distance_m * horizontal(bearing_rad) + (0, 0, GROUND_M - height_m)
 
 
-def _aimed(
+def _aim(
     path: CameraPath, start_m: np.ndarray, times_s: Tuple[float, float], falls: bool, miss: np.ndarray
 ) -> Trajectory:
-    """The trajectory that is closest at times_s[1], and then `miss` metres beside and below the camera."""
+    """Solves for the trajectory whose closest approach is at times_s[1], `miss` metres (aside, below) off."""
     flight_s, acceleration = times_s[1] - times_s[0], GRAVITY_MPS2 * falls
     camera_m, camera_mps, offset_m = path.position(times_s[1]), path.velocity(times_s[1]), np.zeros(3)
     for _ in range(8):
@@ -95,97 +101,99 @@ def _aimed(
     return Trajectory(times_s[0], start_m, launch_mps, acceleration)
 
 
-def _approach(
+def _sample_approach(
     rng: Generator, rig: Rig, path: CameraPath, kind: str, times_s: Tuple[float, float], miss: np.ndarray
 ) -> Optional[Trajectory]:
-    flight_s, flyer = times_s[1] - times_s[0], kind in _LEVEL
-    start_m = _start(rng, rig, path, times_s[0], rng.uniform(2.5, 12 + path.speed_mps) * flight_s)
+    """Draws a throw or a level approach. None if its speed is implausible or it leaves the view early."""
+    flight_s, flyer = times_s[1] - times_s[0], kind in _LEVEL_KINDS
+    start_m = _launch_point(rng, rig, path, times_s[0], rng.uniform(2.5, 12 + path.speed_mps) * flight_s)
     if flyer:
         start_m[2] = miss[1]
-    trajectory = _aimed(path, start_m, times_s, not flyer, miss)
+    trajectory = _aim(path, start_m, times_s, not flyer, miss)
     if not THROW_SPEED_MPS[0] <= np.linalg.norm(trajectory.launch_mps) <= THROW_SPEED_MPS[1]:
         return None
     if trajectory.launch_mps @ (path.position(times_s[0]) - start_m) * flight_s < 4:
         return None  # tossed straight up, for the aircraft to fly into
     # Anything that misses leaves the view early, and so does a hit at the rim of a narrow one.
-    seen = (0.3 if kind in _MISSING else 0.75) * min(
+    visible_share = (0.3 if kind in _MISS_KINDS else 0.75) * min(
         1, 1.4 * min(rig.width, 1.34 * rig.height) / 2 / rig.focal_px
     )
-    later_s = times_s[0] + flight_s * seen * np.linspace(0.2, 1, 5)
-    watched = all(_in_view(rig, path, trajectory, time_s, or_above=True) for time_s in later_s)
-    return trajectory if watched and _in_view(rig, path, trajectory, times_s[0]) else None
+    later_s = times_s[0] + flight_s * visible_share * np.linspace(0.2, 1, 5)
+    stays_in_view = all(_in_view(rig, path, trajectory, time_s, or_above=True) for time_s in later_s)
+    return trajectory if stays_in_view and _in_view(rig, path, trajectory, times_s[0]) else None
 
 
-def _passer(
+def _sample_pass(
     rng: Generator, rig: Rig, path: CameraPath, kind: str, times_s: Tuple[float, float], falls: bool
 ) -> Optional[Trajectory]:
-    """Something that recedes, or crosses the view close by."""
+    """Draws a trajectory that recedes, or crosses the view. None if it comes too near or is not seen."""
     launch_s, end_s = times_s
     speed_mps, acceleration = rng.uniform(4, 10), GRAVITY_MPS2 * falls
     if kind == "recede":
-        start_m = _start(
-            rng, rig, path, launch_s, rng.uniform(1.5, 4) + path.speed_mps * min(launch_s, RESTS_S)
+        start_m = _launch_point(
+            rng, rig, path, launch_s, rng.uniform(1.5, 4) + path.speed_mps * min(launch_s, MAX_REST_S)
         )
-        bearing_rad, seen_s = path.yaw_rad(launch_s) + rng.uniform(-0.4, 0.4), launch_s
+        bearing_rad, visible_s = path.yaw_rad(launch_s) + rng.uniform(-0.4, 0.4), launch_s
         launch_mps = (speed_mps + path.speed_mps) * horizontal(bearing_rad) - acceleration * rng.uniform(
             0.3, 0.6
         )
     else:
-        seen_s = launch_s + rng.uniform(0.35, 0.6)
+        visible_s = launch_s + rng.uniform(0.35, 0.6)
         across_mps = speed_mps * horizontal(
-            path.yaw_rad(seen_s) + rng.choice((-1, 1)) * rng.uniform(1.35, 1.8)
+            path.yaw_rad(visible_s) + rng.choice((-1, 1)) * rng.uniform(1.35, 1.8)
         )
-        middle_m = path.position(seen_s) + rng.uniform(1.3, 3.5) * horizontal(path.yaw_rad(seen_s))
-        middle_m[2] = rng.uniform(-0.7, 0.5)
-        launch_mps = across_mps - acceleration * (seen_s - launch_s)
-        start_m = middle_m - (launch_mps + across_mps) / 2 * (seen_s - launch_s)
+        crossing_m = path.position(visible_s) + rng.uniform(1.3, 3.5) * horizontal(path.yaw_rad(visible_s))
+        crossing_m[2] = rng.uniform(-0.7, 0.5)
+        launch_mps = across_mps - acceleration * (visible_s - launch_s)
+        start_m = crossing_m - (launch_mps + across_mps) / 2 * (visible_s - launch_s)
     trajectory = Trajectory(launch_s, start_m, launch_mps, acceleration)
     times = np.linspace(launch_s, end_s + 2, 300)
-    clear = np.linalg.norm(trajectory.position(times) - path.position(times), axis=1).min() > CLEAR_M
-    aloft = trajectory.position(np.array(times_s))[:, 2].max() < GROUND_M - 0.3
-    return trajectory if clear and aloft and _in_view(rig, path, trajectory, seen_s) else None
+    clear = np.linalg.norm(trajectory.position(times) - path.position(times), axis=1).min() > _MIN_PASS_M
+    airborne = trajectory.position(np.array(times_s))[:, 2].max() < GROUND_M - 0.3
+    return trajectory if clear and airborne and _in_view(rig, path, trajectory, visible_s) else None
 
 
-def in_the_way(path: CameraPath, point_m: np.ndarray, time_s: float) -> bool:
-    """Whether something standing at a point would be an obstacle in its own right by then."""
+def blocks_path(path: CameraPath, point_m: np.ndarray, time_s: float) -> bool:
+    """Whether something standing at `point_m` is within the stopping distance on the camera's path."""
     (north_m, east_m, _), (north, east, _) = point_m - path.position(time_s), path.heading(time_s)
     ahead_m, aside_m = north_m * north + east_m * east, east_m * north - north_m * east
     return path.speed_mps > 0 and abs(aside_m) < MISS_M and ahead_m < stopping_distance_m(path.speed_mps)
 
 
-def hides(foot_m: np.ndarray, radius_m: float, cameras_m: np.ndarray, flight_m: np.ndarray) -> bool:
-    """Whether something upright ever stands between the camera and an object, given both at some times."""
-    sight, offset = (flight_m - cameras_m)[:, :2], (foot_m - cameras_m)[:, :2]
-    share = np.clip((sight * offset).sum(axis=1) / ((sight * sight).sum(axis=1) + 1e-9), 0, 1)
-    return bool(np.linalg.norm(offset - share[:, None] * sight, axis=1).min() < radius_m)
+def occludes(foot_m: np.ndarray, radius_m: float, cameras_m: np.ndarray, flight_m: np.ndarray) -> bool:
+    """Whether an upright cylinder crosses any line of sight from `cameras_m[i]` to `flight_m[i]`."""
+    sight_line, offset = (flight_m - cameras_m)[:, :2], (foot_m - cameras_m)[:, :2]
+    share = np.clip((sight_line * offset).sum(axis=1) / ((sight_line * sight_line).sum(axis=1) + 1e-9), 0, 1)
+    return bool(np.linalg.norm(offset - share[:, None] * sight_line, axis=1).min() < radius_m)
 
 
 def plan_body(
     rng: Generator, rig: Rig, path: CameraPath, kind: str, times_s: Tuple[float, float]
 ) -> Optional[Body]:
+    """Draws one object for a scene of this kind, launched at times_s[0]. None if none fits the view."""
     passing = kind in ("recede", "cross")
-    flies = kind in _LEVEL or (passing and rng.random() < 0.3)
+    flies = kind in _LEVEL_KINDS or (passing and rng.random() < 0.3)
     shape = str(rng.choice(("bird", "drone") if flies else _SHAPES))
     radius_m = rng.uniform(0.15, 0.3) if flies else rng.uniform(0.06, 0.12)
-    miss_m = MISS_M if kind in _MISSING else (AIRCRAFT_RADIUS_M + 0.8 * radius_m) * np.sqrt(rng.random())
+    miss_m = MISS_M if kind in _MISS_KINDS else (AIRCRAFT_RADIUS_M + 0.8 * radius_m) * np.sqrt(rng.random())
     miss = miss_m * horizontal(rng.uniform(0, 2 * np.pi))[:2]
     for _ in range(150):
         if passing:
-            trajectory = _passer(rng, rig, path, kind, times_s, not flies)
+            trajectory = _sample_pass(rng, rig, path, kind, times_s, not flies)
         else:
-            trajectory = _approach(rng, rig, path, kind, times_s, miss)
+            trajectory = _sample_approach(rng, rig, path, kind, times_s, miss)
         if trajectory is None:
             continue
         body = Body(rng, shape, radius_m, trajectory, path)
         if not passing and abs(body.contact_s - times_s[1]) + abs(body.miss_m - miss_m) > 0.005:
             continue
-        if not flies and rng.random() < 0.6 and not in_the_way(path, trajectory.start_m, body.launch_s):
+        if not flies and rng.random() < 0.6 and not blocks_path(path, trajectory.start_m, body.launch_s):
             body.appears_s = -np.inf
         return body
     return None
 
 
-def _attempt(rng: Generator, rig: Rig, kind: str, options: SimOptions) -> Optional[Scenario]:
+def _sample_scenario(rng: Generator, rig: Rig, kind: str, options: SimOptions) -> Optional[Scenario]:
     if kind in ("hover", "fly", "turn", "flicker"):
         duration_s = rng.uniform(1.2, 2)
         return Scenario(_camera_path(rng, kind, options, duration_s / 2), [], duration_s)
@@ -194,13 +202,13 @@ def _attempt(rng: Generator, rig: Rig, kind: str, options: SimOptions) -> Option
         wall = Wall(contact_s, path.speed_mps, horizontal(rng.uniform(-0.4, 0.4)))
         return Scenario(path, [], contact_s - 0.6 / path.speed_mps, wall)
 
-    launch_s = rng.uniform(0.3, RESTS_S)
+    launch_s = rng.uniform(0.3, MAX_REST_S)
     flights_s = options.flight_s or (LOB_FLIGHT_S if kind == "lob" else QUICK_FLIGHT_S)
     spans_s = [(launch_s, launch_s + rng.uniform(*flights_s))]
     if kind == "double":
         launch_s += rng.uniform(0, 0.2)
         spans_s.append((launch_s, launch_s + rng.uniform(*flights_s)))
-    elif kind in _LEVEL:
+    elif kind in _LEVEL_KINDS:
         spans_s = [(0.0, rng.uniform(1.6, 2.6))]
     elif kind in ("recede", "cross"):
         spans_s = [(launch_s, launch_s + rng.uniform(0.8, 1.1))]
@@ -215,71 +223,66 @@ def _attempt(rng: Generator, rig: Rig, kind: str, options: SimOptions) -> Option
 
 
 def plan_scenario(rng: Generator, rig: Rig, kind: str, options: SimOptions) -> Scenario:
+    """Draws a scenario of any kind but a tour."""
     require_possible(kind, options)
     for _ in range(40):
-        action = _attempt(rng, rig, kind, options)
-        if action is not None:
-            return action
+        scenario = _sample_scenario(rng, rig, kind, options)
+        if scenario is not None:
+            return scenario
     raise InputError(f"no {kind} scene fits in this camera's view: shorten the focal length or the baseline")
 
 
-_FLIGHTS_S = {"miss": QUICK_FLIGHT_S, "cross": (0.8, 1.1), "recede": (0.8, 1.1), "flyby": (1.6, 2.6)}
-_KINDS = ("miss", "miss", "miss", "cross", "recede", "flyby")
-_TRIES = 12
-_ARENA_M = 12.0  # beyond the circuit, for objects to fly in
-
-
-def _harmless(rng: Generator, rig: Rig, path: CameraPath, launch_s: float) -> Optional[Body]:
-    """It is gone once it has reached the ground, or has long passed."""
-    kind = str(rng.choice(_KINDS))
+def _sample_harmless(rng: Generator, rig: Rig, path: CameraPath, launch_s: float) -> Optional[Body]:
+    """Draws a harmless object, which vanishes when it lands or has long passed."""
+    kind = str(rng.choice(_HARMLESS_KINDS))
     end_s = launch_s + rng.uniform(*_FLIGHTS_S[kind])
     body = plan_body(rng, rig, path, kind, (launch_s, end_s))
     if body is not None:
         times_s = np.linspace(launch_s, end_s + 0.5, 100)
-        body.gone_s = float(times_s[body.position(times_s)[:, 2] < GROUND_M].max(initial=launch_s))
-        body.appears_s = max(body.appears_s, launch_s - RESTS_S)
+        body.vanishes_s = float(times_s[body.position(times_s)[:, 2] < GROUND_M].max(initial=launch_s))
+        body.appears_s = max(body.appears_s, launch_s - MAX_REST_S)
     return body
 
 
-def with_bystanders(rng: Generator, rig: Rig, action: Scenario, count: int) -> Scenario:
-    """They are all in flight just after the scene's own release. A wall would hide them, and gets none."""
-    if action.wall or not count:
-        return action
-    own = action.bodies[0] if action.bodies else None
-    busy_s = max(own.launch_s, own.contact_s - 1.2 if own.hits else 0, 0.3) if own else 0.3
+def add_bystanders(rng: Generator, rig: Rig, scenario: Scenario, count: int) -> Scenario:
+    """Adds harmless objects, all in flight just after the main launch. None with a wall, which hides them."""
+    if scenario.wall or not count:
+        return scenario
+    main = scenario.bodies[0] if scenario.bodies else None
+    release_s = max(main.launch_s, main.contact_s - 1.2 if main.hits else 0, 0.3) if main else 0.3
     crowd: List[Body] = []
-    for _ in range(_TRIES * count):
-        body = _harmless(rng, rig, action.path, busy_s + rng.uniform(-0.29, 0.05))
+    for _ in range(_MAX_TRIES * count):
+        body = _sample_harmless(rng, rig, scenario.path, release_s + rng.uniform(-0.29, 0.05))
         crowd += [body] if body else []
         if len(crowd) == count:
-            return action._replace(bodies=action.bodies + crowd)
+            return scenario._replace(bodies=scenario.bodies + crowd)
     raise InputError("no bystanders fit in this camera's view: shorten the focal length or the baseline")
 
 
 def _stays_clear(path: CameraPath, body: Body) -> bool:
-    """Even if the aircraft held its velocity from some moment on: otherwise an alarm would be right."""
-    for now_s in np.linspace(body.launch_s, body.gone_s, 12):
+    """Whether it also misses an aircraft that holds its velocity from any moment, so any alarm is false."""
+    for now_s in np.linspace(body.launch_s, body.vanishes_s, 12):
         later_s = np.linspace(now_s, now_s + 1.5, 100)
         coasting_m = path.position(now_s) + (later_s - now_s)[:, None] * path.velocity(now_s)
-        if np.linalg.norm(body.position(later_s) - coasting_m, axis=1).min() < CLEAR_M:
+        if np.linalg.norm(body.position(later_s) - coasting_m, axis=1).min() < _MIN_PASS_M:
             return False
     return True
 
 
-def _fits(rig: Rig, path: Circuit, pillars_m: np.ndarray, body: Body) -> bool:
-    times_s = np.linspace(max(body.appears_s, 0), body.gone_s, 40)
+def _fits_circuit(rig: Rig, path: Circuit, pillars_m: np.ndarray, body: Body) -> bool:
+    times_s = np.linspace(max(body.appears_s, 0), body.vanishes_s, 40)
     cameras_m, flight_m = path.position(times_s), body.position(times_s)
     if np.linalg.norm(flight_m, axis=1).max() > path.radius_m + _ARENA_M or not _stays_clear(path, body):
         return False
-    room_m = WIDEST_PILLAR_M + 0.3 + rig.baseline_m
-    return not any(hides(foot_m, room_m, cameras_m, flight_m) for foot_m in pillars_m)
+    clearance_m = MAX_PILLAR_WIDTH_M + 0.3 + rig.baseline_m
+    return not any(occludes(foot_m, clearance_m, cameras_m, flight_m) for foot_m in pillars_m)
 
 
 def plan_tour(rng: Generator, rig: Rig, options: SimOptions) -> Scenario:
-    """Laps between two rings of pillars, with an object every two or three seconds."""
+    """Draws laps between two rings of pillars, with a harmless object every two or three seconds."""
     require_possible(TOUR, options)
     path, spacing_m = Circuit(rng), rng.uniform(6, 14)
-    rings_m = path.radius_m + np.array([-1, 1]) * (3 + WIDEST_PILLAR_M / 2)
+    rings_m = path.radius_m + np.array([-1, 1]) * (3 + MAX_PILLAR_WIDTH_M / 2)
     pillars_m = np.array(
         [
             ring_m * horizontal(rad)
@@ -289,8 +292,8 @@ def plan_tour(rng: Generator, rig: Rig, options: SimOptions) -> Scenario:
     )
     bodies, launch_s = [], rng.uniform(0.5, 2)
     while launch_s < options.tour_s:
-        tries = (_harmless(rng, rig, path, launch_s) for _ in range(_TRIES))
-        body = next((body for body in tries if body and _fits(rig, path, pillars_m, body)), None)
+        samples = (_sample_harmless(rng, rig, path, launch_s) for _ in range(_MAX_TRIES))
+        body = next((body for body in samples if body and _fits_circuit(rig, path, pillars_m, body)), None)
         bodies += [body] if body else []
         launch_s += rng.uniform(1, 4)
     return Scenario(path, bodies, options.tour_s, pillars_m=pillars_m)

@@ -1,4 +1,4 @@
-"""Seeded stereo scenes with exact truth."""
+"""A seeded stereo scene with exact ground truth: a scenario in scenery, rendered through a sensor model."""
 
 from copy import deepcopy
 from functools import lru_cache
@@ -9,10 +9,10 @@ import numpy as np
 from ...camera.frame import Frame
 from ...errors import InputError
 from .bodies import Body
-from .geometry import Pose, PoseAt, bounding_boxes, centred_rig, eye_view, project
+from .geometry import Pose, PoseAt, bounding_boxes, camera_view, centred_rig, project
 from .options import HARMLESS, KINDS, THREATS, TOUR, SimOptions
-from .renderer import Renderer, hazy_air
-from .scenarios import plan_scenario, plan_tour, with_bystanders
+from .renderer import Renderer, random_haze
+from .scenarios import add_bystanders, plan_scenario, plan_tour
 from .scenery import Scenery
 from .sensor import Propellers, Sensor
 from .sequence import GroundTruth, StereoSequence
@@ -22,26 +22,26 @@ _DEFAULTS = SimOptions()
 
 
 class Scene(StereoSequence):
-    """A frame's time is the middle of the exposure of the left eye's middle row."""
+    """A rendered scene. A frame's time is mid-exposure of the left camera's middle row."""
 
     def __init__(self, kind: str, seed: int, options: SimOptions, backdrop: Optional[np.ndarray]) -> None:
         self.kind, self.seed, self.options, self.fps = kind, seed, options, options.fps
         self.rig = centred_rig(options.width, options.height, options.focal_px, options.baseline_m)
-        # A stream for each subject, so that an option about one leaves the others as they were.
-        rngs = [np.random.default_rng([seed, (*KINDS, TOUR).index(kind), subject]) for subject in range(6)]
+        # Separate random streams, so that an option for one part leaves the others unchanged.
+        rngs = [np.random.default_rng([seed, (*KINDS, TOUR).index(kind), stream]) for stream in range(6)]
         if kind == TOUR:
-            action = plan_tour(rngs[0], self.rig, options)
+            scenario = plan_tour(rngs[0], self.rig, options)
         else:
-            action = plan_scenario(rngs[0], self.rig, kind, options)
-            action = with_bystanders(rngs[5], self.rig, action, options.bystanders)
-        self.path, self.objects, self.duration_s, self.wall, _ = action
-        self.scenery = Scenery(rngs[1], seed, self.rig, action, backdrop)
+            scenario = plan_scenario(rngs[0], self.rig, kind, options)
+            scenario = add_bystanders(rngs[5], self.rig, scenario, options.bystanders)
+        self.path, self.objects, self.duration_s, self.wall, _ = scenario
+        self.scenery = Scenery(rngs[1], seed, self.rig, scenario, backdrop)
         self.sensor = Sensor(rngs[2], options, self.duration_s, flicker=kind == "flicker")
         self._propellers = Propellers(rngs[3], self.rig) if options.propellers else None
         self.mask = self._propellers.mask if self._propellers else None
-        air = hazy_air(rngs[4], options.visibility_m)
+        haze = random_haze(rngs[4], options.visibility_m)
         self._renderer = Renderer(
-            self.rig, self.scenery, self.objects, self.sensor.exposure_s, options.rolling_shutter_s, air
+            self.rig, self.scenery, self.objects, self.sensor.exposure_s, options.rolling_shutter_s, haze
         )
         self.eyes = 2  # with 1, only the left is rendered
         self._images = np.empty((2, options.height, options.width, 3), np.uint8)
@@ -49,12 +49,12 @@ class Scene(StereoSequence):
     def pose(self, time_s: float) -> Pose:
         return self.path.pose(time_s)
 
-    def twin(self) -> "Scene":
+    def clone(self) -> "Scene":
         return deepcopy(self, {id(texture): texture for texture in self.scenery.textures})
 
     def render(self, time_s: float, pose_at: Optional[PoseAt] = None) -> Frame:
-        """`pose_at` replaces the camera's path. The exposure makes it answer for a little past `time_s`."""
-        pose_at = lru_cache(maxsize=None)(pose_at or self.pose)  # each eye and object asks for the same few
+        """Renders a frame. `pose_at` overrides the camera's path, and is also read just after `time_s`."""
+        pose_at = lru_cache(maxsize=None)(pose_at or self.pose)  # the same few times recur
         for eye, image in enumerate(self._images[: self.eyes]):
             exposed_s = time_s + eye * self.options.skew_s
             canvas = self._renderer.draw(exposed_s, pose_at, eye)
@@ -64,7 +64,7 @@ class Scene(StereoSequence):
         return Frame(time_s, self._images[0], self._images[1] if self.eyes == 2 else None)
 
     def truth(self, time_s: float) -> List[GroundTruth]:
-        """One entry for each of `objects`, or one for the wall, where the path meets it."""
+        """Returns an entry for each of `objects`, or one for the point where the path meets the wall."""
         pose = self.pose(time_s)
         if self.wall is not None:
             depth_m = project(self.rig, pose, self.path.position(self.wall.contact_s))[2]
@@ -74,15 +74,15 @@ class Scene(StereoSequence):
     def _truth(self, body: Body, time_s: float, pose: Pose) -> GroundTruth:
         boxes: List[Any] = [None, None]
         for eye in range(2 * body.exists(time_s)):
-            seen = body.seen_from(time_s, *eye_view(self.rig, pose, eye))
-            bounds = bounding_boxes(self.rig, *seen, body.parts["is_box"] > 0)
-            boxes[eye] = self._box(*bounds[:, :2].min(axis=0), *bounds[:, 2:].max(axis=0))
+            projected = body.projected_parts(time_s, *camera_view(self.rig, pose, eye))
+            bounds = bounding_boxes(self.rig, *projected, body.parts["is_box"] > 0)
+            boxes[eye] = self._clipped_box(*bounds[:, :2].min(axis=0), *bounds[:, 2:].max(axis=0))
         ttc_s = body.contact_s - time_s if body.launch_s <= time_s <= body.contact_s else None
         return GroundTruth(
             boxes[0], float(project(self.rig, pose, body.position(time_s))[2]), ttc_s, all(boxes)
         )
 
-    def facts(self) -> Dict[str, Any]:
+    def metadata(self) -> Dict[str, Any]:
         named = ("shape", "radius_m", "launch_s", "contact_s", "miss_m", "hits", "pass_m", "closing_mps")
         return {
             "harmless": self.kind not in THREATS,
@@ -106,7 +106,7 @@ class Scene(StereoSequence):
 def make_scene(
     kind: str, seed: int, options: SimOptions = _DEFAULTS, backdrop: Optional[np.ndarray] = None
 ) -> Scene:
-    """The same arguments give the same bytes. `backdrop` is a BGR photograph to stand behind the action."""
+    """Builds a scene; the same arguments give the same bytes. `backdrop` is a BGR photograph."""
     if kind not in (*KINDS, TOUR):
         raise InputError(f"there is no scene of kind {kind!r}: choose from {', '.join(KINDS)}, {TOUR}")
     if seed < 0:

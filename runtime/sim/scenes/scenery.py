@@ -1,4 +1,4 @@
-"""Everything that stands still, as textured rectangles."""
+"""Static scenery, as textured rectangles (panels)."""
 
 from typing import Any, Iterator, List, Optional
 
@@ -8,31 +8,30 @@ from numpy.random import Generator
 from ....kernels.render.panels import PANEL
 from ...camera.frame import Rig
 from . import textures
-from .geometry import horizontal, unit
+from .geometry import DOWN, horizontal, unit
 from .motion import GROUND_M, stopping_distance_m
-from .scenarios import WIDEST_PILLAR_M, Scenario, hides, in_the_way
+from .scenarios import MAX_PILLAR_WIDTH_M, Scenario, blocks_path, occludes
 from .textures import SIZE
 
 _SKY, _GROUND, _MAIN, _OTHER, _PILLAR, _FIGURE = range(6)
 _NEAR_LAYER, _WALL_LAYER, _BACKDROP_LAYER, _GROUND_LAYER, _SKY_LAYER = 0, 1, 2, 8, 9
-_DOWN = np.array([0.0, 0.0, 1.0])
 _SKY_M = 5000.0
-_SEEDS_PER_EDITION = 25  # neighbouring seeds share textures, which are slow to paint
+_SEEDS_PER_TEXTURE = 25  # neighbouring seeds share textures, which are slow to paint
 
 
 class Scenery:
     """Sky, ground, a ring of backdrops, and perhaps pillars, a figure or a wall ahead."""
 
     def __init__(
-        self, rng: Generator, seed: int, rig: Rig, action: Scenario, backdrop: Optional[np.ndarray]
+        self, rng: Generator, seed: int, rig: Rig, scenario: Scenario, backdrop: Optional[np.ndarray]
     ) -> None:
-        self._rng, self._rig, self._action = rng, rig, action
+        self._rng, self._rig, self._scenario = rng, rig, scenario
         self._records: List[Any] = []
         self._frames: List[np.ndarray] = []
         self._layers: List[int] = []
-        self._middles: List[np.ndarray] = []
+        self._centres: List[np.ndarray] = []
         self.ambient = rng.uniform(0.45, 0.8)
-        self.sun = unit(horizontal(rng.uniform(0, 2 * np.pi)) - _DOWN * rng.uniform(0.4, 2)) * (
+        self.sun = unit(horizontal(rng.uniform(0, 2 * np.pi)) - DOWN * rng.uniform(0.4, 2)) * (
             1.2 - self.ambient
         )
 
@@ -44,87 +43,97 @@ class Scenery:
             str(rng.choice(cluttered)),
             str(rng.choice(("brick", "gravel", "clouded", "tiles"))),
         ]
-        pictures = [textures.texture(style, seed // _SEEDS_PER_EDITION) for style in self.styles]
+        pictures = [textures.texture(style, seed // _SEEDS_PER_TEXTURE) for style in self.styles]
         if backdrop is not None:
             pictures[_MAIN] = pictures[_OTHER] = textures.photograph(backdrop)
         self.textures = (*pictures, textures.figure(rng))
         self._photo_aspect = None if backdrop is None else backdrop.shape[0] / backdrop.shape[1]
         self._tints = rng.uniform(0.8, 1.15, (6, 1)) * rng.uniform(0.92, 1.08, (6, 3))
 
-        spans_s = [(max(body.launch_s - 1, 0), min(body.gone_s, action.duration_s)) for body in action.bodies]
+        spans_s = [
+            (max(body.launch_s - 1, 0), min(body.vanishes_s, scenario.duration_s)) for body in scenario.bodies
+        ]
         times_s = [np.linspace(*span_s, 40) for span_s in spans_s]
-        self._cameras_m = [action.path.position(each) for each in times_s]
-        self._flights_m = [body.position(each) for body, each in zip(action.bodies, times_s)]
+        self._cameras_m = [scenario.path.position(each) for each in times_s]
+        self._flights_m = [body.position(each) for body, each in zip(scenario.bodies, times_s)]
         self._add_ground_and_sky()
         self._add_backdrops()
-        if action.wall is not None:
-            self._add_wall(action.path.position(action.wall.contact_s), action.wall.normal)
-        placed = action.pillars_m is not None
-        if placed or rng.random() < 0.6:
+        if scenario.wall is not None:
+            self._add_wall(scenario.path.position(scenario.wall.contact_s), scenario.wall.normal)
+        has_planned_pillars = scenario.pillars_m is not None
+        if has_planned_pillars or rng.random() < 0.6:
             self._add_pillars()
-        self.has_figure = bool(action.bodies) and not placed and rng.random() < 0.5 and self._add_figure()
+        self.has_figure = (
+            bool(scenario.bodies) and not has_planned_pillars and rng.random() < 0.5 and self._add_figure()
+        )
+        self._pack()
 
+    def _pack(self) -> None:
+        """Gathers the panels added so far into the arrays that the renderer reads."""
         self.panels = np.array(self._records, PANEL)
         self.frames = np.array(self._frames)  # columns: one texel along u, one along v, and the origin
-        self.layers, self.middles_m = np.array(self._layers), np.array(self._middles)
+        self.layers, self.centres_m = np.array(self._layers), np.array(self._centres)
 
-    def _add(
+    def _add_panel(
         self, texture: int, frame: Any, bounds: Any, layer: int, cutout: bool = False, haze: float = 0
     ) -> None:
-        """Adds a panel that faces -(u x v). Layers go near to far; within one, distance decides."""
+        """Adds a panel that faces -(u x v). Panels are sorted by layer, near to far, and then by distance."""
         frame = np.array(frame, float).T
         facing = -unit(np.cross(frame[:, 0], frame[:, 1]))
         light = 1.0 if texture == _SKY else 0.2 + self.ambient + 0.7 * max(facing @ self.sun, 0)
-        tint, levels = (
-            self._tints[texture] * light * (1 - haze),
-            (len(self.textures[texture]).bit_length() - 1) // 2,
-        )
+        tint = self._tints[texture] * light * (1 - haze)
+        levels = (len(self.textures[texture]).bit_length() - 1) // 2
         mist = haze * np.array([225, 210, 200])
         self._records.append((bounds, tint, mist, texture, levels, cutout, 1 + (texture == _GROUND)))
         self._frames.append(frame)
         self._layers.append(layer)
-        self._middles.append(frame @ ((bounds[0] + bounds[1]) / 2, (bounds[2] + bounds[3]) / 2, 1))
+        self._centres.append(frame @ ((bounds[0] + bounds[1]) / 2, (bounds[2] + bounds[3]) / 2, 1))
 
     def _add_upright(
-        self, texture: int, foot_m: Any, away: np.ndarray, width_m: float, texel_m: Any, rows: Any, **how: Any
+        self,
+        texture: int,
+        foot_m: Any,
+        away: np.ndarray,
+        width_m: float,
+        texel_m: Any,
+        rows: Any,
+        **options: Any,
     ) -> None:
         """Stands a panel on the ground, showing the texture's `rows` and a random part of its width."""
         across_m, down_m = np.broadcast_to(texel_m, 2)
-        along, down, half = (
-            np.array([-away[1], away[0], 0]) * across_m,
-            _DOWN * down_m,
-            width_m / across_m / 2,
-        )
+        along = np.array([-away[1], away[0], 0]) * across_m
+        down = DOWN * down_m
+        half = width_m / across_m / 2
         middle = {_FIGURE: 128, _MAIN: SIZE / 2 if self._photo_aspect else None}.get(texture)
         middle = self._rng.uniform(0, SIZE) if middle is None else middle
         origin = np.array([foot_m[0], foot_m[1], GROUND_M]) - middle * along - rows[1] * down
-        self._add(texture, (along, down, origin), (middle - half, middle + half, *rows), **how)
+        self._add_panel(texture, (along, down, origin), (middle - half, middle + half, *rows), **options)
 
     def _add_ground_and_sky(self) -> None:
         rng = self._rng
         bearing_rad, texel_m = rng.uniform(0, 2 * np.pi), rng.uniform(0.008, 0.016)
         origin = (*rng.uniform(-5, 5, 2), GROUND_M)
         frame = horizontal(bearing_rad) * texel_m, horizontal(bearing_rad + np.pi / 2) * texel_m, origin
-        self._add(_GROUND, frame, np.array([-1, 1, -1, 1]) * 0.7 * _SKY_M / texel_m, layer=_GROUND_LAYER)
+        self._add_panel(
+            _GROUND, frame, np.array([-1, 1, -1, 1]) * 0.7 * _SKY_M / texel_m, layer=_GROUND_LAYER
+        )
         # Six faces, each as wide as the texture, so that the clouds run on round the corners.
         texel_m = 2 * _SKY_M * np.tan(np.pi / 6) / SIZE
         for face in range(6):
-            away, along = (
-                horizontal(bearing_rad + face * np.pi / 3),
-                horizontal(bearing_rad + face * np.pi / 3 + np.pi / 2),
-            )
-            origin = _SKY_M * away - texel_m * (SIZE / 2 * along + 0.7 * (SIZE - 12) * _DOWN)
-            self._add(
+            away = horizontal(bearing_rad + face * np.pi / 3)
+            along = horizontal(bearing_rad + face * np.pi / 3 + np.pi / 2)
+            origin = _SKY_M * away - texel_m * (SIZE / 2 * along + 0.7 * (SIZE - 12) * DOWN)
+            self._add_panel(
                 _SKY,
-                (along * texel_m, _DOWN * texel_m * 0.7, origin),
+                (along * texel_m, DOWN * texel_m * 0.7, origin),
                 (0, SIZE, -20 * SIZE, SIZE),
                 layer=_SKY_LAYER,
             )
 
     def _add_backdrops(self) -> None:
-        rng, rig, action = self._rng, self._rig, self._action
-        travelled_m = action.path.reach_m(action.duration_s)
-        nearest_m = max(10, travelled_m + stopping_distance_m(action.path.speed_mps) + 2)
+        rng, rig, scenario = self._rng, self._rig, self._scenario
+        travelled_m = scenario.path.reach_m(scenario.duration_s)
+        nearest_m = max(10, travelled_m + stopping_distance_m(scenario.path.speed_mps) + 2)
         for flight_m in self._flights_m:
             nearest_m = max(nearest_m, np.linalg.norm(flight_m, axis=1).max() + 1.5)
         nearest_m = nearest_m * (max(60, nearest_m) / nearest_m) ** (rng.random() ** 1.5)
@@ -157,38 +166,38 @@ class Scenery:
         rows = (0, self._rng.uniform(4, 10) / texel_m)
         self._add_upright(_MAIN, contact_m, away, self._rng.uniform(6, 30), texel_m, rows, layer=_WALL_LAYER)
 
-    def _hides_an_object(self, foot_m: np.ndarray, radius_m: float) -> bool:
-        """Objects are drawn over the scenery, so nothing may stand between one and the camera."""
-        return any(hides(foot_m, radius_m, *both) for both in zip(self._cameras_m, self._flights_m))
+    def _occludes_an_object(self, foot_m: np.ndarray, radius_m: float) -> bool:
+        """Whether an upright would hide an object. None may: there is no depth buffer between the two."""
+        return any(occludes(foot_m, radius_m, *both) for both in zip(self._cameras_m, self._flights_m))
 
     def _add_pillars(self) -> None:
-        width_m, spacing_m, height_m = self._rng.uniform((0.25, 3, 3.5), (WIDEST_PILLAR_M, 6, 8))
-        placed_m = self._action.pillars_m
-        for foot_m in self._avenue(width_m, spacing_m) if placed_m is None else placed_m:
+        width_m, spacing_m, height_m = self._rng.uniform((0.25, 3, 3.5), (MAX_PILLAR_WIDTH_M, 6, 8))
+        planned_m = self._scenario.pillars_m
+        for foot_m in self._pillar_rows(width_m, spacing_m) if planned_m is None else planned_m:
             for face in range(4):
                 away, rows = horizontal(face * np.pi / 2), (0, height_m / 0.01)
                 self._add_upright(
                     _PILLAR, foot_m - away * width_m / 2, away, width_m, 0.01, rows, layer=_NEAR_LAYER
                 )
 
-    def _avenue(self, width_m: float, spacing_m: float) -> Iterator[np.ndarray]:
-        wall = self._action.wall
+    def _pillar_rows(self, width_m: float, spacing_m: float) -> Iterator[np.ndarray]:
+        wall = self._scenario.wall
         end_m = self.backdrop_m * 0.85 if wall is None else wall.speed_mps * wall.contact_s - 2
         for side in (-1, 1):
             for ahead_m in np.arange(self._rng.uniform(1, 1 + spacing_m), end_m, spacing_m)[:5]:
                 foot_m = np.array([ahead_m, side * (3 + width_m / 2), 0])
-                if not self._hides_an_object(foot_m, width_m + 0.3 + self._rig.baseline_m):
+                if not self._occludes_an_object(foot_m, width_m + 0.3 + self._rig.baseline_m):
                     yield foot_m
 
     def _add_figure(self) -> bool:
-        rng, action = self._rng, self._action
-        body = action.bodies[0]
+        rng, scenario = self._rng, self._scenario
+        body = scenario.bodies[0]
         hand_m = body.position(body.launch_s)
-        away = unit((hand_m - action.path.position(body.launch_s)) * (1, 1, 0))
-        foot_m = hand_m + away * rng.uniform(0.3, 0.7) + np.cross(_DOWN, away) * rng.uniform(-0.3, 0.3)
-        if body.launch_s == 0 or GROUND_M - hand_m[2] > 2.1 or self._hides_an_object(foot_m, 0.25):
+        away = unit((hand_m - scenario.path.position(body.launch_s)) * (1, 1, 0))
+        foot_m = hand_m + away * rng.uniform(0.3, 0.7) + np.cross(DOWN, away) * rng.uniform(-0.3, 0.3)
+        if body.launch_s == 0 or GROUND_M - hand_m[2] > 2.1 or self._occludes_an_object(foot_m, 0.25):
             return False
-        if in_the_way(action.path, foot_m, action.duration_s):
+        if blocks_path(scenario.path, foot_m, scenario.duration_s):
             return False
         texel_m = rng.uniform(1.65, 1.95) / 256
         self._add_upright(

@@ -1,4 +1,4 @@
-"""The camera's flaws: exposure, noise, gain, JPEG, and the light changing under it."""
+"""Camera models: exposure, noise, gain, vignetting, JPEG, changes of light, and propellers in view."""
 
 from functools import lru_cache
 
@@ -10,50 +10,56 @@ from ....kernels.render.sensor import expose
 from ...camera.frame import Rig
 from .options import SimOptions
 
-_BANK = 1 << 18
+_NOISE_SAMPLES = 1 << 18
+_BLADE_RAD = 0.3  # a blade's angular width
 
 
 @lru_cache(maxsize=1)
 def _noise_bank() -> np.ndarray:
-    return np.random.default_rng(0).standard_normal(_BANK + 3 * 4096, np.float32)
+    return np.random.default_rng(0).standard_normal(_NOISE_SAMPLES + 3 * 4096, np.float32)
+
+
+def jpeg_round_trip(image: np.ndarray, quality: int) -> np.ndarray:
+    encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+    return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
 
 
 class Sensor:
+    """A stereo camera whose imperfections are drawn from `rng`, or absent with `options.clean`."""
+
     def __init__(self, rng: Generator, options: SimOptions, duration_s: float, flicker: bool) -> None:
-        flawed = not options.clean
-        self.exposure_s = min(rng.uniform(0.0005, 0.008), 1 / options.fps) * flawed
-        self.noise = rng.uniform(1, 4.5) * flawed  # grey levels, at mid-grey
-        self.jpeg_quality = int(rng.integers(70, 96)) if rng.random() < 0.3 and flawed else None
-        self._vignette = rng.uniform(0, 0.25) * flawed
+        realistic = not options.clean
+        self.exposure_s = min(rng.uniform(0.0005, 0.008), 1 / options.fps) * realistic
+        self.noise = rng.uniform(1, 4.5) * realistic  # grey levels, at mid-grey
+        self.jpeg_quality = int(rng.integers(70, 96)) if rng.random() < 0.3 and realistic else None
+        self._vignette = rng.uniform(0, 0.25) * realistic
         self.gains = np.ones((2, 3))
-        self.gains[rng.integers(2)] += (rng.uniform(-0.12, 0.12) + rng.uniform(-0.02, 0.02, 3)) * flawed
-        self._key = int(rng.integers(1 << 62))
+        self.gains[rng.integers(2)] += (rng.uniform(-0.12, 0.12) + rng.uniform(-0.02, 0.02, 3)) * realistic
+        self._noise_seed = int(rng.integers(1 << 62))
         self._light_step = 1 + rng.choice((-1, 1)) / 3
         changes = int(rng.random() < 0.2) + int(duration_s // 10)
-        self.light_changes_s = np.sort(rng.uniform(0.15, duration_s, changes * flawed))
+        self.light_changes_s = np.sort(rng.uniform(0.15, duration_s, changes * realistic))
         if flicker:
             self.light_changes_s = 0.1 + np.cumsum(rng.uniform(0.3, 1, 100) * rng.uniform(0.07, 0.5))
 
     def light(self, time_s: float) -> float:
+        """The scene's brightness, which steps between two levels."""
         return self._light_step if np.searchsorted(self.light_changes_s, time_s) % 2 else 1.0
 
     def read(self, image: np.ndarray, canvas: np.ndarray, time_s: float, eye: int) -> None:
-        """The noise depends on the time alone, so frames can be rendered in any order."""
-        rng = np.random.default_rng([self._key, eye, round(time_s * 1e6) % (1 << 62)])
-        starts, gains = rng.integers(_BANK, size=(len(image), 2)), self.gains[eye] * self.light(time_s)
+        """Converts irradiance to bytes. The time seeds the noise, so frames can be rendered in any order."""
+        rng = np.random.default_rng([self._noise_seed, eye, round(time_s * 1e6) % (1 << 62)])
+        starts = rng.integers(_NOISE_SAMPLES, size=(len(image), 2))
+        gains = self.gains[eye] * self.light(time_s)
         expose(
             image.reshape(len(image), -1), canvas, gains, self._vignette, self.noise, _noise_bank(), starts
         )
         if self.jpeg_quality is not None:
-            encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, self.jpeg_quality])[1]
-            image[:] = cv2.imdecode(encoded, cv2.IMREAD_COLOR)
-
-
-_BLADE_RAD = 0.3
+            image[:] = jpeg_round_trip(image, self.jpeg_quality)
 
 
 class Propellers:
-    """Level two-bladed discs just ahead of the cameras and above them. `mask` hides them, with a margin."""
+    """Two propellers that reach into the top corners of the view. `mask` covers them, with a margin."""
 
     def __init__(self, rng: Generator, rig: Rig) -> None:
         radius_m, ahead_m = rng.uniform(0.1, 0.13), rng.uniform(0.1, 0.13)
@@ -69,30 +75,28 @@ class Propellers:
             discs = []
             for side in (-1, 1):
                 aside_m = right_m + (eye - 0.5) * rig.baseline_m - side * (radius_m + 0.04)
-                reach = np.hypot(forward_m - ahead_m, aside_m) / radius_m
-                inside = np.nonzero(reach < 1)
+                radial = np.hypot(forward_m - ahead_m, aside_m) / radius_m
+                inside = np.nonzero(radial < 1)
                 angle_rad = np.arctan2(aside_m, forward_m - ahead_m)[inside]
-                discs.append((*inside, angle_rad, np.minimum((1 - reach[inside]) * 25, 1)))
+                discs.append((*inside, angle_rad, np.minimum((1 - radial[inside]) * 25, 1)))
                 self.mask[eye][inside] = 255
             self._discs.append(discs)
             self.mask[eye] = cv2.dilate(self.mask[eye], np.ones((9, 9), np.uint8))
 
     def draw(self, canvas: np.ndarray, eye: int, time_s: float, exposure_s: float, row_s: float) -> None:
         """Darkens each pixel by the share of the exposure that a blade spends over it."""
-        for (y, x, angle_rad, rim), rate_rps in zip(self._discs[eye], self._rates_rps):
-            phase_rad, sweep_rad = (
-                angle_rad + rate_rps * (time_s + y * row_s),
-                abs(rate_rps) * exposure_s + 0.05,
-            )
-            cover = (
+        for (y, x, angle_rad, edge_fade), rate_rps in zip(self._discs[eye], self._rates_rps):
+            phase_rad = angle_rad + rate_rps * (time_s + y * row_s)
+            sweep_rad = abs(rate_rps) * exposure_s + 0.05
+            coverage = (
                 (_blade_rad(phase_rad + sweep_rad / 2) - _blade_rad(phase_rad - sweep_rad / 2))
                 / sweep_rad
-                * rim
+                * edge_fade
             )
-            canvas[y, :, x] += cover[:, None] * (self._grey - canvas[y, :, x])
+            canvas[y, :, x] += coverage[:, None] * (self._grey - canvas[y, :, x])
 
 
 def _blade_rad(angle_rad: np.ndarray) -> np.ndarray:
-    """How much blade lies between zero and an angle."""
+    """The total angle that blades cover between zero and `angle_rad`."""
     half_turns = np.floor(angle_rad / np.pi)
     return half_turns * _BLADE_RAD + np.minimum(angle_rad - half_turns * np.pi, _BLADE_RAD)

@@ -1,4 +1,4 @@
-"""What rendered scenes and the paper's stimuli have in common."""
+"""The interface that rendered scenes and the LGMD paper's stimuli share: stereo frames with ground truth."""
 
 from abc import ABC, abstractmethod
 from copy import deepcopy
@@ -9,20 +9,20 @@ import numpy as np
 from ...camera.frame import Frame, Rig
 from .geometry import Pose
 
+Box = Tuple[float, float, float, float]
+
 
 class GroundTruth(NamedTuple):
-    """One object at one time, as the left camera has it."""
+    """One object at one time, in the left camera. The field names are those of truth.json."""
 
-    box: Optional[
-        Tuple[float, float, float, float]
-    ]  # x, y, width, height, cut to the image; None out of view
+    box: Optional[Box]  # x, y, width, height, clipped to the image; None out of view
     depth_m: float  # of its centre, along the optical axis
     ttc_s: Optional[float]  # to its closest approach; None before its launch and afterwards
     visible: bool  # some of it is within the view of both eyes
 
 
 class StereoSequence(ABC):
-    """A seeded stereo clip with its truth."""
+    """A seeded stereo sequence with its ground truth."""
 
     kind: str
     seed: int
@@ -33,15 +33,15 @@ class StereoSequence(ABC):
 
     @abstractmethod
     def render(self, time_s: float) -> Frame:
-        """The pair at any time, in buffers that the next call reuses."""
+        """Renders the stereo pair at any time, into buffers that the next call reuses."""
 
     @abstractmethod
     def truth(self, time_s: float) -> List[GroundTruth]:
-        """One entry for each object, always in the same order."""
+        """Returns one entry for each object, always in the same order."""
 
     @abstractmethod
-    def facts(self) -> Dict[str, Any]:
-        """What holds for the whole clip, in types that JSON has."""
+    def metadata(self) -> Dict[str, Any]:
+        """Returns what holds for the whole sequence, in JSON's types."""
 
     def pose(self, time_s: float) -> Pose:
         return Pose(np.zeros(3), np.eye(3))
@@ -53,11 +53,11 @@ class StereoSequence(ABC):
     def frames(self) -> Iterator[Frame]:
         return map(self.render, self.times_s)
 
-    def twin(self) -> "StereoSequence":
-        """One that another thread may render at the same time."""
+    def clone(self) -> "StereoSequence":
+        """Returns a copy that another thread may render at the same time."""
         return deepcopy(self)
 
-    def _box(self, x0: float, y0: float, x1: float, y1: float) -> Optional[Tuple[float, float, float, float]]:
+    def _clipped_box(self, x0: float, y0: float, x1: float, y1: float) -> Optional[Box]:
         x0, y0 = max(x0, -0.5), max(y0, -0.5)
         x1, y1 = min(x1, self.rig.width - 0.5), min(y1, self.rig.height - 0.5)
         return (float(x0), float(y0), float(x1 - x0), float(y1 - y0)) if x0 < x1 and y0 < y1 else None

@@ -42,22 +42,20 @@ class LgmdStimulus(StereoSequence):
         require_range("the baseline in metres", baseline_m, 0.01, 1)
         self.kind, self.seed, self.fps, self.duration_s = kind, seed, 30.0, 2.0
         self.rig = centred_rig(_SIZE, _SIZE, focal_px, baseline_m)
-        self._object_grey, self._background_grey, self._noise_variance = (
-            object_grey,
-            background_grey,
-            noise_variance,
-        )
+        self._object_grey = object_grey
+        self._background_grey = background_grey
+        self._noise_variance = noise_variance
         self._leftward, self._approaches = leftward, "approach" in kind
         self._images = np.empty((2, _SIZE, _SIZE, 3), np.uint8)
 
     def depth_m(self, time_s: float) -> float:
-        done = time_s / self.duration_s
+        progress = time_s / self.duration_s
         if self.kind == "paper-approach":  # a constant speed
-            return _FAR_M + (_NEAR_M - _FAR_M) * done
+            return _FAR_M + (_NEAR_M - _FAR_M) * progress
         if self.kind == "paper-recede":
-            return _NEAR_M + (_FAR_M - _NEAR_M) * done
+            return _NEAR_M + (_FAR_M - _NEAR_M) * progress
         if self._approaches:  # the image grows steadily in pattern 2, and ever more slowly in pattern 3
-            grown = done if self.kind == "paper-approach-2" else done * (1.8 - 0.8 * done)
+            grown = progress if self.kind == "paper-approach-2" else progress * (1.8 - 0.8 * progress)
             return 1 / (1 / _FAR_M + (1 / _NEAR_M - 1 / _FAR_M) * grown)
         return _SIDEWAYS_DEPTH_M
 
@@ -81,7 +79,7 @@ class LgmdStimulus(StereoSequence):
 
     def render(self, time_s: float) -> Frame:
         for eye, image in enumerate(self._images):
-            across, down = map(_covered, self._edges_px(time_s, eye))
+            across, down = map(_coverage, self._edges_px(time_s, eye))
             grey = self._background_grey + np.outer(
                 down * (self._object_grey - self._background_grey), across
             )
@@ -92,15 +90,16 @@ class LgmdStimulus(StereoSequence):
         return Frame(time_s, self._images[0], self._images[1])
 
     def truth(self, time_s: float) -> List[GroundTruth]:
-        """Time to contact is at the present speed."""
+        """Returns the shape's ground truth. Time to contact assumes the present speed."""
         across, down = self._edges_px(time_s, 0)
-        box, depth_m = self._box(across.min(), down.min(), across.max(), down.max()), self.depth_m(time_s)
+        box = self._clipped_box(across.min(), down.min(), across.max(), down.max())
+        depth_m = self.depth_m(time_s)
         closing_mps = (self.depth_m(time_s - 1e-5) - self.depth_m(time_s + 1e-5)) / 2e-5
         return [
             GroundTruth(box, depth_m, depth_m / closing_mps if self._approaches else None, box is not None)
         ]
 
-    def facts(self) -> Dict[str, Any]:
+    def metadata(self) -> Dict[str, Any]:
         return {
             "harmless": not self._approaches,
             "object_grey": self._object_grey,
@@ -109,7 +108,7 @@ class LgmdStimulus(StereoSequence):
         }
 
 
-def _covered(spans_px: np.ndarray) -> np.ndarray:
+def _coverage(spans_px: np.ndarray) -> np.ndarray:
     """How much of each pixel along an axis lies within the spans."""
     reached = np.clip(spans_px[..., None] - np.arange(_SIZE) + 0.5, 0, 1)
     return (reached[:, 1] - reached[:, 0]).sum(axis=0).astype(np.float32)

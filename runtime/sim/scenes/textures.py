@@ -1,4 +1,4 @@
-"""Procedural pictures for the scenery, and their mip-maps."""
+"""Procedural textures for the scenery, fractal noise, and mipmaps."""
 
 from functools import lru_cache
 from typing import Any, Callable, Dict, List, Optional, Tuple
@@ -13,9 +13,13 @@ BACKDROPS = ("leaves", "clouded", "foliage", "facades", "brick", "stripes", "til
 GROUNDS = ("grass", "gravel", "paving")
 
 
-def mip_mapped(picture: np.ndarray, alpha: Optional[np.ndarray] = None) -> np.ndarray:
-    """Packs the levels down to 4x4 as `draw_panels` reads them, each too soft to shimmer when resampled."""
-    level = cv2.cvtColor(picture, cv2.COLOR_BGR2BGRA)
+def to_uint8(levels: np.ndarray) -> np.ndarray:
+    return np.clip(levels, 0, 255).astype(np.uint8)
+
+
+def mip_mapped(image: np.ndarray, alpha: Optional[np.ndarray] = None) -> np.ndarray:
+    """Packs mip levels down to 4x4 as `draw_panels` reads them. Each is low-passed against aliasing."""
+    level = cv2.cvtColor(image, cv2.COLOR_BGR2BGRA)
     if alpha is not None:
         level[..., 3] = alpha
     packed = np.zeros(len(level) * (3 * len(level) + 2), np.uint32)
@@ -30,8 +34,23 @@ def mip_mapped(picture: np.ndarray, alpha: Optional[np.ndarray] = None) -> np.nd
         level = cv2.resize(level, (size // 2, size // 2), interpolation=cv2.INTER_AREA)
 
 
-def _fractal(rng: Generator, slope: float = 0.0, finest: int = SIZE, coarsest: int = 4) -> np.ndarray:
-    """Tiling noise of unit variance: 1/f at slope 0, and smoother above."""
+def fractal_noise(
+    rng: Generator, size: Tuple[int, int], grain_px: float, slope: float, stretch: float = 1
+) -> np.ndarray:
+    """Fractal noise of about unit variance, from `grain_px` down, and `stretch` times wider than tall."""
+    field: np.ndarray = np.zeros((1, 1), np.float32)
+    weight = 1.0
+    while grain_px >= 1.5:
+        shape = int(size[1] / grain_px) + 2, int(size[0] / grain_px / stretch) + 2
+        field = cv2.resize(field, shape[::-1], interpolation=cv2.INTER_CUBIC)
+        field = field + np.float32(weight) * rng.standard_normal(shape, np.float32)
+        grain_px, weight = grain_px / 2, weight * 2**-slope
+    field = cv2.resize(field, size)
+    return (field - field.mean()) / field.std()
+
+
+def _tiling_noise(rng: Generator, slope: float = 0.0, finest: int = SIZE, coarsest: int = 4) -> np.ndarray:
+    """Fractal noise that tiles, of unit variance: 1/f at slope 0, and smoother above."""
     field = rng.standard_normal((coarsest, coarsest), np.float32)
     while len(field) < SIZE:
         field = np.ascontiguousarray(cv2.pyrUp(np.pad(field, 2, "wrap"))[4:-4, 4:-4])
@@ -41,67 +60,84 @@ def _fractal(rng: Generator, slope: float = 0.0, finest: int = SIZE, coarsest: i
     return (field - field[::8, ::8].mean()) / field[::8, ::8].std()
 
 
-def _weathered(rng: Generator, picture: np.ndarray, depth: float) -> np.ndarray:
-    light = cv2.cvtColor(1 + np.float32(depth) * _fractal(rng, -0.1), cv2.COLOR_GRAY2BGR)
-    return cv2.multiply(picture, light, dtype=cv2.CV_8U)
+def modulate(image: np.ndarray, gain: np.ndarray) -> np.ndarray:
+    """Multiplies a BGR image by a float32 gain for each pixel."""
+    return cv2.multiply(image, cv2.cvtColor(gain, cv2.COLOR_GRAY2BGR), dtype=cv2.CV_8U)
 
 
-def _colours(rng: Generator, count: int, saturation: float) -> np.ndarray:
+def cutout(
+    rng: Generator, image: np.ndarray, alpha: np.ndarray, grid: Tuple[int, int], gain: Any = 1.0
+) -> np.ndarray:
+    """Makes a texture with alpha, shaded by `gain` and by random blotches on a coarse `grid`."""
+    blotches = cv2.resize(rng.normal(1, 0.1, grid), alpha.shape[::-1], interpolation=cv2.INTER_CUBIC)
+    return mip_mapped(to_uint8(image * (gain * blotches)[..., None]), alpha)
+
+
+def _weathered(rng: Generator, image: np.ndarray, depth: float) -> np.ndarray:
+    """Varies the brightness with fractal noise."""
+    return modulate(image, 1 + np.float32(depth) * _tiling_noise(rng, -0.1))
+
+
+def _random_colours(rng: Generator, count: int, saturation: float) -> np.ndarray:
     return np.clip(
         rng.uniform(20, 235, (count, 1)) * np.exp(saturation * rng.normal(size=(count, 3))), 0, 255
     )
 
 
-def _scatter(
+def _dead_leaves(
     rng: Generator, colours: np.ndarray, radii_px: Tuple[float, float], boxes: float = 0
 ) -> np.ndarray:
-    """Dead leaves: overlapping shapes whose sizes follow the inverse cube law of natural scenes."""
+    """The dead leaves model: overlapping shapes whose sizes follow natural scenes' inverse cube law."""
     count, margin = len(colours), int(radii_px[1]) + 1
-    picture = np.zeros((SIZE + 2 * margin, SIZE + 2 * margin, 3), np.uint8)
+    image = np.zeros((SIZE + 2 * margin, SIZE + 2 * margin, 3), np.uint8)
     radii = rng.uniform(radii_px[1] ** -2, radii_px[0] ** -2, count) ** -0.5
     shapes = np.c_[rng.integers(margin, SIZE + margin, (count, 2)), radii, radii * rng.uniform(0.4, 1, count)]
     angles = np.where(rng.random(count) < boxes, -1, rng.integers(0, 180, count)).tolist()
     for (x, y, long, short), angle, colour in zip(shapes.astype(int).tolist(), angles, colours.tolist()):
         if angle < 0:
-            cv2.rectangle(picture, (x - short, y - long), (x + short, y + long), colour, -1)
+            cv2.rectangle(image, (x - short, y - long), (x + short, y + long), colour, -1)
         else:
-            cv2.ellipse(picture, (x, y), (long, short), angle, 0, 360, colour, -1)
-    for view in (picture, picture.swapaxes(0, 1)):  # what hangs over one edge comes in at the other
+            cv2.ellipse(image, (x, y), (long, short), angle, 0, 360, colour, -1)
+    for view in (image, image.swapaxes(0, 1)):  # what hangs over one edge comes in at the other
         for over, under in (
             (view[:margin], view[SIZE:][:margin]),
             (view[-margin:], view[margin : 2 * margin]),
         ):
             np.copyto(under, over, where=over.any(axis=2, keepdims=True))
-    picture = np.ascontiguousarray(picture[margin:-margin, margin:-margin])
-    bare = cv2.inRange(picture, np.zeros(3), np.zeros(3))
-    return cv2.add(picture, (*(0.55 * colours.mean(axis=0)), 0), dst=picture, mask=bare)
+    image = np.ascontiguousarray(image[margin:-margin, margin:-margin])
+    bare = cv2.inRange(image, np.zeros(3), np.zeros(3))
+    return cv2.add(image, (*(0.55 * colours.mean(axis=0)), 0), dst=image, mask=bare)
 
 
 def _leaves(rng: Generator) -> np.ndarray:
-    colours = _colours(rng, 14000, rng.uniform(0.1, 0.35))
-    return _weathered(rng, _scatter(rng, colours, (rng.uniform(3, 6), 90), rng.random()), 0.12)
+    colours = _random_colours(rng, 14000, rng.uniform(0.1, 0.35))
+    return _weathered(rng, _dead_leaves(rng, colours, (rng.uniform(3, 6), 90), rng.random()), 0.12)
 
 
 def _clouded(rng: Generator) -> np.ndarray:
     fields = cv2.merge(
-        [_fractal(rng, rng.uniform(-0.2, 0.2)), _fractal(rng, 0.2, 256), _fractal(rng, 0.2, 256)]
+        [
+            _tiling_noise(rng, rng.uniform(-0.2, 0.2)),
+            _tiling_noise(rng, 0.2, 256),
+            _tiling_noise(rng, 0.2, 256),
+        ]
     )
     mixing = np.c_[np.full(3, rng.uniform(35, 55)), rng.normal(0, 14, (3, 2)), rng.uniform(100, 140, 3)]
-    return np.clip(cv2.transform(fields, mixing), 0, 255).astype(np.uint8)
+    return to_uint8(cv2.transform(fields, mixing))
 
 
 def _foliage(rng: Generator) -> np.ndarray:
     leaf = np.array([rng.uniform(30, 70), rng.uniform(100, 140), rng.uniform(55, 135)])
     colours = np.clip(leaf * np.exp(rng.normal(0, 0.45, (20000, 1)) + rng.normal(0, 0.1, (20000, 3))), 1, 255)
     colours[rng.random(20000) < 0.015] = (240, 225, 210)  # sky through the gaps
-    return _weathered(rng, _scatter(rng, colours, (3, 22)), 0.35)
+    return _weathered(rng, _dead_leaves(rng, colours, (3, 22)), 0.35)
 
 
 def _facades(rng: Generator) -> np.ndarray:
-    picture = np.empty((SIZE, SIZE, 3), np.uint8)
+    image = np.empty((SIZE, SIZE, 3), np.uint8)
     ends = np.r_[0, np.sort(rng.choice(np.arange(64, SIZE, 64), 5, replace=False)), SIZE]
-    for left, right, wall in zip(ends, ends[1:], _colours(rng, 6, 0.13) * 0.75 + 50):
-        house, frame = picture[:, left:right], _colours(rng, 1, 0.05)[0].tolist()
+    for left, right, wall in zip(ends, ends[1:], _random_colours(rng, 6, 0.13) * 0.75 + 50):
+        house, frame = image[:, left:right], _random_colours(rng, 1, 0.05)[0].tolist()
         house[:] = wall
         house[:, :3] = wall / 3
         across, down = rng.integers(14, 44), rng.integers(24, 56)
@@ -112,70 +148,75 @@ def _facades(rng: Generator) -> np.ndarray:
                 house[y : y + tall, x : x + wide] = frame
                 glass = rng.uniform(15, 70) if rng.random() < 0.8 else rng.uniform(120, 240)
                 house[y + 2 : y + tall - 1, x + 1 : x + wide - 1] = glass, glass * 0.9, glass * 0.8
-    return _weathered(rng, picture, 0.08)
+    return _weathered(rng, image, 0.08)
 
 
-def _courses(rng: Generator, cell: Tuple[int, int], colour: Any, joint: float, stagger: int) -> np.ndarray:
-    """Blocks with mortar between them, `cell` being how many lie down and across."""
+def _masonry(rng: Generator, cell: Tuple[int, int], colour: Any, joint: float, stagger: int) -> np.ndarray:
+    """Paints blocks with mortar between them. `cell` is the number of rows and columns."""
     blocks = np.asarray(colour) * (1 + rng.uniform(0.03, 0.18) * rng.normal(size=(*cell, 1)))
     y, x = np.arange(SIZE) * cell[0] / SIZE, np.arange(SIZE) * cell[1] / SIZE
-    picture = np.clip(blocks, 0, 255).astype(np.uint8)[:, x.astype(int)][y.astype(int)]
-    picture[:, x % 1 < 2 * cell[1] / SIZE] = picture[y % 1 < 2 * cell[0] / SIZE] = joint
+    image = to_uint8(blocks)[:, x.astype(int)][y.astype(int)]
+    image[:, x % 1 < 2 * cell[1] / SIZE] = image[y % 1 < 2 * cell[0] / SIZE] = joint
     odd = y.astype(int) % 2 == 1
-    picture[odd] = np.roll(picture[odd], stagger * SIZE // (2 * cell[1]), axis=1)
-    return _weathered(rng, np.ascontiguousarray(picture), 0.09)
+    image[odd] = np.roll(image[odd], stagger * SIZE // (2 * cell[1]), axis=1)
+    return _weathered(rng, np.ascontiguousarray(image), 0.09)
 
 
 def _brick(rng: Generator) -> np.ndarray:
     across = int(rng.integers(28, 84))
     colour = np.array([65, 85, 160]) * rng.uniform(0.7, 1.3) * rng.uniform(0.88, 1.12, 3)
-    return _courses(rng, (2 * int(1.2 * across), across), colour, rng.uniform(150, 215), 1)
+    return _masonry(rng, (2 * int(1.2 * across), across), colour, rng.uniform(150, 215), 1)
 
 
 def _tiles(rng: Generator) -> np.ndarray:
     across = int(rng.integers(16, 80))
-    return _courses(rng, (across, across), _colours(rng, 1, 0.15)[0] * 0.6 + 90, rng.uniform(20, 70), 0)
+    return _masonry(
+        rng, (across, across), _random_colours(rng, 1, 0.15)[0] * 0.6 + 90, rng.uniform(20, 70), 0
+    )
 
 
 def _stripes(rng: Generator) -> np.ndarray:
     bars = np.arange(SIZE) * rng.integers(24, 128) / SIZE % 1 < rng.uniform(0.25, 0.6)
-    row = np.where(bars[:, None], _colours(rng, 1, 0.2) * 0.4, _colours(rng, 1, 0.15) * 0.5 + 115)
+    row = np.where(
+        bars[:, None], _random_colours(rng, 1, 0.2) * 0.4, _random_colours(rng, 1, 0.15) * 0.5 + 115
+    )
     return _weathered(rng, np.tile(row.astype(np.uint8), (SIZE, 1, 1)), 0.05)
 
 
 def _grass(rng: Generator) -> np.ndarray:
-    fields = cv2.merge([_fractal(rng, -0.3), _fractal(rng, 0.2, 256)])
+    fields = cv2.merge([_tiling_noise(rng, -0.3), _tiling_noise(rng, 0.2, 256)])
     mixing = np.array([[17, 5, 70], [27, 2, 118], [23, 9, rng.uniform(85, 125)]])
-    return np.clip(cv2.transform(fields, mixing), 0, 255).astype(np.uint8)
+    return to_uint8(cv2.transform(fields, mixing))
 
 
 def _gravel(rng: Generator) -> np.ndarray:
-    colours = (_colours(rng, 16000, 0.06) * 0.7 + 60) * (0.85, 0.95, 1)
-    return _weathered(rng, _scatter(rng, colours, (3, 20)), 0.18)
+    colours = (_random_colours(rng, 16000, 0.06) * 0.7 + 60) * (0.85, 0.95, 1)
+    return _weathered(rng, _dead_leaves(rng, colours, (3, 20)), 0.18)
 
 
 def _paving(rng: Generator) -> np.ndarray:
     across = 2 * int(rng.integers(8, 20))
-    return _courses(rng, (across, across), rng.uniform(110, 170) * rng.uniform(0.92, 1.08, 3), 55, 1)
+    return _masonry(rng, (across, across), rng.uniform(110, 170) * rng.uniform(0.92, 1.08, 3), 55, 1)
 
 
 def _sky(rng: Generator, cloudy: bool) -> np.ndarray:
-    """The horizon is at the bottom."""
+    """Paints a sky with the horizon at the bottom."""
     height = np.linspace(1, 0, SIZE, dtype=np.float32)[:, None, None] ** 0.5
     column = (1 - height) * (240, 228, 215) + height * np.array([225, 150, 90]) * rng.uniform(0.9, 1.1, 3)
     clear = np.repeat(column.astype(np.uint8), SIZE, axis=1)
     if not cloudy:
         return clear
-    cover = np.clip(_fractal(rng, 0.55, 512, 8) + np.float32(rng.uniform(-0.1, 1)), 0, 1)
-    cloud = np.clip(225 + 20 * _fractal(rng, 0.5, 256, 8), 0, 255).astype(np.uint8)
+    cover = np.clip(_tiling_noise(rng, 0.55, 512, 8) + np.float32(rng.uniform(-0.1, 1)), 0, 1)
+    cloud = to_uint8(225 + 20 * _tiling_noise(rng, 0.5, 256, 8))
     return cv2.blendLinear(cv2.cvtColor(cloud, cv2.COLOR_GRAY2BGR), clear, cover, 1 - cover)
 
 
 def _skyline(rng: Generator, style: str) -> np.ndarray:
+    """The alpha channel that cuts a backdrop's top edge."""
     if style == "facades":
         tops = np.repeat(rng.uniform(16, SKYLINE_ROWS - 20, 8), SIZE // 8)
     elif style in ("leaves", "clouded", "foliage"):
-        ragged = _fractal(rng, 0.25, 256, 8)[:SKYLINE_ROWS]
+        ragged = _tiling_noise(rng, 0.25, 256, 8)[:SKYLINE_ROWS]
         tops = np.clip(60 + 22 * ragged, 16, SKYLINE_ROWS - 1)
     else:
         tops = np.full(SIZE, 16)
@@ -185,8 +226,8 @@ def _skyline(rng: Generator, style: str) -> np.ndarray:
 
 
 def figure(rng: Generator) -> np.ndarray:
-    """A standing person who fills the height of a 256-texel cut-out."""
-    shirt, trousers, hair = _colours(rng, 3, 0.3) * [[1], [0.5], [0.3]]
+    """Paints a standing person, who fills the height of a 256-texel cut-out."""
+    shirt, trousers, hair = _random_colours(rng, 3, 0.3) * [[1], [0.5], [0.3]]
     skin = np.array([120, 150, 205]) * rng.uniform(0.4, 1.1)
     strokes: List[Any] = []
     for side in (-1, 1):
@@ -195,14 +236,13 @@ def figure(rng: Generator) -> np.ndarray:
         strokes += [((side * 9, 62), (side * 7, 122), 30, shirt), ((side * 23, 56), elbow, 13, shirt)]
         strokes += [(elbow, hand, 10, skin)]
     strokes += [((0, 30), (0, 44), 10, skin), ((0, 17), (0, 20), 24, hair), ((0, 24), (0, 28), 20, skin)]
-    picture, alpha = np.full((256, 256, 3), shirt / 2, np.uint8), np.zeros((256, 256), np.uint8)
+    image, alpha = np.full((256, 256, 3), shirt / 2, np.uint8), np.zeros((256, 256), np.uint8)
     for start, end, width, colour in strokes:
         ends = [(int(128 + x), int(y)) for x, y in (start, end)]
-        cv2.line(picture, ends[0], ends[1], colour.tolist(), width + 2)
+        cv2.line(image, ends[0], ends[1], colour.tolist(), width + 2)
         cv2.line(alpha, ends[0], ends[1], (255,), width, cv2.LINE_AA)
     roundness = 0.6 + 0.4 * np.minimum(cv2.distanceTransform(alpha, cv2.DIST_L2, 3) / 8, 1)
-    folds = cv2.resize(rng.normal(1, 0.1, (32, 64)), (256, 256), interpolation=cv2.INTER_CUBIC)
-    return mip_mapped(np.clip(picture * (roundness * folds)[..., None], 0, 255).astype(np.uint8), alpha)
+    return cutout(rng, image, alpha, (32, 64), roundness)
 
 
 _PAINTERS: Dict[str, Callable[[Generator], np.ndarray]] = {
@@ -222,13 +262,15 @@ _PAINTERS: Dict[str, Callable[[Generator], np.ndarray]] = {
 
 
 @lru_cache(maxsize=len(_PAINTERS) + 4)
-def texture(style: str, edition: int) -> np.ndarray:
-    rng = np.random.default_rng([list(_PAINTERS).index(style), edition])
+def texture(style: str, variant: int) -> np.ndarray:
+    """Returns the mipmapped texture of a style. Each `variant` is a different random one."""
+    rng = np.random.default_rng([list(_PAINTERS).index(style), variant])
     return mip_mapped(_PAINTERS[style](rng), _skyline(rng, style) if style in BACKDROPS else None)
 
 
-def photograph(picture: np.ndarray) -> np.ndarray:
-    shrinking = min(picture.shape[:2]) > SIZE
+def photograph(image: np.ndarray) -> np.ndarray:
+    """Makes a texture of a photograph."""
+    shrinking = min(image.shape[:2]) > SIZE
     return mip_mapped(
-        cv2.resize(picture, (SIZE, SIZE), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC)
+        cv2.resize(image, (SIZE, SIZE), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC)
     )

@@ -1,6 +1,6 @@
-"""Holds one detector's alarms in one scene against the truth.
+"""Scores a detector's alarms in one scene against the ground truth.
 
-The yardsticks are constants, not settings, so that no setting can ease a score.
+The criteria are constants, not settings, so that no setting can ease a score.
 """
 
 from typing import Any, Dict, List, NamedTuple, Optional, Sequence, Tuple
@@ -17,14 +17,14 @@ from ..scenes.scene import THREATS, Scene
 WARNING_S = 0.4
 FLYER_TOO_EARLY_S = 1.8
 BRAKE_DELAY_S, BRAKE_MPS2 = 0.5, 2.5
-_SAME_ALARM_S = 0.5  # alarms closer together than this would make one dodge
-_OFF_CENTRE_M = 0.1  # nearer the centre than this, no way out is wrong
+_MERGE_ALARMS_S = 0.5  # alarms closer together than this would make one dodge
+_OFF_CENTRE_M = 0.1  # for a hit nearer the centre than this, every escape direction is right
 
 Alarm = Tuple[float, Threat]
 
 
 class DetectionScore(NamedTuple):
-    """Measures are of the first true alarm, and None where there is none or they do not apply."""
+    """One scene's score. The optional fields describe the first true alarm, where there is one."""
 
     kind: str
     seed: int
@@ -39,17 +39,22 @@ class DetectionScore(NamedTuple):
 
 
 def score_alarms(scene: Scene, alarms: Sequence[Alarm]) -> DetectionScore:
+    """Splits alarms into true and false, counts the false ones and measures the first true one."""
     quiet_s = _quiet_until_s(scene)
-    true = [alarm for alarm in alarms if alarm[0] > quiet_s and not _is_for_a_bystander(scene, *alarm)]
-    false_s = np.setdiff1d([time_s for time_s, _ in alarms], [time_s for time_s, _ in true])
-    false_alarms = int((np.diff(false_s, prepend=-np.inf) > _SAME_ALARM_S).sum())
-    outcome = DetectionScore(scene.kind, scene.seed, false_alarms, max(quiet_s, 0))
+    true_alarms = [alarm for alarm in alarms if alarm[0] > quiet_s and not _is_for_a_bystander(scene, *alarm)]
+    false_s = np.setdiff1d([time_s for time_s, _ in alarms], [time_s for time_s, _ in true_alarms])
+    false_alarms = int((np.diff(false_s, prepend=-np.inf) > _MERGE_ALARMS_S).sum())
+    score = DetectionScore(scene.kind, scene.seed, false_alarms, max(quiet_s, 0))
     if scene.kind not in THREATS:
-        return outcome
-    if not true:
-        return outcome._replace(in_time=False)
-    return outcome._replace(
-        **(_braking(scene, scene.wall, true) if scene.wall else _dodging(scene, *true[0]))
+        return score
+    if not true_alarms:
+        return score._replace(in_time=False)
+    return score._replace(
+        **(
+            _score_braking(scene, scene.wall, true_alarms)
+            if scene.wall
+            else _score_dodge(scene, *true_alarms[0])
+        )
     )
 
 
@@ -59,6 +64,7 @@ def _braking_s(wall: Wall) -> float:
 
 
 def _quiet_until_s(scene: Scene) -> float:
+    """The time until which any alarm is false."""
     if scene.kind not in THREATS:
         return scene.duration_s
     if scene.wall:
@@ -72,9 +78,9 @@ def _hitting(scene: Scene) -> List[Body]:
     return [body for body in scene.objects if body.hits]
 
 
-def _off_px(scene: Scene, time_s: float, box: Box, body: Body) -> float:
-    middle = np.add(box[:2], np.divide(box[2:], 2))
-    return float(np.hypot(*(project(scene.rig, scene.pose(time_s), body.position(time_s))[:2] - middle)))
+def _offset_px(scene: Scene, time_s: float, box: Box, body: Body) -> float:
+    centre = np.add(box[:2], np.divide(box[2:], 2))
+    return float(np.hypot(*(project(scene.rig, scene.pose(time_s), body.position(time_s))[:2] - centre)))
 
 
 def _is_for_a_bystander(scene: Scene, time_s: float, threat: Threat) -> bool:
@@ -82,7 +88,7 @@ def _is_for_a_bystander(scene: Scene, time_s: float, threat: Threat) -> bool:
     box = threat.box
     if box is None or not scene.options.bystanders:
         return False
-    boxed = [body for body in scene.objects if _off_px(scene, time_s, box, body) < max(box[2:])]
+    boxed = [body for body in scene.objects if _offset_px(scene, time_s, box, body) < max(box[2:])]
     return bool(boxed) and not any(body.hits for body in boxed)
 
 
@@ -90,7 +96,7 @@ def _depth_error(threat: Threat, true_m: float) -> Optional[float]:
     return None if threat.depth_m is None else float(abs(threat.depth_m - true_m) / abs(true_m))
 
 
-def _braking(scene: Scene, wall: Wall, alarms: List[Alarm]) -> Dict[str, Any]:
+def _score_braking(scene: Scene, wall: Wall, alarms: List[Alarm]) -> Dict[str, Any]:
     time_s, threat = alarms[0]
     brakes_s = [at_s for at_s, alarm in alarms if alarm.escape is not None and alarm.escape[0] < -0.7]
     return {
@@ -100,14 +106,16 @@ def _braking(scene: Scene, wall: Wall, alarms: List[Alarm]) -> Dict[str, Any]:
     }
 
 
-def _meant(scene: Scene, time_s: float, threat: Threat) -> Body:
+def _alarmed_object(scene: Scene, time_s: float, threat: Threat) -> Body:
     """The object in flight that is nearest the alarm's box, or without a box the first to arrive."""
     flying, box = [body for body in _hitting(scene) if body.launch_s <= time_s], threat.box
-    return min(flying, key=lambda body: body.contact_s if box is None else _off_px(scene, time_s, box, body))
+    return min(
+        flying, key=lambda body: body.contact_s if box is None else _offset_px(scene, time_s, box, body)
+    )
 
 
-def _dodging(scene: Scene, time_s: float, threat: Threat) -> Dict[str, Any]:
-    body, hitting = _meant(scene, time_s, threat), _hitting(scene)
+def _score_dodge(scene: Scene, time_s: float, threat: Threat) -> Dict[str, Any]:
+    body, hitting = _alarmed_object(scene, time_s, threat), _hitting(scene)
     warning_s = min(each.contact_s for each in hitting) - time_s
     measures = {
         "in_time": warning_s >= WARNING_S,

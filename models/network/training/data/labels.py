@@ -16,7 +16,7 @@ _COLLIDES = {"collision": True, "harmless": False, "benign": False}
 
 
 class ClipLabel(NamedTuple):
-    """Frames count from 0. A harmless clip has neither onset nor contact."""
+    """One row of the table. Frames count from 0. A harmless clip has neither onset nor contact."""
 
     path: Path
     scene: str
@@ -26,6 +26,7 @@ class ClipLabel(NamedTuple):
 
 
 def gather_labels(tables: Sequence[Path], harmless: Sequence[Path]) -> List[ClipLabel]:
+    """Reads the tables, and adds a harmless label for each path in `harmless`."""
     return [*(label for table in tables for label in read_labels(table)), *map(_harmless, harmless)]
 
 

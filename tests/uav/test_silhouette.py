@@ -45,38 +45,38 @@ def test_boxes_are_in_the_rectified_picture():
     )
 
 
-def test_growth_among_clutter_is_followed_from_one_sighting():
-    locks = SilhouetteTracker(RIG)
+def test_growth_among_clutter_is_followed_from_one_detection():
+    tracker = SilhouetteTracker(RIG)
     for frame in range(30):
         picture, true = shown(FOLIAGE, 20 / (1 - frame / 40), 100 + frame)
-        boxes = locks.update(frame / 30, picture, [] if frame else [true])
+        boxes = tracker.update(frame / 30, picture, [] if frame else [true])
         assert [box.width for box in boxes] == pytest.approx([true.width] * (frame >= 3), abs=2.5)
 
 
-def test_what_neither_grows_nor_is_spotted_again_is_let_go():
-    locks, (picture, true) = SilhouetteTracker(RIG), shown(SKY, 30)
-    counts = [len(locks.update(frame / 30, picture, [] if frame else [true])) for frame in range(15)]
+def test_what_neither_grows_nor_is_spotted_again_is_dropped():
+    tracker, (picture, true) = SilhouetteTracker(RIG), shown(SKY, 30)
+    counts = [len(tracker.update(frame / 30, picture, [] if frame else [true])) for frame in range(15)]
     assert (counts[8], counts[-1]) == (1, 0)
 
 
 def test_a_drone_that_moves_far_between_slow_frames_is_kept():
-    locks = SilhouetteTracker(RIG)
+    tracker = SilhouetteTracker(RIG)
     for frame in range(5):
         picture, true = shown(SKY, 20, 30 + 40 * frame)
-        boxes = locks.update(frame / 5, picture, [true])
+        boxes = tracker.update(frame / 5, picture, [true])
     assert [box.centre for box in boxes] == pytest.approx([true.centre], abs=1)
 
 
 def test_a_size_that_jumps_is_not_passed_on():
-    locks = SilhouetteTracker(RIG)
+    tracker = SilhouetteTracker(RIG)
     for frame in range(12):
         picture, true = shown(SKY, 30 + 9 * (frame % 2))
-        assert not locks.update(frame / 30, picture, [true])
+        assert not tracker.update(frame / 30, picture, [true])
 
 
-def test_a_speck_does_not_seem_to_grow():
-    locks, sizes_px = SilhouetteTracker(RIG), []
+def test_a_tiny_drone_does_not_seem_to_grow():
+    tracker, sizes_px = SilhouetteTracker(RIG), []
     for frame in range(15):
         picture, true = shown(SKY, 5 + 0.3 * frame)
-        sizes_px += [box.size_px for box in locks.update(frame / 30, picture, [true])]
+        sizes_px += [box.size_px for box in tracker.update(frame / 30, picture, [true])]
     assert sizes_px == pytest.approx([14] * 12)
