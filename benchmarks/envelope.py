@@ -55,9 +55,9 @@ def summarise(contests: Sequence[Contest], airframe: str) -> List[Dict[str, Any]
     """A row for each band that occurs, then for "throws", "flyers" and "all". Only hits count."""
     hits = [contest for contest in contests if contest.trial.hit]
     groups = [
-        *(("band", band_s, [c for c in hits if c.trial.plan.flight_s == band_s]) for band_s in BANDS_S),
-        ("throws", None, [c for c in hits if c.trial.plan.kind == "throw"]),
-        ("flyers", None, [c for c in hits if c.trial.plan.kind == "flyer"]),
+        *(("band", band_s, [c for c in hits if c.trial.spec.flight_s == band_s]) for band_s in BANDS_S),
+        ("throws", None, [c for c in hits if c.trial.spec.kind == "throw"]),
+        ("flyers", None, [c for c in hits if c.trial.spec.kind == "flyer"]),
         ("all", None, hits),
     ]
     return [
@@ -85,6 +85,6 @@ def _figures(contests: List[Contest], airframe: str) -> Dict[str, Any]:
         "command_p50_ms": _percentile([result.command_ms for result in results], 50),
         "command_p99_ms": _percentile([result.command_ms for result in results], 99),
         "lost_seeds": [
-            c.trial.plan.seed for c, ours in zip(contests, results) if ours.hit and c.oracle[airframe]
+            c.trial.spec.seed for c, ours in zip(contests, results) if ours.hit and c.oracle[airframe]
         ],
     }

@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...kernels.haze.plan import HORIZONTAL_TAPS, VERTICAL_TAPS
-from ...kernels.haze.veil import BLEND, MAX_STEP, MAX_STRETCH, grid_shape
+from ...kernels.haze.veil import BLEND, MAX_GAIN, MAX_STEP, grid_shape
 
 
 def _blurring(size: int, taps: np.ndarray) -> np.ndarray:
@@ -50,7 +50,7 @@ class Dehazing(torch.nn.Module):
         share, step = limits[BLEND], 0.5 * limits[MAX_STEP]
         for held, wanted, most in (
             (self.stretch, stretch.amin(1), step / 255),
-            (self.airlight, airlight, step / MAX_STRETCH),
+            (self.airlight, airlight, step / MAX_GAIN),
         ):
             held += (share * (wanted - held)).clamp(-most, most)
         return self._restored(pair)
@@ -82,7 +82,7 @@ class Dehazing(torch.nn.Module):
         veil = (
             1.1 * floor - 29 + (0.15 + depth) * ((said + 0.003 * floor) / (pooled + 0.003) - floor)
         ).relu()
-        share = (trust * veil / airlight.min()).clamp_max(MAX_STRETCH / (1 + MAX_STRETCH))
+        share = (trust * veil / airlight.min()).clamp_max(MAX_GAIN / (1 + MAX_GAIN))
         return share / (1 - share), airlight
 
     def _restored(self, pair: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from ..simt import block_index, block_stride, grid_stride, helper, kernel, per_b
 
 SUM, MIN, MAX = range(3)
 _MAX_BLOCKS = 256
-_GPU_BAND, _GPU_RUN = 8, 8  # rows and columns over which a running sum runs there
+_GPU_BAND, _GPU_RUN = 8, 8  # the length of a running sum on a GPU, in rows and columns
 
 
 def gaussian(sigma: float, radius: int) -> np.ndarray:

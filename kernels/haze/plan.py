@@ -11,11 +11,9 @@ from .filters import gaussian, separable_filter
 from .restore import restore, upsample_rows
 from .veil import SUMMARY_SIZE, cell_extremes, estimate_haze, grid_shape, update_gain
 
-SMALLEST_SIDE_PX = 8
-VERTICAL_TAPS, HORIZONTAL_TAPS = (
-    gaussian(2, 5),
-    gaussian(4, 10),
-)  # in cells: depth changes faster up a picture than along it
+MIN_SIDE_PX = 8
+# In cells. Depth changes faster up a picture than across it.
+VERTICAL_TAPS, HORIZONTAL_TAPS = gaussian(2, 5), gaussian(4, 10)
 
 
 def veil_steps(

@@ -26,7 +26,7 @@ from ..simt import (
     syncthreads,
 )
 
-OFF, ON = 0, 3  # the first of each one's three planes
+OFF, ON = 0, 3  # the first of three BGR planes of minima, and of maxima
 _CELLS_ALONG = 40  # cells on the longer side, so that the result does not depend on the picture's size
 _MIN_CELL_PX = 4
 _MAX_ROW_PAIRS = 8  # the most that are read in a cell
@@ -77,7 +77,7 @@ def cell_extremes(image: np.ndarray, offs: np.ndarray, ons: np.ndarray, cells: n
 AIRLIGHT, BLACK_LEVEL, UNEVENNESS, CONFIDENCE, SUMMARY_SIZE = 0, 3, 4, 5, 6
 WEIGHT, WEIGHTED_VEIL = range(2)  # the planes of `votes`
 BLEND, MAX_STEP, CUT = range(3)  # the elements of `limits`; see `update_gain`
-MAX_STRETCH = 1.75  # beyond this there is more noise than scene to bring out
+MAX_GAIN = 1.75  # beyond this there is more noise than scene to bring out
 
 # Tuning constants, mostly in levels. docs/researcher/haze.md says how they were chosen.
 _NOISE, _DETAIL = 4.0, 68.0  # the contrasts at which a cell's weight is zero, and half
@@ -87,12 +87,12 @@ _TINT = 0.7  # of the sky's colour, which is partly its own
 _UNTINTED = 1 - _TINT  # in a kernel, an Orin would subtract these in float64
 _GREY_COLOUR = 20.0  # a grey camera shows none, so it is taken to see this much
 _BY_SKY, _BY_WHITEST, _BY_RANGE = 0.27, 0.43, 0.265  # the shares of three guesses at the airlight
-_MIN_AIRLIGHT = 0.97  # of the sky: the least that the airlight can be
+_MIN_AIRLIGHT = 0.97  # as a fraction of the sky's level
 _PER_BLACK_LEVEL, _SHADOW = 1.1, 29.0  # veil = slope * black level - clear-day shadow
 _PER_CONTRAST, _PER_COLOUR, _PER_DARK, _FOG_SCALE = 0.85, 1.45, 1.05, 33.0  # the score of deep fog
 _SOFT = 4.0  # added before the power mean, so that one black cell is not infinitely dark
 _WHITE = (_SOFT / (255 + _SOFT)) ** 4  # the least darkness
-_FIXED_POINT, _FINE_FIXED_POINT = 2.0**20, 2.0**48  # a team adds up in integers
+_FIXED_POINT, _FINE_FIXED_POINT = 2.0**20, 2.0**48  # a thread block sums in integers
 
 
 @helper
@@ -198,9 +198,8 @@ def estimate_haze(cells: np.ndarray, votes: np.ndarray, summary: np.ndarray) -> 
         darkness = _fixed_point_sum(darkness, f32(_FINE_FIXED_POINT))
         fog = _fixed_point_sum(fog, f32(_FIXED_POINT))
         # A power mean of order -4: nearly the minimum in clear air, and swayed less by any one cell in haze.
-        black_level = f32(_SOFT) / f32(math.sqrt(math.sqrt(max(darkness / weight_sum, f32(_WHITE))))) - f32(
-            _SOFT
-        )
+        mean_darkness = max(darkness / weight_sum, f32(_WHITE))
+        black_level = f32(_SOFT) / f32(math.sqrt(math.sqrt(mean_darkness))) - f32(_SOFT)
         colours = _fixed_point_sum(colours, f32(_FIXED_POINT)) / weight_sum
         colours = max(colours, f32(_GREY_COLOUR) * (f32(1) - colours))
         # Detail that is pale and faint, well above the black level, lies deeper in the haze.
@@ -227,7 +226,7 @@ def _target_gain(votes: np.ndarray, summary: np.ndarray, row: int, column: int) 
         f32(_PER_BLACK_LEVEL) * black_level - f32(_SHADOW) + summary[UNEVENNESS] * (nearby - black_level),
         f32(0),
     )
-    share = min(summary[CONFIDENCE] * veil / faintest, f32(MAX_STRETCH / (1 + MAX_STRETCH)))
+    share = min(summary[CONFIDENCE] * veil / faintest, f32(MAX_GAIN / (1 + MAX_GAIN)))
     return share / (f32(1) - share)
 
 
@@ -258,9 +257,8 @@ def update_gain(
             row, column = i // across, i % across
             current, target[row, column] = gain[row, column], _target_gain(votes, summary, row, column)
             change += abs(f32(1) / (f32(1) + target[row, column]) - f32(1) / (f32(1) + current))
-        is_cut = _fixed_point_sum(change, f32(_FIXED_POINT)) * summary[AIRLIGHT + 1] >= limits[CUT] * f32(
-            down * across
-        )
+        change = _fixed_point_sum(change, f32(_FIXED_POINT))
+        is_cut = change * summary[AIRLIGHT + 1] >= limits[CUT] * f32(down * across)
         share, step = (f32(1), f32(1e6)) if is_cut else (limits[BLEND], limits[MAX_STEP] * f32(0.5))
         syncthreads()
         if by_rows:
@@ -276,4 +274,4 @@ def update_gain(
             gain[row, column] = _rate_limited(gain[row, column], goal, share, step / f32(255))
         for colour in block_stride(3):
             goal = summary[AIRLIGHT + colour]
-            airlight[colour] = _rate_limited(airlight[colour], goal, share, step / f32(MAX_STRETCH))
+            airlight[colour] = _rate_limited(airlight[colour], goal, share, step / f32(MAX_GAIN))

@@ -15,7 +15,7 @@ def vote(
     features: np.ndarray,
     counts: np.ndarray,
     roots: np.ndarray,
-    tested: np.ndarray,
+    feature: np.ndarray,
     value: np.ndarray,
     right: np.ndarray,
     reject_below: float32,
@@ -23,7 +23,7 @@ def vote(
 ) -> None:
     """Computes the trees' mean vote for each of the first `counts[0]` rows of features.
 
-    A node leads to the next one if its `tested` feature is at most its `value`, and otherwise to `right`.
+    A node leads to the next one if its `feature` feature is at most its `value`, and otherwise to `right`.
     A leaf has a `right` of zero, and its vote as its value. As in a soft cascade, a row scores zero as soon
     as its mean vote over four trees or more is under `reject_below`.
     """
@@ -34,7 +34,7 @@ def vote(
             for tree in range(len(roots)):
                 node = roots[tree]
                 while right[node]:
-                    node = np.uint32(node + 1) if row[tested[node]] <= value[node] else right[node]
+                    node = np.uint32(node + 1) if row[feature[node]] <= value[node] else right[node]
                 votes += value[node]
                 if tree >= _MIN_TREES - 1 and votes < reject_below * float32(tree + 1):
                     votes = float32(0)
@@ -52,14 +52,14 @@ def _enter_node(node: int, value: np.ndarray, right: np.ndarray) -> tuple:
 def vote_on_maps(
     maps: np.ndarray,
     roots: np.ndarray,
-    tested: np.ndarray,
+    feature: np.ndarray,
     value: np.ndarray,
     right: np.ndarray,
     reject_below: float32,
     positions: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """The same votes, for maps [feature, cell]. `positions` is int32 [team, BATCH].
+    """Computes the same votes for maps [feature, cell]. `positions` is int32 [block, BATCH].
 
     Neighbours mostly take one path, so a batch walks each tree together, and a node is a vector operation.
     """
@@ -82,7 +82,7 @@ def vote_on_maps(
                 break
             node = root
             while node != _DONE:
-                row, limit, next_node = maps[tested[node], start:], value[node], int32(_DONE)
+                row, limit, next_node = maps[feature[node], start:], value[node], int32(_DONE)
                 under, over = _enter_node(node + 1, value, right), _enter_node(right[node], value, right)
                 for i in block_stride(count):
                     current, (child, leaf_vote) = position[i], under if row[i] <= limit else over

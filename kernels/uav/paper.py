@@ -162,7 +162,7 @@ def pyramid_down(
 def add_band(
     coarser: np.ndarray, weight: int, rectified: bool, rows: np.ndarray, spare: np.ndarray, level: np.ndarray
 ) -> None:
-    """CONTRAST becomes the coarser level's, enlarged, plus `weight` / 1024 of this level's intensity.
+    """Sets CONTRAST to the coarser level's, upsampled, plus `weight` / 1024 of this level's intensity.
 
     From the top of the pyramid down, that filters by the contrast sensitivity function with no FFT.
     """
@@ -192,7 +192,7 @@ def add_band(
 
 @kernel
 def average_cells(centre: np.ndarray, first: int, scale: int, rows: np.ndarray, features: np.ndarray) -> None:
-    """Feature `scale` (0 to 3) of the channels from `first` on becomes this level's mean over each cell."""
+    """Sets feature `scale` (0 to 3) of the channels from `first` on to this level's mean in each cell."""
     side, sums = CELL_PX >> scale, rows[block_index(), 0]
     across = centre.shape[2] // side
     for y in grid_stride(centre.shape[1] // side):
@@ -203,7 +203,7 @@ def average_cells(centre: np.ndarray, first: int, scale: int, rows: np.ndarray, 
 
 @kernel
 def subtract_surround(surround: np.ndarray, scale: int, wide: np.ndarray, features: np.ndarray) -> None:
-    """Feature `scale` of each channel becomes its distance from this level, interpolated to the cells."""
+    """Sets feature `scale` of each channel to its absolute difference from this level, interpolated."""
     (_, height, width), across = surround.shape, wide.shape[2]
     down = features.shape[1] // across
     for channel in grid_stride(CHANNELS):

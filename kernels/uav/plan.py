@@ -46,7 +46,7 @@ class SpotterPlan:
     def feature_steps(self) -> List[KernelLaunch]:
         small, levels, slots, shifts = self.small, self.levels, self.slots, self.shifts
         down, across = self.saliency[0].shape
-        # Scratch, with a row for each team. The CPU only ever touches the first.
+        # Scratch, with a row for each thread block. The CPU only ever touches the first.
         sums = np.zeros((2 * down, 12 * across), int16)
         gradients, differences = (np.zeros((down, rows, 4 * across), int16) for rows in (3, 4))
         columns = np.zeros((down, 2, across + 2 * proposals.WINDOW_RADIUS), int32)
@@ -90,30 +90,19 @@ class SpotterPlan:
         lists = (self.statistics, slots, self.counts, self.proposals, self.features)
         for level in reversed(range(len(levels))):  # if the list fills up, the nearest drones are in it
             planes, saliency = levels[level], self.saliency[level]
-            steps.append(
+            rows = len(saliency)
+            steps += [
                 KernelLaunch(
-                    proposals.centre_surround,
-                    (planes, self.statistics, columns, saliency),
-                    len(saliency),
-                    128,
-                )
-            )
-            steps.append(
-                KernelLaunch(features.describe, (planes, int32(level), saliency, *lists), len(saliency), 128)
-            )
+                    proposals.centre_surround, (planes, self.statistics, columns, saliency), rows, 128
+                ),
+                KernelLaunch(features.describe, (planes, int32(level), saliency, *lists), rows, 128),
+            ]
         return steps
 
     def classifier_steps(self, trees: Sequence[np.ndarray]) -> List[KernelLaunch]:
         vote_arguments = (self.features, self.counts, *trees, float32(_REJECT_BELOW), self.scores)
-        localise_arguments = (
-            self.small,
-            self.levels[0],
-            self.proposals,
-            self.scores,
-            self.counts,
-            self.drones,
-        )
+        images, lists = (self.small, self.levels[0]), (self.proposals, self.scores, self.counts, self.drones)
         return [
             KernelLaunch(forest.vote, vote_arguments, 16, forest.BATCH),
-            KernelLaunch(localisation.localise, localise_arguments, 256, WARP),
+            KernelLaunch(localisation.localise, (*images, *lists), 256, WARP),
         ]

@@ -8,15 +8,15 @@ import numpy as np
 class Forest(NamedTuple):
     """Nodes in depth-first order, tree after tree, as `kernels.uav.forest.vote` reads them."""
 
-    roots: np.ndarray  # uint32
-    tested: np.ndarray  # uint8
-    value: np.ndarray  # float32
-    right: np.ndarray  # uint32
+    roots: np.ndarray  # uint32: each tree's first node
+    feature: np.ndarray  # uint8: the feature that a split tests
+    value: np.ndarray  # float32: a split's threshold, or a leaf's vote
+    right: np.ndarray  # uint32: a split's right child, or zero at a leaf
 
     def trees(self) -> List["Forest"]:
         ends = [*self.roots[1:], len(self.right)]
         return [
-            Forest(self.roots[:1], self.tested[a:b], self.value[a:b], np.maximum(self.right[a:b], a) - a)
+            Forest(self.roots[:1], self.feature[a:b], self.value[a:b], np.maximum(self.right[a:b], a) - a)
             for a, b in zip(self.roots, ends)
         ]
 
@@ -26,7 +26,7 @@ def join_trees(trees: Sequence[Forest]) -> Forest:
     roots = np.cumsum([0, *(len(tree.right) for tree in trees[:-1])]).astype(np.uint32)
     return Forest(
         roots,
-        np.concatenate([tree.tested for tree in trees]).astype(np.uint8),
+        np.concatenate([tree.feature for tree in trees]).astype(np.uint8),
         np.concatenate([tree.value for tree in trees]).astype(np.float32),
         np.concatenate([(tree.right + root) * (tree.right > 0) for tree, root in zip(trees, roots)]).astype(
             np.uint32
@@ -42,11 +42,11 @@ def fit(
     share: float = 1.0,
     **options: Any,
 ) -> Any:
-    """scikit-learn's forest, with its own `options`. Both labels must occur.
+    """Fits scikit-learn's forest, with its `options`. Both labels must occur.
 
     A drone's row counts `drone_weight` times, or by default so that the classes balance. Each tree draws
-    a `share` of the rows so counted. The draw is made here because scikit-learn's depends on its version:
-    older ones ignore the weights, and so give a third of the trees no sight of each rare drone.
+    a `share` of the rows so weighted. The bootstrap is done here because scikit-learn's depends on its
+    version: older ones ignore the weights, so a third of the trees never see a given rare drone.
     """
     from sklearn.ensemble import RandomForestClassifier
 

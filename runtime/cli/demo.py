@@ -50,7 +50,7 @@ def command(
     from ..sim.workers import map_scenes
 
     trials = map_scenes(partial(demo_trial, settings), demo_specs(seed, throws), None, quiet=as_json)
-    shown, summary = trial_to_draw(trials).plan, summarise(trials)
+    shown, summary = trial_to_draw(trials).spec, summarise(trials)
     with tempfile.TemporaryDirectory() as scratch:
         recording = Path(scratch, "demo.mcap")
         picture.save(draw_dodge(shown.scene(), TUNED, settings, recording))
@@ -72,8 +72,8 @@ def command(
 
 def _record(trial: "DodgeTrial") -> Dict[str, Any]:
     return {
-        "seed": trial.plan.seed,
-        "kind": trial.plan.kind,
+        "seed": trial.spec.seed,
+        "kind": trial.spec.kind,
         "flight_s": round(trial.flight_s, 3),
         "without_jink": {"miss_m": round(trial.miss_m, 3), "hit": trial.hit},
         **{
@@ -97,10 +97,10 @@ def _show(trials: Sequence["DodgeTrial"], summary: Dict[str, Any]) -> None:
         if trial.hit:
             warning = "none" if ours.warning_s is None else f"{ours.warning_s:.2f} s"
             cells = f"{trial.miss_m:.2f} m hit", _cell(ours), _cell(trial.results[stock])
-            _row(str(trial.plan.seed), f"{trial.flight_s:.2f} s", warning, *cells)
+            _row(str(trial.spec.seed), f"{trial.flight_s:.2f} s", warning, *cells)
         else:
             verdict = "FALSE ALARM" if ours.false_alarms else "no alarm"
-            _row(str(trial.plan.seed), "-", "-", f"{trial.miss_m:.2f} m pass", verdict)
+            _row(str(trial.spec.seed), "-", "-", f"{trial.miss_m:.2f} m pass", verdict)
     click.echo(
         f"\nDodged: {summary['dodged']} of {throws} on the {tuned} profile, "
         f"and {summary['stock_dodged']} of {throws} on {stock}.\n"

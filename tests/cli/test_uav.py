@@ -8,7 +8,7 @@ from jink.benchmarks.uav.painted import painted_clip
 from jink.benchmarks.uav.score import is_hit
 from jink.models.uav.training import train as training
 from jink.runtime.apps.uav.clips import read_boxes
-from jink.runtime.apps.uav.tracks import INK, Drone
+from jink.runtime.apps.uav.tracks import BOX_COLOUR, Drone
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +62,7 @@ def test_a_video_has_the_boxes_and_the_clips_own_pace(jink, clip, tmp_path):
     capture = cv2.VideoCapture(str(video))
     assert capture.get(cv2.CAP_PROP_FPS) == pytest.approx(3)
     x, y, width, height, _ = lines(jink("uav", "find", clip / "0000.png", "--json"))[0]["boxes"][0]
-    assert tuple(capture.read()[1][int(y + height) + 3, int(x + width / 2)]) == INK
+    assert tuple(capture.read()[1][int(y + height) + 3, int(x + width / 2)]) == BOX_COLOUR
     assert [line["frame"] for line in lines(jink("uav", "find", video, "--json"))] == list(range(9))
 
 

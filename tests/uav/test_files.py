@@ -39,7 +39,7 @@ def test_a_stored_model_opens():
         {"right": np.uint32([3, 0, 0])},
         {"right": np.uint32([2, 1, 0])},
         {"right": np.int64([2, 0, 0])},
-        {"tested": np.uint8([16, 0, 0])},
+        {"feature": np.uint8([16, 0, 0])},
         {"roots": np.uint32([0, 2])},
         {"roots": np.uint32([])},
         {"value": np.float32([0, np.nan, 1])},

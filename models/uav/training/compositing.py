@@ -110,15 +110,5 @@ def composite(
         paste(pictures[1], sprite, centre - step_px)
         (drones if paste(pictures[2], sprite, centre) > _MIN_CONTRAST else ignored).append(box)
     first = rng.choice(3, p=(0.68, 0.1, 0.22))  # a clip's first frames have less of a past
-    return TrainingSample(
-        list(
-            zip(
-                TIMES_S[first:],
-                _random_haze(
-                    rng, apply_camera_effects(rng, pictures[first:]) if synthetic else pictures[first:]
-                ),
-            )
-        ),
-        drones,
-        ignored,
-    )
+    filmed = apply_camera_effects(rng, pictures[first:]) if synthetic else pictures[first:]
+    return TrainingSample(list(zip(TIMES_S[first:], _random_haze(rng, filmed))), drones, ignored)

@@ -22,12 +22,16 @@ from .compositing import TIMES_S, TrainingSample, composite
 from .landscape import paint_landscape
 from .sprites import cut_out, paint_drone
 
-IGNORE = -1
+IGNORE = -1  # the label of a proposal that is neither positive nor negative
+
+# The general model.
 SCENES = 600
 TREES = 32
 _SAMPLES_PER_LANDSCAPE = 3
 _FLIGHT_EVERY = 4
 _FLIGHTS = ("flyer", "flyby", "fly", "flyer", "turn")
+
+# A scene's model.
 SAMPLES = 150
 MAX_FRAMES = 1000
 _SCENE_TREES = 24

@@ -5,7 +5,7 @@ from typing import List, Optional
 import numpy as np
 
 from ....kernels.haze.dark_channel import dark_channel_steps
-from ....kernels.haze.plan import ON_SCREEN, SMALLEST_SIDE_PX, TemporalFilter, veil_steps
+from ....kernels.haze.plan import MIN_SIDE_PX, ON_SCREEN, TemporalFilter, veil_steps
 from ....kernels.haze.retina import retina_steps
 from ....kernels.program import Backend, CpuRunner, Program
 from ...camera.frame import checked_bgr
@@ -22,9 +22,9 @@ def dehaze(image: np.ndarray, method: str = DEFAULT) -> np.ndarray:
 def check_size(width: int, height: int, method: str) -> None:
     if method not in METHODS:
         raise InputError(f"there is no dehazing method {method!r}; choose from {', '.join(METHODS)}")
-    if min(width, height) < SMALLEST_SIDE_PX or width * height > MAX_MEGAPIXELS[method] * 10**6:
+    if min(width, height) < MIN_SIDE_PX or width * height > MAX_MEGAPIXELS[method] * 10**6:
         raise InputError(
-            f"{method} dehazes from {SMALLEST_SIDE_PX} pixels a side to {MAX_MEGAPIXELS[method]} "
+            f"{method} dehazes from {MIN_SIDE_PX} pixels a side to {MAX_MEGAPIXELS[method]} "
             f"megapixels, not {width}x{height}; resize the picture"
         )
 

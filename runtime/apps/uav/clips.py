@@ -19,7 +19,7 @@ from ...errors import InputError
 from .spotter import check_size
 
 FPS = 30.0
-_MAX_DIGITS = 9  # digits; more is a date or a time
+_MAX_DIGITS = 9  # of a frame number; more is a date or a time
 
 Frames = Generator[Tuple[int, float, np.ndarray], None, None]
 Box = Tuple[float, float, float, float]  # x, y, width, height

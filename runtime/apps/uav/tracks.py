@@ -16,7 +16,7 @@ _SMOOTHING_S = 0.1  # time constant of a track's velocity; frames closer than th
 _NEW_TRACK_ODDS, _FAST_NEW_TRACK_ODDS = 0.6, 0.35  # a single frame proves less
 
 _Entry = Tuple[float, int, complex, float]  # a detection's x, row, centre and size
-INK = (40, 40, 255)
+BOX_COLOUR = (40, 40, 255)
 
 
 class Drone(NamedTuple):
@@ -166,9 +166,15 @@ def draw_boxes(picture: np.ndarray, drones: Sequence[Drone]) -> np.ndarray:
     gap = 3 * stroke
     for x, y, width, height, score in drones:
         left, top, bottom = int(x) - gap, int(y) - gap, int(y + height) + gap
-        cv2.rectangle(picture, (left, top), (int(x + width) + gap, bottom), INK, stroke)
+        cv2.rectangle(picture, (left, top), (int(x + width) + gap, bottom), BOX_COLOUR, stroke)
         baseline = top - gap if top > 14 * stroke else bottom + 12 * stroke
         cv2.putText(
-            picture, f"{score:.2f}", (left, baseline), cv2.FONT_HERSHEY_SIMPLEX, 0.4 * stroke, INK, stroke
+            picture,
+            f"{score:.2f}",
+            (left, baseline),
+            cv2.FONT_HERSHEY_SIMPLEX,
+            0.4 * stroke,
+            BOX_COLOUR,
+            stroke,
         )
     return picture

@@ -94,7 +94,7 @@ class Autopilot:
             self.mission.enter(restart=True)
 
     def request_mode(self, mode: int) -> bool:
-        """Like the real ones, it asks no questions: not in a landing, a failsafe or after a takeover."""
+        """Changes mode. Like the real ones it accepts even in a landing, a failsafe or after a takeover."""
         info = self.info
         if mode not in info.modes or info.mode_name(mode) in self.refused_modes:
             return False
@@ -159,7 +159,7 @@ class Autopilot:
         target = self._target() if self.armed else ControlTarget()
         if self._intended != self.mode:
             limits = self.parameters.get("MPC_JERK_AUTO", 4.0), self.parameters.get("MPC_ACC_HOR", 3.0)
-            target = target._replace(gentle=limits)
+            target = target._replace(failsafe_limits=limits)
         self.copter.steer(target)
         self.copter.step()
 

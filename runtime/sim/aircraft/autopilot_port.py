@@ -37,7 +37,7 @@ def on_globe(north_m: float, east_m: float) -> Tuple[int, int]:
 
 
 class AutopilotPort:
-    """Call `advance` with a simulated time for lockstep, or with the clock's for real time."""
+    """Serves an `Autopilot` over MAVLink. Call `advance` with simulated time, or with the clock's."""
 
     def __init__(self, autopilot: Autopilot, url: str, system: int = 1, key: Optional[bytes] = None) -> None:
         self.autopilot = autopilot

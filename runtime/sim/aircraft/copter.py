@@ -25,7 +25,7 @@ class ControlTarget(NamedTuple):
     velocity_mps: Vector = g.ZERO
     acceleration_mps2: Vector = g.ZERO
     level_position: bool = True  # false where only the position's height counts
-    gentle: Optional[Tuple[float, float]] = None  # the jerk and the braking of a PX4 without setpoints
+    failsafe_limits: Optional[Tuple[float, float]] = None  # jerk and braking of a PX4 without setpoints
 
 
 class CopterState(NamedTuple):
@@ -88,7 +88,9 @@ class _AxisController:
         self._velocity, self._acceleration = map(
             self._component, (target.velocity_mps, target.acceleration_mps2)
         )
-        self._response = self._failsafe_response(*target.gentle) if target.gentle else self._nominal
+        self._response = (
+            self._failsafe_response(*target.failsafe_limits) if target.failsafe_limits else self._nominal
+        )
 
     def _failsafe_response(self, jerk_mps3: float, braking_mps2: float) -> AxisResponse:
         response = self._nominal._replace(jerk_mps3=jerk_mps3, acceleration_mps2=3.0)

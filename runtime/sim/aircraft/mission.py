@@ -26,7 +26,7 @@ def speed_item(speed_mps: float, kind: int = 1) -> SimItem:
 
 
 class SimMission:
-    """Item 0 is home. ArduCopter's legs overshoot a speed that is lowered late."""
+    """Flies a list of items, of which 0 is home. ArduCopter's legs overshoot a speed that is lowered late."""
 
     def __init__(self, items: List[SimItem], default_mps: float, like_px4: bool) -> None:
         self.items, self.default_mps, self._like_px4 = [SimItem(), *items], default_mps, like_px4

@@ -17,6 +17,7 @@ from ..workers import map_frames
 from .sequence import StereoSequence
 
 TRUTH_VERSION = 1
+_OBJECT_KEYS = ("box", "depth_m", "ttc_s", "visible")  # a GroundTruth's fields, as truth.json names them
 _SOURCES = {"images": ("left", "right"), "videos": ("left.avi", "right.avi"), "side-by-side": ("pair.avi",)}
 
 
@@ -100,7 +101,7 @@ def _truth_json(sequence: StereoSequence) -> Dict[str, Any]:
     for index, time_s in enumerate(sequence.times_s):
         position, rotation = sequence.pose(time_s)
         camera = {"position_m": position.tolist(), "rotation": rotation.tolist()}
-        objects = [truth._asdict() for truth in sequence.truth(time_s)]
+        objects = [dict(zip(_OBJECT_KEYS, truth)) for truth in sequence.truth(time_s)]
         frames.append({"frame": index, "t": time_s, **camera, "objects": objects})
     header = {"version": TRUTH_VERSION, "kind": sequence.kind, "seed": sequence.seed, "fps": sequence.fps}
     return {**header, **sequence.metadata(), "frames": frames}

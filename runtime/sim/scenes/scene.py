@@ -83,7 +83,6 @@ class Scene(StereoSequence):
         )
 
     def metadata(self) -> Dict[str, Any]:
-        named = ("shape", "radius_m", "launch_s", "contact_s", "miss_m", "hits", "pass_m", "closing_mps")
         return {
             "harmless": self.kind not in THREATS,
             "speed_mps": float(self.path.speed_mps),
@@ -97,10 +96,21 @@ class Scene(StereoSequence):
             "backdrop_m": float(self.scenery.backdrop_m),
             "figure": self.scenery.has_figure,
             "wall": self.wall and {"contact_s": self.wall.contact_s, "speed_mps": float(self.wall.speed_mps)},
-            "objects": [
-                {name: np.asarray(getattr(body, name)).tolist() for name in named} for body in self.objects
-            ],
+            "objects": [_body_metadata(body) for body in self.objects],
         }
+
+
+def _body_metadata(body: Body) -> Dict[str, Any]:
+    return {
+        "shape": body.shape,
+        "radius_m": float(body.radius_m),
+        "launch_s": float(body.launch_s),
+        "contact_s": body.contact_s,
+        "miss_m": body.miss_m,
+        "hits": bool(body.hits),
+        "pass_m": body.pass_m.tolist(),
+        "closing_mps": body.closing_mps.tolist(),
+    }
 
 
 def make_scene(

@@ -13,7 +13,7 @@ Box = Tuple[float, float, float, float]
 
 
 class GroundTruth(NamedTuple):
-    """One object at one time, in the left camera. The field names are those of truth.json."""
+    """One object at one time, in the left camera."""
 
     box: Optional[Box]  # x, y, width, height, clipped to the image; None out of view
     depth_m: float  # of its centre, along the optical axis

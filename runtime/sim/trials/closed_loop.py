@@ -203,7 +203,7 @@ class AirframeResult(NamedTuple):
 class DodgeTrial(NamedTuple):
     """One scene's outcome without jink, and with it on each airframe."""
 
-    plan: TrialSpec
+    spec: TrialSpec
     flight_s: float
     miss_m: float  # without jink
     hit: bool
@@ -234,5 +234,5 @@ def run_trial(scene: Scene, airframes: Sequence[str], settings: Settings) -> Dod
             flight.latencies_ms,
             flight.command_ms,
         )
-    plan = TrialSpec(scene.kind, scene.seed, scene.options.flight_s)
-    return DodgeTrial(plan, body.contact_s - body.launch_s, body.miss_m, body.hits, results)
+    spec = TrialSpec(scene.kind, scene.seed, scene.options.flight_s)
+    return DodgeTrial(spec, body.contact_s - body.launch_s, body.miss_m, body.hits, results)

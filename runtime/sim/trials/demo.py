@@ -12,13 +12,14 @@ from ...record.flight.messages import DECISION, EVIDENCE
 from ...record.flight.overlay import inset_offset, is_measured, place_inset
 from ...record.flight.reading import RecordedFlight
 from ...settings import Settings
+from ..aircraft.airframes import STOCK
 from ..scenes.geometry import horizontal
 from ..scenes.motion import AIRCRAFT_RADIUS_M, GROUND_M
 from ..scenes.options import THREATS
 from ..scenes.scene import Scene
 from .closed_loop import DodgeTrial, FlightTrace, TrialSpec, fly, is_hit, run_trial, separations_m
 
-TUNED, STOCK = "copter-tuned", "copter-stock"
+TUNED = "copter-tuned"
 PASSES = ("miss", "cross")
 
 

@@ -21,7 +21,7 @@ from .....runtime.sim.workers import map_scenes
 from ...forms import Form
 from .. import clips
 from ..clips import HIT_S, Clip, Resizer
-from .footage import PIECE_FRAMES, labelled_clips
+from .footage import CLIP_FRAMES, labelled_clips
 from .labels import ClipLabel
 from .traffic import TrafficScenery, plan_clutter, plan_traffic
 
@@ -44,11 +44,11 @@ def build_dataset(
     frame_budget = (
         os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2 // int(np.prod(form.canvas_shape))
     )
-    if scenes * PIECE_FRAMES > frame_budget:
+    if scenes * CLIP_FRAMES > frame_budget:
         raise InputError(
-            f"--scenes {scenes}: too many for this memory; give at most {frame_budget // PIECE_FRAMES}"
+            f"--scenes {scenes}: too many for this memory; give at most {frame_budget // CLIP_FRAMES}"
         )
-    frame_budget -= scenes * PIECE_FRAMES
+    frame_budget -= scenes * CLIP_FRAMES
     clips: List[Clip] = []
     for label in tqdm(labels, unit="clip", leave=False, disable=quiet or None):
         pieces = labelled_clips(form, label, frame_budget)
@@ -71,9 +71,8 @@ def split_by_scene(clips: Sequence[Clip], seed: int) -> Tuple[List[Clip], List[C
             group[index]
             for index in rng.permutation(len(group))[: max(round(_VALIDATION_SHARE * len(group)), 1)]
         )
-    return [clip for clip in clips if clip.scene not in validation], [
-        clip for clip in clips if clip.scene in validation
-    ]
+    training = [clip for clip in clips if clip.scene not in validation]
+    return training, [clip for clip in clips if clip.scene in validation]
 
 
 class _ObjectState(NamedTuple):
@@ -113,6 +112,7 @@ def simulated_clip(form: Form, seed: int) -> Clip:
     )
 
 
+# The camera's path, the duration, the sensor, and functions of time for the irradiance and the objects.
 _Setup = Tuple[
     CameraPath, float, Sensor, Callable[[float], np.ndarray], Callable[[float], List[_ObjectState]]
 ]

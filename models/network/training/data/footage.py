@@ -18,7 +18,7 @@ from ...forms import LONGEST_GAP_S, Form
 from ..clips import CLOSEST_S, HIT_S, Clip, Resizer, harmless_truth
 from .labels import ClipLabel
 
-PIECE_FRAMES, _MIN_FRAMES = 64, 4
+CLIP_FRAMES, _MIN_FRAMES = 64, 4
 NumberedFrames = Iterator[Tuple[int, Frame]]
 
 
@@ -103,5 +103,5 @@ def _segments(times_s: np.ndarray) -> Iterator[slice]:
     """Cuts at each gap in time, and backwards from the end, so that the approach to a contact stays whole."""
     breaks: List[int] = [0, *(1 + np.flatnonzero(np.diff(times_s) > LONGEST_GAP_S)), len(times_s)]
     for first, last in zip(breaks, breaks[1:]):
-        for end in range(last, first + _MIN_FRAMES - 1, -PIECE_FRAMES):
-            yield slice(max(end - PIECE_FRAMES, first), end)
+        for end in range(last, first + _MIN_FRAMES - 1, -CLIP_FRAMES):
+            yield slice(max(end - CLIP_FRAMES, first), end)
