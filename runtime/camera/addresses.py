@@ -9,7 +9,7 @@ from ..errors import InputError
 from .live.device import Driver
 from .live.gstreamer import CSI_DRIVER, PIPELINE_DRIVER, RTSP_DRIVER
 from .live.v4l2 import V4L2_DRIVER
-from .settings import ADDRESS, FILE, Address, CameraSettings
+from .settings import ADDRESS, FILE, CameraSettings, SourceAddress
 
 DRIVERS: Dict[str, Driver] = {
     "v4l2": V4L2_DRIVER,
@@ -22,7 +22,7 @@ LONGEST_ADDRESS = 4096
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029\ud800-\udc7f]")
 
 
-def addresses_of(sources: Sequence[object], settings: CameraSettings) -> List[Address]:
+def addresses_of(sources: Sequence[object], settings: CameraSettings) -> List[SourceAddress]:
     """One source, or the left and the right."""
     if not sources:
         raise InputError(f"no source; give one, or set camera.sources: {_spellings()}")
@@ -42,7 +42,7 @@ def addresses_of(sources: Sequence[object], settings: CameraSettings) -> List[Ad
     return addresses
 
 
-def _address_of(text: str) -> Address:
+def _address_of(text: str) -> SourceAddress:
     if ADDRESS.match(text):  # a long pipeline is written on several lines
         text = re.sub(r"[\t\r\n]", " ", text).strip()
     if not 0 < len(text) <= LONGEST_ADDRESS:
@@ -51,7 +51,7 @@ def _address_of(text: str) -> Address:
     if _UNPRINTABLE.search(text):
         raise InputError(f"{name!a}: holds a control character; correct the name, or rename the file")
     if os.path.isfile(text) or os.path.isdir(text):
-        return Address(FILE, text, text)
+        return SourceAddress(FILE, text, text)
     if text.startswith("/dev/") and not text.startswith("/dev/shm/"):
         text = f"v4l2://{text}"
     if ADDRESS.match(text):
@@ -61,10 +61,10 @@ def _address_of(text: str) -> Address:
     if " ! " in text:
         name = redact_source(f"gst:{text}")[4:]
         raise InputError(f"{name}: no such file; for a GStreamer pipeline put gst: before it")
-    return Address(FILE, text, name)
+    return SourceAddress(FILE, text, name)
 
 
-def _camera_at(text: str, name: str) -> Address:
+def _camera_at(text: str, name: str) -> SourceAddress:
     written, _, rest = text.partition(":")
     scheme = written.lower()
     if scheme not in DRIVERS:
@@ -73,7 +73,7 @@ def _camera_at(text: str, name: str) -> Address:
     target = kind.target_in(rest[2:] if rest.startswith("//") else rest)
     if not target:
         raise InputError(f"{name}: not a source; write {kind.spelling}")
-    return Address(scheme, target, name)
+    return SourceAddress(scheme, target, name)
 
 
 def _spellings() -> str:

@@ -12,17 +12,16 @@ import numpy as np
 from ..errors import InputError
 from .addresses import addresses_of
 from .calibration.read import read_calibration
-from .files.playback import Playback
+from .files.playback import FilePlayback
 from .files.synchronise import LAG_WINDOW_FRAMES, LagCheck
 from .frame import Frame, FrameEvent, Rig
-from .health import CHECKING, IDENTICAL, SEEKING_STEP, STARTING, SWAPPED, Fault, identical
-from .live.cameras import Cameras
+from .health import CHECKING, IDENTICAL, SEEKING_STEP, STARTING, SWAPPED, CapturedFrame, Fault, identical
+from .live.cameras import LiveCameras
 from .live.device import CameraMode, shrunken
-from .live.pairing import CapturedFrame
 from .mask import load_mask
 from .rectify import load_rig
 from .settings import FILE, CameraSettings
-from .stereo_checks import EyeOrder, GeometryWatch, Twins
+from .stereo_checks import DuplicateCheck, StereoMonitor, SwapCheck
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +32,7 @@ _RETELL_S = 10.0
 
 def replay_events(frames: Iterable[Frame], rig: Rig, lag: Optional[LagCheck] = None) -> Iterator[FrameEvent]:
     """For a replay, which takes every frame. Eyes that are swapped, the same or out of step are an error."""
-    eye_order, twins, frames = EyeOrder(rig), Twins(), iter(frames)
+    eye_order, twins, frames = SwapCheck(rig), DuplicateCheck(), iter(frames)
     for number, frame in enumerate(frames):
         twins.check(frame)
         try:
@@ -64,13 +63,13 @@ def open_feed(
     """
     addresses = addresses_of(sources or settings.sources, settings)
     if addresses[0].kind == FILE:
-        return Feed(Playback(addresses, settings, threads), settings, 0.0, check_geometry)
+        return Feed(FilePlayback(addresses, settings, threads), settings, 0.0, check_geometry)
     sizes = []
     if settings.calibration:
         alone = len(addresses) == 1 and not settings.side_by_side
         sizes = [mode.size for mode in read_calibration(settings.calibration, settings, alone).modes]
         settings = msgspec.structs.replace(settings, size_px=settings.size_px or sizes[0])
-    cameras = Cameras(addresses, settings, awaited=not sources)
+    cameras = LiveCameras(addresses, settings, awaited=not sources)
     size = settings.size_px
     if size and size in sizes and size != shrunken(size, settings.max_width_px):
         # Several modes of one calibration can shrink to the same size.
@@ -86,14 +85,14 @@ class Feed:
 
     def __init__(
         self,
-        stream: Union[Cameras, Playback],
+        stream: Union[LiveCameras, FilePlayback],
         settings: CameraSettings,
         probation_s: float,
         check_geometry: bool,
     ) -> None:
         self._stream, self._settings, self._probation_s = stream, settings, probation_s
         self._check_geometry = check_geometry
-        self._geometry: Optional[GeometryWatch] = None
+        self._geometry: Optional[StereoMonitor] = None
         self.fault: Optional[Fault] = None  # behind the last frame event's inhibit reason
         self._fault_s = -math.inf
         self._told_s: Dict[str, float] = {}
@@ -122,7 +121,7 @@ class Feed:
             settings, (width, height) = self._settings, size
             rig = load_rig(settings.calibration, width, height, stream.grey, settings, stream.stereo)
             self.rig, self.mask = rig, load_mask(settings, rig)
-            self._geometry = GeometryWatch(rig, self.mask) if stream.stereo and self._check_geometry else None
+            self._geometry = StereoMonitor(rig, self.mask) if stream.stereo and self._check_geometry else None
 
     def __iter__(self) -> Iterator[FrameEvent]:
         yield from self.waiting()

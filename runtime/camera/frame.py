@@ -1,6 +1,6 @@
 """What every source hands to the loop."""
 
-from typing import Any, NamedTuple, Optional, Tuple
+from typing import Any, List, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
 
@@ -51,6 +51,17 @@ class Rig(NamedTuple):
     @property
     def eyes(self) -> int:
         return 2 if self.baseline_m else 1
+
+
+def eyes_of(frame: Frame) -> List[np.ndarray]:
+    """Returns the images that a frame has, the left one first."""
+    return [eye for eye in (frame.left, frame.right) if eye is not None]
+
+
+def frame_of(time_s: float, eyes: Sequence[Optional[np.ndarray]]) -> Frame:
+    """Makes a frame of one eye or two."""
+    # Only a live run's frames can lack the left eye, so `Frame` does not make every user check for it.
+    return Frame(time_s, eyes[0], eyes[1] if len(eyes) == 2 else None)  # type: ignore[arg-type]
 
 
 def checked_bgr(image: Any, size: Optional[Tuple[int, int]] = None) -> np.ndarray:

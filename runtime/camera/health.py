@@ -18,6 +18,16 @@ class Fault(NamedTuple):
         return Fault(f"{eye} camera {self.text}".lstrip(), f"{source}: {self.fix}")
 
 
+class CapturedFrame(NamedTuple):
+    """What cameras, or files in their place, hand to the feed: a frame, a fault, or both."""
+
+    number: int
+    time_s: float
+    frame: Optional[Frame]
+    fault: Optional[Fault]
+    skew_s: Optional[float] = None
+
+
 class CameraFault(Exception):
     """A camera cannot go on, and must be opened again."""
 
@@ -72,10 +82,8 @@ FROZEN_S = 0.15  # some cameras fill their rate by sending each picture twice
 DARKEST, BRIGHTEST = 20, 245
 _EVERY_ROW = 16
 
-Eyes = Sequence[Optional[np.ndarray]]
 
-
-class PictureWatch:
+class ImageMonitor:
     """A real sensor's noise makes every frame differ. A file may be `noiseless`, until it shows otherwise."""
 
     def __init__(self, shape: Tuple[int, ...], noiseless: bool = False) -> None:
@@ -85,7 +93,7 @@ class PictureWatch:
         self._changed_s: Optional[float] = None
         self._noiseless = noiseless
 
-    def look(self, time_s: float, picture: np.ndarray) -> Optional[Fault]:
+    def check(self, time_s: float, picture: np.ndarray) -> Optional[Fault]:
         rows = picture[::_EVERY_ROW]
         cv2.absdiff(rows, self._rows, self._change)
         np.copyto(self._rows, rows)
@@ -107,7 +115,7 @@ def identical(left: np.ndarray, right: np.ndarray) -> bool:
     return not any(cv2.norm(left[::step], right[::step], cv2.NORM_INF) for step in (_EVERY_ROW, 1))
 
 
-def worth_showing(faults: Sequence[Optional[Fault]]) -> List[bool]:
+def usable_eyes(faults: Sequence[Optional[Fault]]) -> List[bool]:
     """A bad picture beside a good one would give false depths. With no good one, it does no harm."""
     return [fault is None or (all(faults) and fault in (BLACK, WHITE, FROZEN)) for fault in faults]
 
@@ -118,8 +126,3 @@ def first_fault(faults: Sequence[Optional[Fault]], sources: Sequence[str]) -> Op
         return faults[0] and faults[0].of("", ", ".join(sources))
     named = zip(faults, ("left", "right"), (sources[0], sources[-1]))
     return next(fault.of(eye, source) for fault, eye, source in named if fault)
-
-
-def frame_of(time_s: float, eyes: Eyes) -> Frame:
-    """Only a live run's frames can lack the left eye, so `Frame` does not make every user ask."""
-    return Frame(time_s, eyes[0], eyes[1] if len(eyes) == 2 else None)  # type: ignore[arg-type]

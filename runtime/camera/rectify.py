@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import InputError
 from .calibration.fit import fit_mode
 from .calibration.model import CalibrationFault, Camera, Size, matrix_of
-from .calibration.read import Paths, blamed_on, read_calibration
+from .calibration.read import Paths, read_calibration, reported_for
 from .frame import Rig
 from .settings import CameraSettings
 
@@ -36,7 +36,7 @@ def load_rig(
         focal_px = max(width, height) / 2 / math.tan(math.radians(settings.field_of_view_deg) / 2)
         return Rig(width, height, focal_px, (width - 1) / 2, (height - 1) / 2, 0.0)
     calibration = read_calibration(paths, settings, left_only=not stereo)
-    with blamed_on(paths):
+    with reported_for(paths):
         mode = fit_mode(calibration.modes, (width, height), grey, settings)
         if stereo and mode.baseline is None:
             raise CalibrationFault(

@@ -90,7 +90,7 @@ class CameraSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 FILE = "file"
 
 
-class Address(NamedTuple):
+class SourceAddress(NamedTuple):
     kind: str  # FILE, or a scheme in `kinds.DRIVERS`
     target: str  # the path, or what the kind made of the rest of the address
     shown: str  # without its secrets

@@ -32,7 +32,7 @@ _PICTURES_TO_BE_SURE = 30  # a rendered view of distant things is the same in bo
 _MIN_CONTRAST = 10
 
 
-class Twins:
+class DuplicateCheck:
     """One frame whose eyes differ settles it."""
 
     def __init__(self) -> None:
@@ -85,7 +85,7 @@ def _fits_only_in_order(left: np.ndarray, right: np.ndarray) -> bool:
     return bool(np.mean(_misfit(left, right, -1) > 2 * _misfit(left, right, 1) + 1) > 0.01)
 
 
-class EyeOrder:
+class SwapCheck:
     def __init__(self, rig: Rig) -> None:
         self._ideal, self._remapped = Thumbnails(rig).of, rig.source_px is not None
         self._next_s = -math.inf
@@ -121,7 +121,7 @@ _ALIKE = 0.85
 _BEYOND_INFINITY_SHARE = 0.3
 
 
-class Alignment:
+class AlignmentCheck:
     """It cannot see an eye turned outwards, which only makes everything seem nearer."""
 
     def __init__(self, rig: Rig, mask: Optional[np.ndarray]) -> None:
@@ -179,18 +179,18 @@ LOOKS_TO_BE_SURE = 3
 _RETURN_SHARE = 0.8
 
 
-class Geometry:
+class StereoCheck:
     """The verdict over a series of looks. What was seen several times stands until the opposite is seen."""
 
     def __init__(self, rig: Rig, mask: Optional[np.ndarray]) -> None:
-        self._order, self._alignment = EyeOrder(rig), Alignment(rig, mask)
+        self._order, self._alignment = SwapCheck(rig), AlignmentCheck(rig, mask)
         self._in_order, self._swaps, self._misfits, self._error_deg = False, 0, 0, 0.0
 
     @property
     def suspicious(self) -> bool:
         return any(0 < count < LOOKS_TO_BE_SURE for count in (self._swaps, self._misfits))
 
-    def look(self, left: np.ndarray, right: np.ndarray, reconnected: bool = False) -> Optional[Fault]:
+    def check(self, left: np.ndarray, right: np.ndarray, reconnected: bool = False) -> Optional[Fault]:
         # USB cameras may come back under each other's names.
         if reconnected or self._misfits or not self._in_order:
             swapped = self._order.swapped(left, right)
@@ -209,10 +209,10 @@ class Geometry:
         return misaligned(self._error_deg) if self._misfits >= LOOKS_TO_BE_SURE else None
 
 
-class GeometryWatch:
+class StereoMonitor:
     def __init__(self, rig: Rig, mask: Optional[np.ndarray]) -> None:
         self.fault: Optional[Fault] = None
-        self._geometry = Geometry(rig, mask)
+        self._geometry = StereoCheck(rig, mask)
         self._copies = np.empty((2, rig.height, rig.width, 3), np.uint8)
         self._pool = ThreadPoolExecutor(1, "jink-geometry")
         self._looking: Optional[Future[Optional[Fault]]] = None
@@ -230,7 +230,7 @@ class GeometryWatch:
             self._looked_s, self._connections = time_s, connections
             self._copies[0], self._copies[1] = left, right
             self._looking = self._pool.submit(
-                self._geometry.look, self._copies[0], self._copies[1], reconnected
+                self._geometry.check, self._copies[0], self._copies[1], reconnected
             )
 
     def close(self) -> None:

@@ -110,8 +110,8 @@ def make(
     import numpy as np
 
     from ..camera.addresses import addresses_of
-    from ..camera.calibration.chessboard import Board, from_cameras, from_files
-    from ..camera.calibration.read import blamed_on
+    from ..camera.calibration.chessboard import Chessboard, from_cameras, from_files
+    from ..camera.calibration.read import reported_for
     from ..camera.calibration.solve import save, solve
     from ..camera.settings import FILE
 
@@ -125,7 +125,7 @@ def make(
     if output.suffix.lower() not in ("", ".yaml", ".yml"):
         raise InputError(f"{output}: a calibration is written as YAML; end the name in .yaml")
     check_output(output, (), overwrite=False)
-    chessboard = Board(across, down, (square_mm or 25) / 1000)  # one lens does not depend on it
+    chessboard = Chessboard(across, down, (square_mm or 25) / 1000)  # one lens does not depend on it
 
     @functools.lru_cache(maxsize=1)  # so that only changes are told
     def tell(count: int, hint: str) -> None:
@@ -135,7 +135,7 @@ def make(
         views = from_files(addresses, settings, chessboard)
     else:
         views = from_cameras(addresses, settings, chessboard, seconds, tell)
-    with blamed_on([address.shown for address in addresses]):
+    with reported_for([address.shown for address in addresses]):
         fit = solve(views, settings.lens)
         save(fit, output)
     focals_px = [float(camera.matrix[0, 0]) for camera in fit.cameras]

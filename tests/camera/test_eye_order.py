@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from jink.runtime.camera import stereo_checks as eye_order
 from jink.runtime.camera.frame import Frame
-from jink.runtime.camera.stereo_checks import EyeOrder
+from jink.runtime.camera.stereo_checks import SwapCheck
 from jink.runtime.errors import InputError
 from jink.runtime.sim.scenes.geometry import centred_rig
 from jink.runtime.sim.scenes.scene import make_scene
@@ -37,15 +37,15 @@ def test_only_swapped_cameras_are_reported(seed, rectified):
     if not rectified:
         lenses = Lenses(rig)
         rig, frame = lenses.rig, lenses.capture(frame)
-    EyeOrder(rig).check(frame)
+    SwapCheck(rig).check(frame)
     with pytest.raises(InputError, match=r"cameras look swapped.*give the left one first"):
-        EyeOrder(rig).check(swapped(frame))
+        SwapCheck(rig).check(swapped(frame))
 
 
 @pytest.mark.parametrize("brick", [False, True], ids=["stripes", "brick"])
 def test_a_repeating_pattern_is_not_taken_for_a_swap(brick):
     for period_px, disparity in np.random.default_rng(0).uniform((8, 1), (120, 100), (30, 2)):
-        EyeOrder(RIG).check(noisy(pattern(period_px, disparity, brick)))
+        SwapCheck(RIG).check(noisy(pattern(period_px, disparity, brick)))
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_a_repeating_pattern_is_not_taken_for_a_swap(brick):
     ids=["blank", "far", "far and miscalibrated"],
 )
 def test_a_view_that_tells_nothing_is_looked_at_again_a_second_later(pair):
-    order, near = EyeOrder(RIG), swapped(noisy(drawn.pair(WALL, 12)))
+    order, near = SwapCheck(RIG), swapped(noisy(drawn.pair(WALL, 12)))
     order.check(noisy(pair))
     order.check(near._replace(time_s=0.9))
     with pytest.raises(InputError, match="swapped"):
@@ -62,7 +62,7 @@ def test_a_view_that_tells_nothing_is_looked_at_again_a_second_later(pair):
 
 
 def test_once_the_order_is_known_it_costs_nothing(monkeypatch):
-    order, frame = EyeOrder(RIG), noisy(drawn.pair(WALL, 12))
+    order, frame = SwapCheck(RIG), noisy(drawn.pair(WALL, 12))
     order.check(frame)
     monkeypatch.setattr(eye_order, "count_disparities", lambda *_: pytest.fail("looked again"))
     order.check(frame._replace(time_s=60.0))
@@ -72,6 +72,6 @@ def test_once_the_order_is_known_it_costs_nothing(monkeypatch):
 def test_any_size_will_do(width, height):
     frame = noisy(drawn.pair(drawn.wall(height, width, max(width / 400, 1)), max(width / 50, 4)))
     rig = centred_rig(width, height, width, 0.12)
-    EyeOrder(rig).check(frame)
+    SwapCheck(rig).check(frame)
     with pytest.raises(InputError, match="swapped"):
-        EyeOrder(rig).check(swapped(frame))
+        SwapCheck(rig).check(swapped(frame))

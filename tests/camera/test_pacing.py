@@ -4,15 +4,15 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from jink.runtime.camera.files.playback import JITTER_S, Player
+from jink.runtime.camera.files.playback import JITTER_S, Playback
 from jink.runtime.camera.frame import Frame
 from jink.runtime.errors import InputError
 
 
 def paced(source):
-    with closing(Player(source)) as player:
-        while played := player.take(30):
-            yield played
+    with closing(Playback(source)) as playback:
+        while captured := playback.take(30):
+            yield captured.number, captured.frame, captured.time_s - captured.frame.time_s
 
 
 def frames(count, period_s=0.002):

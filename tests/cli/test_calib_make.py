@@ -12,14 +12,14 @@ import numpy as np
 import pytest
 from jink.runtime.camera.addresses import DRIVERS
 from jink.runtime.camera.calibration import chessboard as collect
-from jink.runtime.camera.calibration.chessboard import Board, Views
+from jink.runtime.camera.calibration.chessboard import BoardViews, Chessboard
 from jink.runtime.camera.calibration.model import CalibrationFault
 from jink.runtime.camera.calibration.solve import solve
 from jink.runtime.camera.live.device import Driver
 from jink.runtime.camera.rectify import load_rig
 from jink.runtime.camera.settings import CameraSettings
 
-BOARD = Board(6, 4, 0.06)  # the same when it is turned, which makes pairing its corners hard
+BOARD = Chessboard(6, 4, 0.06)  # the same when it is turned, which makes pairing its corners hard
 OPTIONS = ("--board", "6x4", "--square-mm", 60)
 STORED = Path(__file__).parents[1] / "stored" / "calibration-1.yaml"
 
@@ -74,7 +74,7 @@ def folders(tmp_path_factory):
 
 
 def views_of(poses, noise_px=0.05, fisheye=False):
-    views, rng = Views(BOARD, made.SIZE), np.random.default_rng(0)
+    views, rng = BoardViews(BOARD, made.SIZE), np.random.default_rng(0)
     project, terms = (
         (cv2.fisheye.projectPoints, made.FISHEYES) if fisheye else (cv2.projectPoints, made.DISTORTIONS)
     )
@@ -101,7 +101,7 @@ def test_the_true_lenses_are_found_and_the_file_loads(jink, folders, tmp_path, e
 
 def test_live_it_guides_and_takes_only_a_still_board(jink, tmp_path, monkeypatch):
     """The camera shows each pose for three searches."""
-    searched, find = [], Board.find
+    searched, find = [], Chessboard.find
 
     class Camera:
         granted, count = None, 0
@@ -119,7 +119,7 @@ def test_live_it_guides_and_takes_only_a_still_board(jink, tmp_path, monkeypatch
     monkeypatch.setitem(DRIVERS, "made", Driver("made://NAME", lambda *_: Camera()))
     (tmp_path / "my rig.toml").write_text("[camera]\nsources = ['made://up']\nside_by_side = true")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(Board, "find", lambda *given: searched.append(0) or find(*given))
+    monkeypatch.setattr(Chessboard, "find", lambda *given: searched.append(0) or find(*given))
     monkeypatch.setattr(collect, "LIVE_VIEWS", 12)
     monkeypatch.setattr(collect, "_STILL_S", 0)
     status, out, err = jink("calib", "make", "--config", "my rig.toml", "--seconds", 40, *OPTIONS, "-o", "c")

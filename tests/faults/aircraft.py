@@ -252,14 +252,14 @@ class GeometryThread(Fault, row="stereo check's thread fails"):
         world.settings["camera.side_by_side"] = True
         world.patch.setattr(feed, "load_rig", lambda *_: centred_rig(64, 64, 60, 0.1))
         world.patch.setattr(geometry, "PERIOD_S", 0.0)
-        world.patch.setattr(geometry.Geometry, "look", raising(world, ValueError("a check's bug")))
-        offer = geometry.GeometryWatch.offer
+        world.patch.setattr(geometry.StereoCheck, "check", raising(world, ValueError("a check's bug")))
+        offer = geometry.StereoMonitor.offer
 
         def offer_and_wait(watch, *arguments):
             offer(watch, *arguments)
             watch._looking.exception()
 
-        world.patch.setattr(geometry.GeometryWatch, "offer", offer_and_wait)
+        world.patch.setattr(geometry.StereoMonitor, "offer", offer_and_wait)
 
 
 def with_network(world):

@@ -17,7 +17,7 @@ from jink.runtime import pipeline
 from jink.runtime.camera import addresses as kinds
 from jink.runtime.camera.health import SILENT, CameraFault
 from jink.runtime.camera.live import capture, device
-from jink.runtime.camera.live.cameras import Cameras
+from jink.runtime.camera.live.cameras import LiveCameras
 from jink.runtime.cli.main import main
 from jink.runtime.flight.interface import FlightInterface
 from jink.runtime.flight.supervisor import State
@@ -225,7 +225,7 @@ class World:
         return Evidence(verdict=throw((0, 0.8, -0.6), ttc_s) if 0 < ttc_s <= TTC_S else None)
 
     def _stand_in(self):
-        world, patch, take, close = self, self.patch, Cameras.take, Cameras.close
+        world, patch, take, close = self, self.patch, LiveCameras.take, LiveCameras.close
 
         class Mortal(FlightInterface):
             def __exit__(self, *failure):
@@ -248,8 +248,8 @@ class World:
         patch.setitem(detectors.DETECTORS, "toy", detectors.DetectorSpec(make_detector, 1, may_fly=True))
         patch.setattr(time, "monotonic", lambda: self.time_s)
         patch.setattr(capture, "RETRY_S", 0)
-        patch.setattr(Cameras, "take", lambda cameras, _: self._next_frame() or take(cameras, 0))
-        patch.setattr(Cameras, "close", lambda cameras: self.camera.unplug() or close(cameras))
+        patch.setattr(LiveCameras, "take", lambda cameras, _: self._next_frame() or take(cameras, 0))
+        patch.setattr(LiveCameras, "close", lambda cameras: self.camera.unplug() or close(cameras))
         patch.setattr(pipeline, "FlightInterface", make_interface)
         patch.setattr(recorder, "WorkerProcess", make_process)
         patch.setattr(logging, "basicConfig", lambda **_: None)

@@ -12,9 +12,9 @@ from tqdm import tqdm
 
 from ...errors import InputError
 from ..files.source import open_source
-from ..frame import MAX_SIZE_PX, Frame
-from ..live.cameras import Cameras
-from ..settings import Address, CameraSettings
+from ..frame import MAX_SIZE_PX, eyes_of
+from ..live.cameras import LiveCameras
+from ..settings import CameraSettings, SourceAddress
 from .model import Size
 
 _SEARCH_WIDTH_PX = 960
@@ -23,7 +23,7 @@ _WINDOW_SHARE = 0.3  # of the gap between corners: a wider window takes in the n
 _REFINING = (cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 50, 0.001)
 
 
-class Board(NamedTuple):
+class Chessboard(NamedTuple):
     across: int  # inner corners
     down: int
     square_m: float
@@ -72,10 +72,10 @@ _PLACES = (
 )
 
 
-class Views:
-    def __init__(self, board: Board, size: Size) -> None:
+class BoardViews:
+    def __init__(self, board: Chessboard, size: Size) -> None:
         self.board, self.size = board, size
-        self.corners: List[np.ndarray] = []  # of each view, as `Board.find` gives them
+        self.corners: List[np.ndarray] = []  # of each view, as `Chessboard.find` gives them
 
     def add(self, corners: np.ndarray) -> bool:
         """Unless it is much like one before, which would only make the fit seem surer."""
@@ -118,42 +118,42 @@ _STILL_SHARE_PER_S = 0.03  # of the width; a moving board is blurred, bent, and 
 _STILL_S = 0.15
 
 
-def from_files(addresses: Sequence[Address], settings: CameraSettings, board: Board) -> Views:
+def from_files(addresses: Sequence[SourceAddress], settings: CameraSettings, board: Chessboard) -> BoardViews:
     """Of a long video, only some frames are searched."""
     untimed = msgspec.structs.replace(settings, fps=1)
     with open_source([address.target for address in addresses], untimed) as source:
-        views, count = Views(board, (source.width, source.height)), source.frame_count
+        views, count = BoardViews(board, (source.width, source.height)), source.frame_count
         step = max((count or 0) // _MAX_SEARCHED, 1)
         frames = tqdm(source, total=count, unit=" pictures", leave=False, disable=None, delay=0.5)
         for frame in itertools.islice(frames, 0, None, step):
-            corners = board.find(_eyes(frame))
+            corners = board.find(eyes_of(frame))
             if corners is not None:
                 views.add(corners)
     return views
 
 
 def from_cameras(
-    addresses: Sequence[Address],
+    addresses: Sequence[SourceAddress],
     settings: CameraSettings,
-    board: Board,
+    board: Chessboard,
     timeout_s: float,
     tell: Callable[[int, str], None],
-) -> Views:
+) -> BoardViews:
     """Until the views are enough, the time is up, or Ctrl-C. `tell` gets their count and what to do next."""
     # At full size, and whatever the skew: the board is held still.
     lenient = msgspec.structs.replace(settings, max_width_px=MAX_SIZE_PX[0], max_skew_ms=50, max_age_ms=1000)
-    views: Optional[Views] = None
+    views: Optional[BoardViews] = None
     before, before_s = None, 0.0
     deadline_s = time.monotonic() + timeout_s
-    with closing(Cameras(addresses, lenient, awaited=False)) as cameras, suppress(KeyboardInterrupt):
+    with closing(LiveCameras(addresses, lenient, awaited=False)) as cameras, suppress(KeyboardInterrupt):
         while time.monotonic() < deadline_s:
             _, time_s, frame, fault, _ = cameras.take(0.1)
             if fault:
                 tell(len(views.corners) if views else 0, f"{fault.text}: {fault.fix}")
             if fault or frame is None or time_s < before_s + _STILL_S:
                 continue
-            views = views or Views(board, (frame.left.shape[1], frame.left.shape[0]))
-            corners = board.find(_eyes(frame))
+            views = views or BoardViews(board, (frame.left.shape[1], frame.left.shape[0]))
+            corners = board.find(eyes_of(frame))
             reach_px = _STILL_SHARE_PER_S * views.size[0] * (time_s - before_s)
             if corners is not None and before is not None and moved_px(corners, before) < reach_px:
                 views.add(corners)
@@ -165,7 +165,3 @@ def from_cameras(
     if views is None:
         raise InputError(f"{addresses[0].shown}: gave no usable frame; check it with `jink doctor`")
     return views
-
-
-def _eyes(frame: Frame) -> List[np.ndarray]:
-    return [eye for eye in (frame.left, frame.right) if eye is not None]

@@ -32,7 +32,7 @@ Paths = Sequence[Union[str, Path]]
 
 
 @contextlib.contextmanager
-def blamed_on(paths: Paths) -> Iterator[None]:
+def reported_for(paths: Paths) -> Iterator[None]:
     """Turns a fault into the user's one-line error, which starts with the files' names."""
     try:
         yield
@@ -48,7 +48,7 @@ def read_calibration(paths: Paths, settings: CameraSettings, left_only: bool = F
     tables, names, whole = [], [], []
     for path in dict.fromkeys(map(Path, paths)):
         text = read_text(path)
-        with blamed_on([path]):
+        with reported_for([path]):
             if not text.strip():
                 raise CalibrationFault("the file is empty; copy it again")
             reader = next((read for mark, read in PLAIN_FORMATS if re.search(mark, text, re.I | re.M)), None)
@@ -59,7 +59,7 @@ def read_calibration(paths: Paths, settings: CameraSettings, left_only: bool = F
                     raise CalibrationFault(f"not a calibration; give one from {FORMATS}")
                 tables += found
                 names += [path.name] * len(found)
-    with blamed_on(paths):
+    with reported_for(paths):
         if len(whole) + bool(tables) > 1:
             raise CalibrationFault("these are different calibrations; give the files of one")
         calibration = whole[0] if whole else _from_tables(tables, names, settings)

@@ -12,7 +12,7 @@ from ...common.files import atomic_write, check_output
 from ...errors import InputError
 from ..rectify import load_rig
 from ..settings import CameraSettings
-from .chessboard import FEWEST_VIEWS, MAX_VIEWS, Views
+from .chessboard import FEWEST_VIEWS, MAX_VIEWS, BoardViews
 from .model import CalibrationFault, Camera, Size
 from .opencv import VERSION, VERSION_KEY
 
@@ -24,7 +24,7 @@ _FOCAL_AGREEMENT = 0.03
 _FLAGS: Any = cv2.fisheye if hasattr(cv2.fisheye, "CALIB_FIX_SKEW") else cv2
 
 
-class Fit(NamedTuple):
+class CalibrationFit(NamedTuple):
     size: Size
     cameras: Sequence[Camera]
     errors_px: np.ndarray  # the root mean square of each view
@@ -36,7 +36,7 @@ class Fit(NamedTuple):
         return math.sqrt(np.mean(self.errors_px**2))
 
 
-def solve(views: Views, lens: Optional[str]) -> Fit:
+def solve(views: BoardViews, lens: Optional[str]) -> CalibrationFit:
     """Without a `lens`, the model that fits."""
     board = views.board
     if not views.corners:
@@ -71,7 +71,7 @@ def _has_outlier(errors_px: np.ndarray, limit_px: float) -> bool:
     return bool(errors_px.max() > max(_OUTLIER_TIMES * float(np.median(errors_px)), limit_px))
 
 
-def _check_repeatable(fit: Fit, corners: np.ndarray, views: Views) -> None:
+def _check_repeatable(fit: CalibrationFit, corners: np.ndarray, views: BoardViews) -> None:
     """A small error proves little, as a far or frontal board fits any focal length."""
     for eye, camera in enumerate(fit.cameras):
         halves = [_fit(corners[start::2, eye : eye + 1], views, camera.fisheye) for start in (0, 1)]
@@ -83,7 +83,7 @@ def _check_repeatable(fit: Fit, corners: np.ndarray, views: Views) -> None:
             )
 
 
-def _fit(corners: np.ndarray, views: Views, fisheye: bool) -> Optional[Fit]:
+def _fit(corners: np.ndarray, views: BoardViews, fisheye: bool) -> Optional[CalibrationFit]:
     """None where it does not converge. `corners` is [view, eye, corner, (x, y)]."""
     points_m = [views.board.points_m] * len(corners)
     eyes = [list(np.ascontiguousarray(eye)) for eye in corners.swapaxes(0, 1)]
@@ -93,14 +93,14 @@ def _fit(corners: np.ndarray, views: Views, fisheye: bool) -> Optional[Fit]:
     return None
 
 
-def _pinhole(points_m: List[np.ndarray], seen: List[np.ndarray], size: Size) -> Fit:
+def _pinhole(points_m: List[np.ndarray], seen: List[np.ndarray], size: Size) -> CalibrationFit:
     _, matrix, distortion, *_, errors_px = cv2.calibrateCameraExtended(
         points_m, seen, size, np.eye(3), np.zeros(5)
     )
-    return Fit(size, [Camera(matrix, distortion.ravel())], errors_px.ravel())
+    return CalibrationFit(size, [Camera(matrix, distortion.ravel())], errors_px.ravel())
 
 
-def _fisheye(points_m: List[np.ndarray], seen: List[np.ndarray], size: Size) -> Fit:
+def _fisheye(points_m: List[np.ndarray], seen: List[np.ndarray], size: Size) -> CalibrationFit:
     points_m, seen = ([view[None].astype(np.float64) for view in each] for each in (points_m, seen))
     flags = _FLAGS.CALIB_RECOMPUTE_EXTRINSIC | _FLAGS.CALIB_FIX_SKEW
     _, matrix, distortion, turns, shifts = cv2.fisheye.calibrate(
@@ -113,10 +113,12 @@ def _fisheye(points_m: List[np.ndarray], seen: List[np.ndarray], size: Size) -> 
         ]
     )
     errors_px = np.sqrt((misses_px**2).sum(axis=2).mean(axis=1))
-    return Fit(size, [Camera(matrix, distortion.ravel(), fisheye=True)], errors_px)
+    return CalibrationFit(size, [Camera(matrix, distortion.ravel(), fisheye=True)], errors_px)
 
 
-def _pair(points_m: List[np.ndarray], eyes: List[List[np.ndarray]], lenses: List[Fit]) -> Fit:
+def _pair(
+    points_m: List[np.ndarray], eyes: List[List[np.ndarray]], lenses: List[CalibrationFit]
+) -> CalibrationFit:
     cameras, size = [lens.cameras[0] for lens in lenses], lenses[0].size
     models: List[Any] = []
     for eye, (matrix, distortion, fisheye, _) in enumerate(cameras):
@@ -129,10 +131,10 @@ def _pair(points_m: List[np.ndarray], eyes: List[List[np.ndarray]], lenses: List
     solved = cv2.stereoCalibrateExtended(  # type: ignore[call-overload]
         points_m, *eyes, *models, size, np.eye(3), np.zeros((3, 1)), flags=cv2.CALIB_FIX_INTRINSIC
     )
-    return Fit(size, cameras, np.sqrt((solved[-1] ** 2).mean(axis=1)), solved[5], solved[6])
+    return CalibrationFit(size, cameras, np.sqrt((solved[-1] ** 2).mean(axis=1)), solved[5], solved[6])
 
 
-def save(fit: Fit, path: Path) -> None:
+def save(fit: CalibrationFit, path: Path) -> None:
     """Only what `jink run` would take: the file is loaded before it gets its name."""
     check_output(path, (), overwrite=False)
     with atomic_write(path) as draft:
@@ -143,7 +145,7 @@ def save(fit: Fit, path: Path) -> None:
             raise CalibrationFault(str(error)[len(f"{draft}: ") :]) from None
 
 
-def _text(fit: Fit) -> str:
+def _text(fit: CalibrationFit) -> str:
     entries: Dict[str, Any] = {
         VERSION_KEY: VERSION,
         "image_width": fit.size[0],

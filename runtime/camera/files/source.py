@@ -17,13 +17,13 @@ from ..settings import FILE, MAX_RATE_HZ, MIN_RATE_HZ, CameraSettings
 from .images import ImageReader
 from .readers import Reader, decoding
 from .stills import IMAGE_SUFFIXES, BitDepth
-from .synchronise import RATE_TOLERANCE, Indexed, Pairing
+from .synchronise import RATE_TOLERANCE, FilePairing, Indexed
 
 # A video's colour conversion leaves grey a few levels apart in B, G and R.
 GREY_TOLERANCE = 4
 
 
-class Source:
+class FileSource:
     """An open source, to be iterated once and closed.
 
     `width` and `height` are one eye's. `grey` says that the first picture holds no colour.
@@ -45,7 +45,7 @@ class Source:
             left = self._readers[0]
             if settings.fps is None and left.frame_count != 1:
                 _check_rate(self._readers)
-            pairing = Pairing(left, self._readers[1], settings) if len(paths) == 2 else None
+            pairing = FilePairing(left, self._readers[1], settings) if len(paths) == 2 else None
             self.right_start_s = (pairing.offset_s or 0.0) if pairing else None
             if isinstance(left, ImageReader):
                 left.warn_of_steps()
@@ -58,13 +58,13 @@ class Source:
             self.grey = int(np.ptp(first.left[::4, ::4], axis=2).max()) <= GREY_TOLERANCE
             self._resources = stack.pop_all()
 
-    def __enter__(self) -> "Source":
+    def __enter__(self) -> "FileSource":
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def __iter__(self) -> "Source":
+    def __iter__(self) -> "FileSource":
         return self
 
     def __next__(self) -> Frame:
@@ -126,12 +126,14 @@ def eye_size_of(picture_shape: Sequence[int], side_by_side: bool, place: str) ->
     return width, height
 
 
-def open_source(sources: Sequence[Union[str, Path]], settings: CameraSettings, threads: int = 1) -> Source:
+def open_source(
+    sources: Sequence[Union[str, Path]], settings: CameraSettings, threads: int = 1
+) -> FileSource:
     """Open one source, or the left and the right. With `threads` above 1, decoding runs ahead."""
     addresses = addresses_of(sources, settings)
     if addresses[0].kind != FILE:
         raise InputError(f"{addresses[0].shown}: neither a file nor a folder; watch a camera with `jink run`")
-    return Source([Path(address.target) for address in addresses], settings, threads)
+    return FileSource([Path(address.target) for address in addresses], settings, threads)
 
 
 def _open_reader(path: Path, settings: CameraSettings, threads: int) -> Reader:

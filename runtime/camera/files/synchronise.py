@@ -31,7 +31,7 @@ _MIN_LEAD = 0.3  # of the best lag's correlation over its rivals'
 Indexed = Tuple[int, TimedImage]
 
 
-class Pairing:
+class FilePairing:
     """How two eyes' frames go together: by their times where both have them, and otherwise in order.
 
     Make it before any frame is decoded. It refuses files whose moments cannot be matched.

@@ -8,23 +8,23 @@ from ...errors import InputError
 from ..addresses import DRIVERS
 from ..calibration.model import Size
 from ..files.source import eye_size_of
-from ..health import STARTING, CameraFault, Fault
-from ..settings import Address, CameraSettings
-from .capture import Capture
+from ..health import STARTING, CameraFault, CapturedFrame, Fault
+from ..settings import CameraSettings, SourceAddress
+from .capture import CaptureThread
 from .device import CameraMode, shrunken
 from .gstreamer import STOP_S
-from .pairing import CapturedFrame, Pairing, Phasing
+from .pairing import LivePairing, PhaseAligner
 
 SLOWEST_HZ = 10  # a slower camera could not be told from a silent one in time
 _POLL_S = 0.02
 
 
-class Cameras:
+class LiveCameras:
     """Unless they are `awaited`, a camera that fails before its first frame is the user's mistake."""
 
     grey = False
 
-    def __init__(self, addresses: Sequence[Address], settings: CameraSettings, awaited: bool) -> None:
+    def __init__(self, addresses: Sequence[SourceAddress], settings: CameraSettings, awaited: bool) -> None:
         _check(addresses, settings)
         self.stereo = len(addresses) == 2 or settings.side_by_side
         self._settings, self._awaited = settings, awaited
@@ -33,27 +33,27 @@ class Cameras:
         self._size: Optional[Size] = None
         self._fault: Optional[Fault] = None
         self._captures = [
-            Capture(address, settings, self._changed, self._agreed_size) for address in addresses
+            CaptureThread(address, settings, self._changed, self._agreed_size) for address in addresses
         ]
-        self._shots = [capture.shots for capture in self._captures]
-        self._pairing = Pairing(self._shots, self._sources, 1 + self.stereo, settings.max_skew_ms / 1000)
+        self._queues = [capture.queue for capture in self._captures]
+        self._pairing = LivePairing(self._queues, self._sources, 1 + self.stereo, settings.max_skew_ms / 1000)
         can_be_phased = len(addresses) == 2 and DRIVERS[addresses[1].kind].starts_its_sensor
-        self._phasing = Phasing(self._captures[1].restart) if can_be_phased else None
+        self._phasing = PhaseAligner(self._captures[1].restart) if can_be_phased else None
         for capture in self._captures:
             capture.start()
 
     @property
     def size(self) -> Optional[Size]:
         """Of an eye, once it is known."""
-        return self._size if self._awaited or all(shots.connections for shots in self._shots) else None
+        return self._size if self._awaited or all(queue.connections for queue in self._queues) else None
 
     @property
     def connections(self) -> int:
-        return sum(shots.connections for shots in self._shots)
+        return sum(queue.connections for queue in self._queues)
 
     @property
     def granted(self) -> List[CameraMode]:
-        return [shots.granted for shots in self._shots if shots.granted]
+        return [queue.granted for queue in self._queues if queue.granted]
 
     def take(self, timeout_s: float) -> CapturedFrame:
         """Returns at once with a new frame or a new fault, and otherwise after `timeout_s`."""
@@ -78,9 +78,9 @@ class Cameras:
             capture.join(STOP_S + 1)
 
     def _refuse_mistakes(self) -> None:
-        for source, shots in zip(self._sources, self._shots):
-            if not (self._awaited or shots.connections or shots.fault is STARTING):
-                raise InputError(f"{source}: camera {shots.fault.text}: {shots.fault.fix}")
+        for source, queue in zip(self._sources, self._queues):
+            if not (self._awaited or queue.connections or queue.fault is STARTING):
+                raise InputError(f"{source}: camera {queue.fault.text}: {queue.fault.fix}")
 
     def _agreed_size(self, picture_shape: Sequence[int]) -> Size:
         """The first frame of any camera sets the size for good, as the detector is built for it."""
@@ -97,7 +97,7 @@ class Cameras:
         return size
 
 
-def _check(addresses: Sequence[Address], settings: CameraSettings) -> None:
+def _check(addresses: Sequence[SourceAddress], settings: CameraSettings) -> None:
     """Refuses set-ups that could never give a usable frame."""
     if settings.fps is not None and settings.fps < SLOWEST_HZ:
         raise InputError(f"--fps {settings.fps:g}: too slow for a camera; give {SLOWEST_HZ} or more")

@@ -12,8 +12,8 @@ import numpy as np
 
 from ..addresses import DRIVERS
 from ..calibration.model import Size
-from ..health import LATE, RESTARTING, STARTING, CameraFault, Fault, PictureWatch
-from ..settings import Address, CameraSettings
+from ..health import LATE, RESTARTING, STARTING, CameraFault, Fault, ImageMonitor
+from ..settings import CameraSettings, SourceAddress
 from .device import CameraMode, Device
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ _CLOCK_SLACK_S = 0.005
 FIRST_TIMEOUT_S, LAST_TIMEOUT_S = 2.0, 30.0
 
 
-class Shot(NamedTuple):
+class RawFrame(NamedTuple):
     number: int
     time_s: float  # of the exposure
     arrived_s: float
@@ -33,29 +33,29 @@ class Shot(NamedTuple):
     faults: Sequence[Optional[Fault]]  # for each eye
 
 
-class Shots:
+class FrameQueue:
     """What a camera's thread and the loop share, under one lock."""
 
     def __init__(self) -> None:
-        self.recent: Deque[Shot] = deque(maxlen=KEPT)  # oldest first, and empty while it is not connected
-        self.held: Optional[Shot] = None  # the loop is using its buffers
+        self.recent: Deque[RawFrame] = deque(maxlen=KEPT)  # oldest first, and empty while it is not connected
+        self.held: Optional[RawFrame] = None  # the loop is using its buffers
         self.fault = STARTING  # why there are none
         self.connections = 0  # that have given a frame
         self.granted: Optional[CameraMode] = None
 
 
-class Capture(threading.Thread):
+class CaptureThread(threading.Thread):
     """`eye_size` takes a picture's shape and gives the size of an eye for the loop, or raises a fault."""
 
     def __init__(
         self,
-        address: Address,
+        address: SourceAddress,
         settings: CameraSettings,
         changed: threading.Condition,
         eye_size: Callable[[Sequence[int]], Size],
     ) -> None:
         super().__init__(name="jink-capture", daemon=True)
-        self.shots, self.stopping = Shots(), threading.Event()
+        self.queue, self.stopping = FrameQueue(), threading.Event()
         self._address, self._settings, self._changed, self._eye_size = address, settings, changed, eye_size
         self._kind = DRIVERS[address.kind]
         self._slots: List[List[np.ndarray]] = []
@@ -63,7 +63,7 @@ class Capture(threading.Thread):
 
     def restart(self) -> bool:
         """Ends the connection that is running, at its next frame. False if that was asked for already."""
-        asked, self._unwanted = self._unwanted, self.shots.connections
+        asked, self._unwanted = self._unwanted, self.queue.connections
         return asked != self._unwanted
 
     def run(self) -> None:
@@ -83,8 +83,8 @@ class Capture(threading.Thread):
 
     def _fail(self, fault: Fault) -> None:
         with self._changed:
-            self.shots.recent.clear()
-            self.shots.fault = fault
+            self.queue.recent.clear()
+            self.queue.fault = fault
             self._changed.notify()
 
     def _read(self, device: Device) -> None:
@@ -99,7 +99,7 @@ class Capture(threading.Thread):
                 # In one block, which a GPU can pin once.
                 self._slots = self._slots or list(map(list, np.empty((KEPT + 2, count, *shape), np.uint8)))
                 splitter = _Splitter(picture.shape, shape)
-                watches = [PictureWatch(shape) for _ in range(count)]
+                watches = [ImageMonitor(shape) for _ in range(count)]
                 delay_ms, on_delivery = (
                     self._kind.delay_ms(self._settings, device.granted),
                     bool(self._kind.delivery_frames),
@@ -111,12 +111,12 @@ class Capture(threading.Thread):
             eyes = self._free_slot()
             splitter.split(picture, eyes)
             now_s = time.monotonic()
-            faults = [watch.look(min(now_s, stamp_s), eye) for watch, eye in zip(watches, eyes)]
+            faults = [watch.check(min(now_s, stamp_s), eye) for watch, eye in zip(watches, eyes)]
             # A time that is yet to come would hold back every later frame.
             if not -_CLOCK_SLACK_S <= now_s - stamp_s <= max_lag_s:
                 faults = [LATE] * len(eyes)
-            self._publish(Shot(self._number, stamp_s - delay_ms / 1000, now_s, eyes, faults), granted)
-            if self._unwanted == self.shots.connections:
+            self._publish(RawFrame(self._number, stamp_s - delay_ms / 1000, now_s, eyes, faults), granted)
+            if self._unwanted == self.queue.connections:
                 raise CameraFault(RESTARTING)
             # One good eye of two in a camera is worth more than a new connection.
             if faults[0] is None or faults[-1] is None:
@@ -129,15 +129,15 @@ class Capture(threading.Thread):
 
     def _free_slot(self) -> List[np.ndarray]:
         with self._changed:
-            busy = [shot.eyes for shot in (*self.shots.recent, self.shots.held) if shot]
+            busy = [raw.eyes for raw in (*self.queue.recent, self.queue.held) if raw]
         return next(slot for slot in self._slots if not any(slot is eyes for eyes in busy))
 
-    def _publish(self, shot: Shot, granted: Optional[CameraMode]) -> None:
+    def _publish(self, raw: RawFrame, granted: Optional[CameraMode]) -> None:
         self._number += 1
         with self._changed:
-            self.shots.connections += not self.shots.recent
-            self.shots.recent.append(shot)
-            self.shots.granted = granted
+            self.queue.connections += not self.queue.recent
+            self.queue.recent.append(raw)
+            self.queue.granted = granted
             self._changed.notify()
 
 

@@ -8,7 +8,7 @@ from typing import Callable, Deque, NamedTuple, Optional, Protocol, Tuple
 import numpy as np
 
 from ..calibration.model import Size
-from ..settings import Address, CameraSettings
+from ..settings import CameraSettings, SourceAddress
 
 START_S, STALL_S = 10.0, 2.0  # how long the first frame may take, and any later one
 _DRIFT = 2e-4  # the most that two crystals differ by
@@ -48,7 +48,7 @@ class Driver(NamedTuple):
 
     spelling: str  # of its addresses, for messages
     # A device that may wait long should give up once the event is set.
-    connect: Callable[[Address, CameraSettings, threading.Event], Device]
+    connect: Callable[[SourceAddress, CameraSettings, threading.Event], Device]
     target_in: Callable[[str], Optional[str]] = str  # takes what follows `SCHEME://`; None refuses it
     starts_its_sensor: bool = False  # so that a new connection takes its frames at another phase
     # Frame periods from exposure to timestamp, where that is made on delivery. Estimate it low: the

@@ -18,9 +18,9 @@ import numpy as np
 
 from ...common.redaction import redact_gstreamer_error
 from ..health import SILENT, CameraFault, Fault
-from ..settings import DEFAULT_RATE_HZ, Address, CameraSettings
+from ..settings import DEFAULT_RATE_HZ, CameraSettings, SourceAddress
 from .device import STALL_S, START_S, CameraMode, Driver, FrameGrid, StampClock, shrunken
-from .mjpeg import Drops, GreyFill
+from .mjpeg import DropCounter, GreyFillCheck
 
 PACKAGES = "gstreamer1.0-tools gstreamer1.0-plugins-base gstreamer1.0-plugins-good"
 STOP_S = 3.0
@@ -53,7 +53,7 @@ class GStreamer:
         # Argus holds the sensor to its rate, and stamps on delivery. Other sources may do neither.
         self._is_argus = "nvarguscamerasrc" in head
         self._grid: Optional[FrameGrid] = None
-        self._is_jpeg, self._grey_fill, self._drops = False, GreyFill(), Drops(source)
+        self._is_jpeg, self._grey_fill, self._drops = False, GreyFillCheck(), DropCounter(source)
         self._picture = np.empty((0, 0, 4), np.uint8)
         self._lines: Deque[bytes] = deque()
         self._partial, self._error = b"", ""
@@ -194,7 +194,7 @@ def _head_in(text: str) -> Optional[str]:
     return text if last and not words[0].startswith("-") and not last[0].endswith("sink") else None
 
 
-def _connect_pipeline(address: Address, _: CameraSettings, stopping: threading.Event) -> GStreamer:
+def _connect_pipeline(address: SourceAddress, _: CameraSettings, stopping: threading.Event) -> GStreamer:
     fix = "try the pipeline with gst-launch-1.0, ending in `! fakesink`"
     return GStreamer(address.target, address.shown, fix, stopping)
 
@@ -215,7 +215,7 @@ def _sensor_in(text: str) -> Optional[str]:
     return str(int(text)) if re.fullmatch("[0-9]{1,2}", text) else None
 
 
-def _connect_csi(address: Address, settings: CameraSettings, stopping: threading.Event) -> GStreamer:
+def _connect_csi(address: SourceAddress, settings: CameraSettings, stopping: threading.Event) -> GStreamer:
     eyes = 2 if settings.side_by_side else 1
     width, height = settings.size_px or CSI_DEFAULT_SIZE
     small_width, small_height = shrunken((width, height), settings.max_width_px)
@@ -251,7 +251,7 @@ def _place_in(text: str) -> Optional[str]:
     return text if _PLACE.fullmatch(text) else None
 
 
-def _connect_rtsp(address: Address, _: CameraSettings, stopping: threading.Event) -> GStreamer:
+def _connect_rtsp(address: SourceAddress, _: CameraSettings, stopping: threading.Event) -> GStreamer:
     parts = _PLACE.fullmatch(address.target)
     assert parts
     source = "rtspsrc location=" + shlex.quote(f"{address.kind}://{parts['place']}")

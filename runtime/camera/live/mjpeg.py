@@ -30,7 +30,7 @@ _MAX_CORNER_CHANGE = 8  # grey levels, from one frame to the next
 _DROPS_WORTH_TELLING = 10  # a camera's first few frames are often damaged
 
 
-class _Header(NamedTuple):
+class _JpegHeader(NamedTuple):
     length: int  # the scan's data starts here
     size_at: int  # where the height and the width are written
     mcu_width: int  # a minimum coded unit is one block of each colour, and the luma blocks that they cover
@@ -62,7 +62,7 @@ def decode_whole(data: bytes) -> Optional[np.ndarray]:
     return picture
 
 
-def _read_header(data: bytes) -> Optional[_Header]:
+def _read_header(data: bytes) -> Optional[_JpegHeader]:
     """Walks the segments up to the first scan. Returns None if they are broken."""
     at, size_at, interval, marker = 2, 0, 0, 0
     try:
@@ -82,10 +82,10 @@ def _read_header(data: bytes) -> Optional[_Header]:
         return None
     across = math.ceil(width / mcu_width)
     mcus = across * math.ceil(height / mcu_height)
-    return _Header(at, size_at, mcu_width, mcu_height, across, mcus, interval or mcus)
+    return _JpegHeader(at, size_at, mcu_width, mcu_height, across, mcus, interval or mcus)
 
 
-def _interval_ends(data: bytes, header: _Header) -> Optional[List[int]]:
+def _interval_ends(data: bytes, header: _JpegHeader) -> Optional[List[int]]:
     """Where each restart interval's data ends. Returns None if a marker is missing or out of place."""
     values = np.frombuffer(data, np.uint8)
     places = header.length + np.flatnonzero(values[header.length : -1] == 0xFF)
@@ -105,7 +105,7 @@ def _decode_strictly(unclosed: bytes) -> Optional[np.ndarray]:
     return cv2.imdecode(np.frombuffer(unclosed + _PADDING, np.uint8), flags)
 
 
-class GreyFill:
+class GreyFillCheck:
     """Tells a short frame that another program has decoded: its last block has suddenly turned mid-grey."""
 
     def __init__(self) -> None:
@@ -120,7 +120,7 @@ class GreyFill:
         return False
 
 
-class Drops:
+class DropCounter:
     """Counts one connection's damaged frames, and logs once when there have been several."""
 
     def __init__(self, source: str) -> None:

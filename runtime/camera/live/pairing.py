@@ -3,21 +3,21 @@
 import logging
 import math
 from collections import deque
-from typing import Callable, Deque, List, NamedTuple, Optional, Sequence
+from typing import Callable, Deque, List, Optional, Sequence
 
-from ..frame import Frame
+from ..frame import frame_of
 from ..health import (
     OUT_OF_STEP,
     RESTARTING,
     SEEKING_STEP,
     SILENT,
+    CapturedFrame,
     Fault,
     first_fault,
-    frame_of,
     out_of_step,
-    worth_showing,
+    usable_eyes,
 )
-from .capture import Shot, Shots
+from .capture import FrameQueue, RawFrame
 
 SILENT_S = 0.18
 _STAMP_JITTER_S = 0.003  # one pair may seem this much worse than the cameras are
@@ -25,23 +25,15 @@ _SKEWS_KEPT = 9
 _RETURN_SHARE = 0.8  # of the limit, so that a skew right at it does not switch stereo on and off
 
 
-class CapturedFrame(NamedTuple):
-    number: int
-    time_s: float
-    frame: Optional[Frame]
-    fault: Optional[Fault]
-    skew_s: Optional[float] = None
-
-
-class Pairing:
+class LivePairing:
     def __init__(
-        self, cameras: Sequence[Shots], sources: Sequence[str], eyes: int, max_skew_s: float
+        self, cameras: Sequence[FrameQueue], sources: Sequence[str], eyes: int, max_skew_s: float
     ) -> None:
         self._cameras, self._sources, self._max_skew_s = cameras, sources, max_skew_s
         self._eyes_each = eyes // len(cameras)
         self._number, self._time_s = -1, -math.inf
         self._skews_s: Deque[float] = deque(maxlen=_SKEWS_KEPT)
-        self._measured: Optional[Shot] = None
+        self._measured: Optional[RawFrame] = None
         self._in_step, self._strays = True, 0  # frames running that were out of step
 
     @property
@@ -52,29 +44,29 @@ class Pairing:
     def take(self, now_s: float) -> CapturedFrame:
         """No frame is given twice, and times only increase. The frame's buffers stay held until the next."""
         faults = [fault for camera in self._cameras for fault in self._faults(camera, now_s)]
-        fault, shown = first_fault(faults, self._sources), worth_showing(faults)
-        shots = [camera.recent[-1] if camera.recent else None for camera in self._cameras]
+        fault, shown = first_fault(faults, self._sources), usable_eyes(faults)
+        newest = [camera.recent[-1] if camera.recent else None for camera in self._cameras]
         skew_s = None
-        if len(shots) == 2 and all(shown):
+        if len(newest) == 2 and all(shown):
             skew_s = self._skew_s()
             if skew_s is not None and not self._in_step:
                 fault, shown = fault or out_of_step(skew_s, self._max_skew_s), [True, False]
             else:
-                shots = self._newest_pair()
+                newest = self._newest_pair()
         else:
             self._skews_s.clear()
             self._strays = 0
-        by_eye = [shots[eye // self._eyes_each] if wanted else None for eye, wanted in enumerate(shown)]
-        first = next((shot for shot in by_eye if shot), None)
+        by_eye = [newest[eye // self._eyes_each] if wanted else None for eye, wanted in enumerate(shown)]
+        first = next((raw for raw in by_eye if raw), None)
         if first is None or first.time_s <= self._time_s:
             return CapturedFrame(max(self._number, 0), now_s, None, fault, skew_s)
-        for camera, shot in zip(self._cameras, shots):
-            camera.held = shot
+        for camera, raw in zip(self._cameras, newest):
+            camera.held = raw
         self._number, self._time_s = max(self._number + 1, first.number), first.time_s
-        eyes = [shot.eyes[eye % self._eyes_each] if shot else None for eye, shot in enumerate(by_eye)]
+        eyes = [raw.eyes[eye % self._eyes_each] if raw else None for eye, raw in enumerate(by_eye)]
         return CapturedFrame(self._number, first.time_s, frame_of(first.time_s, eyes), fault, skew_s)
 
-    def _faults(self, camera: Shots, now_s: float) -> Sequence[Optional[Fault]]:
+    def _faults(self, camera: FrameQueue, now_s: float) -> Sequence[Optional[Fault]]:
         if not camera.recent:
             return [camera.fault] * self._eyes_each
         newest = camera.recent[-1]
@@ -94,20 +86,20 @@ class Pairing:
         self._in_step = abs(skew_s) <= self._max_skew_s * (1 if self._in_step else _RETURN_SHARE)
         return skew_s
 
-    def _newest_pair(self) -> List[Optional[Shot]]:
+    def _newest_pair(self) -> List[Optional[RawFrame]]:
         lefts, rights = (camera.recent for camera in self._cameras)
         if self._skews_s and len(lefts) > 1:
             period_s = (lefts[-1].time_s - lefts[0].time_s) / (len(lefts) - 1)
             gate_s = min(self._max_skew_s + _STAMP_JITTER_S, 0.55 * period_s)
             for left in reversed(lefts):
-                right = min(rights, key=lambda shot: abs(shot.time_s - left.time_s))
+                right = min(rights, key=lambda raw: abs(raw.time_s - left.time_s))
                 if abs(right.time_s - left.time_s) <= gate_s and left.faults == right.faults:
                     return [left, right]
         return [None, None]
 
 
-def _flowing(shots: Sequence[Shot]) -> bool:
-    return len(shots) > 1 and shots[-1].time_s - shots[-2].time_s < SILENT_S
+def _flowing(frames: Sequence[RawFrame]) -> bool:
+    return len(frames) > 1 and frames[-1].time_s - frames[-2].time_s < SILENT_S
 
 
 log = logging.getLogger(__name__)
@@ -117,7 +109,7 @@ SLOW_PAUSE_S = 30.0  # after those, as the skew may be one that no restart chang
 _HELD_S = 3.0  # in step for less was a lucky measurement, and no success
 
 
-class Phasing:
+class PhaseAligner:
     """It reads no clock. `restart_right` says False while a restart is under way."""
 
     def __init__(self, restart_right: Callable[[], bool]) -> None:

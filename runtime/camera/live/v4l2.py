@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 
 from ..health import SILENT, UNPLUGGED, CameraFault, Fault
-from ..settings import DEFAULT_RATE_HZ, Address, CameraSettings
+from ..settings import DEFAULT_RATE_HZ, CameraSettings, SourceAddress
 from .device import STALL_S, CameraMode, Driver, StampClock
 from .exposure import Controls, ExposureCap
-from .mjpeg import Drops, decode_whole
+from .mjpeg import DropCounter, decode_whole
 
 DEFAULT_SIZE = (640, 480)
 # MJPG first: two uncompressed cameras overfill one USB 2 bus.
@@ -29,7 +29,7 @@ os.environ.setdefault("OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT", str(int(STALL_S) + 1)
 
 
 class V4l2:
-    def __init__(self, address: Address, settings: CameraSettings) -> None:
+    def __init__(self, address: SourceAddress, settings: CameraSettings) -> None:
         self._path = address.target
         with ExitStack() as stack:
             descriptor = _opened(self._path)
@@ -48,7 +48,7 @@ class V4l2:
             self.granted: Optional[CameraMode] = mode._replace(exposure_ms=self._exposure.cap_ms)
             self._resources = stack.pop_all()
         self._picture: Optional[np.ndarray] = None
-        self._clock, self._drops = StampClock(), Drops(address.shown)
+        self._clock, self._drops = StampClock(), DropCounter(address.shown)
         self._monotonic: Optional[bool] = None  # whether the driver's timestamps are on our clock
 
     def read(self) -> Tuple[float, np.ndarray]:

@@ -10,7 +10,7 @@ from typing import Callable, Iterator, List, Optional
 import numpy as np
 
 from ...camera.feed import Feed
-from ...camera.files.playback import Player
+from ...camera.files.playback import Playback
 from ...camera.frame import Frame, FrameEvent, Rig
 from ...flight.geometry import in_words
 from ...perception.settings import MountSettings
@@ -113,11 +113,10 @@ class InjectedThrows(Stimulus):
 
     def _play(self, scene: Scene, frames: List[Frame]) -> Iterator[FrameEvent]:
         (ball,) = scene.objects
-        with closing(Player(frames)) as player:
-            while not player.over:
-                if newest := player.take(1.0):
-                    index, frame, late_s = newest
-                    seen_s = frame.time_s + late_s
+        with closing(Playback(frames)) as playback:
+            while captured := playback.take(1.0):
+                index, seen_s, frame = captured[:3]
+                if frame:
                     zero_s = frame.time_s - frames[index].time_s
                     self.began_s, self.contact_s = zero_s + ball.launch_s, zero_s + ball.contact_s
                     yield FrameEvent(index, seen_s, frame, age_s=time.monotonic() - seen_s)

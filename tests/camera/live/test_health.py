@@ -2,8 +2,8 @@ import cv2
 import numpy as np
 import pytest
 from jink.runtime.camera import health as faults
-from jink.runtime.camera.health import PictureWatch, identical
-from jink.runtime.camera.stereo_checks import Geometry
+from jink.runtime.camera.health import ImageMonitor, identical
+from jink.runtime.camera.stereo_checks import StereoCheck
 from jink.runtime.sim.scenes.geometry import centred_rig
 from reference import drawn
 
@@ -17,8 +17,8 @@ def noisy(picture, seed=0):
 
 
 def verdicts(pictures, rate_hz=30, noiseless=False):
-    watch = PictureWatch(pictures[0].shape, noiseless)
-    return [watch.look(index / rate_hz, picture) for index, picture in enumerate(pictures)]
+    watch = ImageMonitor(pictures[0].shape, noiseless)
+    return [watch.check(index / rate_hz, picture) for index, picture in enumerate(pictures)]
 
 
 @pytest.mark.parametrize("rate_hz", [10, 30, 120])
@@ -66,8 +66,8 @@ def knocked(turn_deg):
 
 
 def looks(*pairs, rig=RIG):
-    geometry = Geometry(rig, None)
-    return [fault and fault.text for fault in (geometry.look(*pair) for pair in pairs)]
+    geometry = StereoCheck(rig, None)
+    return [fault and fault.text for fault in (geometry.check(*pair) for pair in pairs)]
 
 
 @pytest.mark.parametrize("turn_deg", [(0.4, 0, 0), (-3.0, 0, 0), (0, 0, 1.5)], ids=["pitch", "far", "roll"])
@@ -99,9 +99,9 @@ def test_a_swap_seen_once_is_forgotten_and_one_seen_often_is_not():
 
 
 def test_the_order_is_looked_at_again_after_a_reconnection():
-    geometry = Geometry(RIG, None)
-    assert geometry.look(*PAIR) is None
-    assert geometry.look(*PAIR[::-1], reconnected=True) is faults.SWAPPED
+    geometry = StereoCheck(RIG, None)
+    assert geometry.check(*PAIR) is None
+    assert geometry.check(*PAIR[::-1], reconnected=True) is faults.SWAPPED
 
 
 @pytest.mark.parametrize(("width", "height"), [(64, 48), (161, 119), (2000, 48)])

@@ -6,7 +6,7 @@ import re
 import cv2
 import numpy as np
 import pytest
-from jink.runtime.camera.live.mjpeg import GreyFill, decode_whole
+from jink.runtime.camera.live.mjpeg import GreyFillCheck, decode_whole
 from live_cameras import decoded, jpeg
 
 GREY = np.full((240, 320, 3), 128, np.uint8)
@@ -66,6 +66,6 @@ def test_no_broken_header_raises():
 
 
 def test_grey_fill_is_told_from_a_grey_view():
-    fill = GreyFill()
+    fill = GreyFillCheck()
     pictures = [GREY // 2, GREY, GREY, GREY + 3, GREY, GREY]
     assert list(map(fill.shows_in, pictures)) == [False, True, True, False, False, False]

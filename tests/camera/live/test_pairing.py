@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jink.runtime.camera.health import BLACK, FROZEN, LATE
-from jink.runtime.camera.live.capture import Shot, Shots
+from jink.runtime.camera.live.capture import FrameQueue, RawFrame
 from jink.runtime.camera.live.device import FrameGrid, StampClock
-from jink.runtime.camera.live.pairing import Pairing
+from jink.runtime.camera.live.pairing import LivePairing
 
 PERIOD_S = 1 / 30
 
@@ -16,21 +16,21 @@ def run(
     skew_s=lambda _: 0.0, delays_s=(0.0, 0.0), sends=lambda *_: True, fault=lambda *_: None, jitter_s=0.0
 ):
     """What is taken in each 2 ms of two seconds. An eye's picture is the time at which it was truly taken."""
-    rng, cameras, events = np.random.default_rng(0), [Shots(), Shots()], []
+    rng, cameras, events = np.random.default_rng(0), [FrameQueue(), FrameQueue()], []
     for eye in (0, 1):
         for number in range(60):
             time_s = number * PERIOD_S + eye * skew_s(number * PERIOD_S)
             if sends(eye, time_s):
                 stamp_s, arrived_s = time_s + rng.uniform(0, jitter_s), time_s + jitter_s + delays_s[eye]
                 events.append(
-                    (arrived_s, eye, Shot(number, stamp_s, arrived_s, [[time_s]], [fault(eye, time_s)]))
+                    (arrived_s, eye, RawFrame(number, stamp_s, arrived_s, [[time_s]], [fault(eye, time_s)]))
                 )
     events.sort(reverse=True)
-    pairing, taken = Pairing(cameras, ["a", "b"], 2, 0.002), []
+    pairing, taken = LivePairing(cameras, ["a", "b"], 2, 0.002), []
     for now_s in np.arange(0, 2, 0.002):
         while events and events[-1][0] <= now_s:
-            _, eye, shot = events.pop()
-            cameras[eye].recent.append(shot)
+            _, eye, raw = events.pop()
+            cameras[eye].recent.append(raw)
         taken.append((now_s, pairing.take(now_s)))
     return taken
 
@@ -118,12 +118,16 @@ def test_exact_timestamps_and_those_off_any_grid_are_left_alone(gaps_s):
 
 @pytest.mark.parametrize(("skew_ms", "shares"), [(0, (0.95, 1)), (4, (0, 0))])
 def test_cameras_that_stamp_on_delivery_are_paired_by_their_true_skew(skew_ms, shares):
-    rng, cameras, grids = np.random.default_rng(1), [Shots(), Shots()], [FrameGrid(60), FrameGrid(60)]
-    pairing, paired = Pairing(cameras, ["a", "b"], 2, 0.002), []
+    rng, cameras, grids = (
+        np.random.default_rng(1),
+        [FrameQueue(), FrameQueue()],
+        [FrameGrid(60), FrameGrid(60)],
+    )
+    pairing, paired = LivePairing(cameras, ["a", "b"], 2, 0.002), []
     for number in range(2000):
         stamps_s = delivered(rng, number / 60 + np.array([0, skew_ms / 1000]))
         for camera, grid, stamp_s in zip(cameras, grids, stamps_s):
-            camera.recent.append(Shot(number, grid.snapped_s(stamp_s), stamp_s, [[number]], [None]))
+            camera.recent.append(RawFrame(number, grid.snapped_s(stamp_s), stamp_s, [[number]], [None]))
         frame = pairing.take(max(stamps_s)).frame
         paired.append(bool(frame and frame.right))
     assert shares[0] <= np.mean(paired[60:]) <= shares[1]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from jink.runtime.camera.health import RESTARTING, SEEKING_STEP, UNPLUGGED, out_of_step
-from jink.runtime.camera.live.pairing import QUICK_TRIES, SLOW_PAUSE_S, Phasing
+from jink.runtime.camera.live.pairing import QUICK_TRIES, SLOW_PAUSE_S, PhaseAligner
 
 PERIOD_S, LIMIT_S = 1 / 60, 0.002
 
@@ -11,7 +11,7 @@ PERIOD_S, LIMIT_S = 1 / 60, 0.002
 def fly(duration_s, drift, phases_s):
     """What is told in each 0.1 s, and the times of the restarts."""
     restarts_s, told = [], []
-    phasing = Phasing(lambda: restarts_s.append(now_s) or True)
+    phasing = PhaseAligner(lambda: restarts_s.append(now_s) or True)
     in_step = False
     for now_s in np.arange(0, duration_s, 0.1):
         running_s = now_s - (restarts_s[-1] + 2.5 if restarts_s else 0)
@@ -38,4 +38,4 @@ def test_a_skew_that_no_restart_changes_is_told_and_seldom_tried():
 
 def test_another_fault_is_told_as_it_is_and_restarts_nothing():
     fault = UNPLUGGED.of("right", "b")
-    assert Phasing(pytest.fail).steer(0, fault, True) is fault
+    assert PhaseAligner(pytest.fail).steer(0, fault, True) is fault

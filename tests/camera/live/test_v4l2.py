@@ -11,7 +11,7 @@ import pytest
 from jink.runtime.camera.health import CameraFault
 from jink.runtime.camera.live import exposure, v4l2
 from jink.runtime.camera.live.exposure import AUTOMATIC, EXPOSURE, GAIN, MANUAL, MAY_SLOW_DOWN, MODE
-from jink.runtime.camera.settings import Address, CameraSettings
+from jink.runtime.camera.settings import CameraSettings, SourceAddress
 from live_cameras import DAMAGES, decoded, jpeg
 
 LIMITS = {EXPOSURE: (1, 5000), GAIN: (0, 100), MODE: (0, 3), MAY_SLOW_DOWN: (0, 1)}
@@ -90,7 +90,9 @@ def driver(monkeypatch, tmp_path):
     monkeypatch.setattr(v4l2, "time", SimpleNamespace(monotonic=lambda: driver.now_s))
     monkeypatch.setattr(exposure, "fcntl", driver)
     driver.node = node
-    driver.open = lambda **settings: v4l2.V4l2(Address("v4l2", str(node), "usb"), CameraSettings(**settings))
+    driver.open = lambda **settings: v4l2.V4l2(
+        SourceAddress("v4l2", str(node), "usb"), CameraSettings(**settings)
+    )
     return driver
 
 
