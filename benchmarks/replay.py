@@ -1,12 +1,14 @@
-"""Times a replay from files to decisions, beside a plain OpenCV script and beside decoding alone."""
+"""`jink bench replay`: from files to decisions, beside a plain OpenCV script and beside decoding alone."""
 
 import itertools
 import os
+import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Callable, Dict, Iterator, List, Sequence, Tuple
+from typing import Any, Iterator, List, Optional, Sequence, Tuple
 
+import click
 import cv2
 import msgspec
 import numpy as np
@@ -14,12 +16,17 @@ import numpy as np
 from ..runtime.camera.files.source import open_source
 from ..runtime.camera.frame import Frame, Rig
 from ..runtime.camera.rectify import load_rig
+from ..runtime.cli.options import config_option, json_option, set_option
 from ..runtime.common.video_writer import VideoFile
+from ..runtime.errors import InputError
 from ..runtime.pipeline import open_replay
-from ..runtime.settings import Settings
-from ..runtime.sim.scenes.scene import SimOptions, make_scene
-from .peers import OpenCvBiLgmd
-from .speed import FIRST_SEED
+from ..runtime.settings import Settings, load_settings
+from ..runtime.sim.scenes.options import SimOptions
+from ..runtime.sim.scenes.scene import make_scene
+from .cli import frames_option, simulated_camera, size_option
+from .harness import NAME, SPEEDUP, Column, Record, progress_bar, report_speed
+from .inputs import FIRST_SEED, ping_pong
+from .latency_peers import OpenCvBiLgmd
 
 # The names of each form's sources. One without a suffix is a folder of such images.
 FORMS = {
@@ -29,44 +36,66 @@ FORMS = {
     "PNG folders": ("left_png", "right_png"),
 }
 _DISTORTION = np.array([-0.12, 0.02, 0.001, -0.001, 0])
-_RENDERED = 30  # frames, which are then played to and fro
+_RENDERED_FRAMES = 30  # which are then played forwards and backwards
+_COLUMNS = (
+    NAME,
+    *(Column(f"{name} ms", f"{name}_ms", ".2f") for name in ("jink", "opencv", "decoding")),
+    SPEEDUP,
+    *(Column(f"{name} CPU ms", f"{name}_cpu_ms", ".2f") for name in ("jink", "opencv")),
+)
+_NOTES = (
+    "opencv    a script that decodes, remaps and runs the published LGMD in OpenCV calls",
+    "decoding  jink's decoding alone, on the same threads: the floor",
+)
 
-Pair = Sequence[np.ndarray]
+
+@click.command("replay")
+@size_option
+@frames_option(600, minimum=20)
+@config_option
+@set_option
+@json_option
+def bench(
+    size: str, frames: int, config: Optional[Path], assignments: Tuple[str, ...], as_json: bool
+) -> None:
+    """Time a replay from files to decisions, beside a plain OpenCV script."""
+    settings, options = load_settings(config, assignments), simulated_camera(size)
+    width, height, threads = options.width, options.height, settings.detector.decoders(live=False)
+    if width % 2 or height % 2:
+        raise InputError(f"--size {size}: a video's sides are even; give two even numbers")
+    with tempfile.TemporaryDirectory() as folder:
+        timed = _time_forms(settings, options, frames, Path(folder))
+        records = list(progress_bar(as_json, "form", len(FORMS), timed))
+    title = f"{frames} unrectified pairs of {size} on {threads} threads; the time for each, without start-up"
+    report_speed(records, _COLUMNS, as_json, title, _NOTES, width=width, height=height, threads=threads)
 
 
-def race(
-    settings: Settings, options: SimOptions, frame_count: int, folder: Path, advance: Callable[[int], object]
-) -> List[Dict[str, Any]]:
+def _time_forms(settings: Settings, options: SimOptions, frame_count: int, folder: Path) -> Iterator[Record]:
     """A record for each form, in milliseconds a frame. The footage is unrectified, as a real camera's is."""
+    contenders = {"jink": _jink, "opencv": _opencv_script, "decoding": _decoding}
     calibration = folder / "rig.yaml"
-    pairs = _filmed(options, min(frame_count, _RENDERED), calibration)
-    to_and_fro = [*range(len(pairs)), *range(len(pairs) - 2, 0, -1)]
-    order = list(itertools.islice(itertools.cycle(to_and_fro), frame_count))
-    contenders = {"jink": _jink, "opencv": _script, "decoding": _decoding}
-    records = []
+    pairs = _distorted_pairs(options, min(frame_count, _RENDERED_FRAMES), calibration)
+    order = ping_pong(range(len(pairs)), frame_count)
     for form, names in FORMS.items():
         paths = [folder / name for name in names]
         for eye, path in enumerate(paths):
-            _write(
-                path,
-                [pair[eye] if len(paths) == 2 else np.hstack(pair) for pair in pairs],
-                order,
-                options.fps,
-            )
+            pictures = [pair[eye] if len(paths) == 2 else np.hstack(pair) for pair in pairs]
+            _write(path, pictures, order, options.fps)
         camera = msgspec.structs.replace(
             Settings().camera, calibration=(str(calibration),), fps=options.fps, side_by_side=len(paths) == 1
         )
-        record: Dict[str, Any] = {"name": form, "frames": frame_count}
+        record: Record = {"name": form, "frames": frame_count}
         for name, contender in contenders.items():
             steps = contender(paths, msgspec.structs.replace(settings, camera=camera))
-            record[f"{name}_ms"], record[f"{name}_cpu_ms"] = _timed_ms(steps)
-        records.append({**record, "speedup": record["opencv_ms"] / record["jink_ms"]})
-        advance(1)
-    return records
+            record[f"{name}_ms"], record[f"{name}_cpu_ms"] = _throughput_ms(steps)
+        yield {**record, "speedup": record["opencv_ms"] / record["jink_ms"]}
 
 
-def _timed_ms(steps: Iterator[object]) -> Tuple[float, float]:
-    """The clock's time and all threads' CPU time for a frame, from the first frame on."""
+def _throughput_ms(steps: Iterator[object]) -> Tuple[float, float]:
+    """Wall-clock time and all threads' CPU time for a frame, from the first frame on.
+
+    The harness's `race` would not do: it times single steps on one thread, and these decode ahead on several.
+    """
     next(steps)
     began_s, began_cpu_s = time.perf_counter(), time.process_time()
     count = sum(1 for _ in steps)
@@ -83,7 +112,7 @@ def _decoding(paths: Sequence[Path], settings: Settings) -> Iterator[object]:
         yield from source
 
 
-def _script(paths: Sequence[Path], settings: Settings) -> Iterator[object]:
+def _opencv_script(paths: Sequence[Path], settings: Settings) -> Iterator[object]:
     """Decodes, remaps with fixed-point maps and runs the LGMD, on as many threads as OpenCV likes."""
     with ExitStack() as stack:
         for index, pictures in enumerate(zip(*(_read(path, stack) for path in paths))):
@@ -107,7 +136,7 @@ def _read(path: Path, stack: ExitStack) -> Iterator[Any]:
     return (picture for _, picture in itertools.takewhile(lambda read: read[0], iter(capture.read, None)))
 
 
-def _filmed(options: SimOptions, count: int, calibration: Path) -> List[Pair]:
+def _distorted_pairs(options: SimOptions, count: int, calibration: Path) -> List[Sequence[np.ndarray]]:
     """A throw through two distorting lenses, whose calibration it writes."""
     scene = make_scene("throw", FIRST_SEED, options)
     rig = scene.rig

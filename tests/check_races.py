@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 import pytest
-from jink.benchmarks.flights import with_lenses
+from jink.benchmarks.inputs import with_lenses
 from jink.kernels.program import CpuRunner, KernelLaunch
 from jink.kernels.records import PREDICTION_FIELDS, PREDICTIONS
 from jink.kernels.simt import block_stride, grid_stride, helper, is_first_thread, syncthreads

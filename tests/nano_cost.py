@@ -19,7 +19,7 @@ MAX_INSTRUCTIONS = {
 
 def subjects(backend):
     """For each, what makes a function of a frame."""
-    from jink.benchmarks.flights import with_lenses
+    from jink.benchmarks.inputs import with_lenses
     from jink.runtime.perception.detectors.mono import MonoDetector
     from jink.runtime.perception.detectors.stereo import StereoDetector
     from jink.runtime.sim.scenes.geometry import centred_rig

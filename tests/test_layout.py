@@ -15,7 +15,7 @@ ORDER = """
     runtime.perception runtime.apps.biomotion runtime.flight runtime.loop runtime.record
     runtime.service runtime.pipeline runtime.sim models.uav.training models.network.training.data
     runtime.service.doctor runtime.service.hil runtime.apps.emg runtime.apps.animat
-    benchmarks runtime.cli api
+    runtime.cli api
 """.split()  # noqa: SIM905
 TOP_FOLDERS = sorted(marker.parent for marker in ROOT.glob("*/__init__.py"))
 SOURCES = sorted(source for folder in TOP_FOLDERS for source in folder.rglob("*.py"))
@@ -41,7 +41,7 @@ def imports_of(text, package):
 
 
 def layer_of(name):
-    if re.match(r"(runtime\.apps\.\w+\.cli|benchmarks\.commands)\b", name):
+    if re.match(r"(runtime\.apps\.\w+\.cli|benchmarks)\b", name):
         return "runtime.cli"
     if re.fullmatch(
         r"runtime\.(?!service.doctor).*settings(\.\w+)?|.*\.detectors\.(__init__|DETECTORS|kind_of)", name

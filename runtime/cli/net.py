@@ -166,7 +166,7 @@ def score(
     """
     settings, options = network_settings(model, config, assignments), SimOptions(fps=fps)
 
-    from ...benchmarks.net import score as scoring
+    from ...benchmarks import net as scoring
     from ...models.network.training.data.labels import gather_labels
     from ..perception.network.loading import load_model
     from ..sim.workers import map_scenes

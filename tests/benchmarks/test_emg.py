@@ -1,9 +1,8 @@
 from statistics import mean, median
 
 from bridging import GESTURES, arm
-from jink.benchmarks.emg import speed
-from jink.benchmarks.emg.score import score
-from jink.benchmarks.emg.splits import Split, public_splits
+from jink.benchmarks import emg
+from jink.benchmarks.emg import Split, public_splits, score_split
 from jink.runtime.apps.emg.cues import GestureCue
 from jink.runtime.apps.emg.emulators.simulation import perform
 
@@ -12,24 +11,24 @@ def test_the_score_notices_gestures_that_are_swapped():
     test = [perform(arm(1), [GestureCue(name, 0, 2.0) for name in GESTURES])]
     train = {name: held[:1] for name, held in arm().items()}
     train["fist"], train["palm"] = train["palm"], train["fist"]
-    result = score(Split("", "", train, test, idle=test))
+    result = score_split(Split("", "", train, test, idle=test))
     assert all(0.55 < accuracy < 0.62 for accuracy in result.accuracy.values())
     assert 0.4 < result.mistaken <= 0.5 and result.idle_commands > 100
     assert [timing.formed_s <= 0.3 for timing in result.timings] == [True, True, False, False]
 
 
 def test_the_benchmark_times_every_contender(monkeypatch):
-    monkeypatch.setattr(speed, "ROUNDS", 1)
-    monkeypatch.setattr(speed, "_arm", lambda: {name: held[:1] for name, held in arm().items()})
-    costs = speed.race()
-    assert len(costs) == 4 and min(map(min, costs.values())) > 0
-    assert 0 < speed.live_share(0.5) < 1
+    monkeypatch.setattr(emg, "ROUNDS", 1)
+    monkeypatch.setattr(emg, "_arm", lambda: {name: held[:1] for name, held in arm().items()})
+    costs = emg.time_decisions()
+    assert len(costs) == 4 and min(min(each["live_us"], each["file_us"]) for each in costs) > 0
+    assert 0 < emg.live_share(0.5) < 1
 
 
 def test_the_targets_on_real_recordings(data):
     groups = {}
     for split in public_splits(data / "emg"):
-        groups.setdefault(split.group, []).append(score(split))
+        groups.setdefault(split.group, []).append(score_split(split))
     assert len(groups) == 5
     for group, scores in groups.items():
         ours, theirs = (mean(each.accuracy[name] for each in scores) for name in ("jink", "tangent + LR"))

@@ -2,19 +2,19 @@
 
 import pytest
 from jetson import flash, put
-from jink.benchmarks import flights, machine
+from jink.benchmarks import latency, machine
 from jink.runtime.sim.scenes.options import SimOptions
 from pretend_gpu import Gpu
 
 
 @pytest.fixture(scope="module")
 def throw():
-    return flights.Throw(SimOptions(320, 240, focal_px=210), 60)
+    return latency.ThrowClip(SimOptions(320, 240, focal_px=210), 60)
 
 
 def test_a_stereo_frame_keeps_to_its_budget_of_calls(throw):
     """Through an alarm, which costs most. A call takes a Nano about 10 microseconds."""
-    cost = flights.fly("stereo", "cpu", throw, 30)
+    cost = latency.fly("stereo", "cpu", throw, 30)
     assert 50 < cost["python_calls"] <= 175 and 30 < cost["c_calls"] <= 160
     assert cost["kernels"] == 13
 
@@ -22,7 +22,7 @@ def test_a_stereo_frame_keeps_to_its_budget_of_calls(throw):
 def test_on_a_gpu_it_takes_four_driver_calls_and_moves_little_but_the_pictures(monkeypatch, throw):
     monkeypatch.setattr("jink.kernels.cuda.gpu.find_gpu", lambda: ("NVIDIA Tegra X1", ""))
     Gpu(monkeypatch)
-    cost = flights.fly("stereo", "cuda", throw, 2)
+    cost = latency.fly("stereo", "cuda", throw, 2)
     assert (cost["name"], cost["driver_calls"]) == ("stereo-cuda", 4)
     assert 460 < cost["uploaded_kb"] < 465 and 19 < cost["downloaded_kb"] < 25
 

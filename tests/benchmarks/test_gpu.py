@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from jink.benchmarks.gpu.whole import AllOn
+from jink.benchmarks.gpu import FusedDetector
 from jink.kernels import records
 from jink.kernels.cuda.runner import CudaRunner
 from jink.kernels.haze.plan import IN_FLIGHT, TemporalFilter
@@ -34,10 +34,10 @@ def frames():
 
 
 def test_the_peer_agrees_with_each_stage_of_ours(torch, frames):
-    from jink.benchmarks.gpu.peer import Stages
+    from jink.benchmarks.gpu_peers import DenseStages
 
-    ours, pace = AllOn(RIG, CpuRunner), TemporalFilter(IN_FLIGHT)
-    stages, stereo = Stages(RIG, ours), ours.stereo
+    ours, pace = FusedDetector(RIG, CpuRunner), TemporalFilter(IN_FLIGHT)
+    stages, stereo = DenseStages(RIG, ours), ours.stereo
     for frame in frames:
         stereo.gains[:] = UNIT_GAIN
         ours.detect(frame, stereo.expected)
@@ -68,9 +68,9 @@ def test_the_peer_agrees_with_each_stage_of_ours(torch, frames):
 
 def test_the_peer_never_waits_for_its_data(torch):
     """Tensors that hold nothing refuse any branch on their values, and any tensor from the host."""
-    from jink.benchmarks.gpu.peer import RESULTS, Stages
+    from jink.benchmarks.gpu_peers import RESULTS, DenseStages
 
-    stages = Stages(RIG, AllOn(RIG, CpuRunner)).to("meta")
+    stages = DenseStages(RIG, FusedDetector(RIG, CpuRunner)).to("meta")
     pair = torch.empty(2, RIG.height, RIG.width, 3, dtype=torch.uint8, device="meta")
     found = stages(pair, torch.empty(3, device="meta"))
     assert all(found[name].is_meta for name in RESULTS)
@@ -78,7 +78,7 @@ def test_the_peer_never_waits_for_its_data(torch):
 
 def test_ours_takes_one_upload_of_each_picture_one_graph_and_one_sync(monkeypatch, frames):
     gpu = Gpu(monkeypatch)
-    ours = AllOn(RIG, CudaRunner)
+    ours = FusedDetector(RIG, CudaRunner)
     for frame in frames:
         gpu.clear()
         ours.detect(frame, ours.stereo.expected)

@@ -4,10 +4,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from jink.benchmarks.mono import clusters
-from jink.benchmarks.mono.balls import pairs_of_throws
-from jink.benchmarks.mono.score import summarise_clips, verdict_of
-from jink.benchmarks.mono.speed import flow_errors_px
+from jink.benchmarks import clusters
+from jink.benchmarks.clusters import pairs_of_throws
+from jink.benchmarks.mono import flow_errors_px, summarise_clips, verdict_of
 from jink.models.network.training.data.footage import CollisionInterval
 from jink.models.network.training.data.labels import ClipLabel
 from jink.runtime.cli.main import main
@@ -31,8 +30,8 @@ def jink(capsys):
 def test_equations_15_and_16():
     truth = np.zeros((30, 40), bool)
     truth[10:20, 10:20] = True
-    assert clusters.measure((15, 10, 22, 20), truth) == pytest.approx((0.5, 0.2, 10 * (1 + 2) / 50 / 50))
-    assert clusters.measure((0, 0, 5, 4), truth) == (0, 0.2, None)
+    assert clusters.score_region((15, 10, 22, 20), truth) == pytest.approx((0.5, 0.2, 10 * (1 + 2) / 50 / 50))
+    assert clusters.score_region((0, 0, 5, 4), truth) == (0, 0.2, None)
 
 
 def test_clustering_finds_the_ball_and_its_flow_beats_dis():

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from jink.benchmarks.oracle import manoeuvres, widest_miss_m
+from jink.benchmarks.envelope import manoeuvres, widest_miss_m
 from jink.runtime.sim.aircraft.airframes import AIRFRAMES
 from jink.runtime.sim.aircraft.copter import STEP_S, ControlTarget, Copter
 

@@ -4,7 +4,7 @@ import tracemalloc
 import cv2
 import numpy as np
 import pytest
-from jink.benchmarks.peers import OpenCvBiLgmd, OpenCvSgbm
+from jink.benchmarks.latency_peers import OpenCvBiLgmd, OpenCvSgbm
 from jink.kernels.program import CpuRunner
 from jink.runtime.camera.frame import Frame, Rig
 from jink.runtime.perception.detectors.lgmd import BiLgmd, disparity_count

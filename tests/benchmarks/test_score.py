@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from jink.benchmarks.score import NoisyAttitude, score_scene, summarise
+from jink.benchmarks.detection import NoisyAttitude, score_scene, summarise
 from jink.runtime.perception.threat import Threat
 from jink.runtime.sim.scenes.geometry import unit
 from jink.runtime.sim.scenes.scene import SimOptions, make_scene

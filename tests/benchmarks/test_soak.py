@@ -4,8 +4,8 @@ import json
 
 import pytest
 from cli.conftest import jink  # noqa: F401
-from jink.benchmarks.soak import vitals
-from jink.benchmarks.soak.vitals import Tenth, growth
+from jink.benchmarks import soak
+from jink.benchmarks.soak import Tenth, growth
 
 LEVEL = Tenth(0, 0, 0, 300.0, 13, 3, 80.0, 7, 4, 0.5, 1.0, 0.0)
 
@@ -13,8 +13,8 @@ LEVEL = Tenth(0, 0, 0, 300.0, 13, 3, 80.0, 7, 4, 0.5, 1.0, 0.0)
 def test_a_short_soak_dodges_rotates_and_holds_no_more(jink, tmp_path, monkeypatch):  # noqa: F811
     monkeypatch.chdir(tmp_path)
     # A second's samples cannot tell a leak from a busy computer; the command itself takes hours of flight.
-    monkeypatch.setattr(vitals, "_SLACK_LATENCY", 100)
-    monkeypatch.setattr(vitals, "_SLACK_MB", 30)
+    monkeypatch.setattr(soak, "_SLACK_LATENCY", 100)
+    monkeypatch.setattr(soak, "_SLACK_MB", 30)
     small = "--size", "192x144", "--set", "record.quota_mb=10", "--set", "record.lossless=never"
     status, out, err = jink("bench", "soak", "--frames", 2400, *small, "--json")
     tenths = [json.loads(line) for line in out.splitlines()]

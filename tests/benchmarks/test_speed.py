@@ -2,10 +2,15 @@ import itertools
 
 import cv2
 import pytest
-from jink.benchmarks import speed
+from jink.benchmarks import harness, inputs
 from jink.runtime.sim.scenes.scene import SimOptions, make_scene
 
 TINY = SimOptions(width=128, height=96, fps=10, focal_px=84)
+
+
+def race(steps, options, frame_count, advance, **limit):
+    contenders = {name: harness.Contender(step) for name, step in steps.items()}
+    return harness.race(inputs.stereo_rounds(contenders, options, frame_count), advance, **limit)
 
 
 class Spy:
@@ -28,19 +33,19 @@ def taking(monkeypatch):
 
         return step
 
-    monkeypatch.setattr(speed.time, "perf_counter_ns", lambda: now_ns[0])
-    monkeypatch.setattr(speed.time, "monotonic", lambda: now_ns[0] / 1e9)
+    monkeypatch.setattr(harness.time, "perf_counter_ns", lambda: now_ns[0])
+    monkeypatch.setattr(harness.time, "monotonic", lambda: now_ns[0] / 1e9)
     return contender
 
 
-@pytest.mark.parametrize("batch_bytes", [speed.BATCH_BYTES, 1])
+@pytest.mark.parametrize("batch_bytes", [inputs._BATCH_BYTES, 1])
 def test_all_see_the_same_frames_in_order_on_one_thread(monkeypatch, batch_bytes):
-    monkeypatch.setattr(speed, "BATCH_BYTES", batch_bytes)
+    monkeypatch.setattr(inputs, "_BATCH_BYTES", batch_bytes)
     first, second, threads, progress = Spy(), Spy(), cv2.getNumThreads(), []
 
-    times_ms = speed.race({"first": first, "second": second}, TINY, 35, progress.append)
+    times_ms = race({"first": first, "second": second}, TINY, 35, progress.append)
 
-    opening = make_scene(speed.KINDS[0], speed.FIRST_SEED, TINY).frames()
+    opening = make_scene(inputs.KINDS[0], inputs.FIRST_SEED, TINY).frames()
     opening = [(time_s, left.tobytes(), right.tobytes()) for time_s, left, right in opening]
     assert first.frames == second.frames and first.frames[: len(opening)] == opening
     assert first.frames[len(opening)][0] > opening[-1][0] + 10  # so that nobody takes it for the same scene
@@ -51,12 +56,12 @@ def test_all_see_the_same_frames_in_order_on_one_thread(monkeypatch, batch_bytes
 
 def test_figures_come_from_the_steps_alone(taking):
     steps = {"quick": taking(iter([900, 900, 2, 2, 2])), "slow": taking(iter([900, 900, 5, 6, 56]))}
-    assert speed.race(steps, TINY, 3, lambda done: None) == {"quick": [2, 2, 2], "slow": [5, 6, 56]}
+    assert race(steps, TINY, 3, lambda done: None) == {"quick": [2, 2, 2], "slow": [5, 6, 56]}
 
 
 def test_a_slow_board_ends_in_time_and_a_slow_peer_sooner(monkeypatch, taking):
-    monkeypatch.setattr(speed, "BATCH_BYTES", 1)
+    monkeypatch.setattr(inputs, "_BATCH_BYTES", 1)
     costs_ms = {"a": 50, "b": 50, "c": 50, "d": 50, "slow": 500}
     steps = {name: taking(itertools.repeat(ms)) for name, ms in costs_ms.items()}
-    times_ms = speed.race(steps, TINY, 1000, lambda done: None, limit_s=5)
+    times_ms = race(steps, TINY, 1000, lambda done: None, limit_s=5)
     assert 8 <= len(times_ms["a"]) <= 10 and len(times_ms["slow"]) == 4

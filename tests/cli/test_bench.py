@@ -30,7 +30,7 @@ def test_json_has_a_line_for_each_contender_and_configuration(capsys):
 def test_the_table(capsys, monkeypatch):
     times = {"frames": 9, "p50_ms": 2.0, "p99_ms": 17.0, "keeps_60_hz": False, "ratio": 1.0}
     rows = [{"name": "stereo", **times, "ready_s": None, "kernels": 13, "description": "a pair"}]
-    monkeypatch.setattr("jink.benchmarks.board.measure", lambda *_: rows)
+    monkeypatch.setattr("jink.benchmarks.latency.measure", lambda *_: rows)
     monkeypatch.setattr("jink.benchmarks.machine.board", lambda: {"power": "the mode is 5W"})
     status, out, _ = bench(capsys, "--size", "160X120")
     assert status == 0 and "\npower: the mode is 5W\n" in out

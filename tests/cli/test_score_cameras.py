@@ -1,6 +1,6 @@
 import json
 
-from jink.benchmarks.cameras import flaws
+from jink.benchmarks import detection
 from jink.runtime.sim.trials.scoring import DetectionScore
 
 
@@ -11,7 +11,7 @@ def test_each_row_is_the_same_scenes_with_one_flaw(jink, monkeypatch):
         seen.setdefault((options.rolling_shutter_s, options.skew_s), []).append(scene)
         return {"jink": DetectionScore(*scene, 0, 1.0, in_time=not options.skew_s)}
 
-    monkeypatch.setattr(flaws, "score_scene", score_scene)
+    monkeypatch.setattr(detection, "score_scene", score_scene)
     options = ("score", "cameras", "--rolling-ms", 10, "--skew-ms", 4, "--seeds", 6, "--jobs", 1)
     rows = map(json.loads, jink(*options, "--json")[1].splitlines())
     assert [(row["skew_ms"], row["throws_warned"]) for row in rows] == [(0, 1), (0, 1), (4, 0)]

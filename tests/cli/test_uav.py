@@ -2,10 +2,8 @@ import json
 
 import cv2
 import pytest
-from jink.benchmarks.commands.bench import uav as bench
-from jink.benchmarks.uav import flight
-from jink.benchmarks.uav.painted import painted_clip
-from jink.benchmarks.uav.score import is_hit
+from jink.benchmarks import uav as benchmark
+from jink.benchmarks.uav import is_hit, painted_clip
 from jink.models.uav.training import train as training
 from jink.runtime.apps.uav.clips import read_boxes
 from jink.runtime.apps.uav.tracks import BOX_COLOUR, Drone
@@ -112,7 +110,7 @@ def test_score_sets_it_beside_the_peers(jink, clip):
 
 
 def test_score_flies_the_reflex_with_the_spotter_and_without(jink, monkeypatch):
-    monkeypatch.delitem(flight._BACKDROPS, "clutter")
+    monkeypatch.delitem(benchmark._BACKDROPS, "clutter")
     found = lines(jink("score", "uav", "--in-loop", 1, "--first-seed", 5011, "--fps", 15, "--json"))
     assert [(line["cameras"], line["uav"]) for line in found] == [
         (2, False),
@@ -124,8 +122,8 @@ def test_score_flies_the_reflex_with_the_spotter_and_without(jink, monkeypatch):
 
 
 def test_bench_times_each_on_every_frame(jink, monkeypatch):
-    monkeypatch.setattr(bench, "_PAINTED_CLIPS", 1)
-    monkeypatch.setattr(bench, "_MAX_FRAMES", 8)
+    monkeypatch.setattr(benchmark, "_PAINTED_CLIPS", 1)
+    monkeypatch.setattr(benchmark, "_PAINTED_FRAMES", 4)
     found = {line["name"]: line for line in lines(jink("bench", "uav", "--size", "160x120", "--json"))}
     assert {"jink", "paper", "opencv+sklearn"} <= set(found)
     assert all(line["frames"] == 4 and line["p50_ms"] > 0 for line in found.values())

@@ -3,7 +3,7 @@ import os
 import cv2
 import numpy as np
 import pytest
-from jink.benchmarks.uav.peers import opencv_features
+from jink.benchmarks.uav_peers import opencv_features
 from jink.kernels.program import KernelLaunch, Program
 from jink.kernels.uav import forest
 from jink.kernels.uav.paper import PaperPlan

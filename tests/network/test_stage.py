@@ -5,8 +5,8 @@ import cv2
 import numpy as np
 import onnx
 import pytest
-from jink.benchmarks.net.score import ALARM_CHANCE, score_scene
-from jink.benchmarks.net.stock import stock_model
+from jink.benchmarks.net import ALARM_CHANCE, score_scene
+from jink.benchmarks.net_peers import stock_model
 from jink.models.network.forms import DEFAULT
 from jink.models.network.model import SHIPPED, VERSION_KEY, sealed
 from jink.runtime.errors import InputError

@@ -4,7 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 import pytest
-from jink.benchmarks.mono.score import WARNING_S, left_only
+from jink.benchmarks.inputs import left_only
+from jink.benchmarks.mono import WARNING_S
 from jink.runtime.camera.frame import Frame, Rig
 from jink.runtime.errors import InputError
 from jink.runtime.perception.detectors.mono import Flow, square_to_flow

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from jink.benchmarks.score import NoisyAttitude
+from jink.benchmarks.detection import NoisyAttitude
 from jink.runtime.camera.frame import Frame
 from jink.runtime.errors import InputError
 from jink.runtime.perception.reflex import Reflex

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from jink.benchmarks.recorder.cost import compare
+from jink.benchmarks.recorder import compare
 from jink.runtime.apps.animat.run_log import TICK
 from jink.runtime.cli.main import main
 from jink.runtime.record.part import ENDING

@@ -1,8 +1,7 @@
 import cv2
 import numpy as np
 import pytest
-from jink.benchmarks.uav.painted import painted_clip
-from jink.benchmarks.uav.score import is_hit, pooled, score_clip
+from jink.benchmarks.uav import is_hit, painted_clip, pooled, score_clip
 from jink.models.uav.forest import fit
 from jink.models.uav.training.compositing import add_haze
 from jink.models.uav.training.train import fit_general, labelled_features, synthetic_samples

@@ -6,7 +6,7 @@ import time
 
 import cv2
 import pytest
-from jink.benchmarks.animat import race
+from jink.runtime.apps.animat.brain import TRAINING_S
 from jink.runtime.apps.animat.circuit import Role
 from jink.runtime.apps.animat.controller import Animat
 from jink.runtime.apps.emg.emulators.nxt import NxtEmulator
@@ -102,4 +102,4 @@ def test_without_brian2_the_benchmark_runs_jink_alone(jink, monkeypatch):
     (result,) = map(json.loads, out.splitlines())
     assert status == 0 and "--brian-python" in err and result["times_real_time"] > 0
     assert result["means"]["taught vector_strength"] > 0.9 > result["means"]["naive vector_strength"]
-    assert result["means"]["phase_filter spikes"] > 5 * race.TRAINING_S
+    assert result["means"]["phase_filter spikes"] > 5 * TRAINING_S

@@ -1,5 +1,5 @@
 import numpy as np
-from jink.benchmarks.animat.statistics import bursting, locking, within
+from jink.benchmarks.animat import bursting, locking, within
 from jink.runtime.apps.animat import circuit as culture
 from jink.runtime.apps.animat.circuit import Role, wire_brain
 from jink.runtime.apps.animat.network import SpikingNetwork, Wiring

@@ -2,7 +2,7 @@ import os
 
 import numpy as np
 import pytest
-from jink.benchmarks.animat import simulators
+from jink.benchmarks.animat import brian_simulator, jink_simulator
 from jink.runtime.apps.animat.brain import PulseGenerator, rate_hz
 from jink.runtime.apps.animat.network import CELL, SYNAPSE, Cell, SpikingNetwork, Synapse, Wiring, noise_seeds
 from reference.animat import simulate
@@ -42,8 +42,8 @@ def test_kernel_matches_the_reference(count):
 @pytest.mark.skipif("JINK_BRIAN_PYTHON" not in os.environ, reason="Brian2 is absent")
 def test_without_noise_brian2_fires_the_same_spikes():
     wiring = tangle(37, noise=0.0)
-    with simulators.brian(os.environ["JINK_BRIAN_PYTHON"], wiring, PULSES) as (_, peer):
-        theirs, ours = peer(), simulators.jink(wiring, PULSES)()
+    with brian_simulator(os.environ["JINK_BRIAN_PYTHON"], wiring, PULSES) as (_, peer):
+        theirs, ours = peer(), jink_simulator(wiring, PULSES)()
     assert pairs(ours.spikes) == pairs(theirs.spikes) and len(ours.spikes.neurons) > 100
     np.testing.assert_allclose(ours.weights, theirs.weights, atol=1e-4)
 

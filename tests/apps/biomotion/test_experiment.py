@@ -2,8 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from jink.benchmarks.biomotion.speed import race
-from jink.benchmarks.biomotion.table import FITTED_CELLS, TABLE
+from jink.benchmarks.biomotion import FITTED_CELLS, TABLE, time_trials
 from jink.models.biomotion.experiment import ANGLES_DEG, PsychometricCurve, fit_curve
 from jink.models.biomotion.fitting import Fitter, spearman
 from jink.models.biomotion.observer import Observer
@@ -61,4 +60,4 @@ def test_spearman_shares_tied_ranks():
 
 
 def test_the_race_runs_both_contenders():
-    assert min(next(race(1))) > 0
+    assert min(next(time_trials(1)).values()) > 0

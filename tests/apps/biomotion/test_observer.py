@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from jink.benchmarks.biomotion import reference
+from jink.benchmarks import biomotion_peers as reference
 from jink.kernels.biomotion import motion
 from jink.models.biomotion.experiment import STIMULUS_ANGLES_DEG, decide, normals
 from jink.models.biomotion.observer import (

@@ -1,1 +1,0 @@
-"""What `jink bench animat` measures."""

@@ -1,1 +1,0 @@
-"""What `jink score biomotion` and `jink bench biomotion` measure."""

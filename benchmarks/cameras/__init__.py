@@ -1,1 +1,0 @@
-"""What a camera's flaws cost the reflex."""

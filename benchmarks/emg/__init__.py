@@ -1,1 +1,0 @@
-"""What `jink score emg` and `jink bench emg` measure."""

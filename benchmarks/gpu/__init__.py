@@ -1,1 +1,0 @@
-"""`jink bench gpu`: dehazing, stereo and flow as one program, beside their dense stages in PyTorch."""

@@ -1,1 +1,0 @@
-"""What `jink score haze` and `jink bench haze` measure."""

@@ -1,1 +1,0 @@
-"""What `score mono`, `score clusters` and `bench mono` measure."""

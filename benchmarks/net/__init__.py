@@ -1,1 +1,0 @@
-"""Footage to train the network on, its score and its speed."""

@@ -1,1 +1,0 @@
-"""What the recorder and the live view cost the loop."""

@@ -1,1 +1,0 @@
-"""A long flight, to see that nothing grows."""

@@ -1,1 +1,0 @@
-"""What `jink score uav` and `jink bench uav` measure."""
