@@ -28,10 +28,10 @@ def jump(*_):
 
 def break_the_thread(*_):
     def fail(*_, **__):
-        NxtConnection.ask = ask
+        NxtConnection.request = request
         raise RuntimeError("a planted fault")
 
-    ask, NxtConnection.ask = NxtConnection.ask, fail
+    request, NxtConnection.request = NxtConnection.request, fail
 
 
 def be_jink(folder, arguments):
@@ -53,9 +53,9 @@ def be_jink(folder, arguments):
 
 if __name__ == "__main__":
     Decoder(load_model(sys.argv[1]))
-    taught = brain.Brain(0)
-    taught.learn()
-    brain.Brain = lambda _: taught
+    trained = brain.Brain(0)
+    trained.learn()
+    brain.Brain = lambda _: trained
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     for line in sys.stdin:
         print(os.fork() or be_jink(*json.loads(line)), flush=True)

@@ -1,4 +1,4 @@
-"""The pattern neurons' dynamics, and the two decision neurons' in many trials at once."""
+"""Levels 3 and 4: the motion-pattern neurons, and the two decision neurons in many trials at once."""
 
 import math
 
@@ -26,7 +26,10 @@ def run_patterns(
     inhibition: float,
     out: np.ndarray,
 ) -> None:
-    """Both are [clip, frame, side, phase]. One above `step` excites the next and inhibits the earlier."""
+    """Integrates the pattern neurons. The inputs and `out` are [clip, frame, side, phase].
+
+    A neuron above `step` excites the next phase's and inhibits the earlier ones.
+    """
     rate = f32(1 - math.exp(-frame_s / (PATTERN_STEPS * PATTERN_TAU_S)))
     for clip in count_to(len(pattern_inputs)):
         for frame in count_to(pattern_inputs.shape[1]):
@@ -46,55 +49,56 @@ def run_patterns(
 def add_noise(
     patterns: np.ndarray, normals: np.ndarray, starts: np.ndarray, sigma: f32, inputs: np.ndarray
 ) -> None:
-    """Each side's largest noisy pattern neuron, as `inputs` [frame, side, trial]. A clip's trials adjoin.
+    """Adds noise to the pattern neurons, and writes each side's largest to `inputs` [frame, side, trial].
 
-    `starts` is [frame, side, phase, clip]: where in `normals` the noise of those trials begins.
+    A clip's trials are adjacent. `starts` is [frame, side, phase, clip]: where in `normals` the noise of
+    those trials begins.
     """
     repeats = inputs.shape[2] // len(patterns)
     for frame in count_to(len(inputs)):
         for side in count_to(2):
             for clip in count_to(len(patterns)):
-                levels, most = patterns[clip, frame, side], inputs[frame, side, clip * repeats :]
+                levels, largest = patterns[clip, frame, side], inputs[frame, side, clip * repeats :]
                 for trial in count_to(repeats):
-                    most[trial] = -np.inf
+                    largest[trial] = -np.inf
                 for phase in count_to(PHASES):
                     level, drawn = levels[phase], normals[starts[frame, side, phase, clip] :]
                     for trial in count_to(repeats):
                         noisy = level + sigma * drawn[trial]
-                        most[trial] = noisy if noisy > most[trial] else most[trial]
+                        largest[trial] = noisy if noisy > largest[trial] else largest[trial]
 
 
 @helper
-def _square(power: f32) -> f32:
+def _rectified_square(power: f32) -> f32:
     return power * power if power > f32(0) else f32(0)
 
 
 @helper
-def _slopes(left: f32, right: f32, to_left: f32, to_right: f32, k: f32) -> tuple:
-    """Both Michaelis-Menten rates come from one division, which is most of a step's time."""
-    a, b = _square(to_left - k * right), _square(to_right - k * left)
-    under_a, under_b = f32(HALF_INPUT**2) + a, f32(HALF_INPUT**2) + b
-    each = f32(MAX_RATE) / (under_a * under_b)
-    return a * under_b * each + f32(MIN_RATE) - left, b * under_a * each + f32(MIN_RATE) - right
+def _derivatives(left: f32, right: f32, to_left: f32, to_right: f32, k: f32) -> tuple:
+    """The mutually inhibiting pair's derivatives. One division, most of a step's time, serves both rates."""
+    a, b = _rectified_square(to_left - k * right), _rectified_square(to_right - k * left)
+    denominator_a, denominator_b = f32(HALF_INPUT**2) + a, f32(HALF_INPUT**2) + b
+    scale = f32(MAX_RATE) / (denominator_a * denominator_b)
+    return a * denominator_b * scale + f32(MIN_RATE) - left, b * denominator_a * scale + f32(MIN_RATE) - right
 
 
 @helper
-def _compete(left: np.ndarray, right: np.ndarray, inputs: np.ndarray, k: f32, h: f32) -> None:
+def _rk4_step(left: np.ndarray, right: np.ndarray, inputs: np.ndarray, k: f32, h: f32) -> None:
     """One step of Runge-Kutta 4, `h` time constants long."""
     half, sixth, two = h * f32(0.5), h * f32(1 / 6), f32(2)
     to_left, to_right = inputs[0], inputs[1]
     for i in count_to(len(left)):
         x, y, e, f = left[i], right[i], to_left[i], to_right[i]
-        a = _slopes(x, y, e, f, k)
-        b = _slopes(x + half * a[0], y + half * a[1], e, f, k)
-        c = _slopes(x + half * b[0], y + half * b[1], e, f, k)
-        d = _slopes(x + h * c[0], y + h * c[1], e, f, k)
+        a = _derivatives(x, y, e, f, k)
+        b = _derivatives(x + half * a[0], y + half * a[1], e, f, k)
+        c = _derivatives(x + half * b[0], y + half * b[1], e, f, k)
+        d = _derivatives(x + h * c[0], y + h * c[1], e, f, k)
         left[i] = x + sixth * (a[0] + two * (b[0] + c[0]) + d[0])
         right[i] = y + sixth * (a[1] + two * (b[1] + c[1]) + d[1])
 
 
 @helper
-def _fading(span: float) -> f32:
+def _rk4_decay(span: float) -> f32:
     """What Runge-Kutta 4 leaves of an activity that decays for `span` time constants."""
     steps = max(math.ceil(span / MAX_STEP_TAUS), 1)
     z = -span / steps
@@ -105,7 +109,10 @@ def _fading(span: float) -> f32:
 def run_decision(
     inputs: np.ndarray, frame_s: float, k: float, tau_s: float, onset_s: float, out: np.ndarray
 ) -> None:
-    """Both are [frame, side, trial]. `out` is the activity at each frame's end."""
+    """Integrates the decision neurons: mutual inhibition until `onset_s`, and adaptation after it.
+
+    `inputs` and `out` are [frame, side, trial]. `out` is the activity at each frame's end.
+    """
     for frame in count_to(len(inputs)):
         left, right = out[frame, 0], out[frame, 1]
         for i in count_to(len(left)):
@@ -114,15 +121,19 @@ def run_decision(
         competing = min(max(onset_s - frame * frame_s, 0.0), frame_s) / tau_s
         steps = math.ceil(competing * (1 + MAX_SLOPE * k) / MAX_STEP_TAUS)
         for _ in count_to(steps):
-            _compete(left, right, inputs[frame], f32(k), f32(competing / steps))
-        kept = _fading(k * max(frame_s / tau_s - competing, 0.0))
+            _rk4_step(left, right, inputs[frame], f32(k), f32(competing / steps))
+        kept = _rk4_decay(k * max(frame_s / tau_s - competing, 0.0))
         for i in count_to(len(left)):
             left[i], right[i] = left[i] * kept, right[i] * kept
 
 
 @kernel
-def read_decision(activity: np.ndarray, plateau: float, peaks: np.ndarray, crests: np.ndarray) -> None:
-    """From zeros: `peaks` [side, trial], and `crests` [(count, sum), side, trial] of the frames near each."""
+def read_decision(activity: np.ndarray, plateau: float, peaks: np.ndarray, plateaus: np.ndarray) -> None:
+    """Finds each decision neuron's peak, and the frames in which it is above `plateau` of that.
+
+    `peaks` is [side, trial], and `plateaus` is [(count, sum of frame numbers), side, trial]. Both start at
+    zero.
+    """
     for frame in count_to(len(activity)):
         for side in count_to(2):
             now, peak = activity[frame, side], peaks[side]
@@ -130,8 +141,13 @@ def read_decision(activity: np.ndarray, plateau: float, peaks: np.ndarray, crest
                 peak[i] = now[i] if now[i] > peak[i] else peak[i]
     for frame in count_to(len(activity)):
         for side in count_to(2):
-            now, peak, count, whole = activity[frame, side], peaks[side], crests[0, side], crests[1, side]
+            now, peak, count, frame_sum = (
+                activity[frame, side],
+                peaks[side],
+                plateaus[0, side],
+                plateaus[1, side],
+            )
             for i in count_to(len(now)):
                 near = f32(now[i] >= f32(plateau) * peak[i])
                 count[i] += near
-                whole[i] += near * f32(frame + 1)
+                frame_sum[i] += near * f32(frame + 1)

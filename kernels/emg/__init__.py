@@ -1,1 +1,1 @@
-"""From a forearm's signal to a gesture. These run on the host: one window is too little work for a GPU."""
+"""EMG gesture classification. These run on the CPU: one window is too little work for a GPU."""

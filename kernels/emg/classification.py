@@ -1,4 +1,7 @@
-"""Scores each window's features, and weighs the scores with those of the moments before."""
+"""From each window's features to a gesture, and to whether it is certain enough to move a robot.
+
+`score_windows` runs the classifier and pools its scores over time. `confirm_gestures` applies the thresholds.
+"""
 
 import math
 
@@ -12,15 +15,28 @@ from .tangent import CHANNELS, OVERLAP, STEP, WINDOW
 LAG, LAGS = 4, 3  # the three windows before this one that do not overlap
 HISTORY = LAG * LAGS
 MEASURES = 5
-PLACEMENTS = 2 * CHANNELS  # of the band: turned by each number of pods, either way up
-ALIKE = float32(2.5)  # windows are alike within this many spreads, in squared distance
-RIVAL_POWER, FARTHEST_RIVAL = float32(0.3), float32(5)  # a rival with a greater misfit excuses no more
-CHANCE_MISFIT = float32(0.45)  # how much of a lone window's misfit pooling averages away
-_NO_WAY = float32(1e-6)  # rest's distance from itself
+PLACEMENTS = 2 * CHANNELS  # of the bracelet: rotated by each number of electrodes, either way up
+SIMILARITY_WIDTH = float32(2.5)  # in squared distance over the within-class variance
+IMPOSTOR_EXPONENT, MAX_IMPOSTOR_DISTANCE = float32(0.3), float32(5)
+NOISE_DISTANCE = float32(0.45)  # how much of a single window's distance pooling averages away
+_EPSILON = float32(1e-6)  # rest's distance from itself
+
+
+# Hysteresis: what a window must show for a command to begin, and the less that holds it.
+ONSET_PROBABILITY, HOLD_PROBABILITY = float32(0.8), float32(0.5)
+ONSET_EFFORT, HOLD_EFFORT = float32(0.55), float32(0.45)
+MAX_NOVELTY = float32(2.4)
+# An untrained gesture that is held would sooner or later have one lucky window, so a late onset is stricter.
+PROMPT_STEPS, MAX_LATE_NOVELTY = 5, float32(1.3)
+# A twitch stays in the window for four steps, but by the third it is gone from the window's end.
+MIN_ACTIVE_STEPS, ONSET_POWER_RATIO = 3, float32(0.35)
+NOVELTY_TIME_STEPS = float32(100)  # active ones: the time constant of the share of novel windows
+
+LABEL, LABEL_STEPS, ACTIVE_STEPS, CONFIRMED, NOVEL_SHARE = range(5)  # the state
 
 
 @helper
-def _distance(first: np.ndarray, second: np.ndarray) -> float32:
+def _squared_distance(first: np.ndarray, second: np.ndarray) -> float32:
     squared = float32(0)
     for i in count_to(first.shape[0]):
         squared += (first[i] - second[i]) * (first[i] - second[i])
@@ -28,18 +44,19 @@ def _distance(first: np.ndarray, second: np.ndarray) -> float32:
 
 
 @helper
-def _layer(weights: np.ndarray, inputs: np.ndarray, outputs: np.ndarray, least: float32) -> None:
-    """Each row of weights ends with its bias."""
+def _dense(weights: np.ndarray, inputs: np.ndarray, outputs: np.ndarray, floor: float32) -> None:
+    """A fully connected layer, clipped below at `floor` (0 for a ReLU). A row ends with its bias."""
     width = weights.shape[1] - 1
     for row in count_to(weights.shape[0]):
         value = weights[row, width]
         for i in count_to(width):
             value += weights[row, i] * inputs[i]
-        outputs[row] = max(value, least)
+        outputs[row] = max(value, floor)
 
 
 @helper
 def _power(signal: np.ndarray, start: int, length: int) -> float32:
+    """The signal's mean square over `length` samples, summed over the channels."""
     energy = float32(1e-3)
     for channel in range(signal.shape[0]):
         for n in range(length):
@@ -49,35 +66,40 @@ def _power(signal: np.ndarray, start: int, length: int) -> float32:
 
 
 @helper
-def _strangeness(
-    likeness: np.ndarray, offset: np.ndarray, best: int, pooled: float32, seen: np.ndarray
+def _novelty(
+    rejection: np.ndarray, offset: np.ndarray, best: int, pooled: float32, projected: np.ndarray
 ) -> float32:
-    """`offset` is from rest, and the mean of `pooled` windows. Its length is a multiple of four."""
+    """The open-set rejection score: how unlike the `best` gesture the pooled features are.
+
+    It is their squared Mahalanobis distance from that gesture at any effort, over a power of their distance
+    from the nearest impostor, which is another gesture under a rotated bracelet.
+    `offset` is from rest, and the mean of `pooled` windows. Its length is a multiple of four.
+    """
     width = offset.shape[0]
-    for column in count_to(seen.shape[0]):
-        seen[column] = 0
+    for column in count_to(projected.shape[0]):
+        projected[column] = 0
     for i in range(0, width, 4):  # four at a time saves most of the loads and stores
         a, b, c, d = offset[i], offset[i + 1], offset[i + 2], offset[i + 3]
-        rows = likeness[i:]
-        for k in count_to(seen.shape[0]):
-            seen[k] += a * rows[0, k] + b * rows[1, k] + c * rows[2, k] + d * rows[3, k]
-    from_rest, rival = float32(0), float32(0)
+        rows = rejection[i:]
+        for k in count_to(projected.shape[0]):
+            projected[k] += a * rows[0, k] + b * rows[1, k] + c * rows[2, k] + d * rows[3, k]
+    from_rest, impostor = float32(0), float32(0)
     for i in count_to(width):
-        from_rest += seen[i] * seen[i]
-    for gesture in range((seen.shape[0] - width) // PLACEMENTS):
+        from_rest += projected[i] * projected[i]
+    for gesture in range((projected.shape[0] - width) // PLACEMENTS):
         nearest = float32(0)
         for placement in range(1, PLACEMENTS):
-            nearest = max(nearest, seen[np.uintp(width + gesture * PLACEMENTS + placement)])
+            nearest = max(nearest, projected[np.uintp(width + gesture * PLACEMENTS + placement)])
         if gesture != best:
-            rival = max(rival, nearest)
-    own = max(seen[width + best * PLACEMENTS], float32(0))
-    rivals_misfit = min(max(from_rest - rival * rival, float32(1e-3)), FARTHEST_RIVAL)
-    misfit = from_rest - own * own + CHANCE_MISFIT * (float32(1) - float32(1) / pooled)
-    return misfit / rivals_misfit**RIVAL_POWER
+            impostor = max(impostor, nearest)
+    own = max(projected[width + best * PLACEMENTS], float32(0))
+    impostor_distance = min(max(from_rest - impostor * impostor, float32(1e-3)), MAX_IMPOSTOR_DISTANCE)
+    distance = from_rest - own * own + NOISE_DISTANCE * (float32(1) - float32(1) / pooled)
+    return distance / impostor_distance**IMPOSTOR_EXPONENT
 
 
 @helper
-def _slide(rows: np.ndarray, by: int) -> None:
+def _shift_rows(rows: np.ndarray, by: int) -> None:
     for row in range(HISTORY):
         older, newer = rows[row], rows[row + by]
         for i in range(rows.shape[1]):
@@ -85,45 +107,47 @@ def _slide(rows: np.ndarray, by: int) -> None:
 
 
 @kernel
-def weigh_evidence(
+def score_windows(
     signal: np.ndarray,
     windows: int,
     hidden: np.ndarray,
     scoring: np.ndarray,
-    likeness: np.ndarray,
+    rejection: np.ndarray,
     centres: np.ndarray,
     spread: float,
     features: np.ndarray,
     scores: np.ndarray,
     work: np.ndarray,
-    seen: np.ndarray,
+    projected: np.ndarray,
     measures: np.ndarray,
 ) -> None:
-    """`features` and `scores` start with `HISTORY` earlier rows. They and `signal` are slid on afterwards.
+    """Classifies `windows` new windows, and writes a row of `measures` for each.
 
-    An earlier window counts only as far as it looks like this one, so steadiness costs no delay at a change.
-    The last of the `centres` is rest's. A window's measures are:
-      the best gesture, and its chance;
-      effort, which is 0 at rest and 1 at that gesture's centre;
-      strangeness, that gesture's misfit over a power of the least that another has under a turned band,
-        where a misfit is the pooled features' squared distance from the gesture at any effort, by `likeness`;
-      vigour, the power of the window's last step over the whole window's.
+    `features` and `scores` start with `HISTORY` earlier rows. They and `signal` are shifted on afterwards. An
+    earlier window is pooled only as far as it resembles this one, so smoothing adds no delay at a change. The
+    last of the `centres` is rest's. The measures are:
+      the best gesture, and its softmax probability;
+      the effort, which is 0 at rest and 1 at that gesture's centre;
+      the novelty, from `_novelty`;
+      the power ratio, of the window's last step to the whole window.
     Rest needs neither of the last two, and gets zeros.
     """
     gestures, width = scores.shape[1], features.shape[1]
     offset = work[len(work) - width :]
     for w in count_to(windows):
         now = w + HISTORY
-        _layer(hidden, features[now], work, float32(0))
-        _layer(scoring, work if hidden.shape[0] else features[now], scores[now], float32(-np.inf))
+        _dense(hidden, features[now], work, float32(0))
+        _dense(scoring, work if hidden.shape[0] else features[now], scores[now], float32(-np.inf))
         weights = float32(1)
         for g in count_to(gestures):
             work[g] = scores[now, g]
         for i in count_to(width):
             offset[i] = features[now, i]
         for back in range(LAG, HISTORY + 1, LAG):
-            unlike = _distance(features[now], features[now - back]) / (ALIKE * float32(spread))
-            weight = float32(math.exp(-min(unlike * unlike, float32(50))))
+            dissimilarity = _squared_distance(features[now], features[now - back]) / (
+                SIMILARITY_WIDTH * float32(spread)
+            )
+            weight = float32(math.exp(-min(dissimilarity * dissimilarity, float32(50))))
             weights += weight
             for g in count_to(gestures):
                 work[g] += weight * scores[now - back, g]
@@ -135,61 +159,50 @@ def weigh_evidence(
         for g in count_to(gestures):
             if work[g] > work[best]:
                 best = g
-        odds = float32(0)
+        partition = float32(0)
         for g in count_to(gestures):
-            odds += float32(math.exp((work[g] - work[best]) / weights))
-        length = _distance(centres[best], centres[gestures]) + _NO_WAY
-        from_rest = _distance(features[now], centres[gestures])
-        effort = (from_rest + length - _distance(features[now], centres[best])) / (float32(2) * length)
-        measures[w, 0], measures[w, 1], measures[w, 2] = best, float32(1) / odds, effort
+            partition += float32(math.exp((work[g] - work[best]) / weights))
+        length = _squared_distance(centres[best], centres[gestures]) + _EPSILON
+        from_rest = _squared_distance(features[now], centres[gestures])
+        effort = (from_rest + length - _squared_distance(features[now], centres[best])) / (
+            float32(2) * length
+        )
+        measures[w, 0], measures[w, 1], measures[w, 2] = best, float32(1) / partition, effort
         measures[w, 3] = measures[w, 4] = 0
-        if length > _NO_WAY:
-            measures[w, 3] = _strangeness(likeness, offset, best, weights, seen)
+        if length > _EPSILON:
+            measures[w, 3] = _novelty(rejection, offset, best, weights, projected)
             measures[w, 4] = _power(signal, w * STEP + OVERLAP, STEP) / _power(signal, w * STEP, WINDOW)
-    _slide(features, windows)
-    _slide(scores, windows)
+    _shift_rows(features, windows)
+    _shift_rows(scores, windows)
     for channel in range(signal.shape[0]):
         for n in range(WINDOW):  # the overlap, and any samples that are waiting for a whole step
             signal[channel, n] = signal[channel, np.uintp(windows * STEP + n)]
 
 
-# What a window must show for a command to begin, and to go on.
-CHANCE_TO_BEGIN, CHANCE_TO_GO_ON = float32(0.8), float32(0.5)
-EFFORT_TO_BEGIN, EFFORT_TO_GO_ON = float32(0.55), float32(0.45)
-STRANGEST = float32(2.4)
-# A strange gesture that is held would sooner or later have one lucky window, so later ones must show more.
-PROMPT_STEPS, STRANGEST_TO_BEGIN_LATE = 5, float32(1.3)
-# A twitch stays in the window for four steps, but by the third it is gone from the window's end.
-BUSY_STEPS, VIGOUR_TO_BEGIN = 3, float32(0.35)
-MEMORY_STEPS = float32(100)  # of effort, over which the share of strange windows is taken
-
-LABEL, WINS, BUSY, BEGUN, STRANGE_SHARE = range(5)  # the state
-
-
 @kernel
-def decide(
+def confirm_gestures(
     measures: np.ndarray, first: int, end: int, rest: int, state: np.ndarray, decisions: np.ndarray
 ) -> None:
-    """Each row of `decisions` gets the best gesture, and 1 if it is confident."""
+    """Applies the thresholds. A row of `decisions` gets the best gesture, and 1 if it is confident."""
     for w in range(first, end):
-        best, chance, effort = measures[w, 0], measures[w, 1], measures[w, 2]
-        strangeness, vigour = measures[w, 3], measures[w, 4]
+        best, probability, effort = measures[w, 0], measures[w, 1], measures[w, 2]
+        novelty, power_ratio = measures[w, 3], measures[w, 4]
         if best != state[LABEL]:
-            state[LABEL], state[WINS], state[BEGUN] = best, 0, 0
-        state[WINS] += 1
-        busy = best != rest and effort >= EFFORT_TO_GO_ON
-        state[BUSY] = state[BUSY] + 1 if busy else 0
-        if busy:
-            state[STRANGE_SHARE] += (float32(strangeness > STRANGEST) - state[STRANGE_SHARE]) / MEMORY_STEPS
-        if not (busy and chance >= CHANCE_TO_GO_ON and strangeness <= STRANGEST):
-            state[BEGUN] = 0
+            state[LABEL], state[LABEL_STEPS], state[CONFIRMED] = best, 0, 0
+        state[LABEL_STEPS] += 1
+        active = best != rest and effort >= HOLD_EFFORT
+        state[ACTIVE_STEPS] = state[ACTIVE_STEPS] + 1 if active else 0
+        if active:
+            state[NOVEL_SHARE] += (float32(novelty > MAX_NOVELTY) - state[NOVEL_SHARE]) / NOVELTY_TIME_STEPS
+        if not (active and probability >= HOLD_PROBABILITY and novelty <= MAX_NOVELTY):
+            state[CONFIRMED] = 0
         elif (
-            state[BUSY] >= BUSY_STEPS
-            and chance >= CHANCE_TO_BEGIN
-            and effort >= EFFORT_TO_BEGIN
-            and vigour >= VIGOUR_TO_BEGIN
-            and (state[WINS] <= PROMPT_STEPS or strangeness <= STRANGEST_TO_BEGIN_LATE)
+            state[ACTIVE_STEPS] >= MIN_ACTIVE_STEPS
+            and probability >= ONSET_PROBABILITY
+            and effort >= ONSET_EFFORT
+            and power_ratio >= ONSET_POWER_RATIO
+            and (state[LABEL_STEPS] <= PROMPT_STEPS or novelty <= MAX_LATE_NOVELTY)
         ):
-            state[BEGUN] = 1
+            state[CONFIRMED] = 1
         decisions[w, 0] = best
-        decisions[w, 1] = chance >= CHANCE_TO_GO_ON if best == rest else state[BEGUN] > 0
+        decisions[w, 1] = probability >= HOLD_PROBABILITY if best == rest else state[CONFIRMED] > 0

@@ -1,1 +1,1 @@
-"""Spiking neurons and their synapses."""
+"""Spiking neurons and their synapses, for the animat and for the published EMG method."""

@@ -1,6 +1,7 @@
-"""Izhikevich neurons with axonal delays, short-term plasticity and STDP, in steps of half a millisecond.
+"""A network of Izhikevich neurons with axonal delays, short-term plasticity and STDP, in steps of 0.5 ms.
 
-Only the membranes are stepped, in one vectorised loop. All else happens when a spike leaves or arrives.
+Only the membranes are clock-driven, in one vectorised loop. Synapses are event-driven: they change when a
+spike leaves or arrives. The network is too small to gain from a GPU.
 """
 
 import numpy as np
@@ -11,18 +12,18 @@ from ..simt import helper, kernel
 from .neurons import PEAK_MV, izhikevich, tsodyks_markram
 
 STEP_MS = 0.5
-STDP_MS = 10.0  # the time constant of both halves of the window
-DEPRESSION_RATIO = 2.0  # of a late arrival's effect to an early one's
-LONG_AGO = -(10**9)  # in steps
+STDP_MS = 10.0  # the time constant of both halves of the spike-timing-dependent plasticity (STDP) window
+DEPRESSION_RATIO = 2.0  # of depression to potentiation
+NEVER = -(10**9)  # in steps
 
-# The rows of `traits`, which the vectorised loop reads.
-A, B, NOISE, PULSE, KEEP = range(5)
+# The rows of `parameters`, which the vectorised loop reads.
+A, B, NOISE, PULSE, DECAY = range(5)
 NEURON = np.dtype(
     [
         ("last_spike", np.int64),
         *(
             (name, np.float32)
-            for name in ("c", "d", "base_use", "recovery_ms", "facilitation_ms", "ready", "use")
+            for name in ("c", "d", "base_use", "recovery_ms", "facilitation_ms", "resources", "use")
         ),
         *((name, np.uint32) for name in ("first_out", "end_out", "first_in", "end_in")),
     ],
@@ -39,49 +40,50 @@ SYNAPSE = np.dtype(
     align=True,
 )
 # A spike on its way along an axon, which has yet to reach the synapses from `next` to `end`.
-FLIGHT = np.dtype(
+SPIKE_EVENT = np.dtype(
     [("due", np.int64), ("next", np.uint32), ("end", np.uint32), ("released", np.float32)], align=True
 )
 
 _STEP_MS, _DEPRESSION_RATIO = float32(STEP_MS), float32(DEPRESSION_RATIO)
-_WINDOW_STEPS = round(12 * STDP_MS / STEP_MS)
-_WINDOW = np.append(np.exp(-np.arange(_WINDOW_STEPS) * STEP_MS / STDP_MS), 0).astype(np.float32)
-_FAINT = float32(1e-6)  # a current below it is dropped, as denormal numbers are slow
+_STDP_STEPS = round(12 * STDP_MS / STEP_MS)
+_STDP_WINDOW = np.append(np.exp(-np.arange(_STDP_STEPS) * STEP_MS / STDP_MS), 0).astype(np.float32)
+_MIN_CURRENT = float32(1e-6)  # a current below it is dropped, as denormal numbers are slow
 
 
 @helper
 def _step_membranes(
-    traits: np.ndarray,
+    parameters: np.ndarray,
     pulse: float32,
     v: np.ndarray,
     u: np.ndarray,
     current: np.ndarray,
-    dice: np.ndarray,
+    rng_state: np.ndarray,
     fired: np.ndarray,
 ) -> None:
     for n in count_to(len(v)):
-        bits = dice[n]  # Marsaglia's xorshift, one for each neuron
+        bits = rng_state[n]  # Marsaglia's xorshift, one for each neuron
         bits = uint32(bits ^ (bits << uint32(13)))
         bits = uint32(bits ^ (bits >> uint32(17)))
         bits = uint32(bits ^ (bits << uint32(5)))
-        dice[n] = bits
-        noise = traits[NOISE, n] * float32(np.int32(bits)) * float32(2.0**-31)
-        drive = current[n] + noise + traits[PULSE, n] * pulse
-        v[n], u[n] = izhikevich(v[n], u[n], drive, traits[A, n], traits[B, n], _STEP_MS)
-        current[n] = current[n] * traits[KEEP, n] if abs(current[n]) > _FAINT else float32(0)
+        rng_state[n] = bits
+        noise = parameters[NOISE, n] * float32(np.int32(bits)) * float32(2.0**-31)
+        drive = current[n] + noise + parameters[PULSE, n] * pulse
+        v[n], u[n] = izhikevich(v[n], u[n], drive, parameters[A, n], parameters[B, n], _STEP_MS)
+        current[n] = current[n] * parameters[DECAY, n] if abs(current[n]) > _MIN_CURRENT else float32(0)
         fired[n] = v[n] >= PEAK_MV
 
 
 @helper
-def _nearness(steps: int) -> float32:
-    return _WINDOW[np.uintp(min(steps, _WINDOW_STEPS))]
+def _stdp_window(steps: int) -> float32:
+    return _STDP_WINDOW[np.uintp(min(steps, _STDP_STEPS))]
 
 
 @helper
 def _release(neuron: np.void, now: int) -> float32:
+    """Updates a firing neuron's short-term plasticity, and returns the transmitter that it releases."""
     since_ms = float32(now - neuron["last_spike"]) * _STEP_MS
-    released, neuron["ready"], neuron["use"] = tsodyks_markram(
-        neuron["ready"],
+    released, neuron["resources"], neuron["use"] = tsodyks_markram(
+        neuron["resources"],
         neuron["use"],
         since_ms,
         neuron["base_use"],
@@ -94,55 +96,56 @@ def _release(neuron: np.void, now: int) -> float32:
 
 @helper
 def _potentiate(neuron: np.void, now: int, synapses: np.ndarray, inputs: np.ndarray) -> None:
+    """STDP at a postsynaptic spike: strengthens each input by how lately a spike arrived there."""
     for index in inputs[neuron["first_in"] : neuron["end_in"]]:
         synapse = synapses[index]
-        room = float32(1) - synapse["weight"]
-        synapse["weight"] += synapse["learning_rate"] * room * _nearness(now - synapse["last_arrival"])
+        headroom = float32(1) - synapse["weight"]
+        synapse["weight"] += synapse["learning_rate"] * headroom * _stdp_window(now - synapse["last_arrival"])
 
 
 @helper
 def _deliver(
-    flights: np.ndarray, flying: int, now: int, neurons: np.ndarray, synapses: np.ndarray, current: np.ndarray
+    events: np.ndarray, pending: int, now: int, neurons: np.ndarray, synapses: np.ndarray, current: np.ndarray
 ) -> int:
-    """Returns how many spikes are still in flight."""
+    """Delivers the spikes that are due, with STDP's depression. Returns how many are still pending."""
     index = 0
-    while index < flying:
-        flight = flights[np.uintp(index)]
+    while index < pending:
+        event = events[np.uintp(index)]
         index += 1
-        while flight["due"] == now:
-            synapse = synapses[flight["next"]]
+        while event["due"] == now:
+            synapse = synapses[event["next"]]
             target = synapse["target"]
-            current[target] += synapse["strength"] * synapse["weight"] * flight["released"]
-            lateness = _nearness(now - neurons[target]["last_spike"])
-            synapse["weight"] -= _DEPRESSION_RATIO * synapse["learning_rate"] * synapse["weight"] * lateness
+            current[target] += synapse["strength"] * synapse["weight"] * event["released"]
+            pairing = _stdp_window(now - neurons[target]["last_spike"])
+            synapse["weight"] -= _DEPRESSION_RATIO * synapse["learning_rate"] * synapse["weight"] * pairing
             synapse["last_arrival"] = now
-            flight["next"] += 1
-            if flight["next"] == flight["end"]:
-                index, flying = index - 1, flying - 1
-                flights[index] = flights[flying]
+            event["next"] += 1
+            if event["next"] == event["end"]:
+                index, pending = index - 1, pending - 1
+                events[index] = events[pending]
                 break
-            flight["due"] += synapses[flight["next"]]["delay"] - synapse["delay"]
-    return flying
+            event["due"] += synapses[event["next"]]["delay"] - synapse["delay"]
+    return pending
 
 
 @kernel
 def advance(
     pulses: np.ndarray,
     start: int,
-    traits: np.ndarray,
+    parameters: np.ndarray,
     v: np.ndarray,
     u: np.ndarray,
     current: np.ndarray,
-    dice: np.ndarray,
+    rng_state: np.ndarray,
     fired: np.ndarray,
     neurons: np.ndarray,
     synapses: np.ndarray,
     inputs: np.ndarray,
-    flights: np.ndarray,
-    flying: int,
+    events: np.ndarray,
+    pending: int,
     spikes: np.ndarray,
 ) -> tuple:
-    """Takes a step for each of `pulses`. Returns the counts of `spikes` (step, neuron) and of `flights`.
+    """Takes a step for each of `pulses`. Returns the counts of `spikes` (step, neuron) and of `events`.
 
     `fired` is padded to whole words, and `inputs` lists the plastic synapses by target.
     """
@@ -150,7 +153,7 @@ def advance(
     words = fired.view(np.uint64)
     for step in count_to(len(pulses)):
         now = start + step
-        _step_membranes(traits, float32(pulses[step]), v, u, current, dice, fired)
+        _step_membranes(parameters, float32(pulses[step]), v, u, current, rng_state, fired)
         for word in count_to(len(words)):
             if not words[word]:
                 continue
@@ -162,11 +165,11 @@ def advance(
                 spikes[count, 0], spikes[count, 1] = now, n
                 count += 1
                 _potentiate(neuron, now, synapses, inputs)
-                flight = flights[flying]
-                flight["released"] = _release(neuron, now)
-                flight["next"], flight["end"] = neuron["first_out"], neuron["end_out"]
-                if flight["next"] < flight["end"]:
-                    flight["due"] = now + synapses[flight["next"]]["delay"]
-                    flying += 1
-        flying = _deliver(flights, flying, now, neurons, synapses, current)
-    return count, flying
+                event = events[pending]
+                event["released"] = _release(neuron, now)
+                event["next"], event["end"] = neuron["first_out"], neuron["end_out"]
+                if event["next"] < event["end"]:
+                    event["due"] = now + synapses[event["next"]]["delay"]
+                    pending += 1
+        pending = _deliver(events, pending, now, neurons, synapses, current)
+    return count, pending

@@ -1,1 +1,1 @@
-"""An observer who tells from a point-light figure which way a ball will go."""
+"""A model of biological-motion perception: tells from a point-light figure which way a ball will go."""

@@ -1,17 +1,19 @@
-"""The built-in kick: a run-up and an instep kick with the right foot, keyed by joint angles."""
+"""The built-in kick: a run-up and an instep kick with the right foot, keyframed by joint angles."""
 
 from typing import Dict, Optional
 
 import numpy as np
 
-from .takes import ANKLES, Action, Take, find_action, turned
+from .takes import ANKLES, Action, Take, find_action, rotate_y
 
 Curves = Dict[str, np.ndarray]
 _FRAME_S = 1 / 120
 # Seconds from the strike. The right foot lands at -1.3 and -0.58, and the left at -0.95 and -0.15.
-_KEYS_S = np.array((-1.5, -1.3, -1.12, -0.95, -0.76, -0.58, -0.35, -0.15, -0.06, 0, 0.08, 0.2, 0.55))
+_KEYFRAME_TIMES_S = np.array(
+    (-1.5, -1.3, -1.12, -0.95, -0.76, -0.58, -0.35, -0.15, -0.06, 0, 0.08, 0.2, 0.55)
+)
 # Degrees. A limb swings forward, opens away from the body, and bends at the knee or the elbow.
-_KEYS = {
+_KEYFRAMES = {
     "right leg swings": (15, 20, 4, -14, 18, 28, -12, -28, -3, 26, 55, 68, 20),
     "right leg opens": (2, 2, 2, 2, 2, 2, 6, 14, 13, 5, -6, -18, -6),
     "right leg bends": (45, 12, 20, 30, 70, 18, 22, 80, 100, 44, 12, 15, 40),
@@ -34,19 +36,19 @@ _KEYS = {
     "body hops": (0, 0, 0, 0, 0, 0, 0.04, 0, 0, 0, 0.005, 0.03, 0),  # heights
 }
 _APPROACH = ("hips turn", "chest turns", "path heads", "right leg twists")
-_WOBBLE, _LATE_S = 0.15, 0.012  # of a curve's own spread, and of its timing, from player to player
+_KEY_SIGMA, _TIMING_SIGMA_S = 0.15, 0.012  # of a curve's own spread, and of its timing, from player to player
 _SHOULDER, _NECK, _HIP = (0.115, 0.34), 0.45, 0.06  # from the middle of the hips, in heights
 _BONES = {"arm": (0.19, 0.16), "leg": (0.28, 0.28)}
 
 
 def built_in_kick(style: Optional[int] = None) -> Action:
-    """With a `style`, as another player might do it."""
-    keys = {name: np.array(values, float) for name, values in _KEYS.items()}
-    times_s = np.arange(_KEYS_S[0], _KEYS_S[-1], _FRAME_S)
+    """Poses the kick. A `style` seeds a random variation, as another player might do it."""
+    keys = {name: np.array(values, float) for name, values in _KEYFRAMES.items()}
+    times_s = np.arange(_KEYFRAME_TIMES_S[0], _KEYFRAME_TIMES_S[-1], _FRAME_S)
     if style is None:
-        curves = {name: _through(values, times_s) for name, values in keys.items()}
+        curves = {name: _hermite(values, times_s) for name, values in keys.items()}
     else:
-        curves = _restyled(keys, times_s, np.random.default_rng(style))
+        curves = _randomise(keys, times_s, np.random.default_rng(style))
 
     tilt, bow = np.radians(curves["body tilts"]), np.radians(curves["trunk bows"])
     head = np.stack([0 * bow, np.cos(bow), np.sin(bow)], axis=1)
@@ -61,10 +63,10 @@ def built_in_kick(style: Optional[int] = None) -> Action:
             for length, pitch in zip(_BONES[limb], (swing, swing + (bend if limb == "arm" else -bend))):
                 bone = out * np.sin(opening) * np.cos(pitch), -np.cos(opening) * np.cos(pitch), np.sin(pitch)
                 twist_deg = curves.get(f"{side} {limb} twists", 0.0)
-                lights.append(lights[-1] + length * turned(np.stack(bone, axis=1), twist_deg))
-    upper = _posed(np.stack(parts["arm"], axis=1), tilt / 3, curves["chest turns"])
+                lights.append(lights[-1] + length * rotate_y(np.stack(bone, axis=1), twist_deg))
+    upper = _tilt_and_turn(np.stack(parts["arm"], axis=1), tilt / 3, curves["chest turns"])
     figure = np.concatenate(
-        [upper, _posed(np.stack(parts["leg"], axis=1), tilt, curves["hips turn"])], axis=1
+        [upper, _tilt_and_turn(np.stack(parts["leg"], axis=1), tilt, curves["hips turn"])], axis=1
     )
 
     heading = np.radians(curves["path heads"])
@@ -74,31 +76,36 @@ def built_in_kick(style: Optional[int] = None) -> Action:
     return find_action(Take(figure + path[:, None], _FRAME_S), "foot")
 
 
-def _restyled(keys: Curves, times_s: np.ndarray, rng: np.random.Generator) -> Curves:
+def _randomise(keys: Curves, times_s: np.ndarray, rng: np.random.Generator) -> Curves:
     # From a toe-poke with the leg upright to a side-foot with the leg swung wide.
-    keys["right leg opens"] += rng.uniform(0, 20) * np.exp(-((_KEYS_S / 0.2) ** 2))
+    keys["right leg opens"] += rng.uniform(0, 20) * np.exp(-((_KEYFRAME_TIMES_S / 0.2) ** 2))
     keys["right leg twists"] *= rng.uniform(0.5, 2)
     keys["trunk bows"] *= rng.uniform(0, 3)
     approach, curves = rng.uniform(0.3, 1.5), {}
     paced_s = np.where(times_s < -0.3, -0.3 + (times_s + 0.3) * rng.uniform(0.5, 1.1), times_s)  # the run-up
     for name, values in keys.items():
-        loose = 1.0 if "leg" in name or "path" in name else 2.5
-        values *= (approach if name in _APPROACH else 1) * rng.normal(1, 0.15 * loose)
-        values += rng.normal(0, _WOBBLE * loose * values.std(), len(values))
-        curves[name] = _through(values, np.clip(paced_s + rng.normal(0, _LATE_S * loose), *times_s[[0, -1]]))
+        variability = 1.0 if "leg" in name or "path" in name else 2.5
+        values *= (approach if name in _APPROACH else 1) * rng.normal(1, 0.15 * variability)
+        values += rng.normal(0, _KEY_SIGMA * variability * values.std(), len(values))
+        curves[name] = _hermite(
+            values, np.clip(paced_s + rng.normal(0, _TIMING_SIGMA_S * variability), *times_s[[0, -1]])
+        )
     return curves
 
 
-def _through(values: np.ndarray, times_s: np.ndarray) -> np.ndarray:
-    """A cubic Hermite curve through the keys."""
-    slopes, key = np.gradient(values, _KEYS_S), np.searchsorted(_KEYS_S, times_s, "right") - 1
-    span_s = np.diff(_KEYS_S)[key]
-    t, rise = (times_s - _KEYS_S[key]) / span_s, np.diff(values)[key]
+def _hermite(values: np.ndarray, times_s: np.ndarray) -> np.ndarray:
+    """Interpolates the keyframes by a cubic Hermite spline."""
+    slopes, key = (
+        np.gradient(values, _KEYFRAME_TIMES_S),
+        np.searchsorted(_KEYFRAME_TIMES_S, times_s, "right") - 1,
+    )
+    span_s = np.diff(_KEYFRAME_TIMES_S)[key]
+    t, rise = (times_s - _KEYFRAME_TIMES_S[key]) / span_s, np.diff(values)[key]
     ease = (1 - t) * (slopes[key] * span_s - rise) - t * (slopes[key + 1] * span_s - rise)
     return values[key] + t * rise + t * (1 - t) * ease
 
 
-def _posed(lights: np.ndarray, tilt: np.ndarray, turn_deg: np.ndarray) -> np.ndarray:
-    """Tilted to the player's left, then turned."""
+def _tilt_and_turn(lights: np.ndarray, tilt: np.ndarray, turn_deg: np.ndarray) -> np.ndarray:
+    """Tilts the lights to the player's left, then turns them about the vertical."""
     cos, sin, (x, y, z) = np.cos(tilt)[:, None], np.sin(tilt)[:, None], np.moveaxis(lights, -1, 0)
-    return turned(np.stack([cos * x + sin * y, cos * y - sin * x, z], axis=-1), turn_deg[:, None])
+    return rotate_y(np.stack([cos * x + sin * y, cos * y - sin * x, z], axis=-1), turn_deg[:, None])

@@ -1,4 +1,8 @@
-"""An observer's four parameters, and the constants that the paper leaves out."""
+"""The descriptive risk-averse Bayesian observer of Misaghian, Lugo and Faubert, level by level.
+
+`detect` is levels 1 and 2 (local and opponent motion). `ActionClassifier` and `pattern_activity` are level 3
+(motion-pattern neurons), and `decide` is level 4 (decision neurons).
+"""
 
 from typing import NamedTuple
 
@@ -6,11 +10,25 @@ import numpy as np
 
 from ...kernels.biomotion import motion
 from ...kernels.biomotion.hmm import forward_filter
-from ...kernels.biomotion.neurons import PHASES, run_patterns
+from ...kernels.biomotion.neurons import PHASES, run_decision, run_patterns
 from .takes import FRAME_S, FRAMES, LAG
+
+_FIELDS = motion.FIELDS_DOWN * motion.FIELDS_ACROSS
+DETECTORS = {True: motion.KINDS * _FIELDS, False: motion.CLOCKWISE * _FIELDS}  # with rotation, and without
+HEIGHT_FRAMES = 60
+
+TRAINED_ANGLES_DEG = (7.0, 20.0)  # the range, to either side
+LIKELIHOOD_POWER = 0.15  # tempers a frame's likelihood, as its errors last for many frames
+MIN_LOG_LIKELIHOOD = -6.0  # a log likelihood below the best; no one frame rules a state out
+
+PHASE_LOSS = 0.5  # of calling the wrong phase; any call while there is no action costs 1
+_POOL = np.tile(np.repeat(np.eye(PHASES, dtype=np.float32), FRAMES // PHASES, axis=0), (2, 1))
+_PHASE_CENTRES_S = (np.arange(PHASES, dtype=np.float32)[:, None] + 0.5) * (FRAMES // PHASES * FRAME_S)
 
 
 class Observer(NamedTuple):
+    """The four parameters in which people differ."""
+
     k: float = 4.0  # the inhibitory gain
     tau_s: float = 0.03  # the decision neurons' time constant
     noise: float = 0.03  # delta
@@ -18,7 +36,7 @@ class Observer(NamedTuple):
 
 
 class Constants(NamedTuple):
-    """The same for every observer. `jink score biomotion --refit` fits them again."""
+    """What the paper leaves out, the same for every observer. `jink score biomotion --refit` fits it."""
 
     side_loss: float = 0.00288  # of calling the wrong side
     aversion: float = 0.508  # to risk
@@ -34,15 +52,11 @@ class Constants(NamedTuple):
 FITTED = Constants()
 
 
-_FIELDS = motion.FIELDS_DOWN * motion.FIELDS_ACROSS
-DETECTORS = {True: motion.KINDS * _FIELDS, False: motion.CLOCKWISE * _FIELDS}  # with rotation, and without
-HEIGHT_FRAMES = 60
-
-
 def detect(lights: np.ndarray, rotation: bool) -> np.ndarray:
-    """[clip, LAG + frame, light, (x, y)] to [clip, frame, detector]. Y is up, and a hidden light is NaN.
+    """Returns the opponent-motion responses [clip, frame, detector].
 
-    The eye follows the figure, so neither its place nor its size matters.
+    `lights` is [clip, LAG + frame, light, (x, y)]. Y is up, and a hidden light is NaN. The responses do not
+    depend on the figure's position or size.
     """
     clips, frames = len(lights), lights.shape[1] - LAG
     responses = np.zeros((clips, frames, motion.KINDS, motion.FIELDS_DOWN, motion.FIELDS_ACROSS), np.float32)
@@ -52,38 +66,36 @@ def detect(lights: np.ndarray, rotation: bool) -> np.ndarray:
 
 
 def mirror_order(detectors: int) -> np.ndarray:
-    """Which detector answers to the mirror image as each one does to the figure."""
+    """The permutation of the detectors that a mirror image of the figure causes."""
     order = np.arange(detectors).reshape(-1, motion.FIELDS_DOWN, motion.FIELDS_ACROSS)[:, :, ::-1]
     return np.concatenate([order[: motion.CLOCKWISE], order[motion.CLOCKWISE :][::-1]]).ravel()
 
 
-TRAINED_ANGLES_DEG = (7.0, 20.0)  # the range, to either side
-LIKELIHOOD_POWER = 0.15  # the power of a frame's likelihood: its errors last for many frames
-MIN_LOG_LIKELIHOOD = -6.0  # a log likelihood below the best; no one frame rules a moment out
-
-
-def balance(deviations: np.ndarray) -> np.ndarray:
-    """The chance that a normal variable with this mean is positive, less the chance that it is not."""
+def signed_probability(deviations: np.ndarray) -> np.ndarray:
+    """P(x > 0) - P(x < 0), for a normal x whose mean is so many standard deviations."""
     return np.tanh(0.851 * deviations)  # to within 0.02
 
 
 class Posterior(NamedTuple):
-    """The first two are [clip, frame, (as trained, mirrored), moment]."""
+    """The classifier's output. The first two are [clip, frame, (as trained, mirrored), state]."""
 
-    probabilities: np.ndarray  # what they lack of 1 is the chance that no action is under way
+    probabilities: np.ndarray  # what they lack of 1 is the probability that no action is under way
     angles_deg: np.ndarray
-    errors_deg: np.ndarray  # their standard deviation, for each moment
+    errors_deg: np.ndarray  # their standard deviation, for each state
 
 
 class ActionClassifier(NamedTuple):
-    """A moment is one of the FRAMES frames of the action. Weights are [detector, moment]."""
+    """A hidden Markov model of one action, with a linear estimate of its direction in each state.
+
+    A state is one of the action's FRAMES frames. Weights are [detector, state].
+    """
 
     limb: str
     state_weights: np.ndarray
     state_biases: np.ndarray
     angle_weights: np.ndarray
     angle_biases: np.ndarray
-    carries: np.ndarray  # how much of the moment before's estimate is kept
+    carries: np.ndarray  # how much of the previous state's estimate is kept
     errors_deg: np.ndarray
 
     @property
@@ -91,7 +103,7 @@ class ActionClassifier(NamedTuple):
         return len(self.state_weights) == DETECTORS[True]
 
     def infer(self, responses: np.ndarray) -> Posterior:
-        """From [clip, frame, detector]. A frame's belief rests on that frame and those before it."""
+        """Filters `responses` [clip, frame, detector]. A frame's posterior uses no later frame."""
         flat, order = responses.reshape(-1, responses.shape[2]), mirror_order(responses.shape[2])
         shape = (*responses.shape[:2], 2, FRAMES)
         probabilities = (flat @ np.hstack([self.state_weights, self.state_weights[order]])).reshape(shape)
@@ -105,39 +117,44 @@ class ActionClassifier(NamedTuple):
         return Posterior(probabilities, angles_deg, self.errors_deg)
 
 
-PHASE_LOSS = 0.5  # of calling the wrong phase; any call while there is no action costs 1
-_POOL = np.tile(np.repeat(np.eye(PHASES, dtype=np.float32), FRAMES // PHASES, axis=0), (2, 1))
-_MIDDLES_S = (np.arange(PHASES, dtype=np.float32)[:, None] + 0.5) * (FRAMES // PHASES * FRAME_S)
+def pattern_inputs(posterior: Posterior, constants: Constants) -> np.ndarray:
+    """The paper's G, [clip, frame, (left, right), phase]: 1 less the risk of choosing each class.
 
-
-def pattern_inputs(belief: Posterior, constants: Constants) -> np.ndarray:
-    """G, [clip, frame, (left, right), phase]: 1 less the risk of calling each class.
-
-    The risk is entropic, so it weighs a chance of the worst loss more than its expectation would.
+    It is the entropic risk, which weighs a chance of the worst loss more than the expected loss would.
     """
-    shape = (*belief.probabilities.shape[:2], 1, PHASES)
-    phases = (belief.probabilities.reshape(-1, len(_POOL)) @ _POOL).reshape(shape)
-    angles_deg = ((belief.probabilities * belief.angles_deg).reshape(-1, len(_POOL)) @ _POOL).reshape(
+    shape = (*posterior.probabilities.shape[:2], 1, PHASES)
+    phases = (posterior.probabilities.reshape(-1, len(_POOL)) @ _POOL).reshape(shape)
+    angles_deg = ((posterior.probabilities * posterior.angles_deg).reshape(-1, len(_POOL)) @ _POOL).reshape(
         shape
     ) / phases
-    errors_deg = belief.errors_deg.reshape(PHASES, -1).mean(axis=1)
-    own = balance((np.concatenate([-angles_deg, angles_deg], axis=2) - TRAINED_ANGLES_DEG[0]) / errors_deg)
-    # The chance that a phase is to the other side and not to this one; a kick straight ahead counts half.
+    errors_deg = posterior.errors_deg.reshape(PHASES, -1).mean(axis=1)
+    own = signed_probability(
+        (np.concatenate([-angles_deg, angles_deg], axis=2) - TRAINED_ANGLES_DEG[0]) / errors_deg
+    )
+    # The probability that a phase is to the other side and not this one; a straight kick counts half.
     wrong = 0.5 + 0.25 * (own[:, :, ::-1] - own)
     side, phase, idle = np.exp(
         constants.aversion * np.array((constants.side_loss, PHASE_LOSS, 1), np.float32)
     )
-    dread = phases * (1 + wrong * (side - 1))
-    others = dread.sum(axis=3, keepdims=True) - dread
+    exp_loss = phases * (1 + wrong * (side - 1))
+    others = exp_loss.sum(axis=3, keepdims=True) - exp_loss
     risks = (
-        np.log(dread + others * phase + (1 - phases.sum(axis=3, keepdims=True)) * idle) / constants.aversion
+        np.log(exp_loss + others * phase + (1 - phases.sum(axis=3, keepdims=True)) * idle)
+        / constants.aversion
     )
-    return 1 - risks - constants.haste * (1 - phases @ np.minimum(_MIDDLES_S / constants.timeout_s, 1))
+    return 1 - risks - constants.haste * (1 - phases @ np.minimum(_PHASE_CENTRES_S / constants.timeout_s, 1))
 
 
-def pattern_activity(belief: Posterior, constants: Constants) -> np.ndarray:
-    """H, laid out as G is, times the gain to the decision neurons."""
-    fed = pattern_inputs(belief, constants)
-    activity = np.empty_like(fed)
-    run_patterns(fed, FRAME_S, constants.step, constants.excitation, constants.inhibition, activity)
+def pattern_activity(posterior: Posterior, constants: Constants) -> np.ndarray:
+    """The pattern neurons' activity (the paper's H), laid out as G is, times the gain to level 4."""
+    inputs = pattern_inputs(posterior, constants)
+    activity = np.empty_like(inputs)
+    run_patterns(inputs, FRAME_S, constants.step, constants.excitation, constants.inhibition, activity)
     return activity * constants.gain
+
+
+def decide(inputs: np.ndarray, observer: Observer) -> np.ndarray:
+    """Returns the decision neurons' activity. It and their `inputs` are [frame, (left, right), trial]."""
+    activity = np.empty_like(inputs)
+    run_decision(inputs, FRAME_S, float(observer.k), float(observer.tau_s), float(observer.onset_s), activity)
+    return activity

@@ -1,4 +1,4 @@
-"""The observer without noise, watching a recording of any length and rate."""
+"""Runs the observer without noise on a recording of any length and rate, for `jink biomotion watch`."""
 
 import math
 from typing import NamedTuple, Tuple
@@ -6,17 +6,18 @@ from typing import NamedTuple, Tuple
 import numpy as np
 
 from ...kernels.biomotion.neurons import PATTERN_TAU_S
-from .experiment import decide
-from .observer import FITTED, ActionClassifier, Observer, balance, detect, pattern_activity
+from .observer import FITTED, ActionClassifier, Observer, decide, detect, pattern_activity, signed_probability
 from .takes import FRAME_S, FRAMES, LAG, STRIKE, Take
 
 # So little inhibition that later evidence can overturn earlier, and no adaptation.
-WATCHER = Observer(k=0.25, tau_s=0.01, noise=0.0, onset_s=math.inf)
+_ONLINE_OBSERVER = Observer(k=0.25, tau_s=0.01, noise=0.0, onset_s=math.inf)
 # Fitted to people, the neurons are silent through the run-up and all but deaf to small angles.
-_KEEN = FITTED._replace(haste=0.0, side_loss=0.3, step=0.6)
+_ONLINE_CONSTANTS = FITTED._replace(haste=0.0, side_loss=0.3, step=0.6)
 _WIND_UP = slice(STRIKE - 15, STRIKE - 3)
-_DOUBTFUL = 0.5
-_MEMORY = np.exp(-np.arange(60) * FRAME_S / PATTERN_TAU_S)  # so that the confidence keeps step with the call
+_MIN_PROBABILITY = 0.5
+_SMOOTHING = np.exp(
+    -np.arange(60) * FRAME_S / PATTERN_TAU_S
+)  # so that the confidence keeps step with the call
 
 
 class PointLights(NamedTuple):
@@ -26,15 +27,16 @@ class PointLights(NamedTuple):
     points: np.ndarray  # [frame, light, (x, y)], with Y up; NaN where hidden
 
     def at(self, times_s: np.ndarray) -> np.ndarray:
-        place = np.interp(times_s, self.times_s, np.arange(len(self.times_s))).round(2)
-        before, after = np.floor(place).astype(int), np.ceil(place).astype(int)
-        return self.points[before] + (place - before)[:, None, None] * (
+        """Interpolates the points at any times."""
+        index = np.interp(times_s, self.times_s, np.arange(len(self.times_s))).round(2)
+        before, after = np.floor(index).astype(int), np.ceil(index).astype(int)
+        return self.points[before] + (index - before)[:, None, None] * (
             self.points[after] - self.points[before]
         )
 
 
 class Judgements(NamedTuple):
-    """For each frame of the display."""
+    """What the observer says at each frame of the display."""
 
     right: np.ndarray  # whether the ball will go to the viewer's right
     confidence: np.ndarray  # from 0.5 to 1
@@ -46,29 +48,33 @@ def seen_from_front(take: Take) -> PointLights:
 
 
 def watch(lights: PointLights, classifier: ActionClassifier) -> Judgements:
-    """No frame's call rests on a later frame."""
+    """Judges each frame causally: from that frame and those before it."""
     ticks = (lights.times_s / FRAME_S + 1e-3).astype(int)
     points = lights.at(np.arange(-LAG, ticks[-1] + 1) * FRAME_S)
-    belief = classifier.infer(detect(points[None], classifier.rotation))
-    inputs = pattern_activity(belief, _KEEN)[0].max(axis=2, keepdims=True)
-    left, right = decide(inputs, WATCHER)[..., 0].T
-    said_right = right > left
+    posterior = classifier.infer(detect(points[None], classifier.rotation))
+    inputs = pattern_activity(posterior, _ONLINE_CONSTANTS)[0].max(axis=2, keepdims=True)
+    left, right = decide(inputs, _ONLINE_OBSERVER)[..., 0].T
+    chose_right = right > left
 
-    probabilities = belief.probabilities[0]
-    moments = probabilities.sum(axis=1)
-    leaning = (probabilities * balance(belief.angles_deg[0] / belief.errors_deg)).sum(axis=(1, 2))
-    leaning = np.convolve(leaning, _MEMORY / _MEMORY.sum())[: len(leaning)]
-    confidence = 0.5 + 0.5 * np.maximum(np.where(said_right, leaning, -leaning), 0)
-    held, struck = _holds(moments[:, _WIND_UP].sum(axis=1), moments[:, STRIKE:FRAMES].sum(axis=1))
-    return Judgements(said_right[held[ticks]], confidence[held[ticks]], struck[ticks])
+    probabilities = posterior.probabilities[0]
+    states = probabilities.sum(axis=1)
+    evidence = (probabilities * signed_probability(posterior.angles_deg[0] / posterior.errors_deg)).sum(
+        axis=(1, 2)
+    )
+    evidence = np.convolve(evidence, _SMOOTHING / _SMOOTHING.sum())[: len(evidence)]
+    confidence = 0.5 + 0.5 * np.maximum(np.where(chose_right, evidence, -evidence), 0)
+    held, struck = _hold_after_strike(states[:, _WIND_UP].sum(axis=1), states[:, STRIKE:FRAMES].sum(axis=1))
+    return Judgements(chose_right[held[ticks]], confidence[held[ticks]], struck[ticks])
 
 
-def _holds(winding_up: np.ndarray, following_through: np.ndarray) -> Tuple[np.ndarray, np.ndarray]:
-    """For each frame, the frame whose call stands, and whether that is because the strike is past."""
+def _hold_after_strike(
+    winding_up: np.ndarray, following_through: np.ndarray
+) -> Tuple[np.ndarray, np.ndarray]:
+    """Returns for each frame the frame whose judgement stands, and whether the strike is past."""
     held, struck, wound = np.arange(len(winding_up)), np.zeros(len(winding_up), bool), False
     for frame in range(1, len(held)):
-        if winding_up[frame] > _DOUBTFUL:
+        if winding_up[frame] > _MIN_PROBABILITY:
             wound = True
-        elif struck[frame - 1] or (wound and following_through[frame] > _DOUBTFUL):
+        elif struck[frame - 1] or (wound and following_through[frame] > _MIN_PROBABILITY):
             held[frame], struck[frame] = held[frame - 1], True
     return held, struck

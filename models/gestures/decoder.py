@@ -1,18 +1,18 @@
-"""From a stream of samples to decisions. Live and from a file it is the same code, with the same result."""
+"""Decodes a stream of EMG samples into gestures. Live and from a file it gives the same decisions."""
 
 from typing import Iterable, Iterator, List, NamedTuple
 
 import numpy as np
 
-from ...kernels.emg.classification import HISTORY, MEASURES, STRANGE_SHARE, decide, weigh_evidence
+from ...kernels.emg.classification import HISTORY, MEASURES, NOVEL_SHARE, confirm_gestures, score_windows
 from ...kernels.emg.tangent import OVERLAP, STEP, WINDOW
 from .features import FILLING_STEPS, MAX_STEPS, Features, SpikingFeatures, TangentFeatures
 from .model import GestureModel
-from .rejection import likeness_of
+from .rejection import rejection_weights
 from .takes import CHANNELS, REST, Take
 
-MOVED_SHARE = 0.5  # of the latest windows of effort were strange: the bracelet seems to have moved
-_UNLIKE_ANYTHING = 1e3
+MOVED_SHARE = 0.5  # of novel windows among the latest active ones, at which the bracelet seems to have moved
+_FAR_AWAY = 1e3  # features with which no real window is pooled
 
 
 class Decision(NamedTuple):
@@ -46,36 +46,36 @@ class Decoder:
         self._new_features = self._features[HISTORY:]
         self._scores = np.empty((rows, gestures), np.float32)
         self._measures = np.empty((MAX_STEPS, MEASURES), np.float32)
-        self._state = np.zeros(STRANGE_SHARE + 1, np.float32)
+        self._state = np.zeros(NOVEL_SHARE + 1, np.float32)
         self._decided = np.empty((MAX_STEPS, 2), np.uint8)
-        likeness = likeness_of(model, self._extract, rest)
+        rejection = rejection_weights(model, self._extract, rest)
         work = np.empty(max(gestures, len(model.hidden)) + self._extract.size, np.float32)
-        self._weighing = (
-            *(model.hidden, model.scoring, likeness, np.vstack([model.centres, rest]), model.spread),
-            *(self._features, self._scores, work, np.empty(likeness.shape[1], np.float32), self._measures),
+        self._scoring_arguments = (
+            *(model.hidden, model.scoring, rejection, np.vstack([model.centres, rest]), model.spread),
+            *(self._features, self._scores, work, np.empty(rejection.shape[1], np.float32), self._measures),
         )
-        self._deciding = resting, self._state, self._decided
+        self._confirming_arguments = resting, self._state, self._decided
         self.reset()
         self.push(np.zeros((WINDOW, CHANNELS)))  # loads the kernels
-        self._state[STRANGE_SHARE] = 0
+        self._state[NOVEL_SHARE] = 0
         self.reset()
 
     def reset(self) -> None:
-        """Forgets the past, after a break in the signal."""
+        """Clears the history. Call it after a break in the signal."""
         self._extract.reset()
-        self._signal[:, :OVERLAP] = self._state[:STRANGE_SHARE] = 0
-        self._features[:HISTORY], self._scores[:HISTORY] = _UNLIKE_ANYTHING, 0
+        self._signal[:, :OVERLAP] = self._state[:NOVEL_SHARE] = 0
+        self._features[:HISTORY], self._scores[:HISTORY] = _FAR_AWAY, 0
         self._filled = self._steps = 0
 
     @property
     def samples_wanted(self) -> int:
-        """Until the next decision."""
+        """How many more samples the next decision needs."""
         return STEP - self._filled
 
     @property
     def seems_moved(self) -> bool:
-        """Most of the latest gestures were unlike any that was trained, as when the band has turned."""
-        return self._state.item(STRANGE_SHARE) > MOVED_SHARE
+        """Whether most of the latest gestures were unlike any trained one, as after an electrode shift."""
+        return self._state.item(NOVEL_SHARE) > MOVED_SHARE
 
     def push(self, counts: np.ndarray) -> List[Decision]:
         """Takes any number of samples, a row of eight each, and returns the decisions that they complete."""
@@ -98,21 +98,21 @@ class Decoder:
         return Timeline(np.concatenate(times_s), np.array(self.gestures, object)[best], confident == 1)
 
     def _batches(self, counts: np.ndarray) -> Iterator[np.ndarray]:
-        """Rows from `decide`, each batch good until the next."""
+        """Runs the kernels, and yields rows of (gesture, confident). The next batch overwrites each."""
         if np.shape(counts)[1:] != (CHANNELS,):
             raise ValueError(
                 f"give a row of {CHANNELS} counts for each sample, not the shape {np.shape(counts)}"
             )
         while len(counts):
-            room = MAX_STEPS * STEP - self._filled
-            some, counts = counts[:room], counts[room:]
-            filled = self._filled + len(some)
-            self._samples[self._filled : filled] = some
+            space = MAX_STEPS * STEP - self._filled
+            chunk, counts = counts[:space], counts[space:]
+            filled = self._filled + len(chunk)
+            self._samples[self._filled : filled] = chunk
             steps, self._filled = divmod(filled, STEP)
             if steps:
                 self._extract.step(self._signal, steps, self._new_features)
-                weigh_evidence(self._signal, steps, *self._weighing)
+                score_windows(self._signal, steps, *self._scoring_arguments)
                 unfilled, self._steps = max(FILLING_STEPS - self._steps, 0), self._steps + steps
                 if steps > unfilled:
-                    decide(self._measures, unfilled, steps, *self._deciding)
+                    confirm_gestures(self._measures, unfilled, steps, *self._confirming_arguments)
                     yield self._decided[unfilled:steps]

@@ -1,11 +1,11 @@
-"""The two ways from signal to features. The signal has a row for each channel, and starts with an overlap."""
+"""The two feature extractors. A signal has a row for each channel, and starts with the windows' overlap."""
 
 from typing import Sequence, Union
 
 import numpy as np
 
 from ...kernels.emg.tangent import BLOCK, FEATURES, OVERLAP, PAIRS, STEP, tangent_features
-from ...kernels.spiking.neurons import RESTING, sense
+from ...kernels.spiking.neurons import RESTING_STATE, encode_spikes
 from .takes import CHANNELS
 
 MAX_STEPS = 256  # in one call
@@ -23,13 +23,14 @@ class TangentFeatures:
         self._scratch = _aligned_zeros(BLOCK), _aligned_zeros(BLOCK)
 
     def reset(self) -> None:
-        """Each window stands alone."""
+        """Does nothing: no state passes from one window to the next."""
 
     def step(self, signal: np.ndarray, steps: int, features: np.ndarray) -> None:
+        """Writes a row of `features` for each of the next `steps` windows of a stream."""
         tangent_features(signal, steps, self._gains, self._whitening, *self._scratch, features)
 
     def of(self, held: Sequence[np.ndarray], gains: Union[np.ndarray, float] = 1.0) -> np.ndarray:
-        """A row for each whole window of each stretch, with the channels scaled by its row of `gains`."""
+        """Returns a row for each whole window of each repetition, scaled by its row of `gains`."""
         features = np.empty((sum(map(window_count, held)), FEATURES), np.float32)
         gains, first = np.full((len(features), CHANNELS), gains, np.float32), 0
         for counts in held:
@@ -47,23 +48,23 @@ class SpikingFeatures:
     def __init__(self, gains: np.ndarray) -> None:
         self.size = CHANNELS * len(gains)
         self._gains = gains
-        self._state = np.empty((len(RESTING), self.size), np.float32)
+        self._state = np.empty((len(RESTING_STATE), self.size), np.float32)
         self.reset()
 
     def reset(self) -> None:
-        self._state.T[:] = RESTING
+        self._state.T[:] = RESTING_STATE
 
     def step(self, signal: np.ndarray, steps: int, features: np.ndarray) -> None:
-        sense(signal, OVERLAP, steps, STEP, self._gains, self._state, features)
+        encode_spikes(signal, OVERLAP, steps, STEP, self._gains, self._state, features)
 
     def of(self, held: Sequence[np.ndarray]) -> np.ndarray:
-        """A row for each whole window of each stretch, from neurons that start it at rest."""
+        """Returns a row for each whole window of each repetition. The neurons start each at rest."""
         return np.concatenate([self._of_one(counts) for counts in held])
 
     def _of_one(self, counts: np.ndarray) -> np.ndarray:
         features = np.empty((len(counts) // STEP, self.size), np.float32)
         self.reset()
-        sense(_by_channel(counts), 0, len(features), STEP, self._gains, self._state, features)
+        encode_spikes(_by_channel(counts), 0, len(features), STEP, self._gains, self._state, features)
         return features[FILLING_STEPS:]
 
 
@@ -83,7 +84,7 @@ def whitening_of(held: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def matrix_function(function: np.ufunc, matrices: np.ndarray) -> np.ndarray:
-    """A function of symmetric matrices."""
+    """Applies `function` to the eigenvalues of symmetric matrices, as for the matrix logarithm."""
     values, vectors = np.linalg.eigh(matrices)
     return (vectors * function(values)[..., None, :]) @ vectors.swapaxes(-1, -2)
 
@@ -93,6 +94,6 @@ def _by_channel(counts: np.ndarray) -> np.ndarray:
 
 
 def _aligned_zeros(size: int) -> np.ndarray:
-    """Starting on a cache line, as a vector that straddles two is slow to load."""
+    """Zeros that start on a cache line, as a vector that straddles two is slow to load."""
     zeros = np.zeros(size + 16, np.float32)
     return zeros[-zeros.ctypes.data % 64 // zeros.itemsize :][:size]

@@ -1,4 +1,4 @@
-"""Fits a model to an armband that was put on differently, from a few seconds of some of its gestures."""
+"""Adapts a model to an electrode shift, from a few seconds of some of its gestures."""
 
 from typing import List, NamedTuple
 
@@ -10,22 +10,24 @@ from .model import GestureModel
 from .takes import CHANNELS, REST, Repetitions
 from .training import train
 
-MIN_GESTURES = 3  # besides rest: fewer cannot tell a turned band from a mirrored one
-PARTS_OF_A_POD = 8
+MIN_GESTURES = 3  # besides rest: fewer cannot tell a rotated bracelet from a mirrored one
+STEPS_PER_POD = 8
 NEW_SHARE = 0.5  # the new signal's weight beside the old
 OWN_SHARE = 0.7  # how far a gesture follows its one new repetition, rather than the change common to all
 
 
 class Placement(NamedTuple):
-    pods: float  # by which the pattern has moved round the band
-    mirrored: bool  # the band is the other way up
+    """How the bracelet sits, relative to the training."""
+
+    pods: float  # by how many electrodes the pattern has moved round the bracelet
+    mirrored: bool  # the bracelet is the other way up
 
     @property
     def degrees(self) -> float:
         return (self.pods * 360 / CHANNELS + 180) % 360 - 180
 
     def apply(self, counts: np.ndarray) -> np.ndarray:
-        """The signal as the band would now see it. Between two pods it is their powers that mix."""
+        """Returns the signal as the bracelet would now see it. Between two pods their powers mix."""
         whole, part = divmod(self.pods, 1)
         near = np.roll(counts[:, ::-1] if self.mirrored else counts, int(whole), 1).astype(np.float32)
         signs = np.random.default_rng(len(counts)).choice([-1, 1], (len(counts), 1))
@@ -37,54 +39,55 @@ class Recalibrated(NamedTuple):
     placement: Placement
 
 
-def recalibrate(model: GestureModel, shown: Repetitions) -> Recalibrated:
-    """Turns the model's examples with the band, bends them towards the new ones, and trains again."""
+def recalibrate(model: GestureModel, recorded: Repetitions) -> Recalibrated:
+    """Rotates the model's examples with the bracelet, adapts their covariances, and trains again."""
     known = {name.casefold(): name for name in model.gestures}
-    for name in shown:
+    for name in recorded:
         if name.casefold() not in known:
             raise ValueError(f"the model has no gesture {name!r}; it knows {', '.join(model.gestures)}")
     whole = {
-        known[name.casefold()]: [one for one in held if len(one) >= WINDOW] for name, held in shown.items()
+        known[name.casefold()]: [one for one in held if len(one) >= WINDOW] for name, held in recorded.items()
     }
-    shown = {name: held for name, held in whole.items() if held}
-    gestures = [name for name in shown if name != REST]
+    recorded = {name: held for name, held in whole.items() if held}
+    gestures = [name for name in recorded if name != REST]
     needed = min(MIN_GESTURES, len(set(model.gestures) - {REST}))
     if len(gestures) < needed:
         raise ValueError(f"{len(gestures)} gestures besides rest are shown; record at least {needed}")
 
     before, after = (
         np.array([np.square(np.concatenate(source[name]), dtype=float).mean(0) + NOISE for name in gestures])
-        for source in (model.examples, shown)
+        for source in (model.examples, recorded)
     )
-    placement = _likeliest(before, after)
-    turned = {name: [placement.apply(counts) for counts in held] for name, held in model.examples.items()}
-    changes = {name: _change(turned[name], shown[name]) for name in gestures}
+    placement = _estimate_placement(before, after)
+    rotated = {name: [placement.apply(counts) for counts in held] for name, held in model.examples.items()}
+    changes = {name: _covariance_shift(rotated[name], recorded[name]) for name in gestures}
     common = np.mean(list(changes.values()), axis=0)
     repetitions = {}
-    for name, old in turned.items():
+    for name, old in rotated.items():
         own = changes.get(name, common)
         mixing = matrix_function(np.exp, (common + OWN_SHARE * (own - common)) / 2)
-        old, new = [(counts @ mixing).astype(np.float32) for counts in old], shown.get(name, [])
+        old, new = [(counts @ mixing).astype(np.float32) for counts in old], recorded.get(name, [])
         repeats = max(round(NEW_SHARE * sum(map(len, old)) / sum(map(len, new))), 1) if new else 0
         repetitions[name] = old + new * repeats
     return Recalibrated(train(repetitions, model.method), placement)
 
 
-def _likeliest(before: np.ndarray, after: np.ndarray) -> Placement:
-    """From each gesture's power on each channel, whatever the effort."""
+def _estimate_placement(before: np.ndarray, after: np.ndarray) -> Placement:
+    """Finds by grid search the placement that best explains each gesture's new channel powers.
 
-    def misfit(placement: Placement) -> float:
+    The cost is the variance of the log ratios, so a change of effort does not count.
+    """
+
+    def cost(placement: Placement) -> float:
         whole, part = divmod(placement.pods, 1)
         near = np.roll(before[:, ::-1] if placement.mirrored else before, int(whole), 1)
         return float(np.log(after / ((1 - part) * near + part * np.roll(near, 1, 1))).var(1).sum())
 
-    steps = range(CHANNELS * PARTS_OF_A_POD)
-    return min(
-        (Placement(step / PARTS_OF_A_POD, flip) for flip in (False, True) for step in steps), key=misfit
-    )
+    steps = range(CHANNELS * STEPS_PER_POD)
+    return min((Placement(step / STEPS_PER_POD, flip) for flip in (False, True) for step in steps), key=cost)
 
 
-def _change(old: List[np.ndarray], new: List[np.ndarray]) -> np.ndarray:
+def _covariance_shift(old: List[np.ndarray], new: List[np.ndarray]) -> np.ndarray:
     """The change in the covariance's logarithm, less the part that is only effort."""
     change = _log_covariance(new) - _log_covariance(old)
     return change - np.trace(change) / CHANNELS * np.eye(CHANNELS)

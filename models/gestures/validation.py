@@ -1,4 +1,4 @@
-"""How well a model does on repetitions that it was not trained on."""
+"""Cross-validation of a gesture model, by repetition."""
 
 from typing import List, NamedTuple, Optional, Tuple
 
@@ -7,11 +7,11 @@ import numpy as np
 from .decoder import Decoder
 from .model import Method
 from .takes import RATE_HZ, Repetitions, Take
-from .training import MIN_GESTURE_S, thinned, train, usable
+from .training import MIN_GESTURE_S, check_repetitions, subsample, train
 
 MAX_FOLDS = 4
 FOLD_S = 30  # of each gesture is trained on in each, and as much tested: more would only take longer
-TOO_ALIKE = 0.1  # the share of one gesture's windows that are taken for another
+MAX_CONFUSION = 0.1  # the share of one gesture's windows that are taken for another
 
 
 class Validation(NamedTuple):
@@ -25,40 +25,42 @@ class Validation(NamedTuple):
 
     @property
     def too_alike(self) -> List[Tuple[str, str]]:
-        """The worst pair first."""
-        worse_way = np.triu(np.maximum(self.confusion, self.confusion.T), 1)
-        pairs = sorted(np.argwhere(worse_way >= TOO_ALIKE).tolist(), key=lambda pair: -worse_way[tuple(pair)])
+        """The pairs of gestures that are confused too often, the worst first."""
+        symmetric = np.triu(np.maximum(self.confusion, self.confusion.T), 1)
+        pairs = sorted(
+            np.argwhere(symmetric >= MAX_CONFUSION).tolist(), key=lambda pair: -symmetric[tuple(pair)]
+        )
         return [(self.gestures[first], self.gestures[second]) for first, second in pairs]
 
 
 def validate(repetitions: Repetitions, method: Method) -> Optional[Validation]:
-    """Holds out each repetition in turn, never single windows, which overlap. None if there is too little."""
-    repetitions = usable(repetitions)
+    """Holds out each repetition in turn, as single windows overlap. Returns None if there is too little."""
+    repetitions = check_repetitions(repetitions)
     names = tuple(repetitions)
-    parts = {name: _in_parts(held) for name, held in repetitions.items()}
+    parts = {name: _split(held) for name, held in repetitions.items()}
     if not all(parts.values()):
         return None
     folds = min(MAX_FOLDS, max(map(len, parts.values())))
-    tally = np.zeros((len(names), len(names)))
+    counts_by_label = np.zeros((len(names), len(names)))
     for fold in range(folds):
-        others = {
-            name: thinned([counts for index, counts in enumerate(held) if index % folds != fold], FOLD_S)
+        training = {
+            name: subsample([counts for index, counts in enumerate(held) if index % folds != fold], FOLD_S)
             for name, held in parts.items()
         }
-        decoder = Decoder(train(others, method))
+        decoder = Decoder(train(training, method))
         for row, held in enumerate(parts.values()):
-            labels = decoder.decode(map(Take.unlabelled, thinned(held[fold::folds], FOLD_S))).labels
-            tally[row] += [np.count_nonzero(labels == name) for name in names]
-    held_once = tuple(name for name, held in repetitions.items() if len(_long(held)) < 2)
-    return Validation(names, tally / tally.sum(1, keepdims=True), held_once)
+            labels = decoder.decode(map(Take.unlabelled, subsample(held[fold::folds], FOLD_S))).labels
+            counts_by_label[row] += [np.count_nonzero(labels == name) for name in names]
+    held_once = tuple(name for name, held in repetitions.items() if len(_long_enough(held)) < 2)
+    return Validation(names, counts_by_label / counts_by_label.sum(1, keepdims=True), held_once)
 
 
-def _long(held: List[np.ndarray]) -> List[np.ndarray]:
+def _long_enough(held: List[np.ndarray]) -> List[np.ndarray]:
     return [counts for counts in held if len(counts) >= MIN_GESTURE_S * RATE_HZ]
 
 
-def _in_parts(held: List[np.ndarray]) -> List[np.ndarray]:
-    """At least two that could each be trained on, or none."""
-    long = _long(held)
-    parts = long if len(long) > 1 else _long(np.array_split(np.concatenate(held), 2))
+def _split(held: List[np.ndarray]) -> List[np.ndarray]:
+    """Returns at least two parts that could each be trained on, or none."""
+    long = _long_enough(held)
+    parts = long if len(long) > 1 else _long_enough(np.array_split(np.concatenate(held), 2))
     return parts if len(parts) > 1 else []

@@ -45,7 +45,7 @@ def model(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def on_every_robot(tmp_path_factory, model):
-    """Runs a story on each at once. Those that a story leaves sound serve the next one."""
+    """Runs a scenario on each at once. Those that a scenario leaves sound serve the next one."""
     robots = {}
     script = Path(__file__).parents[1] / "robot_launcher.py"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
@@ -55,7 +55,7 @@ def on_every_robot(tmp_path_factory, model):
         print(json.dumps(job), file=launcher.stdin)
         return int(launcher.stdout.readline())
 
-    def run(story, programs=("drive", "animat"), survived=True):
+    def run(scenario, programs=("drive", "animat"), survived=True):
         keys = list(product(programs, GESTURES))
         for key in keys:
             if key in robots and not robots[key].sound:
@@ -64,7 +64,7 @@ def on_every_robot(tmp_path_factory, model):
                 robots[key] = Robot(*key, tmp_path_factory.mktemp("-".join(key)), model, launch)
             robots[key].sound = False
         with ThreadPoolExecutor(len(keys)) as pool:
-            list(pool.map(story, [robots[key] for key in keys]))
+            list(pool.map(scenario, [robots[key] for key in keys]))
         for key in keys:
             robots[key].sound = survived
 
@@ -76,8 +76,8 @@ def on_every_robot(tmp_path_factory, model):
 
 def garble(emulator):
     """From now on it sends noise, of the right length."""
-    send, dice = emulator.send, random.Random(0)
-    emulator.send = lambda data: send(bytes(dice.choices(range(256), k=len(data))))
+    send, rng = emulator.send, random.Random(0)
+    emulator.send = lambda data: send(bytes(rng.choices(range(256), k=len(data))))
 
 
 def ungarble(emulator):
@@ -102,8 +102,8 @@ BRACELET_FAULTS = {
 }
 BRICK_FAULTS = {
     "cut": (
-        lambda nxt: vars(nxt).update(cut_off=True),
-        lambda nxt: vars(nxt).update(cut_off=False),
+        lambda nxt: vars(nxt).update(link_down=True),
+        lambda nxt: vars(nxt).update(link_down=False),
         "answering",
     ),
     "garbled": (garble, ungarble, "not answering"),
@@ -129,45 +129,45 @@ def stays_standing_until_rest(robot):
 
 @pytest.mark.parametrize("fault", BRACELET_FAULTS)
 def test_the_bracelet_is(on_every_robot, fault):
-    strike, mend, words = BRACELET_FAULTS[fault]
+    inject, repair, words = BRACELET_FAULTS[fault]
 
-    def story(robot):
-        robot.reach(robot.stage, lambda: strike(robot.myo))
+    def scenario(robot):
+        robot.reach(robot.stage, lambda: inject(robot.myo))
         stands_and_says(robot, words)
-        mend(robot.myo)
+        repair(robot.myo)
         stays_standing_until_rest(robot)
         robot.wait_until_recorded()
 
-    on_every_robot(story, ["drive"])
+    on_every_robot(scenario, ["drive"])
 
 
 @pytest.mark.parametrize("fault", BRICK_FAULTS)
 def test_the_brick_is(on_every_robot, fault):
-    strike, mend, words = BRICK_FAULTS[fault]
+    inject, repair, words = BRICK_FAULTS[fault]
 
-    def story(robot):
-        robot.reach(robot.stage, lambda: strike(robot.nxt))
+    def scenario(robot):
+        robot.reach(robot.stage, lambda: inject(robot.nxt))
         stands_and_says(robot, words)
         assert fault == "restarted" or robot.travel_deg() <= RUN_ON_DEG[robot.program]
-        mend(robot.nxt)
+        repair(robot.nxt)
         stays_standing_until_rest(robot)
         robot.wait_until_recorded()
 
-    on_every_robot(story)
+    on_every_robot(scenario)
 
 
 def test_the_bricks_thread_fails(on_every_robot):
-    def story(robot):
+    def scenario(robot):
         robot.reach(robot.stage, lambda: os.kill(robot.pid, signal.SIGUSR2))
         stands_and_says(robot, "a planted fault")
         stays_standing_until_rest(robot)
         robot.wait_until_recorded()
 
-    on_every_robot(story)
+    on_every_robot(scenario)
 
 
 def test_the_clocks_jump(on_every_robot):
-    def story(robot):
+    def scenario(robot):
         robot.reach(robot.stage, lambda: os.kill(robot.pid, signal.SIGUSR1))
         if robot.program == "drive":
             stands_and_says(robot, '"unlocked": false')
@@ -177,12 +177,12 @@ def test_the_clocks_jump(on_every_robot):
         stays_standing_until_rest(robot)
         robot.wait_until_recorded()
 
-    on_every_robot(story)
+    on_every_robot(scenario)
 
 
 @pytest.mark.parametrize("fault", ["full", "stalled"])
 def test_the_robot_obeys_and_nothing_is_lost_while_the_disk_is(on_every_robot, fault):
-    def story(robot):
+    def scenario(robot):
         robot.reach(robot.stage)
         (recorder,), file = robot.children(), robot.folder / "run.mcap"
         limits = resource.prlimit(recorder, resource.RLIMIT_FSIZE)
@@ -197,11 +197,11 @@ def test_the_robot_obeys_and_nothing_is_lost_while_the_disk_is(on_every_robot, f
         os.kill(recorder, signal.SIGCONT)
         robot.wait_until_recorded()
 
-    on_every_robot(story)
+    on_every_robot(scenario)
 
 
 def test_sigterm(on_every_robot):
-    def story(robot):
+    def scenario(robot):
         robot.reach(robot.stage, lambda: os.kill(robot.pid, signal.SIGTERM))
         robot.wait("ended", lambda: robot.text("status"))
         assert robot.text("status") == "0"
@@ -210,21 +210,21 @@ def test_sigterm(on_every_robot):
         )
         robot.wait_until_recorded()
 
-    on_every_robot(story, survived=False)
+    on_every_robot(scenario, survived=False)
 
 
 def test_sigkill(on_every_robot):
-    def story(robot):
+    def scenario(robot):
         robot.reach(robot.stage, lambda: os.kill(robot.pid, signal.SIGKILL))
         robot.wait("died and stood", lambda: not robot.runs() and not robot.nxt.firmware.powers)
         assert not robot.text("status") and robot.travel_deg() <= RUN_ON_DEG[robot.program]
         robot.wait_until_recorded()
 
-    on_every_robot(story, survived=False)
+    on_every_robot(scenario, survived=False)
 
 
 def test_the_robot_obeys_when_the_recorder_dies(on_every_robot):
-    def story(robot):
+    def scenario(robot):
         robot.reach(robot.stage)
         printed, (recorder,) = robot.lines(), robot.children()
         robot.wait_until_recorded(printed)
@@ -235,7 +235,7 @@ def test_the_robot_obeys_when_the_recorder_dies(on_every_robot):
         robot.reach("resting")
         robot.wait_until_recorded(printed)
 
-    on_every_robot(story, survived=False)
+    on_every_robot(scenario, survived=False)
 
 
 @pytest.mark.parametrize(
@@ -257,7 +257,7 @@ def test_a_damaged_file_is_named_before_any_telegram(
         Path(name).write_bytes(damage(Path(name).read_bytes()))
         main([*arguments.split(), "--config", "settings"])
     (line,) = capsys.readouterr().err.splitlines()
-    assert ending.value.code == 2 and name in line and words in line and not nxt.heard
+    assert ending.value.code == 2 and name in line and words in line and not nxt.telegrams_received
 
 
 @pytest.mark.parametrize("program", ["drive", "animat"])
@@ -291,7 +291,7 @@ def test_the_robot_obeys_and_ends_while_its_output_is_stalled(
     assert "[flight] is ignored" in capsys.readouterr().err and "were dropped" in caplog.text
 
 
-class OnPaper(MyoEmulator):
+class SteppedMyoEmulator(MyoEmulator):
     """The dongle, its port and the clock in one, with no thread."""
 
     now_s, name = 0.0, "port"
@@ -325,7 +325,7 @@ def test_the_car_follows_a_gesture_and_then_a_failing_bracelet_within_300_ms(mon
     for phase in range(0, 10, 2):
         counts = np.concatenate([arm(1)["rest"][0][: 300 + phase], arm(1)[GESTURES[stage]][1][:100]])
         after = np.random.default_rng(phase).integers(-128, 128, (400, 8))
-        myo = OnPaper(
+        myo = SteppedMyoEmulator(
             EmulatedBracelet(
                 np.concatenate([counts, np.tile(counts[-8:], (50, 1)) if fault == "frozen" else after])
             )
@@ -341,7 +341,7 @@ def test_the_car_follows_a_gesture_and_then_a_failing_bracelet_within_300_ms(mon
                 times_s.append(tick.time_s)
                 if failed_s is None and tick.time_s + 0.05 > len(counts) / 200:
                     failed_s = tick.time_s if fault in ("lost", "garbled") else len(counts) / 200
-                    myo.to_lose = 999 * (fault == "lost")
+                    myo.packets_to_drop = 999 * (fault == "lost")
                     if fault == "garbled":
                         garble(myo)
                 if tick.time_s > 2.6:

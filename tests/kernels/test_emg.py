@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from jink.kernels.emg.classification import HISTORY, MEASURES, PLACEMENTS, weigh_evidence
+from jink.kernels.emg.classification import HISTORY, MEASURES, PLACEMENTS, score_windows
 from jink.models.gestures.features import SpikingFeatures, TangentFeatures, whitening_of
 from reference import emg
 
@@ -62,23 +62,23 @@ def test_sensory_output_grows_with_the_signal_and_is_nothing_without_one():
 
 
 @pytest.mark.parametrize("units", [0, 7])
-def test_evidence_matches_the_reference(units):
+def test_window_scores_match_the_reference(units):
     windows, width, gestures, spread = 3, 12, 5, 9.0
     signal, features = floats(8, 70), floats(HISTORY + windows, width)
     hidden, scoring = floats(units, width + 1), floats(gestures, (units or width) + 1) / 3
     centres, work = floats(gestures + 1, width), np.empty(7 + width, np.float32)
-    likeness = floats(width, width + gestures * PLACEMENTS) / 5
-    seen = np.empty(likeness.shape[1], np.float32)
+    rejection = floats(width, width + gestures * PLACEMENTS) / 5
+    seen = np.empty(rejection.shape[1], np.float32)
     inputs = np.maximum(features @ hidden[:, :-1].T + hidden[:, -1], 0) if units else features
     scores = inputs @ scoring[:, :-1].T + scoring[:, -1]
     scores[HISTORY:] = 0
     expected = [
-        emg.measures(signal.T[10 * w :][:40], features[w:][:13], hidden, scoring, likeness, centres, spread)
+        emg.measures(signal.T[10 * w :][:40], features[w:][:13], hidden, scoring, rejection, centres, spread)
         for w in range(windows)
     ]
     slid, measures = features[windows:].copy(), np.empty((windows, MEASURES), np.float32)
-    weigh_evidence(
-        signal, windows, hidden, scoring, likeness, centres, spread, features, scores, work, seen, measures
+    score_windows(
+        signal, windows, hidden, scoring, rejection, centres, spread, features, scores, work, seen, measures
     )
     assert measures == pytest.approx(np.array(expected), abs=1e-3)
     assert (features[:HISTORY] == slid).all()

@@ -4,22 +4,22 @@ import numpy as np
 from jink.kernels.spiking.network import DEPRESSION_RATIO, STDP_MS, STEP_MS
 
 
-def simulate(wiring, dice, pulses):
+def simulate(wiring, noise_state, pulses):
     """Returns the spikes as (time, neuron), and the final weights."""
-    cells, links = wiring
-    source, target, rate = links["source"], links["target"], links["learning_rate"]
-    delay = np.rint(links["delay_ms"] / STEP_MS).astype(int)
+    cells, synapses = wiring
+    source, target, rate = synapses["source"], synapses["target"], synapses["learning_rate"]
+    delay = np.rint(synapses["delay_ms"] / STEP_MS).astype(int)
     v = wiring.resting_mv.astype(float)
     u, current, fired_ms = cells["b"] * v, np.zeros(len(cells)), np.full(len(cells), -np.inf)
-    weight, arrived_ms = links["weight"].astype(float), np.full(len(links), -np.inf)
-    ready, use = np.ones(len(links)), np.zeros(len(links))
+    weight, arrived_ms = synapses["weight"].astype(float), np.full(len(synapses), -np.inf)
+    ready, use = np.ones(len(synapses)), np.zeros(len(synapses))
     history = np.zeros((len(pulses), len(cells)), bool)
     for step, pulse in enumerate(pulses):
         now_ms = step * STEP_MS
-        dice = dice ^ (dice << 13)
-        dice ^= dice >> 17
-        dice ^= dice << 5
-        drive = current + cells["noise"] * dice.view(np.int32) / 2**31 + cells["pulse"] * pulse
+        noise_state = noise_state ^ (noise_state << 13)
+        noise_state ^= noise_state >> 17
+        noise_state ^= noise_state << 5
+        drive = current + cells["noise"] * noise_state.view(np.int32) / 2**31 + cells["pulse"] * pulse
         dv, du = 0.04 * v**2 + 5 * v + 140 - u + drive, cells["a"] * (cells["b"] * v - u)
         v, u, current = v + STEP_MS * dv, u + STEP_MS * du, current * (1 - STEP_MS / cells["decay_ms"])
         history[step] = fired = v >= 30
@@ -31,7 +31,7 @@ def simulate(wiring, dice, pulses):
             use[n] *= np.exp(-since_ms / cell["facilitation_ms"])
             use[n] += cell["base_use"] * (1 - use[n])
             ready[n] = 1 - (1 - ready[n]) * np.exp(-since_ms / cell["recovery_ms"])
-            current[target[n]] += links["strength"][n] * weight[n] * use[n] * ready[n]
+            current[target[n]] += synapses["strength"][n] * weight[n] * use[n] * ready[n]
             ready[n] *= 1 - use[n]
             weight[n] *= 1 - DEPRESSION_RATIO * rate[n] * np.exp((fired_ms[target[n]] - now_ms) / STDP_MS)
             arrived_ms[n] = now_ms

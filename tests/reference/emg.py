@@ -28,7 +28,7 @@ def active_transmitter(currents):
     return np.array(trace)
 
 
-def measures(window, features, hidden, scoring, likeness, centres, spread):
+def measures(window, features, hidden, scoring, rejection, centres, spread):
     """Of the last of 13 rows of features."""
     inputs = np.maximum(features @ hidden[:, :-1].T + hidden[:, -1], 0) if len(hidden) else features
     scores = (inputs @ scoring[:, :-1].T + scoring[:, -1])[::4]
@@ -36,11 +36,17 @@ def measures(window, features, hidden, scoring, likeness, centres, spread):
     odds = np.exp(weights @ scores / weights.sum())
     axis, offset = centres[odds.argmax()] - centres[-1], features[-1] - centres[-1]
     effort = offset @ axis / (axis @ axis)
-    seen, lengths = np.split(
-        (weights @ features[::4] / weights.sum() - centres[-1]) @ likeness, [features.shape[1]]
+    projected, lengths = np.split(
+        (weights @ features[::4] / weights.sum() - centres[-1]) @ rejection, [features.shape[1]]
     )
-    misfits = seen @ seen - np.maximum(lengths, 0).reshape(-1, 16) ** 2
-    own, rival = misfits[odds.argmax(), 0], np.delete(misfits, odds.argmax(), 0)[:, 1:].min()
+    distances = projected @ projected - np.maximum(lengths, 0).reshape(-1, 16) ** 2
+    own, impostor = distances[odds.argmax(), 0], np.delete(distances, odds.argmax(), 0)[:, 1:].min()
     own += 0.45 * (1 - 1 / weights.sum())
-    vigour = np.square(window[-10:]).mean() / np.square(window).mean()
-    return [odds.argmax(), odds.max() / odds.sum(), effort, own / np.clip(rival, 1e-3, 5) ** 0.3, vigour]
+    power_ratio = np.square(window[-10:]).mean() / np.square(window).mean()
+    return [
+        odds.argmax(),
+        odds.max() / odds.sum(),
+        effort,
+        own / np.clip(impostor, 1e-3, 5) ** 0.3,
+        power_ratio,
+    ]

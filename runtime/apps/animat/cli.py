@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     from ..emg.nxt.brick import Brick
     from .arena import Arena
     from .controller import AnimatTick
-    from .run_log import Trail
+    from .run_log import RunSummary
 
-SIM_S, LONGEST_S = 120, 86_400
+SIM_S, MAX_S = 120, 86_400
 
 
 @click.command("animat")
@@ -29,10 +29,10 @@ SIM_S, LONGEST_S = 120, 86_400
 @click.option("--real-time", is_flag=True, help="With --sim: through the driver and an emulated brick.")
 @click.option(
     "--seconds",
-    type=click.FloatRange(0, LONGEST_S, min_open=True),
-    help=f"How long it lives.  [default: {SIM_S} with --sim, or else until Ctrl-C]",
+    type=click.FloatRange(0, MAX_S, min_open=True),
+    help=f"How long it runs.  [default: {SIM_S} with --sim, or else until Ctrl-C]",
 )
-@click.option("--naive", is_flag=True, help="Skip the lesson, so that it has to learn as it goes.")
+@click.option("--naive", is_flag=True, help="Skip the training, so that it has to learn as it goes.")
 @click.option(
     "--seed", default=0, show_default=True, type=click.IntRange(0), help="Of the network and the arena."
 )
@@ -65,22 +65,20 @@ def command(
     if real_time and not sim:
         raise InputError("--real-time is for the simulated crocodile; add --sim")
     if seconds is not None and math.isnan(seconds):
-        raise InputError(f"--seconds cannot be nan; give a number up to {LONGEST_S}")
+        raise InputError(f"--seconds cannot be nan; give a number up to {MAX_S}")
     settings = settings_without((*REFLEX_SECTIONS, "view"), config, assignments)
     picture = PictureFile(output, "animat")
     seconds, clocked = seconds or (SIM_S if sim else None), real_time or not sim
 
     from ...common.process import stop_on_signals
     from ...record.recorder import Recorder
-    from . import controller as runs
-    from . import run_log as topics
     from .arena import Arena, SimulatedRobot
     from .brain import TICK_S, Brain
-    from .controller import Animat, Robot
-    from .run_log import Trail
+    from .controller import Animat, Robot, at_full_speed, in_real_time
+    from .run_log import TICK, RunSummary, draw_run, recorded
 
     arena = Arena(seed, settings.bridge.car, settings.animat.jaws_deg) if sim else None
-    keeping = msgspec.structs.replace(settings.record, folder=None) if sim else settings.record
+    recording = msgspec.structs.replace(settings.record, folder=None) if sim else settings.record
     with ExitStack() as stack:
         stop = stack.enter_context(stop_on_signals())
         if clocked:
@@ -89,28 +87,24 @@ def command(
         brain = Brain(seed)
         if not naive:
             brain.learn()
-        trail = Trail(brain.network.time_ms)
-        recorder = stack.enter_context(
-            Recorder("animat", [topics.TICK], keeping, record, blocking=not clocked)
-        )
+        summary = RunSummary(brain.network.time_ms)
+        recorder = stack.enter_context(Recorder("animat", [TICK], recording, record, blocking=not clocked))
         stack.callback(robot.drive, {})  # before the recorder, which may take a while to close
         animat = Animat(brain, robot, settings.animat, settings.bridge.car)
-        moments = runs.in_real_time(animat) if clocked else runs.at_full_speed(animat)
-        ticks = max(round(seconds / TICK_S), 1) if seconds else None
-        for moment in _told(topics.recorded(islice(moments, ticks), recorder), arena, as_json):
-            trail.add(moment, arena.pose if arena else moment.pose)
+        ticks = in_real_time(animat) if clocked else at_full_speed(animat)
+        count = max(round(seconds / TICK_S), 1) if seconds else None
+        for tick in _print_events(recorded(islice(ticks, count), recorder), arena, as_json):
+            summary.add(tick, arena.pose if arena else tick.pose)
             if stop:
                 break
 
-    from .run_log import draw_run
-
-    picture.save(draw_run(trail, arena))
-    _sum_up(trail, arena, output, as_json)
+    picture.save(draw_run(summary, arena))
+    _print_summary(summary, arena, output, as_json)
 
 
 def _brick(stack: ExitStack, settings: Settings, arena: "Optional[Arena]") -> "Brick":
     from ..emg.nxt.brick import Brick
-    from .controller import BrickInArena
+    from .arena import BrickInArena
 
     nxt = settings.bridge.nxt
     if arena:
@@ -123,40 +117,42 @@ def _brick(stack: ExitStack, settings: Settings, arena: "Optional[Arena]") -> "B
     return brick
 
 
-def _told(moments: "Iterator[AnimatTick]", arena: "Optional[Arena]", as_json: bool) -> "Iterator[AnimatTick]":
-    """Passes them on, and prints what happens."""
+def _print_events(
+    ticks: "Iterator[AnimatTick]", arena: "Optional[Arena]", as_json: bool
+) -> "Iterator[AnimatTick]":
+    """Prints what happens, and yields each tick."""
 
     def say(event: str, text: str, **more: Any) -> None:
         if as_json:
-            emit_json({"t": round(moment.time_s, 2), "event": event, **more})
+            emit_json({"t": round(tick.time_s, 2), "event": event, **more})
         else:
-            click.echo(f"{moment.time_s:8.2f} s  {text}")
+            click.echo(f"{tick.time_s:8.2f} s  {text}")
 
-    doubt, eaten = None, 0
-    for moment in moments:
-        if moment.doubt != doubt:
-            doubt = moment.doubt
-            if doubt:
-                say("stands", f"stands: {doubt}", doubt=doubt)
+    stop_reason, eaten = None, 0
+    for tick in ticks:
+        if tick.stop_reason != stop_reason:
+            stop_reason = tick.stop_reason
+            if stop_reason:
+                say("stands", f"stands: {stop_reason}", doubt=stop_reason)
             else:
                 say("searches", "searches")
-        if moment.bites and (as_json or not arena):
+        if tick.bites and (as_json or not arena):
             say("bites", "bites")
         if arena and len(arena.eaten) > eaten:
             eaten += 1
             say("eats", f"eats food number {eaten}", eaten=eaten)
-        yield moment
+        yield tick
 
 
-def _sum_up(trail: "Trail", arena: "Optional[Arena]", output: Path, as_json: bool) -> None:
+def _print_summary(summary: "RunSummary", arena: "Optional[Arena]", output: Path, as_json: bool) -> None:
     if as_json:
-        lived = {"seconds": round(trail.time_s, 2), "travelled_m": round(trail.travelled_m, 2)}
+        totals = {"seconds": round(summary.time_s, 2), "travelled_m": round(summary.travelled_m, 2)}
         emit_json(
-            {**lived, "bites": len(trail.bites), "eaten": arena and len(arena.eaten), "picture": output}
+            {**totals, "bites": len(summary.bites), "eaten": arena and len(arena.eaten), "picture": output}
         )
         return
     meals = f", {len(arena.eaten)} of {len(arena.eaten) + len(arena.food)} pieces eaten" if arena else ""
     click.echo(
-        f"\n{trail.time_s:.0f} s: {trail.travelled_m:.1f} m travelled, {len(trail.bites)} bites{meals}."
+        f"\n{summary.time_s:.0f} s: {summary.travelled_m:.1f} m travelled, {len(summary.bites)} bites{meals}."
     )
     click.echo(f"The spike raster and the path are in {output}")

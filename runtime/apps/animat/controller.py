@@ -1,18 +1,24 @@
-"""The crocodile's motors and its way over the floor, for the real one and the simulated alike."""
+"""The animat's control loop, sonar -> brain -> motors, with odometry and the rules that stop the robot."""
 
 import math
 import time
 from typing import Dict, Iterator, Mapping, NamedTuple, Optional, Protocol, Tuple
 
-from ..emg.emulators.nxt import NxtEmulator
-from ..emg.nxt.brick import HOLD_S
+from ..emg.nxt.brick import COMMAND_TIMEOUT_S
 from ..emg.settings import CarSettings
-from .arena import Arena
 from .brain import TICK_S, Brain, BrainOutput
 from .settings import AnimatSettings
 
 WHEEL_M_PER_DEG = math.pi * 0.056 / 360  # the NXT kit's tyre
 TRACK_M = 0.14
+
+
+SETTLE_S = 1.0
+SONAR_START_S = 3.0  # until which its silence is no fault
+WAITING = "waiting for a second of sonar readings"
+JAWS_POWER = 40
+_POWER_STEPS = 4  # the radio carries only changes of power
+_JAWS_PLAY_DEG = 20
 
 
 class Robot(Protocol):
@@ -31,7 +37,7 @@ class Robot(Protocol):
 
 
 class PlanarPose(NamedTuple):
-    """Of the point between the wheels."""
+    """The pose on the floor of the point between the wheels."""
 
     x_m: float = 0.0
     y_m: float = 0.0
@@ -43,7 +49,8 @@ class PlanarPose(NamedTuple):
             self.y_m + distance_m * math.sin(self.heading_rad),
         )
 
-    def rolled(self, left_m: float, right_m: float) -> "PlanarPose":
+    def advanced(self, left_m: float, right_m: float) -> "PlanarPose":
+        """Returns the pose after the wheels have rolled so far: differential-drive odometry."""
         turn_rad = (right_m - left_m) / TRACK_M
         midway = self._replace(heading_rad=self.heading_rad + turn_rad / 2)
         return PlanarPose(*midway.ahead((left_m + right_m) / 2), self.heading_rad + turn_rad)
@@ -63,74 +70,69 @@ class Odometer:
         return scale * (left - last_left), scale * (right - last_right)
 
 
-SETTLE_S = 1.0
-SONAR_START_S = 3.0  # until which its silence is no fault
-WAITING = "waiting for a second of sonar readings"
-JAWS_POWER = 40
-_POWER_STEPS = 4  # the radio carries only changes of power
-_JAWS_PLAY_DEG = 20
-
-
 class AnimatTick(NamedTuple):
     time_s: float  # at the tick's end
     distance_m: Optional[float]
     action: BrainOutput
     powers: Dict[str, int]
-    pose: PlanarPose  # by the wheels' count
-    doubt: Optional[str]  # why it may not move
+    pose: PlanarPose  # by wheel odometry
+    stop_reason: Optional[str]  # why it may not move
 
     @property
     def bites(self) -> bool:
-        return self.action.bites and not self.doubt
+        return self.action.bites and not self.stop_reason
 
 
 class Animat:
-    """It stands whenever the brick or the sonar does not answer, and until both have for a second."""
+    """Joins a brain to a robot.
+
+    It stands still whenever the brick or the sonar does not answer, and until both have for a second.
+    """
 
     def __init__(self, brain: Brain, robot: Robot, settings: AnimatSettings, car: CarSettings) -> None:
         self._brain, self._robot, self._settings, self._car = brain, robot, settings, car
         self._odometer, self._pose = Odometer(car), PlanarPose()
         self._shut_deg: Optional[int] = None
-        self._ticks = self._linked_ticks = self._sound_ticks = 0
+        self._ticks = self._linked_ticks = self._healthy_ticks = 0
 
     def tick(self) -> AnimatTick:
-        """Call it every `TICK_S`. If the calls stop, the brick's command lapses."""
+        """Runs one step. Call it every `TICK_S`; if the calls stop, the brick's command expires."""
         robot, distance_m = self._robot, self._robot.distance_m
         action = self._brain.tick(math.inf if distance_m is None else distance_m, bool(robot.touched))
-        doubt, until_deg = self._doubt(distance_m), {}
+        stop_reason, until_deg = self._stop_reason(distance_m), {}
         powers: Dict[str, int] = {}
-        if doubt:
-            self._find_motors()
+        if stop_reason:
+            self._zero_encoders()
         else:
-            self._pose = self._pose.rolled(*self._odometer.read_m(robot.position_deg))
+            self._pose = self._pose.advanced(*self._odometer.read_m(robot.position_deg))
             powers = {self._car.left: self._power(action.left), self._car.right: self._power(action.right)}
-            gape_deg = self._settings.jaws_deg
-            if action.jaws and gape_deg and self._shut_deg is not None:
-                powers[self._car.third] = JAWS_POWER * action.jaws * (1 if gape_deg > 0 else -1)
-                until_deg[self._car.third] = self._shut_deg + (gape_deg if action.jaws > 0 else 0)
+            open_deg = self._settings.jaws_deg
+            if action.jaws and open_deg and self._shut_deg is not None:
+                powers[self._car.third] = JAWS_POWER * action.jaws * (1 if open_deg > 0 else -1)
+                until_deg[self._car.third] = self._shut_deg + (open_deg if action.jaws > 0 else 0)
         robot.drive(powers, until_deg)
         self._ticks += 1
-        return AnimatTick(self._ticks * TICK_S, distance_m, action, powers, self._pose, doubt)
+        return AnimatTick(self._ticks * TICK_S, distance_m, action, powers, self._pose, stop_reason)
 
     def settle_again(self) -> None:
-        """After a stall, in which the brick has stopped and the world may have changed."""
-        self._sound_ticks = 0
+        """Waits a second again, as after a stall, in which the brick has stopped."""
+        self._healthy_ticks = 0
 
-    def _doubt(self, distance_m: Optional[float]) -> Optional[str]:
+    def _stop_reason(self, distance_m: Optional[float]) -> Optional[str]:
         problem = self._robot.problem
         self._linked_ticks = 0 if problem else self._linked_ticks + 1
-        self._sound_ticks = 0 if problem or distance_m is None else self._sound_ticks + 1
+        self._healthy_ticks = 0 if problem or distance_m is None else self._healthy_ticks + 1
         if problem:
             return str(problem)
         if distance_m is None and self._linked_ticks * TICK_S > SONAR_START_S:
             return (
                 f"no sonar answers on port {self._settings.sonar_port}; plug it in, or set animat.sonar_port"
             )
-        return WAITING if self._sound_ticks <= round(SETTLE_S / TICK_S) else None
+        return WAITING if self._healthy_ticks <= round(SETTLE_S / TICK_S) else None
 
-    def _find_motors(self) -> None:
-        """Just before it may move. A brick that was switched off meanwhile counts from zero again."""
-        if self._sound_ticks == round(SETTLE_S / TICK_S):
+    def _zero_encoders(self) -> None:
+        """Takes the motors' origins just before it may move, as a restarted brick counts from zero again."""
+        if self._healthy_ticks == round(SETTLE_S / TICK_S):
             position_deg = self._robot.position_deg
             self._odometer.read_m(position_deg)
             jaws_deg, half_deg = position_deg[self._car.third], self._settings.jaws_deg / 2
@@ -149,26 +151,12 @@ def at_full_speed(animat: Animat) -> Iterator[AnimatTick]:
 
 
 def in_real_time(animat: Animat) -> Iterator[AnimatTick]:
-    """Time that is lost to a long stall is not made up, as the brick has stopped meanwhile."""
+    """Ticks on the clock. Time lost to a long stall is not made up, as the brick has stopped meanwhile."""
     due_s = time.monotonic()
     while True:
-        if time.monotonic() > due_s + HOLD_S:
+        if time.monotonic() > due_s + COMMAND_TIMEOUT_S:
             due_s = time.monotonic()
             animat.settle_again()
         yield animat.tick()
         due_s += TICK_S
         time.sleep(max(due_s - time.monotonic(), 0))
-
-
-class BrickInArena(NxtEmulator):
-    """An emulated NXT whose motors move the crocodile, and whose sensors sense the arena."""
-
-    def __init__(self, arena: Arena) -> None:
-        super().__init__()
-        self._arena = arena
-
-    def on_time(self, now_s: float) -> None:
-        super().on_time(now_s)
-        arena, firmware = self._arena, self.firmware
-        arena.follow({name: motor.position_deg for name, motor in firmware.motors.items()})
-        firmware.distance_m, firmware.touched = arena.echo_m(), arena.touched

@@ -1,4 +1,4 @@
-"""A network's description, apart from whatever simulates it."""
+"""A spiking network: its description (`Wiring`), and its simulation (`SpikingNetwork`)."""
 
 from typing import NamedTuple
 
@@ -8,15 +8,17 @@ from ....kernels.spiking import network as kernel
 from ....kernels.spiking.network import STEP_MS
 from ....kernels.spiking.neurons import REGULAR_SPIKING
 
+_BATCH_STEPS = 1000  # the buffer has room for every neuron to fire in each
+
 
 class Cell(NamedTuple):
-    """One kind of neuron. By default its synapses release in full at every spike."""
+    """A neuron's parameters, of which a to d are Izhikevich's. By default it has no short-term plasticity."""
 
     a: float = float(REGULAR_SPIKING[0])
     b: float = float(REGULAR_SPIKING[1])
     c: float = float(REGULAR_SPIKING[2])
     d: float = float(REGULAR_SPIKING[3])
-    noise: float = 0.0  # a current, drawn evenly from -noise to noise at each step
+    noise: float = 0.0  # a current, drawn uniformly from -noise to noise at each step
     pulse: float = 0.0  # the current that it gets during a pulse of the stimulus
     decay_ms: float = 2.0  # of the synaptic current into it
     base_use: float = 1.0  # these three are Tsodyks and Markram's, for the synapses out of it
@@ -43,13 +45,13 @@ class Wiring(NamedTuple):
 
     @property
     def resting_mv(self) -> np.ndarray:
-        """Where each membrane settles without input: the lower root of Izhikevich's parabola."""
+        """Each neuron's resting potential: the lower root of Izhikevich's parabola."""
         slope = 5 - self.cells["b"]
         return (-slope - np.sqrt(slope**2 - 4 * 0.04 * 140)) / (2 * 0.04)
 
 
 class Spikes(NamedTuple):
-    """In order of time."""
+    """A spike train of many neurons, in order of time."""
 
     times_ms: np.ndarray
     neurons: np.ndarray
@@ -59,40 +61,39 @@ class Spikes(NamedTuple):
         return self.times_ms[np.isin(self.neurons, neurons)]
 
 
-_BATCH_STEPS = 1000  # the buffer has room for every neuron to fire in each
-
-
 class SpikingNetwork:
-    """`seed` is that of the noise. How a run is cut into calls changes nothing."""
+    """Simulates a `Wiring`. `seed` is that of the noise. How a run is cut into calls changes nothing."""
 
     def __init__(self, wiring: Wiring, seed: int) -> None:
         cells, count = wiring.cells, len(wiring.cells)
         delays = np.rint(wiring.synapses["delay_ms"] / STEP_MS)
         self._order = np.lexsort((delays, wiring.synapses["source"]))
-        links = wiring.synapses[self._order]
-        self._synapses = _records(links, kernel.SYNAPSE)
-        self._synapses["delay"], self._synapses["last_arrival"] = delays[self._order], kernel.LONG_AGO
-        plastic = np.flatnonzero(links["learning_rate"])
-        self._inputs = plastic[np.argsort(links["target"][plastic], kind="stable")].astype(np.uint32)
+        synapses = wiring.synapses[self._order]
+        self._synapses = _copy_fields(synapses, kernel.SYNAPSE)
+        self._synapses["delay"], self._synapses["last_arrival"] = delays[self._order], kernel.NEVER
+        plastic = np.flatnonzero(synapses["learning_rate"])
+        self._inputs = plastic[np.argsort(synapses["target"][plastic], kind="stable")].astype(np.uint32)
 
-        self._neurons = _records(cells, kernel.NEURON)
-        self._neurons["ready"], self._neurons["last_spike"] = 1, kernel.LONG_AGO
-        for side, owners in (("out", links["source"]), ("in", links["target"][self._inputs])):
+        self._neurons = _copy_fields(cells, kernel.NEURON)
+        self._neurons["resources"], self._neurons["last_spike"] = 1, kernel.NEVER
+        for side, owners in (("out", synapses["source"]), ("in", synapses["target"][self._inputs])):
             bounds = np.searchsorted(owners, np.arange(count + 1))
             self._neurons[f"first_{side}"], self._neurons[f"end_{side}"] = bounds[:-1], bounds[1:]
-        keep = 1 - STEP_MS / cells["decay_ms"]
-        self._traits = np.array([cells["a"], cells["b"], cells["noise"], cells["pulse"], keep], np.float32)
+        decay = 1 - STEP_MS / cells["decay_ms"]
+        self._parameters = np.array(
+            [cells["a"], cells["b"], cells["noise"], cells["pulse"], decay], np.float32
+        )
 
         self._v = wiring.resting_mv.astype(np.float32)
         self._u = cells["b"] * self._v
         self._current = np.zeros(count, np.float32)
-        self._dice = noise_seeds(count, seed)
+        self._rng_state = noise_seeds(count, seed)
         self._fired = np.zeros(-(-count // 8) * 8, np.uint8)
         longest = np.zeros(count, int)
-        np.maximum.at(longest, links["source"], self._synapses["delay"])
-        self._flights = np.empty(int((longest + 1).sum()), kernel.FLIGHT)  # a spike a step on every axon
+        np.maximum.at(longest, synapses["source"], self._synapses["delay"])
+        self._events = np.empty(int((longest + 1).sum()), kernel.SPIKE_EVENT)  # a spike a step on every axon
         self._spikes = np.empty((_BATCH_STEPS * count, 2), np.int64)
-        self._steps = self._flying = 0
+        self._steps = self._pending = 0
 
     @property
     def time_ms(self) -> float:
@@ -100,7 +101,7 @@ class SpikingNetwork:
 
     @property
     def weights(self) -> np.ndarray:
-        """In the order of the wiring's synapses."""
+        """The synaptic weights, in the order of the wiring's synapses."""
         return self._synapses["weight"][np.argsort(self._order)]
 
     def excite(self, neuron: int, current: float) -> None:
@@ -112,11 +113,11 @@ class SpikingNetwork:
         batches = [np.empty((0, 2), np.int64)]
         for first in range(0, len(pulses), _BATCH_STEPS):
             batch = np.ascontiguousarray(pulses[first : first + _BATCH_STEPS], bool)
-            count, self._flying = kernel.advance(
+            count, self._pending = kernel.advance(
                 batch,
                 self._steps,
-                *(self._traits, self._v, self._u, self._current, self._dice, self._fired),
-                *(self._neurons, self._synapses, self._inputs, self._flights, self._flying, self._spikes),
+                *(self._parameters, self._v, self._u, self._current, self._rng_state, self._fired),
+                *(self._neurons, self._synapses, self._inputs, self._events, self._pending, self._spikes),
             )
             self._steps += len(batch)
             batches.append(self._spikes[:count].copy())
@@ -128,8 +129,8 @@ def noise_seeds(count: int, seed: int) -> np.ndarray:
     return np.random.default_rng(seed).integers(1, 2**32, count, np.uint32)
 
 
-def _records(source: np.ndarray, layout: np.dtype) -> np.ndarray:
-    """With the fields that `source` has too, and zeros in the others."""
+def _copy_fields(source: np.ndarray, layout: np.dtype) -> np.ndarray:
+    """Returns records of `layout`, with the fields that `source` has too, and zeros in the others."""
     records = np.zeros(len(source), layout)
     for name in set(layout.names or ()) & set(source.dtype.names or ()):
         records[name] = source[name]

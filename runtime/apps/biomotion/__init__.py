@@ -1,1 +1,1 @@
-"""The files that the biological-motion observer reads and draws."""
+"""`jink biomotion`: its commands, and the files that they read and write. The model is models/biomotion."""

@@ -1,4 +1,4 @@
-"""BVH motion capture: a skeleton, and where its joints are in each frame."""
+"""Reads BVH motion capture, and finds the 13 point lights on any skeleton."""
 
 import re
 from pathlib import Path
@@ -11,11 +11,21 @@ from ...common.files import read_text
 from ...errors import InputError
 
 LIMIT_MB = 256
-MAX_JOINTS, MAX_FRAMES, LONGEST_S = 2000, 600_000, 1200
+MAX_JOINTS, MAX_FRAMES, MAX_S = 2000, 600_000, 1200
 _BLOCK_FRAMES = 2000  # posed at once
-_TOO_LONG = f"longer than {LONGEST_S // 60} minutes or {MAX_FRAMES} frames, so cut out the action"
+_TOO_LONG = f"longer than {MAX_S // 60} minutes or {MAX_FRAMES} frames, so cut out the action"
 _CHANNELS = {f"{axis}{kind}" for axis in "xyz" for kind in ("position", "rotation", "scale")}
 _MOTION = re.compile(r"^[ \t]*MOTION\s+Frames[\s:]*(\d{1,9})\s+Frame\s*Time[\s:]*([^\s:]+)", re.I | re.M)
+
+
+# Rigs agree on what a hand and a foot are, but a "shoulder" is as often the collar bone and a "leg" the
+# shin. So each limb is found by its end, or by the bone before it, and followed upwards.
+_LIMBS = {
+    "hand": ("wrist|hand", "elbow|(fore|low|lower)arm|radius"),
+    "foot": ("ankle|foot", "knee|shin|calf|(low|lower)leg|tibia"),
+}
+_HELPER = re.compile(r"twist|roll|helper|dummy|pole|target|handle|ctrl|steps|^ik|ik[lr]?$|00\d$")
+_SETTLING_S = 0.1
 
 
 class Joint(NamedTuple):
@@ -31,7 +41,7 @@ class BvhCapture(NamedTuple):
     frame_s: float
 
     def positions(self, wanted: Sequence[int]) -> np.ndarray:
-        """[frame, joint, (x, y, z)]. Only these joints and their ancestors are posed."""
+        """Returns [frame, joint, (x, y, z)]. Only these joints and their ancestors are posed."""
         needed = set()
         for index in wanted:
             while index >= 0 and index not in needed:
@@ -43,15 +53,15 @@ class BvhCapture(NamedTuple):
             poses = {-1: (np.zeros((len(values), 3)), np.tile(np.eye(3), (len(values), 1, 1)))}
             for index in sorted(needed):
                 joint = self.joints[index]
-                poses[index] = _pose(joint, values, moved, *poses[joint.parent])
+                poses[index] = _forward_kinematics(joint, values, moved, *poses[joint.parent])
             blocks.append(np.stack([poses[index][0] for index in wanted], axis=1))
         return np.concatenate(blocks)
 
 
-def _pose(
+def _forward_kinematics(
     joint: Joint, values: np.ndarray, moved: np.ndarray, origin: np.ndarray, axes: np.ndarray
 ) -> Tuple[np.ndarray, np.ndarray]:
-    """Its origin and axes, from its parent's. `moved` marks the columns that are not always zero."""
+    """A joint's origin and axes, from its parent's. `moved` marks the columns that are not always zero."""
     shift, turned = np.tile(joint.offset, (len(origin), 1)), axes.copy()
     for channel, column in joint.channels.items():
         axis, value = "xyz".index(channel[0]), values[:, column]
@@ -83,7 +93,7 @@ def parse_bvh(text: str) -> BvhCapture:
         raise ValueError(_TOO_LONG)
     first_line = text.count("\n", 0, motion.end()) + 1
     lines = [each for each in enumerate(text[motion.end() :].split("\n"), first_line) if each[1].strip()]
-    if len(lines) > MAX_FRAMES or (len(lines) - 1) * frame_s > LONGEST_S:
+    if len(lines) > MAX_FRAMES or (len(lines) - 1) * frame_s > MAX_S:
         raise ValueError(_TOO_LONG)
     if len(lines) < int(motion[1]) - 1:  # some exporters count one too many
         raise ValueError(f"cut off after {len(lines)} of its {motion[1]} frames")
@@ -151,25 +161,16 @@ def _statements(text: str) -> Iterator[Tuple[str, List[str]]]:
                 yield f"line {number}", words
 
 
-# Rigs agree on what a hand and a foot are, but a "shoulder" is as often the collar bone and a "leg" the
-# shin. So each limb is found by its end, or by the bone before it, and followed upwards.
-_LIMBS = {
-    "hand": ("wrist|hand", "elbow|(fore|low|lower)arm|radius"),
-    "foot": ("ankle|foot", "knee|shin|calf|(low|lower)leg|tibia"),
-}
-_HELPER = re.compile(r"twist|roll|helper|dummy|pole|target|handle|ctrl|steps|^ik|ik[lr]?$|00\d$")
-_SETTLING_S = 0.1
-
-
 def read_take(path: Path) -> Take:
+    """Reads a BVH file as point lights, with Y up and the figure's height as the unit."""
     capture = read_bvh(path)
     try:
-        lit = lit_joints(capture.joints)
+        markers = marker_joints(capture.joints)
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
     if len(capture.values) < 4:
         raise InputError(f"{path}: only {len(capture.values)} frames; give a take of the whole action")
-    lights = capture.positions(lit)
+    lights = capture.positions(markers)
     upright = np.median(lights[:, HEAD] - lights[:, ANKLES].mean(axis=1), axis=0)
     axis = int(np.argmax(np.abs(upright)))
     if not abs(upright[axis]) > 1e-6:
@@ -177,10 +178,10 @@ def read_take(path: Path) -> Take:
     # Turned, never mirrored. With Z up, the front is -Y.
     up, right = np.sign(upright[axis]) * np.eye(3)[axis], np.eye(3)[2 if axis == 0 else 0]
     lights = lights @ np.stack([right, up, np.cross(right, up)], axis=1) / abs(upright[axis])
-    return Take(_settled(lights, capture.frame_s), capture.frame_s)
+    return Take(_skip_reference_pose(lights, capture.frame_s), capture.frame_s)
 
 
-def _settled(lights: np.ndarray, frame_s: float) -> np.ndarray:
+def _skip_reference_pose(lights: np.ndarray, frame_s: float) -> np.ndarray:
     """Holds the figure still through a reference pose and the jumps that follow it."""
     count = round(_SETTLING_S / frame_s)
     speeds = np.linalg.norm(np.diff(lights[: 2 * count + 2], axis=0), axis=2).max(axis=1) / frame_s
@@ -190,13 +191,13 @@ def _settled(lights: np.ndarray, frame_s: float) -> np.ndarray:
     return lights
 
 
-def lit_joints(joints: List[Joint]) -> List[int]:
-    """In the order of a Take's lights."""
+def marker_joints(joints: List[Joint]) -> List[int]:
+    """Returns the joints that carry the lights, in the order of a Take's."""
     names = [re.sub("[^a-z0-9]", "", joint.name.lower().rpartition(":")[2]) for joint in joints]
     heads = _topmost(joints, names, "head|skull") or _ends(joints, _topmost(joints, names, "neck"))
     if not heads:
         raise ValueError("no joint is named head; rename that joint")
-    lit = heads[:1]
+    markers = heads[:1]
     for part, (end, middle) in _LIMBS.items():
         ends = _topmost(joints, names, end) or _ends(joints, _topmost(joints, names, middle))
         limbs = [limb for limb in (_limb(joints, names, each) for each in ends) if len(limb) == 3]
@@ -205,8 +206,8 @@ def lit_joints(joints: List[Joint]) -> List[int]:
                 f"{len(limbs)} limbs end in a joint named {end.replace('|', ' or ')}; "
                 f"give one whole human skeleton, with `{part}` in the name of each {part}"
             )
-        lit += [*limbs[0], *limbs[1]]
-    return lit
+        markers += [*limbs[0], *limbs[1]]
+    return markers
 
 
 def _topmost(joints: List[Joint], names: List[str], pattern: str) -> List[int]:

@@ -1,4 +1,4 @@
-"""What the biomotion commands share."""
+"""`jink biomotion`: trials, fit, watch, train and film."""
 
 import math
 import shlex
@@ -12,7 +12,19 @@ from ...cli.options import emit_json, json_option, picture_option, with_progress
 from ...common.files import PictureFile
 from ...errors import InputError
 
+if TYPE_CHECKING:
+    from ....models.biomotion.fitting import ObserverFit
+    from ....models.biomotion.watching import Judgements
+    from .observers import Person
+    from .sources import PointLightSource
+
 FILE = click.Path(path_type=Path)
+_PARAMETERS = "k", "tau", "noise", "onset"
+_FIT_TOLERANCE = 0.15  # a fit that misses a measure by more is marked
+_SIDES = ("left", "right")
+_SHOWN_S = (-1.0, -0.8, -0.6, -0.4, -0.3, -0.2, -0.15, -0.1, -0.05, 0.0)
+_FILM_HZ = 60
+_MIN_CONFIDENCE = 0.55  # a call with less confidence is not put as one
 
 
 class Number(click.FloatRange):
@@ -52,15 +64,7 @@ angle_option = number_option(
 )
 
 
-if TYPE_CHECKING:
-    from ....models.biomotion.fitting import ObserverFit
-    from .observers import Person
-
-_PARAMETERS = "k", "tau", "noise", "onset"
-_NEAR = 0.15  # a fit that misses a measure by more is marked
-
-
-def _needs_take(bvh: Optional[Path], *options: object) -> None:
+def _check_bvh_options(bvh: Optional[Path], *options: object) -> None:
     if bvh is None and any(option is not None for option in options):
         raise InputError("--limb and --heading describe a BVH file; give one, or drop them")
 
@@ -102,7 +106,7 @@ def trials(
     from ....models.biomotion.observer import Observer
     from .sources import experiment_on, read_action
 
-    _needs_take(bvh, limb, heading)
+    _check_bvh_options(bvh, limb, heading)
     picture = PictureFile(output, "biomotion trials") if was_given("output") or not as_json else None
     action = read_action(bvh, limb, heading) if bvh else None
     result = experiment_on(action, rotation).run(Observer(k, tau, noise, onset), seed, sessions)
@@ -153,13 +157,13 @@ def fit(
     from .observers import ATHLETES, read_observers
     from .sources import experiment_on, read_action
 
-    _needs_take(bvh, limb)
+    _check_bvh_options(bvh, limb)
     people = read_observers(csv or ATHLETES)
     fitter = Fitter(experiment_on(read_action(bvh, limb) if bvh else None, rotation), seed)
     fits = parallel_map(lambda person: fitter.fit(*person[1:]), people)
     if as_json:
         for person, each in zip(people, fits):
-            emit_json(_record(person, each))
+            emit_json(_fit_as_json(person, each))
         return
     _print_fits(people, list(with_progress(fits, len(people), "observer")))
     same = [
@@ -172,10 +176,10 @@ def fit(
 
 
 def _is_near(person: "Person", fit: "ObserverFit") -> bool:
-    return all(abs(ours / theirs - 1) <= _NEAR for theirs, ours in zip(person[1:], fit.result[:3]))
+    return all(abs(ours / theirs - 1) <= _FIT_TOLERANCE for theirs, ours in zip(person[1:], fit.result[:3]))
 
 
-def _record(person: "Person", fit: "ObserverFit") -> Dict[str, Any]:
+def _fit_as_json(person: "Person", fit: "ObserverFit") -> Dict[str, Any]:
     measures = person._fields[1:]
     return {
         "observer": person.name,
@@ -201,17 +205,9 @@ def _print_fits(people: Sequence["Person"], fits: Sequence["ObserverFit"]) -> No
         correlations = rank_correlations([person[1:] for person in people], fits)
         click.echo(f"{'Spearman':<44}" + "".join(f"{value:>16.3f}" for value in correlations))
     if not all(map(_is_near, people, fits)):
-        click.echo(f"\n* The model comes no nearer than {_NEAR:.0%} to one of this person's measures.")
-
-
-if TYPE_CHECKING:
-    from ....models.biomotion.watching import Judgements
-    from .sources import PointLightSource
-
-_SIDES = ("left", "right")
-_SHOWN_S = (-1.0, -0.8, -0.6, -0.4, -0.3, -0.2, -0.15, -0.1, -0.05, 0.0)
-_FILM_HZ = 60
-_GUESS = 0.55  # a call with less confidence is not put as one
+        click.echo(
+            f"\n* The model comes no nearer than {_FIT_TOLERANCE:.0%} to one of this person's measures."
+        )
 
 
 @click.command()
@@ -253,14 +249,14 @@ def watch(
         if takes or limb == "hand" or not rotation
         else load_model(model or DEFAULT_MODEL)
     )
-    showing = read_source(source, classifier.limb, angle, heading, fps)
-    calls = observe(showing.lights, classifier)
+    stimulus = read_source(source, classifier.limb, angle, heading, fps)
+    judgements = observe(stimulus.lights, classifier)
     if not as_json:
-        _print_judgements(showing, calls)
+        _print_judgements(stimulus, judgements)
         if not (model or takes):
             click.echo("This observer knows only the built-in kick. Real takes teach it better: see --train.")
         return
-    rows = zip(showing.lights.times_s.tolist(), *(column.tolist() for column in calls))
+    rows = zip(stimulus.lights.times_s.tolist(), *(column.tolist() for column in judgements))
     for frame, (time_s, right, confidence, struck) in enumerate(rows):
         emit_json(
             {
@@ -269,36 +265,37 @@ def watch(
                 "side": _SIDES[right],
                 "confidence": round(confidence, 3),
                 "struck": struck,
-                "to_strike_s": None if showing.strike_s is None else round(showing.strike_s - time_s, 4),
+                "to_strike_s": None if stimulus.strike_s is None else round(stimulus.strike_s - time_s, 4),
             }
         )
 
 
-def _print_judgements(showing: "PointLightSource", calls: "Judgements") -> None:
-    times_s, strike_s = showing.lights.times_s, showing.strike_s
+def _print_judgements(stimulus: "PointLightSource", judgements: "Judgements") -> None:
+    times_s, strike_s = stimulus.lights.times_s, stimulus.strike_s
     if strike_s is not None:
         click.echo(
-            f"Seen from {showing.view}, the ball leaves at {showing.angle_deg:+.1f}°, at {strike_s:.2f} s."
+            f"Seen from {stimulus.view}, the ball leaves at {stimulus.angle_deg:+.1f}°, at {strike_s:.2f} s."
         )
-    elif calls.struck.any():
-        strike_s = float(times_s[(calls.struck[1:] > calls.struck[:-1]).nonzero()[0][-1] + 1])
+    elif judgements.struck.any():
+        strike_s = float(times_s[(judgements.struck[1:] > judgements.struck[:-1]).nonzero()[0][-1] + 1])
         click.echo(f"The observer saw the strike at {strike_s:.2f} s.")
     end_s = times_s[-1] + 1e-3 if strike_s is None else strike_s
     frames = sorted({max(int(times_s.searchsorted(end_s + lead_s - 1e-6)) - 1, 0) for lead_s in _SHOWN_S})
     click.echo(f"{'frame':>7}{'t':>8}{'side':>7}{'confidence':>12}")
     for frame in frames:
-        cells = f"{frame:>7}{times_s[frame]:>8.2f}{_SIDES[int(calls.right[frame])]:>7}"
-        click.echo(f"{cells}{calls.confidence[frame]:>12.0%}")
+        cells = f"{frame:>7}{times_s[frame]:>8.2f}{_SIDES[int(judgements.right[frame])]:>7}"
+        click.echo(f"{cells}{judgements.confidence[frame]:>12.0%}")
     last, moment = frames[-1], "end" if strike_s is None else "strike"
-    since = max((calls.right[:last] != calls.right[last]).nonzero()[0], default=-1) + 1
-    if calls.confidence[last] < _GUESS:
-        click.echo(f"\nThe observer cannot tell the side: it is only {calls.confidence[last]:.0%} sure.")
+    since = max((judgements.right[:last] != judgements.right[last]).nonzero()[0], default=-1) + 1
+    if judgements.confidence[last] < _MIN_CONFIDENCE:
+        click.echo(f"\nThe observer cannot tell the side: it is only {judgements.confidence[last]:.0%} sure.")
     else:
         click.echo(
-            f"\nTo the viewer's {_SIDES[int(calls.right[last])]}, {calls.confidence[last]:.0%} sure, "
+            f"\nTo the viewer's {_SIDES[int(judgements.right[last])]}, "
+            f"{judgements.confidence[last]:.0%} sure, "
             f"and so called from {end_s - times_s[since]:.2f} s before the {moment}."
         )
-    if not calls.struck.any():
+    if not judgements.struck.any():
         click.echo(
             "The observer saw no strike: the clip ends before it, or shows another action than it knows."
         )

@@ -14,7 +14,7 @@ _FRACTION_BITS = 4
 
 
 def plot_curve(result: ExperimentResult, title: str) -> np.ndarray:
-    """In BGR."""
+    """Plots the psychometric function with its data, as a BGR image."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
@@ -46,7 +46,7 @@ def in_pixels(points: np.ndarray) -> np.ndarray:
 
 
 def film(points: np.ndarray) -> Iterator[np.ndarray]:
-    """White dots on black, in one reused BGR picture."""
+    """Yields each frame as white dots on black, in one reused BGR image."""
     image = np.zeros((HEIGHT, WIDTH, 3), np.uint8)
     for frame in np.rint(in_pixels(points) * (1 << _FRACTION_BITS)).astype(int).tolist():
         image[:] = 0

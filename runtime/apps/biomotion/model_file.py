@@ -18,12 +18,12 @@ _LIMIT_MB = 4
 _ARRAYS = "moment_weights", "moment_biases", "angle_weights", "angle_biases", "carries", "errors_deg"
 
 
-class _Header(msgspec.Struct):
+class _ClassifierHeader(msgspec.Struct):
     format: str = ""
     version: int = 0
 
 
-class _File(msgspec.Struct):
+class _ClassifierFile(msgspec.Struct):
     format: str
     version: int
     limb: Literal["foot", "hand"]
@@ -47,7 +47,7 @@ def load_model(path: Path) -> ActionClassifier:
     if header.version != VERSION:
         raise InputError(f"{path}: version {header.version}, but jink reads version {VERSION}; upgrade jink")
     try:
-        stored = msgspec.json.decode(data, type=_File)
+        stored = msgspec.json.decode(data, type=_ClassifierFile)
         arrays = [
             np.frombuffer(stored.arrays[name], "<f4")
             .reshape((DETECTORS[stored.rotation], FRAMES) if name.endswith("weights") else (FRAMES,))
@@ -65,8 +65,8 @@ def _crc32(arrays: Dict[str, bytes]) -> int:
     return zlib.crc32(b"".join(arrays[name] for name in _ARRAYS))
 
 
-def _header(data: bytes) -> _Header:
+def _header(data: bytes) -> _ClassifierHeader:
     try:
-        return msgspec.json.decode(data, type=_Header)
+        return msgspec.json.decode(data, type=_ClassifierHeader)
     except (msgspec.DecodeError, ValueError, RecursionError):
-        return _Header()
+        return _ClassifierHeader()

@@ -1,4 +1,4 @@
-"""A CSV of what people did in the experiment."""
+"""Reads a CSV of people's results in the experiment: threshold, slope and reaction time."""
 
 import re
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The action in a user's BVH file, and a classifier for some."""
+"""Loads what the commands are given: actions, a classifier for them, and point-light displays."""
 
 from pathlib import Path
 from typing import List, NamedTuple, Optional, Sequence
@@ -12,7 +12,7 @@ from ....models.biomotion.takes import Action, Take, find_action
 from ....models.biomotion.training import train
 from ....models.biomotion.watching import PointLights, seen_from_front
 from ...errors import InputError
-from .bvh import LONGEST_S, read_take
+from .bvh import MAX_S, read_take
 from .keypoints import read_keypoints
 from .model_file import load_model
 
@@ -22,10 +22,15 @@ PLAYERS = 1000
 _PLAYERS_RIDGE = 0.03  # strong, since the fine points of made-up kicks are not those of real ones
 
 
+MIN_RATE_HZ = 10
+_TABLES = (".csv", ".tsv", ".txt")
+_VIEWS = ("the front", "+X", "behind", "-X")
+
+
 def read_action(
     path: Optional[Path], limb: Optional[str] = None, heading_deg: Optional[float] = None
 ) -> Action:
-    """Without a path, the built-in kick."""
+    """Reads the action in a BVH file, or without a path the built-in kick."""
     try:
         return find_action(read_take(path) if path else built_in_kick().take, limb, heading_deg)
     except ValueError as error:
@@ -33,7 +38,7 @@ def read_action(
 
 
 def read_actions(paths: Sequence[Path], limb: Optional[str] = None) -> List[Action]:
-    """Takes of one action."""
+    """Reads several takes, and checks that the same limb acts in each."""
     actions = [read_action(path, limb) for path in paths]
     for path, action in zip(paths, actions):
         if action.limb != actions[0].limb:
@@ -47,7 +52,7 @@ def read_actions(paths: Sequence[Path], limb: Optional[str] = None) -> List[Acti
 def train_on(
     paths: Sequence[Path], limb: Optional[str], rotation: bool, players: int = PLAYERS
 ) -> ActionClassifier:
-    """Without paths, on the built-in kick as so many players might do it."""
+    """Trains on BVH files, or without any on variations of the built-in kick."""
     if paths:
         return train(read_actions(paths, limb), rotation)
     if limb == "hand":
@@ -58,16 +63,11 @@ def train_on(
 
 
 def experiment_on(action: Optional[Action] = None, rotation: bool = True) -> Experiment:
-    """As in the paper, the observer has learnt the very action that it is tested on: by default the kick."""
+    """Sets up the experiment. As in the paper, the observer is trained on the action that it is shown."""
     if action is None and rotation:
         return Experiment(built_in_kick(), load_model(KICK_MODEL))
     action = action or built_in_kick()
     return Experiment(action, train([action], rotation))
-
-
-SLOWEST_HZ = 10
-_TABLES = (".csv", ".tsv", ".txt")
-_VIEWS = ("the front", "+X", "behind", "-X")
 
 
 class PointLightSource(NamedTuple):
@@ -84,33 +84,33 @@ def read_source(
     heading_deg: Optional[float] = None,
     fps: Optional[float] = None,
 ) -> PointLightSource:
-    """Without a path, the built-in kick."""
+    """Reads a BVH file, a table of keypoints or a video; without a path, the built-in kick."""
     if path is None or path.suffix.lower() == ".bvh":
         if fps is not None:
             raise InputError("--fps: motion capture states its own rate; drop --fps")
         if angle_deg is not None or path is None:
             action, angle_deg = read_action(path, limb, heading_deg), angle_deg or 0.0
-            showing = PointLightSource(seen_from_front(action.aimed(angle_deg)), action.strike_s, angle_deg)
+            stimulus = PointLightSource(seen_from_front(action.aimed(angle_deg)), action.strike_s, angle_deg)
         else:
-            showing = _as_recorded(read_take(path), limb, heading_deg)
+            stimulus = _as_recorded(read_take(path), limb, heading_deg)
     elif angle_deg is not None or heading_deg is not None:
         raise InputError(f"{path}: only a BVH file can be turned; drop --angle and --heading")
     elif path.suffix.lower() in _TABLES:
-        showing = PointLightSource(read_keypoints(path, fps))
+        stimulus = PointLightSource(read_keypoints(path, fps))
     else:
-        from .video import read_footage  # only a video needs OpenCV
+        from .video import read_video  # only a video needs OpenCV
 
-        showing = PointLightSource(read_footage(path, fps, LONGEST_S))
-    times_s = showing.lights.times_s
-    if np.median(np.diff(times_s)) > 1.02 / SLOWEST_HZ:
-        raise InputError(f"{path}: under {SLOWEST_HZ} frames a second; give times in seconds, or use --fps")
-    if times_s[-1] > LONGEST_S:
-        raise InputError(f"{path}: longer than {LONGEST_S // 60} minutes; cut out the action")
-    return showing
+        stimulus = PointLightSource(read_video(path, fps, MAX_S))
+    times_s = stimulus.lights.times_s
+    if np.median(np.diff(times_s)) > 1.02 / MIN_RATE_HZ:
+        raise InputError(f"{path}: under {MIN_RATE_HZ} frames a second; give times in seconds, or use --fps")
+    if times_s[-1] > MAX_S:
+        raise InputError(f"{path}: longer than {MAX_S // 60} minutes; cut out the action")
+    return stimulus
 
 
 def _as_recorded(take: Take, limb: Optional[str], heading_deg: Optional[float]) -> PointLightSource:
-    """The viewer stands on the axis that the ball goes nearest to, as a goalkeeper would."""
+    """Views a take from the axis that the ball goes nearest to, as a goalkeeper would."""
     try:
         action = find_action(take, limb, heading_deg)
     except ValueError:  # it may have been cut before the strike

@@ -1,4 +1,4 @@
-"""The lights of a point-light video. The flow kernel tells where each has come from."""
+"""Tracks the dots of a point-light video: connected components, associated by optical flow."""
 
 from pathlib import Path
 from typing import List, Optional, Tuple
@@ -16,18 +16,18 @@ from ...errors import InputError
 from ...perception.detectors.mono import Flow
 
 _MIN_CONTRAST = 40  # grey levels
-_FEWEST_SPOTS, _MAX_SPOTS = 6, 24
+_MIN_BLOBS, _MAX_BLOBS = 6, 24
 _LONGEST_SIDE_PX = 320  # of the picture that the flow sees
 
 
-def read_footage(path: Path, fps: Optional[float], longest_s: float) -> PointLights:
-    """Stops at the first frame past `longest_s`."""
+def read_video(path: Path, fps: Optional[float], longest_s: float) -> PointLights:
+    """Reads a video's point lights. Stops at the first frame past `longest_s`."""
     times_s, points = [], []
     with open_source([path], CameraSettings(fps=fps), core_count()) as source:
-        follower = DotTracker(source.width, source.height)
+        tracker = DotTracker(source.width, source.height)
         for frame in source:
             times_s.append(frame.time_s)
-            points.append(follower.update(frame))
+            points.append(tracker.update(frame))
             if frame.time_s > longest_s:
                 break
     if np.isfinite(points).any(axis=(1, 2)).sum() < max(len(points) / 10, 2):
@@ -36,7 +36,7 @@ def read_footage(path: Path, fps: Optional[float], longest_s: float) -> PointLig
 
 
 class DotTracker:
-    """Gives each light its own row from frame to frame. Lights that overlap share a place."""
+    """Keeps each light in its own row from frame to frame. Lights that overlap share a position."""
 
     def __init__(self, width: int, height: int) -> None:
         shrink = min(_LONGEST_SIDE_PX / max(width, height), 1)
@@ -46,53 +46,53 @@ class DotTracker:
         self._points, self._steps = np.empty((0, 2)), np.empty((0, 2))
 
     def update(self, frame: Frame) -> np.ndarray:
-        """[light, (x, y)] in pixels, NaN where there is none."""
-        contrast, spots, areas = _find_spots(frame.left)
+        """Returns [light, (x, y)] in pixels, NaN where there is none."""
+        contrast, blobs, areas = _find_blobs(frame.left)
         # Blurred, a dot is wide enough for the coarse levels of the pyramid.
         small = cv2.GaussianBlur(cv2.resize(contrast, self._size, interpolation=cv2.INTER_AREA), (0, 0), 1.5)
         small = cv2.normalize(small, small, 0, 255, cv2.NORM_MINMAX)
         self._flow.update(Frame(frame.time_s, cv2.cvtColor(small, cv2.COLOR_GRAY2BGR), None))
-        shown = np.full((_MAX_SPOTS, 2), np.nan)
-        if not _FEWEST_SPOTS <= len(spots) <= _MAX_SPOTS:
+        shown = np.full((_MAX_BLOBS, 2), np.nan)
+        if not _MIN_BLOBS <= len(blobs) <= _MAX_BLOBS:
             self._points = np.empty((0, 2))
         elif len(self._points):
-            points = spots[self._match(spots)]
+            points = blobs[self._associate(blobs)]
             self._steps, self._points = points - self._points, points
-            # A spot that no light explains is a new light.
-            new = spots[~(spots[:, None] == points).all(axis=2).any(axis=1)][: _MAX_SPOTS - len(points)]
+            # A blob that no light explains is a new light.
+            new = blobs[~(blobs[:, None] == points).all(axis=2).any(axis=1)][: _MAX_BLOBS - len(points)]
             self._points, self._steps = np.vstack([points, new]), np.vstack([self._steps, 0 * new])
         else:
-            # The largest spots are taken for the lights that hide each other.
-            twins = np.argsort(-areas)[: max(LIGHTS - len(spots), 0)]
-            self._points = np.vstack([spots, spots[twins]])
+            # The largest blobs are taken for the lights that hide each other.
+            occluding = np.argsort(-areas)[: max(LIGHTS - len(blobs), 0)]
+            self._points = np.vstack([blobs, blobs[occluding]])
             self._steps = np.zeros_like(self._points)
         shown[: len(self._points)] = self._points
         return shown
 
-    def _match(self, spots: np.ndarray) -> List[int]:
-        """For each light its spot. The surest pairs go first, and a light left over joins the nearest."""
+    def _associate(self, blobs: np.ndarray) -> List[int]:
+        """Greedy nearest-neighbour association: each light's blob. One left over joins the nearest."""
         field = self._flow.field
-        cells = np.minimum(spots * self._scale // self._flow.cell_px, np.array(field.shape[:0:-1]) - 1)
+        cells = np.minimum(blobs * self._scale // self._flow.cell_px, np.array(field.shape[:0:-1]) - 1)
         flows = field[:, cells[:, 1].astype(int), cells[:, 0].astype(int)].T / self._scale
-        moves = spots - self._points[:, None]
+        moves = blobs - self._points[:, None]
         # A block holds one flow, so where lights cross each one's own last step must vote too.
         costs = np.linalg.norm(moves - flows, axis=2) + np.linalg.norm(moves - self._steps[:, None], axis=2)
         chosen, free = costs.argmin(axis=1).tolist(), costs.copy()
         for _ in range(min(costs.shape)):
-            light, spot = np.unravel_index(np.argmin(free), free.shape)
-            chosen[light], free[light], free[:, spot] = spot, np.inf, np.inf
+            light, blob = np.unravel_index(np.argmin(free), free.shape)
+            chosen[light], free[light], free[:, blob] = blob, np.inf, np.inf
         return chosen
 
 
-def _find_spots(image: np.ndarray) -> Tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The picture as bright dots on black, and each dot's middle and area. Dark dots on white do as well."""
+def _find_blobs(image: np.ndarray) -> Tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Returns the image as bright dots on black, and each dot's centroid and area. Dots may be dark too."""
     grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
     contrast = cv2.absdiff(grey, np.array([np.median(grey[::8, ::8])]))
-    lit = cv2.threshold(contrast, max(0.4 * int(contrast.max()), _MIN_CONTRAST), 255, cv2.THRESH_BINARY)[1]
-    left, top, width, height = cv2.boundingRect(lit)
+    mask = cv2.threshold(contrast, max(0.4 * int(contrast.max()), _MIN_CONTRAST), 255, cv2.THRESH_BINARY)[1]
+    left, top, width, height = cv2.boundingRect(mask)
     if not width:
         return contrast, np.empty((0, 2)), np.empty(0)
-    _, _, stats, middles = cv2.connectedComponentsWithStats(lit[top : top + height, left : left + width])
+    _, _, stats, centres = cv2.connectedComponentsWithStats(mask[top : top + height, left : left + width])
     areas = stats[1:, cv2.CC_STAT_AREA]
-    kept = areas >= 0.2 * np.percentile(areas, 75)  # not specks
-    return contrast, middles[1:][kept] + (left, top), areas[kept]
+    kept = areas >= 0.2 * np.percentile(areas, 75)  # drops noise
+    return contrast, centres[1:][kept] + (left, top), areas[kept]

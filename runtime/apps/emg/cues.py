@@ -1,4 +1,4 @@
-"""What a user is asked to hold, and for how long."""
+"""Cued recording: the gestures that a user is asked to hold, and the labelling of the signal by them."""
 
 import random
 import time
@@ -27,19 +27,22 @@ INSTRUCTIONS = {
 }
 
 
+_TICK_S = 0.05
+
+
 class GestureCue(NamedTuple):
     gesture: str
     change_s: float  # to get into it, which is not labelled
     hold_s: float
-    how: str = ""
+    instruction: str = ""
 
     @property
     def samples(self) -> int:
         return round((self.change_s + self.hold_s) * RATE_HZ)
 
 
-def calibration(gestures: Sequence[str], series: int) -> List[GestureCue]:
-    """Each series has every gesture once, in a new order, as in the paper."""
+def calibration_cues(gestures: Sequence[str], series: int) -> List[GestureCue]:
+    """Cues `series` rounds of every gesture, each in a new order, as in the paper."""
     shuffler = random.Random(0)
     order = [name for _ in range(series) for name in shuffler.sample(list(gestures), len(gestures))]
     cues = [GestureCue(name, 1.2, 2.0, INSTRUCTIONS.get(name, "")) for name in order]
@@ -49,15 +52,12 @@ def calibration(gestures: Sequence[str], series: int) -> List[GestureCue]:
     )
 
 
-def recalibration(gestures: Sequence[str]) -> List[GestureCue]:
-    """Ten seconds of signal, shared among the gestures."""
+def recalibration_cues(gestures: Sequence[str]) -> List[GestureCue]:
+    """Cues ten seconds of signal, shared among the gestures."""
     return [
         GestureCue(name, 1.0, max(RECALIBRATION_S / len(gestures), 0.5), INSTRUCTIONS.get(name, ""))
         for name in gestures
     ]
-
-
-_TICK_S = 0.05
 
 
 class CueProgress(NamedTuple):
@@ -69,13 +69,16 @@ class CueProgress(NamedTuple):
     labels: List[Optional[str]]
 
 
-def guide(bracelet: "Bracelet", cues: Sequence[GestureCue], stop: StopRequest) -> Iterator[CueProgress]:
-    """Cues go by samples received, so a lost link pauses them; the cue then starts again."""
+def run_cues(bracelet: "Bracelet", cues: Sequence[GestureCue], stop: StopRequest) -> Iterator[CueProgress]:
+    """Steps through the cues, and yields the new samples with their labels.
+
+    Cues advance by samples received, so a lost link pauses them; that cue then starts again.
+    """
     cue = done = 0
     while cue < len(cues) and not stop:
         time.sleep(_TICK_S)
         burst = bracelet.read()
-        if burst.fresh:
+        if burst.after_connect:
             done = 0
         labels: List[Optional[str]] = []
         while len(labels) < len(burst.counts) and cue < len(cues):

@@ -1,4 +1,4 @@
-"""Which devices are within reach, and making one of them show itself."""
+"""Device discovery: lists the bracelets and bricks in range, and makes one identify itself."""
 
 import contextlib
 from typing import List, NamedTuple, Optional, Tuple
@@ -9,7 +9,7 @@ from .nxt import telegrams
 from .nxt.bluetooth import paired_bricks
 from .nxt.connection import NxtConnection
 from .port import DeviceError
-from .settings import BridgeSettings, NxtSettings, tidy_address
+from .settings import BridgeSettings, NxtSettings, normalise_address
 
 BLUETOOTH = "bluetooth"  # the port of a brick that is reached by its address
 
@@ -22,7 +22,7 @@ class FoundDevice(NamedTuple):
 
 
 def find_devices(settings: BridgeSettings) -> Tuple[List[FoundDevice], List[DeviceError]]:
-    """The bracelets, nearest first, then the paired bricks; and what stood in the way."""
+    """Returns the bracelets, nearest first, then the paired bricks; and the errors met on the way."""
     devices, problems = [], []
     try:
         with contextlib.closing(Dongle(settings.myo.port)) as dongle:
@@ -46,7 +46,7 @@ def _bricks_to_try(
     """Lists ports and addresses: the port in the settings, or else their address and each paired brick's."""
     if settings.port:
         return [(settings.port, None)]
-    addresses = [tidy_address(settings.address)] if settings.address else []
+    addresses = [normalise_address(settings.address)] if settings.address else []
     try:
         addresses += [address for address in paired_bricks() if address not in addresses]
         if not addresses:
@@ -60,21 +60,23 @@ def _bricks_to_try(
 
 
 def describe_brick(port: Optional[str], address: Optional[str]) -> Tuple[FoundDevice, float]:
-    """And its battery's volts. No motor is commanded."""
-    link = NxtConnection(port, address)
-    with contextlib.closing(link.port):
-        _, (millivolts,) = link.ask(telegrams.BATTERY)
+    """Connects to a brick, and returns it with its battery's volts. No motor is commanded."""
+    connection = NxtConnection(port, address)
+    with contextlib.closing(connection.port):
+        _, (millivolts,) = connection.request(telegrams.BATTERY)
     volts = millivolts / 1000
-    return FoundDevice("nxt", link.address, port or BLUETOOTH, f"{link.name}, {volts:.1f} V"), volts
+    return FoundDevice(
+        "nxt", connection.address, port or BLUETOOTH, f"{connection.name}, {volts:.1f} V"
+    ), volts
 
 
 def identify(device: FoundDevice) -> None:
-    """A bracelet buzzes, and a brick beeps."""
+    """Makes a bracelet buzz, or a brick beep."""
     if device.kind == "myo":
         with contextlib.closing(Dongle(device.port)) as dongle:
             dongle.connect(device.address)
             dongle.write(protocol.COMMAND, protocol.BUZZ)
     else:
-        link = NxtConnection(None if device.port == BLUETOOTH else device.port, device.address)
-        with contextlib.closing(link.port):
-            link.ask(telegrams.PLAY_TONE, telegrams.BEEP)
+        connection = NxtConnection(None if device.port == BLUETOOTH else device.port, device.address)
+        with contextlib.closing(connection.port):
+            connection.request(telegrams.PLAY_TONE, telegrams.BEEP)

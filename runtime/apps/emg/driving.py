@@ -1,4 +1,4 @@
-"""When the robot may move. A pure state machine: no I/O, and time is an argument."""
+"""The live path, bracelet -> decoder -> gate -> brick, and the rules for when the car may move."""
 
 import math
 import time
@@ -15,25 +15,28 @@ SILENCE_S = 0.175  # with a step every 50 ms, the stop comes within 0.25 s
 
 
 class CommandGate:
-    """Starts locked. A second of rest unlocks it; silence, a lost link or the `stop` gesture locks it."""
+    """The safety interlock: a state machine with no I/O, whose time is an argument.
+
+    It starts locked. A second of rest unlocks it; silence, a lost link or the `stop` gesture locks it.
+    `commands` gives each gesture's command, by its name in lower case.
+    """
 
     def __init__(self, commands: Mapping[str, str]) -> None:
-        """`commands` is by gesture, in lower case."""
         self.unlocked = False
         self._commands = commands
         self._command: Optional[str] = None
-        self._heard_s = -math.inf
+        self._received_s = -math.inf
         self._resting_since_s = math.inf
 
-    def step(self, now_s: float, decisions: Sequence[Decision], linked: bool) -> Optional[str]:
-        """The command to follow, or None to stand still, given the decisions since the last step."""
-        if not linked or now_s - self._heard_s > SILENCE_S:
+    def step(self, now_s: float, decisions: Sequence[Decision], connected: bool) -> Optional[str]:
+        """Takes the decisions since the last step. Returns the command to follow, or None to stand still."""
+        if not connected or now_s - self._received_s > SILENCE_S:
             # Whatever arrives after a pause may have waited in a buffer, so it counts for nothing.
             self._lock()
-            self._heard_s = now_s if linked and decisions else -math.inf
+            self._received_s = now_s if connected and decisions else -math.inf
             return None
         for decision in decisions:
-            self._heard_s = now_s
+            self._received_s = now_s
             resting = decision.confident and decision.label == REST
             self._resting_since_s = min(self._resting_since_s, now_s) if resting else math.inf
             self._command = self._commands.get(decision.label.casefold()) if decision.confident else None
@@ -48,6 +51,7 @@ class CommandGate:
 
 
 def powers_by_command(car: CarSettings) -> Dict[Optional[str], Dict[str, int]]:
+    """Returns the motors' powers for each command, by port. None is standing still."""
     outer = -car.power if car.reversed else car.power
     inner = round(outer * car.inner_share)
     wheels = {
@@ -81,13 +85,13 @@ class DriveTick(NamedTuple):
 def drive(
     bracelet: Bracelet, decoder: Decoder, brick: Brick, settings: BridgeSettings
 ) -> Iterator[DriveTick]:
-    """Endless, at about 20 ticks a second. If the caller stops asking, the brick's command lapses."""
+    """Drives the car, yielding about 20 ticks a second. If the caller stops, the brick's command expires."""
     gate, powers = CommandGate(settings.commands.by_gesture()), powers_by_command(settings.car)
     started_s = decided_s = time.monotonic()
     label, confident = None, False
     while True:
         burst = bracelet.read()
-        if burst.fresh:
+        if burst.after_connect:
             decoder.reset()
         decisions = decoder.push(burst.counts)
         now_s = time.monotonic()

@@ -1,4 +1,4 @@
-"""A gesture model on disk."""
+"""Loads and saves gesture models, and checks that one can drive the car."""
 
 from pathlib import Path
 from typing import Union
@@ -20,7 +20,7 @@ def load_model(path: Union[str, Path]) -> GestureModel:
 
 
 def check_destination(path: Path) -> None:
-    """A new model may replace an old one, and nothing else."""
+    """Refuses to write over anything but another gesture model."""
     check_output(path, (), overwrite=True)
     if path.exists() and (data := read_bytes(path, LIMIT_MB)) and not is_model(data):
         raise InputError(f"{path}: exists, and is no gesture model; give another name")

@@ -15,7 +15,7 @@ _CHUNK = 65536
 
 
 class DeviceError(InputError):
-    """`kind` is absent, busy, denied, silent, stranger or unbound."""
+    """A device cannot be used. `kind` is absent, busy, denied, silent, wrong_device or unbound."""
 
     def __init__(self, kind: str, message: str) -> None:
         super().__init__(message)
@@ -33,7 +33,7 @@ class DevicePort:
         self._poll.register(self._descriptor, select.POLLIN)
 
     def read(self, timeout_s: float = 0.0) -> bytes:
-        """What has arrived, waiting at most `timeout_s` for the first byte."""
+        """Returns what has arrived, waiting at most `timeout_s` for the first byte."""
         try:
             if not self._poll.poll(max(timeout_s, 0.0) * 1000):
                 return b""
@@ -43,23 +43,23 @@ class DevicePort:
         except OSError:
             data = b""
         if not data:  # readable yet empty is how either kind says that it has gone
-            raise self._gone()
+            raise self._lost()
         return data
 
     def write(self, data: bytes) -> None:
-        """Never waits: a device that has let the buffer fill is lost."""
+        """Writes without waiting. A device that has let the buffer fill counts as lost."""
         try:
             whole = os.write(self._descriptor, data) == len(data)
         except OSError:
             whole = False
         if not whole:
-            raise self._gone()
+            raise self._lost()
 
     def close(self) -> None:
         self._descriptor = -1
         self._channel.close()
 
-    def _gone(self) -> DeviceError:
+    def _lost(self) -> DeviceError:
         return DeviceError("absent", f"{self.name}: the connection was lost; {self._if_absent}")
 
 

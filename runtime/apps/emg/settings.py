@@ -13,8 +13,8 @@ from ...camera.settings import PATH
 MotorPort = Literal["A", "B", "C"]
 
 
-def tidy_address(text: str) -> str:
-    """A Bluetooth address as jink writes it, from any usual spelling."""
+def normalise_address(text: str) -> str:
+    """Returns a Bluetooth address as 00:16:53:01:02:03, from any usual spelling."""
     digits = re.sub(r"[-:\s]", "", text).upper()
     if not re.fullmatch(r"[0-9A-F]{12}", digits):
         raise ValueError(f"address = {text!r} is not a Bluetooth address; write it as 00:16:53:01:02:03")
@@ -22,7 +22,7 @@ def tidy_address(text: str) -> str:
 
 
 def tidy_name(text: str) -> str:
-    """A gesture's name, spelled alike whether a recording or the settings give it."""
+    """Normalises a gesture's name, so that a recording and the settings spell it alike."""
     return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
@@ -36,7 +36,7 @@ class MyoSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         if self.address is not None:
-            tidy_address(self.address)
+            normalise_address(self.address)
 
 
 class NxtSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -52,7 +52,7 @@ class NxtSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         if self.address is not None:
-            tidy_address(self.address)
+            normalise_address(self.address)
 
 
 class CarSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

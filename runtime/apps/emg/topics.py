@@ -1,4 +1,4 @@
-"""What the bridge records."""
+"""The bridge's topics in a recording."""
 
 from typing import Iterable, Iterator, NamedTuple
 
@@ -30,7 +30,7 @@ ALL = SAMPLES, STATE, SETUP
 
 
 def recorded(ticks: Iterable[DriveTick], recorder: Recorder, settings: BridgeSettings) -> Iterator[DriveTick]:
-    """Passes each on once it is written."""
+    """Records each tick, then yields it."""
     recorder.write(SETUP, 0.0, DriveSetup(msgspec.json.encode(settings).decode()))
     state = None
     for tick in ticks:

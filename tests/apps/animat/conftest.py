@@ -5,15 +5,15 @@ from jink.runtime.apps.animat.brain import Brain
 
 
 @pytest.fixture(scope="session")
-def lesson_learned():
+def trained_brain():
     brain = Brain(200_000)
     brain.learn()
     return brain
 
 
 @pytest.fixture
-def taught(lesson_learned):
-    return copy.deepcopy(lesson_learned)
+def trained(trained_brain):
+    return copy.deepcopy(trained_brain)
 
 
 @pytest.fixture

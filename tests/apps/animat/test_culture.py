@@ -1,6 +1,6 @@
 import numpy as np
 from jink.benchmarks.animat import bursting, locking, within
-from jink.runtime.apps.animat import circuit as culture
+from jink.runtime.apps.animat import circuit
 from jink.runtime.apps.animat.circuit import Role, wire_brain
 from jink.runtime.apps.animat.network import SpikingNetwork, Wiring
 
@@ -13,12 +13,14 @@ def answer_to_10_hz(brain, seconds=5):
 
 
 def test_it_is_built_as_published():
-    cells, links = culture.grow_culture(1)
-    places = culture.places_mm(1)
-    assert len(cells) == 500 and len(set(links["source"][links["strength"] < 0])) == 100
-    assert set(np.bincount(links["target"])) == {30} and not (links["source"] == links["target"]).any()
-    length_mm = np.linalg.norm(places[links["source"]] - places[links["target"]], axis=1)
-    np.testing.assert_allclose(links["delay_ms"] * culture.SPEED_MM_MS, length_mm)
+    cells, synapses = circuit.grow_culture(1)
+    places = circuit.positions_mm(1)
+    assert len(cells) == 500 and len(set(synapses["source"][synapses["strength"] < 0])) == 100
+    assert (
+        set(np.bincount(synapses["target"])) == {30} and not (synapses["source"] == synapses["target"]).any()
+    )
+    length_mm = np.linalg.norm(places[synapses["source"]] - places[synapses["target"]], axis=1)
+    np.testing.assert_allclose(synapses["delay_ms"] * circuit.SPEED_MM_MS, length_mm)
     rings_mm = np.arange(6) / 10
     apart_mm = np.linalg.norm(places[:, None] - places, axis=2)[~np.eye(500, dtype=bool)]
     coupled = np.histogram(length_mm, rings_mm)[0] / np.histogram(apart_mm, rings_mm)[0]
@@ -31,9 +33,9 @@ def test_it_bursts_by_itself(naive):
 
 
 def test_the_bursts_come_from_the_coupling():
-    cells, links = culture.grow_culture(200_000)
+    cells, synapses = circuit.grow_culture(200_000)
     cells["noise"] *= 1.3  # or unconnected neurons would hardly fire
-    found = bursting(SpikingNetwork(Wiring(cells, links[:0]), 0).run(np.zeros(20_000, bool)), 10)
+    found = bursting(SpikingNetwork(Wiring(cells, synapses[:0]), 0).run(np.zeros(20_000, bool)), 10)
     assert found.excitatory_hz > 1 and found.burst_share < 0.1
 
 
@@ -43,23 +45,23 @@ def test_it_does_not_lock_before_learning(naive):
     assert len(spikes.of(Role.PHASE_FILTER)) < 10 and not len(spikes.of(Role.FREQUENCY_FILTER))
 
 
-def test_it_locks_after_learning(taught):
-    spikes, found = answer_to_10_hz(taught)
+def test_it_locks_after_learning(trained):
+    spikes, found = answer_to_10_hz(trained)
     assert found.vector_strength > 0.9 and found.spikes_per_pulse > 0.9
     assert 60 <= np.median(spikes.of(Role.READOUT) % 100) <= 70
     assert len(spikes.of(Role.FREQUENCY_FILTER)) >= 45
 
 
-def test_the_lesson_strengthens_the_synapses_that_lead_away_from_the_electrode(taught):
-    links = wire_brain(200_000).synapses
-    plastic, weights = links["learning_rate"] > 0, taught.network.weights
-    further = links["target"] - links["source"]
-    assert weights[plastic & (further > 30)].mean() > culture.FIRST_WEIGHT + 0.05
-    assert weights[plastic & (further < -30)].mean() < culture.FIRST_WEIGHT - 0.2
-    np.testing.assert_allclose(weights[~plastic], links["weight"][~plastic])
+def test_training_strengthens_the_synapses_that_lead_away_from_the_electrode(trained):
+    synapses = wire_brain(200_000).synapses
+    plastic, weights = synapses["learning_rate"] > 0, trained.network.weights
+    further = synapses["target"] - synapses["source"]
+    assert weights[plastic & (further > 30)].mean() > circuit.INITIAL_WEIGHT + 0.05
+    assert weights[plastic & (further < -30)].mean() < circuit.INITIAL_WEIGHT - 0.2
+    np.testing.assert_allclose(weights[~plastic], synapses["weight"][~plastic])
 
 
-def test_without_stdp_the_lesson_teaches_nothing(naive):
+def test_without_stdp_training_teaches_nothing(naive):
     wiring = wire_brain(200_000)
     wiring.synapses["learning_rate"] = 0
     naive.network = SpikingNetwork(wiring, 0)

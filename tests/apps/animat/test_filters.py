@@ -1,18 +1,18 @@
-"""The circuit cut off from the dish, with spikes put into it at chosen times."""
+"""The circuit cut off from the culture, with spikes put into it at chosen times."""
 
 import numpy as np
 import pytest
 from jink.runtime.apps.animat.brain import PulseGenerator
-from jink.runtime.apps.animat.circuit import SURE, Role, wire_brain
+from jink.runtime.apps.animat.circuit import RELAY_STRENGTH, Role, wire_brain
 from jink.runtime.apps.animat.network import Spikes, SpikingNetwork, Wiring
 
-CELLS, LINKS = wire_brain(0)
-ONE_SPIKE = {Role.READOUT: 30.0, Role.PHASE_FILTER: SURE}
+CELLS, SYNAPSES = wire_brain(0)
+ONE_SPIKE = {Role.READOUT: 30.0, Role.PHASE_FILTER: RELAY_STRENGTH}
 
 
 def probe(role, times_ms, duration_ms, hz=0.0, cut=()):
-    kept = (LINKS["source"] >= min(Role)) & ~np.isin(LINKS["source"], cut)
-    network = SpikingNetwork(Wiring(CELLS, LINKS[kept]), 0)
+    kept = (SYNAPSES["source"] >= min(Role)) & ~np.isin(SYNAPSES["source"], cut)
+    network = SpikingNetwork(Wiring(CELLS, SYNAPSES[kept]), 0)
     first, *rest = np.split(
         PulseGenerator().pulses(duration_ms, hz), np.rint(np.multiply(times_ms, 2)).astype(int)
     )
@@ -49,8 +49,8 @@ def test_each_veto_closes_one_side_of_the_band():
     assert late.min() >= 59 and late.max() > 110
 
 
-def test_without_a_stimulus_no_burst_passes_the_phase_filter(taught):
-    spikes = taught.stimulate(60, 0)
+def test_without_a_stimulus_no_burst_passes_the_phase_filter(trained):
+    spikes = trained.stimulate(60, 0)
     assert len(spikes.of(Role.READOUT)) > 100 and not len(spikes.of(Role.PHASE_FILTER))
 
 

@@ -10,19 +10,22 @@ from reference.animat import simulate
 PULSES = PulseGenerator().pulses(200, 25)
 
 
-def tangle(count, noise=6.0):
+def random_wiring(count, noise=6.0):
     """Neurons of every sort, wired at random: some have no output, and some pairs have two synapses."""
     random = np.random.default_rng(count)
     cell = Cell(noise=noise, decay_ms=5.0, base_use=0.4, recovery_ms=80.0, facilitation_ms=40.0)
     cells = np.array([cell] * count, CELL)
     cells["a"][::5], cells["d"][::5], cells["pulse"][::3] = 0.1, 2, 40
-    links = np.zeros(6 * count, SYNAPSE)
-    links["source"] = random.integers(max(count - 2, 1), size=len(links))
-    links["target"] = random.integers(count, size=len(links))
-    links["delay_ms"], links["weight"] = random.integers(30, size=len(links)) / 2, random.random(len(links))
-    links["strength"] = np.where(links["source"] % 5, 40, -20)
-    links["learning_rate"] = 0.05 * (random.random(len(links)) < 0.7)
-    return Wiring(cells, links)
+    synapses = np.zeros(6 * count, SYNAPSE)
+    synapses["source"] = random.integers(max(count - 2, 1), size=len(synapses))
+    synapses["target"] = random.integers(count, size=len(synapses))
+    synapses["delay_ms"], synapses["weight"] = (
+        random.integers(30, size=len(synapses)) / 2,
+        random.random(len(synapses)),
+    )
+    synapses["strength"] = np.where(synapses["source"] % 5, 40, -20)
+    synapses["learning_rate"] = 0.05 * (random.random(len(synapses)) < 0.7)
+    return Wiring(cells, synapses)
 
 
 def pairs(spikes):
@@ -31,7 +34,7 @@ def pairs(spikes):
 
 @pytest.mark.parametrize("count", [1, 8, 37])
 def test_kernel_matches_the_reference(count):
-    wiring = tangle(count)
+    wiring = random_wiring(count)
     network = SpikingNetwork(wiring, 3)
     spikes, weights = simulate(wiring, noise_seeds(count, 3), PULSES)
     assert pairs(network.run(PULSES)) == spikes and len(spikes) > 2 * count
@@ -41,7 +44,7 @@ def test_kernel_matches_the_reference(count):
 
 @pytest.mark.skipif("JINK_BRIAN_PYTHON" not in os.environ, reason="Brian2 is absent")
 def test_without_noise_brian2_fires_the_same_spikes():
-    wiring = tangle(37, noise=0.0)
+    wiring = random_wiring(37, noise=0.0)
     with brian_simulator(os.environ["JINK_BRIAN_PYTHON"], wiring, PULSES) as (_, peer):
         theirs, ours = peer(), jink_simulator(wiring, PULSES)()
     assert pairs(ours.spikes) == pairs(theirs.spikes) and len(ours.spikes.neurons) > 100
@@ -50,23 +53,23 @@ def test_without_noise_brian2_fires_the_same_spikes():
 
 def test_cutting_a_run_into_calls_changes_nothing():
     pulses = PulseGenerator().pulses(1300, 10)
-    whole, pieces = SpikingNetwork(tangle(37), 1), SpikingNetwork(tangle(37), 1)
+    whole, pieces = SpikingNetwork(random_wiring(37), 1), SpikingNetwork(random_wiring(37), 1)
     parts = np.split(pulses, [0, 1, 8, 1100, 1101])
     assert pairs(whole.run(pulses)) == [pair for part in parts for pair in pairs(pieces.run(part))]
 
 
 def test_no_spike_is_lost_when_every_neuron_fires_at_every_step():
     cells = np.array([Cell(d=0.0, pulse=1000.0)] * 3 + [Cell(a=0.0, d=0.0)], CELL)
-    links = np.array([Synapse(source, 3, 1000.0, delay_ms=40.0) for source in range(3)], SYNAPSE)
-    spikes = SpikingNetwork(Wiring(cells, links), 0).run(np.ones(2500, bool))
+    synapses = np.array([Synapse(source, 3, 1000.0, delay_ms=40.0) for source in range(3)], SYNAPSE)
+    spikes = SpikingNetwork(Wiring(cells, synapses), 0).run(np.ones(2500, bool))
     assert np.bincount(spikes.neurons).tolist() == [2500, 2500, 2500, 2500 - 81]
 
 
 @pytest.mark.parametrize("delay_ms, sign", [(0.0, -1), (92.0, 1)])
 def test_stdp_strengthens_an_input_that_comes_just_before_the_spike(delay_ms, sign):
     cells = np.array([Cell(pulse=25.0)] * 2, CELL)
-    links = np.array([Synapse(0, 1, 0.0, delay_ms + 3, weight=0.5, learning_rate=0.01)], SYNAPSE)
-    network = SpikingNetwork(Wiring(cells, links), 0)
+    synapses = np.array([Synapse(0, 1, 0.0, delay_ms + 3, weight=0.5, learning_rate=0.01)], SYNAPSE)
+    network = SpikingNetwork(Wiring(cells, synapses), 0)
     network.run(PulseGenerator().pulses(2000, 10))
     assert sign * (network.weights[0] - 0.5) > 0.03
 

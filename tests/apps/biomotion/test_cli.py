@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 from jink.models.biomotion import fitting
-from jink.runtime.apps.biomotion.video import read_footage
+from jink.runtime.apps.biomotion.video import read_video
 from jink.runtime.cli.main import main
 
 
@@ -79,7 +79,7 @@ def test_a_guess_is_not_put_as_a_call(biomotion, tmp_path, kick, bvh_of):
 
 def test_a_long_video_is_not_read_to_its_end(biomotion, tmp_path):
     assert "watch 'a kick.mp4'" in biomotion("film", "-o", "a kick.mp4")
-    assert read_footage(tmp_path / "a kick.mp4", None, 0.11).times_s[-1] == pytest.approx(7 / 60, abs=0.002)
+    assert read_video(tmp_path / "a kick.mp4", None, 0.11).times_s[-1] == pytest.approx(7 / 60, abs=0.002)
 
 
 @pytest.mark.parametrize(

@@ -42,8 +42,8 @@ def test_a_source(folder, sources, classifier, name, damage):
     def read(path):
         return watch(read_source(path, "foot").lights, classifier)
 
-    calls = read_or_refused(read, folder / name, damaged(sources[name].encode(), damage))
-    assert calls is None or ((calls.confidence >= 0.5) & (calls.confidence <= 1.001)).all()
+    judgements = read_or_refused(read, folder / name, damaged(sources[name].encode(), damage))
+    assert judgements is None or ((judgements.confidence >= 0.5) & (judgements.confidence <= 1.001)).all()
 
 
 @quick

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from jink.benchmarks.biomotion import FITTED_CELLS, TABLE, time_trials
 from jink.models.biomotion.experiment import ANGLES_DEG, PsychometricCurve, fit_curve
-from jink.models.biomotion.fitting import Fitter, spearman
+from jink.models.biomotion.fitting import Fitter, ObserverFit, rank_correlations
 from jink.models.biomotion.observer import Observer
 
 
@@ -14,7 +14,7 @@ def test_a_curve_is_recovered_from_its_own_shares():
     )
 
 
-def test_curves_of_the_blind_and_the_faultless():
+def test_curves_of_a_chance_observer_and_a_perfect_one():
     assert fit_curve(np.full(4, 120), 240).threshold_deg == math.inf
     assert 0 < fit_curve(np.full(4, 240), 240).threshold_deg < 1
 
@@ -54,9 +54,11 @@ def test_a_simulated_observer_is_fitted(experiment):
     assert Fitter(experiment, survey=150).fit(*measured).result[:3] == pytest.approx(measured, rel=0.1)
 
 
+@pytest.mark.filterwarnings("error")
 def test_spearman_shares_tied_ranks():
-    assert spearman([1, 2, 2, 9], [1, 3, 2, 4]) == pytest.approx(math.sqrt(0.9))
-    assert math.isnan(spearman([1, 1], [1, 2]))
+    fits = [ObserverFit(Observer(), (value, value)) for value in (1, 3, 2, 4)]
+    tied, constant = rank_correlations([(value, 1) for value in (1, 2, 2, 9)], fits)
+    assert tied == pytest.approx(math.sqrt(0.9)) and math.isnan(constant)
 
 
 def test_the_race_runs_both_contenders():

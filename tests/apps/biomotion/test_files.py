@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from jink.models.biomotion.takes import find_action
-from jink.runtime.apps.biomotion.bvh import lit_joints, parse_bvh, read_take
+from jink.runtime.apps.biomotion.bvh import marker_joints, parse_bvh, read_take
 from jink.runtime.apps.biomotion.keypoints import read_keypoints
 from jink.runtime.apps.biomotion.model_file import load_model
 from jink.runtime.apps.biomotion.observers import ATHLETES, read_observers
@@ -70,7 +70,7 @@ def test_a_broken_bvh_file_names_its_fault(old, new, cause):
     ],
 )
 def test_any_rigs_names_give_the_same_lights(kick, bvh_of, name, chains):
-    assert lit_joints(parse_bvh(bvh_of(kick.take, chains, name, "RL")).joints) == list(range(1, 14))
+    assert marker_joints(parse_bvh(bvh_of(kick.take, chains, name, "RL")).joints) == list(range(1, 14))
 
 
 @pytest.mark.parametrize("axes", [np.eye(3), [(1, 0, 0), (0, 0, 1), (0, -1, 0)]], ids=["y up", "z up"])

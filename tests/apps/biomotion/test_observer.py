@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from jink.benchmarks import biomotion_peers as reference
 from jink.kernels.biomotion import motion
-from jink.models.biomotion.experiment import STIMULUS_ANGLES_DEG, decide, normals
+from jink.models.biomotion.experiment import STIMULUS_ANGLES_DEG, normals
 from jink.models.biomotion.observer import (
     FITTED,
     Observer,
+    decide,
     detect,
     mirror_order,
     pattern_activity,
@@ -35,10 +36,10 @@ def test_detectors_match_the_reference(rotation):
 @pytest.mark.parametrize(
     ("flow", "kind"),
     [
-        ([[1, 0], [0, 0]], motion.WIDENING),
-        ([[-1, 0], [0, 0]], motion.NARROWING),
-        ([[0, 0], [0, 1]], motion.STRETCHING),
-        ([[0, 0], [0, -1]], motion.SQUASHING),
+        ([[1, 0], [0, 0]], motion.EXPANSION_X),
+        ([[-1, 0], [0, 0]], motion.CONTRACTION_X),
+        ([[0, 0], [0, 1]], motion.EXPANSION_Y),
+        ([[0, 0], [0, -1]], motion.CONTRACTION_Y),
         ([[0, -1], [1, 0]], motion.CLOCKWISE),
         ([[0, 1], [-1, 0]], motion.ANTICLOCKWISE),
     ],
@@ -57,13 +58,13 @@ def test_place_and_size_do_not_matter_and_a_mirror_reorders(kick, responses):
 
 
 def test_the_classifier_and_pattern_neurons_match_the_reference(classifier, responses):
-    belief, expected = classifier.infer(responses), reference.infer(classifier, responses)
-    np.testing.assert_allclose(belief.probabilities, expected.probabilities, atol=1e-3)
-    np.testing.assert_allclose(np.prod(belief[:2], axis=0), np.prod(expected[:2], axis=0), atol=0.01)
+    posterior, expected = classifier.infer(responses), reference.infer(classifier, responses)
+    np.testing.assert_allclose(posterior.probabilities, expected.probabilities, atol=1e-3)
+    np.testing.assert_allclose(np.prod(posterior[:2], axis=0), np.prod(expected[:2], axis=0), atol=0.01)
     constants = FITTED._replace(haste=0.0, step=0.6, gain=1.0)
-    activity = pattern_activity(belief, constants)
+    activity = pattern_activity(posterior, constants)
     np.testing.assert_allclose(
-        activity, reference.pattern_activity(pattern_inputs(belief, constants), constants), atol=2e-3
+        activity, reference.pattern_activity(pattern_inputs(posterior, constants), constants), atol=2e-3
     )
     assert activity[0, 0].size == 18
     assert activity[1, 19::10, 1].argmax(axis=1).tolist() == list(range(1, 9))  # each in its turn

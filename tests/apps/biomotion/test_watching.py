@@ -7,8 +7,8 @@ from jink.runtime.apps.biomotion.sources import read_actions
 
 
 def call_at_strike(action, lights, classifier):
-    calls, frame = watch(lights, classifier), lights.times_s.searchsorted(action.strike_s - 1e-6) - 1
-    return calls.right[frame], calls.confidence[frame]
+    judgements, frame = watch(lights, classifier), lights.times_s.searchsorted(action.strike_s - 1e-6) - 1
+    return judgements.right[frame], judgements.confidence[frame]
 
 
 @pytest.mark.parametrize("mirror", [1, -1], ids=["right foot", "left foot"])
@@ -34,16 +34,16 @@ def test_no_call_looks_ahead(kick, classifier):
 def test_the_call_is_held_from_the_strike_until_the_next_kick(kick, classifier):
     first, second = kick.aimed(-10).lights, kick.aimed(10).lights
     lights = seen_from_front(Take(np.concatenate([first, first[[-1] * 200], second]), kick.take.frame_s))
-    calls = watch(lights, classifier)
-    assert lights.times_s[calls.struck.argmax()] == pytest.approx(kick.strike_s, abs=0.05)
-    assert calls.right[[len(first) + 199, -1]].tolist() == [False, True]
+    judgements = watch(lights, classifier)
+    assert lights.times_s[judgements.struck.argmax()] == pytest.approx(kick.strike_s, abs=0.05)
+    assert judgements.right[[len(first) + 199, -1]].tolist() == [False, True]
 
 
 def test_a_figure_that_stands_or_is_hidden_gives_no_confidence(kick, classifier):
     for points in (kick.take.lights[[0] * 200, :, :2], np.full((200, 13, 2), np.nan)):
-        calls = watch(PointLights(np.arange(200) / 60, points), classifier)
-        assert calls.confidence.max() < 0.6
-        assert not calls.struck.any()
+        judgements = watch(PointLights(np.arange(200) / 60, points), classifier)
+        assert judgements.confidence.max() < 0.6
+        assert not judgements.struck.any()
 
 
 def test_lights_may_drop_out(kick, classifier):
@@ -67,8 +67,10 @@ def test_real_kicks_left_out_of_training(data):
 def test_a_real_throw_is_learnt(data):
     (throw,) = read_actions([data / "mocap" / "throw_124_01.bvh"])
     classifier = train([throw])
-    calls = [call_at_strike(throw, seen_from_front(throw.aimed(each)), classifier)[0] for each in (-4, 4)]
-    assert (classifier.limb, calls) == ("hand", [False, True])
+    judgements = [
+        call_at_strike(throw, seen_from_front(throw.aimed(each)), classifier)[0] for each in (-4, 4)
+    ]
+    assert (classifier.limb, judgements) == ("hand", [False, True])
 
 
 def test_the_shipped_model_is_what_training_gives(kick, classifier):

@@ -142,4 +142,4 @@ def test_only_paired_bricks_are_listed_and_one_in_the_settings_needs_no_bluez(ra
     (tmp_path / "busctl").chmod(0o755)
     assert found() == found(ADDRESS.lower()) == ([brick], [])
     identify(brick)
-    assert radio.heard[-1][1] == telegrams.PLAY_TONE
+    assert radio.telegrams_received[-1][1] == telegrams.PLAY_TONE

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from bridging import GESTURES, arm, eventually, trained
 from jink.models.gestures.model import to_bytes
-from jink.runtime.apps.emg.cues import GestureCue, calibration
+from jink.runtime.apps.emg.cues import GestureCue, calibration_cues
 from jink.runtime.apps.emg.emulators.simulation import EmulatedDevices, perform
 from jink.runtime.apps.emg.files.reading import read_takes
 from jink.runtime.apps.emg.files.writing import EmgWriter
@@ -44,7 +44,7 @@ def signal_when(condition, number):
 
 
 def test_a_calibration_takes_about_two_minutes():
-    cues = calibration(["rest", *CommandSettings().by_gesture()], 4)
+    cues = calibration_cues(["rest", *CommandSettings().by_gesture()], 4)
     assert sum(cue.samples for cue in cues) / 200 == pytest.approx(120, abs=5)
 
 
@@ -94,20 +94,20 @@ def test_drive_plays_a_recording_and_records_what_it_saw(jink, folder):
 def test_a_gesture_turns_the_wheels_and_a_signal_stops_and_frees_them(jink, folder, monkeypatch, number):
     monkeypatch.setattr("jink.runtime.apps.emg.driving.REST_S", 0.1)
     counts = perform(arm(1), [GestureCue("rest", 0, 0.6), GestureCue("ulnar", 0, 2)]).counts
-    with EmulatedDevices(BridgeSettings(), counts) as room:
-        devices = room.settings
+    with EmulatedDevices(BridgeSettings(), counts) as emulated:
+        devices = emulated.settings
         keys = [
             f"{name}.{key}={getattr(getattr(devices, name), key)}"
             for name in ("myo", "nxt")
             for key in ("address", "port")
         ]
-        signal_when(lambda: room.nxt.firmware.powers == {"B": -50, "C": -50}, number)
+        signal_when(lambda: emulated.nxt.firmware.powers == {"B": -50, "C": -50}, number)
         status, out, _ = jink(
             "emg", "drive", "--model", "model.json", *(f"--set=bridge.{key}" for key in keys)
         )
         assert status == 0 and "REVERSE" in out
-        assert not any(motor.power or motor.braked for motor in room.nxt.firmware.motors.values())
-        assert room.band.buzzes == room.nxt.firmware.beeps == 1
+        assert not any(motor.power or motor.braked for motor in emulated.nxt.firmware.motors.values())
+        assert emulated.band.buzzes == emulated.nxt.firmware.beeps == 1
 
 
 def test_an_interrupted_recording_is_kept(jink, folder):

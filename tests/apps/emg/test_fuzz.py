@@ -20,9 +20,8 @@ from jink.runtime.apps.emg.files.reading import MAX_COUNTS, read_takes
 from jink.runtime.apps.emg.model_file import load_model
 from jink.runtime.apps.emg.myo import protocol
 from jink.runtime.apps.emg.myo.bracelet import Bracelet
-from jink.runtime.apps.emg.nxt import connection as link
-from jink.runtime.apps.emg.nxt import sensors, telegrams
-from jink.runtime.apps.emg.nxt.travel_limiter import SLACK, TravelLimiter
+from jink.runtime.apps.emg.nxt import connection, sensors, telegrams
+from jink.runtime.apps.emg.nxt.travel_limiter import MAX_LEAD_RATIO, TravelLimiter
 from jink.runtime.apps.emg.settings import MyoSettings
 from jink.runtime.errors import InputError
 
@@ -67,21 +66,21 @@ def scripted(monkeypatch, module, reads):
 
 
 def value(handle, data):
-    return protocol.framed(protocol.VALUE, bytes((0, handle, 0, 0, len(data))) + data)
+    return protocol.encode_frame(protocol.VALUE, bytes((0, handle, 0, 0, len(data))) + data)
 
 
 def written(handle):
-    done = protocol.framed(protocol.COMPLETED, bytes((0, 0, 0, handle, 0)))
-    return protocol.framed(protocol.WRITE, bytes(3)) + done
+    done = protocol.encode_frame(protocol.COMPLETED, bytes((0, 0, 0, handle, 0)))
+    return protocol.encode_frame(protocol.WRITE, bytes(3)) + done
 
 
 ADDRESS = "C8:00:00:00:00:01"
-READ = protocol.framed(protocol.READ, bytes(3))
-GREETING = [
-    protocol.framed(protocol.END_PROCEDURE, bytes(2))
-    + protocol.framed(protocol.DISCONNECT, b"\0\x86\x01") * 3,
-    protocol.framed(protocol.CONNECT, bytes(3)),
-    protocol.framed(protocol.STATUS, b"\0\x05" + protocol.address_bytes(ADDRESS) + bytes(8)),
+READ = protocol.encode_frame(protocol.READ, bytes(3))
+HANDSHAKE = [
+    protocol.encode_frame(protocol.END_PROCEDURE, bytes(2))
+    + protocol.encode_frame(protocol.DISCONNECT, b"\0\x86\x01") * 3,
+    protocol.encode_frame(protocol.CONNECT, bytes(3)),
+    protocol.encode_frame(protocol.STATUS, b"\0\x05" + protocol.address_bytes(ADDRESS) + bytes(8)),
     READ + value(protocol.FIRMWARE, b"\x01" * 8) + READ + value(protocol.BATTERY, b"W"),
     *map(written, [protocol.COMMAND, *(handle + 1 for handle in protocol.EMG), protocol.COMMAND]),
 ]
@@ -89,10 +88,10 @@ STREAM = b"".join(value(protocol.EMG[number % 4], bytes([number]) * 16) for numb
 
 
 @fuzzed
-@given(st.booleans(), edits(st.binary(max_size=6) | st.sampled_from(GREETING)))
+@given(st.booleans(), edits(st.binary(max_size=6) | st.sampled_from(HANDSHAKE)))
 def test_the_dongle(monkeypatch, early, damage):
-    greeting, stream = b"".join(GREETING), STREAM
-    reads = [spliced(greeting, damage), stream] if early else [greeting, spliced(stream, damage)]
+    handshake, stream = b"".join(HANDSHAKE), STREAM
+    reads = [spliced(handshake, damage), stream] if early else [handshake, spliced(stream, damage)]
     scripted(monkeypatch, "jink.runtime.apps.emg.myo.dongle", reads)
     with capped(), Bracelet(MyoSettings(ADDRESS, "port")) as bracelet:
         burst = bracelet.read()
@@ -108,15 +107,17 @@ def test_the_bricks_replies(monkeypatch, data):
         body = data.draw(st.sampled_from([b"\0", b"\0", b"\x20", b"\xe0"])) + data.draw(
             st.binary(min_size=size, max_size=size)
         )
-        return data.draw(st.binary(max_size=3)) + telegrams.framed(bytes((telegrams.REPLY, opcode)) + body)
+        return data.draw(st.binary(max_size=3)) + telegrams.encode_frame(
+            bytes((telegrams.REPLY, opcode)) + body
+        )
 
     waiting, reports = [], []
-    scripted(monkeypatch, link.__name__, iter(lambda: waiting.pop() if waiting else b"", None))
-    link.open_serial().write = lambda request: waiting.append(reply(request[3]))
+    scripted(monkeypatch, connection.__name__, iter(lambda: waiting.pop() if waiting else b"", None))
+    connection.open_serial().write = lambda request: waiting.append(reply(request[3]))
     with capped():
-        brick = link.NxtConnection("port", None)
+        brick = connection.NxtConnection("port", None)
         assert brick.name.isprintable()
-        for watch in (sensors.watch_sonar, sensors.watch_touch):
+        for watch in (sensors.poll_sonar, sensors.poll_touch):
             assert all(0 < delay_s < 1 for _, delay_s in zip(range(6), watch(brick, 0, reports.append)))
     assert all(each in (None, np.inf) or 0 <= each < 2.55 for each in reports)
 
@@ -127,13 +128,13 @@ def test_the_bricks_replies(monkeypatch, data):
         st.tuples(*[st.integers(-999, 999) | st.integers(-(2**31), 2**31 - 1)] * 2, st.integers(-100, 100))
     )
 )
-def test_no_reading_makes_the_leash_grant_a_long_run(steps):
-    leash = TravelLimiter(0, 360)
+def test_no_reading_makes_the_limiter_grant_a_long_run(steps):
+    limiter = TravelLimiter(0, 360)
     for position_deg, count_deg, power in [(0, 0, 50), *steps]:
-        leash.measured(position_deg, count_deg, 0)
-        if telegram := leash.steer(power, None, 0):
+        limiter.update_position(position_deg, count_deg, 0)
+        if telegram := limiter.command(power, None, 0):
             _, sent, *_, limit_deg = telegrams.MOTOR_COMMAND.unpack(telegram[4:])
-            assert not sent or 0 < limit_deg <= (1 + SLACK) * 360 + len(steps)
+            assert not sent or 0 < limit_deg <= (1 + MAX_LEAD_RATIO) * 360 + len(steps)
 
 
 CELLS = (

@@ -8,21 +8,21 @@ from jink.runtime.errors import InputError
 from jink.runtime.settings import load_settings
 
 COMMANDS = CommandSettings().by_gesture()
-# A letter is a step of 50 ms: rest, drive, a doubtful drive, doubtful rest, stop, a gesture with no command.
+# A letter is a step of 50 ms: rest, drive, unsure drive, unsure rest, stop, a gesture with no command.
 GUESSES = {"r": "rest", "d": "Radial", "?": "radial", "~": "rest", "s": "fist", "w": "wave"}
 READY = "r" * 23
 
 
-def run(story):
+def run(scenario):
     """A dot is silence, and x is a step at rest with a device lost."""
     gate = CommandGate(COMMANDS)
-    for step, letter in enumerate(story):
+    for step, letter in enumerate(scenario):
         guesses = [] if letter == "." else [Decision(0, GUESSES.get(letter, "rest"), letter not in "?~")]
-        yield gate.step(step * 0.05, guesses, linked=letter != "x")
+        yield gate.step(step * 0.05, guesses, connected=letter != "x")
 
 
 @pytest.mark.parametrize(
-    ("story", "last"),
+    ("scenario", "last"),
     [
         ("d" * 100, None),
         ("r" * 19 + "d", None),
@@ -41,20 +41,20 @@ def run(story):
         (READY + "dx" + READY + "d", "drive"),
     ],
 )
-def test_stories(story, last):
-    assert list(run(story))[-1] == last
+def test_scenarios(scenario, last):
+    assert list(run(scenario))[-1] == last
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_it_moves_only_on_a_fresh_sure_gesture_after_a_second_of_rest(seed):
-    dice = random.Random(seed)
-    story = "".join(dice.choice("rrrddd?~sw.x") * dice.choice([1, 2, 5, 25]) for _ in range(200))
-    moves = [step for step, command in enumerate(run(story)) if command]
+    rng = random.Random(seed)
+    scenario = "".join(rng.choice("rrrddd?~sw.x") * rng.choice([1, 2, 5, 25]) for _ in range(200))
+    moves = [step for step, command in enumerate(run(scenario)) if command]
     assert moves
     for step in moves:
-        assert story[: step + 1].rstrip(".")[-1] == "d" and story[step - 3 : step + 1] != "...."
-        since = max(story.rfind(fault, 0, step) for fault in ("x", "s", "...."))
-        assert "r" * 17 in story[since + 1 : step].replace(".", "r")
+        assert scenario[: step + 1].rstrip(".")[-1] == "d" and scenario[step - 3 : step + 1] != "...."
+        since = max(scenario.rfind(fault, 0, step) for fault in ("x", "s", "...."))
+        assert "r" * 17 in scenario[since + 1 : step].replace(".", "r")
 
 
 def test_a_backlog_after_a_stall_moves_nothing():

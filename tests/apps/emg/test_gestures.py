@@ -1,15 +1,16 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from bridging import GESTURES, arm, trained
 from jink.models.gestures.decoder import Decoder
-from jink.models.gestures.logistic import fit_logistic
 from jink.models.gestures.model import from_bytes, to_bytes
 from jink.models.gestures.recalibration import Placement, recalibrate
 from jink.models.gestures.takes import Take
-from jink.models.gestures.training import KEPT_S, train
+from jink.models.gestures.training import MAX_STORED_S, fit_logistic, train
 from jink.models.gestures.validation import validate
 
 LATER = arm(1)
@@ -51,7 +52,7 @@ def test_a_command_begins_and_ends_within_300_ms_at_every_phase(name):
 
 
 @pytest.mark.parametrize("name", GESTURES[1:])
-def test_a_twitch_or_a_feeble_effort_is_no_command(name):
+def test_a_twitch_or_a_weak_effort_is_no_command(name):
     for start in range(191, 201):
         assert not commands(np.concatenate([CALM[:start], LATER[name][0][:10], CALM]))
     assert not commands(LATER["rest"][1] + 0.1 * LATER[name][0])
@@ -64,7 +65,7 @@ def test_a_bracelet_that_has_come_off_gives_no_command():
 
 
 @pytest.mark.parametrize("method", ["tangent", "spiking"])
-def test_a_turned_band_gives_no_other_gestures_command_and_is_noticed(method):
+def test_a_rotated_bracelet_gives_no_other_gestures_command_and_is_noticed(method):
     decoder = Decoder(trained(method))
     for name in GESTURES:
         assert np.mean([each.confident for each in decoder.push(LATER[name][0])]) > 0.8
@@ -85,7 +86,7 @@ def test_a_gesture_that_was_never_trained_gives_no_command(name):
 
 
 @pytest.mark.parametrize("placement", [Placement(2.5, False), Placement(5.0, True)])
-def test_recalibration_finds_how_the_band_sits(placement):
+def test_recalibration_finds_the_electrode_shift(placement):
     moved = {name: list(map(placement.apply, held)) for name, held in LATER.items()}
     model, found = recalibrate(trained(), {name.upper(): [held[0][:220]] for name, held in moved.items()})
     assert found.mirrored == placement.mirrored
@@ -118,19 +119,27 @@ def test_two_gestures_are_enough(method):
 
 
 @pytest.mark.parametrize("classes", [2, 5])
-def test_the_logistic_fit_is_scikit_learns(classes):
-    from sklearn.linear_model import LogisticRegression
+def test_the_logistic_fit_minimises_the_balanced_softmax_loss(classes):
+    rng, c = np.random.default_rng(classes), 0.3
+    features = [rng.normal(rng.normal(size=6), 1, (30 + 40 * k, 6)).astype("f4") for k in range(classes)]
+    sizes = np.array(list(map(len, features)))
+    rows, labels = np.insert(np.concatenate(features), 6, 1, axis=1), np.repeat(range(classes), sizes)
+    weights = fit_logistic(features, c)
+    odds = np.exp(rows @ weights.T)
+    errors = (odds / odds.sum(1)[:, None] - np.eye(classes)[labels]) * (sizes.mean() / sizes)[labels, None]
+    gradient = c * errors.T @ rows + weights * ([1] * 6 + [0])
+    assert gradient == pytest.approx(0, abs=1e-3)
 
-    dice = np.random.default_rng(classes)
-    features = [dice.normal(dice.normal(size=6), 1, (30 + 40 * k, 6)).astype("f4") for k in range(classes)]
-    rows, labels = np.concatenate(features), np.repeat(range(classes), list(map(len, features)))
-    # With two classes it fits only their difference, which halves the penalty.
-    theirs = LogisticRegression(C=0.6 if classes == 2 else 0.3, class_weight="balanced", tol=1e-8)
-    weights = fit_logistic(features, 0.3)
-    odds = np.exp(rows @ weights[:, :-1].T + weights[:, -1])
-    assert odds / odds.sum(1)[:, None] == pytest.approx(
-        theirs.fit(rows, labels).predict_proba(rows), abs=0.01
-    )
+
+def test_driving_does_not_import_scikit_learn(tmp_path):
+    (tmp_path / "model").write_bytes(to_bytes(trained()))
+    program = """
+import sys
+from jink.runtime.apps.emg import cli, driving, model_file, topics
+driving.Decoder(model_file.load_model(sys.argv[1]))
+assert "sklearn" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program, tmp_path / "model"], check=True)
 
 
 @pytest.mark.parametrize("counts", [CALM[0], CALM.T, CALM[:, :1], 3])
@@ -141,7 +150,7 @@ def test_samples_of_another_shape_are_refused(counts):
 
 def test_a_long_recording_makes_no_larger_model():
     model = train({"rest": [np.tile(CALM, (300, 1))], "fist": arm()["fist"][:1]})
-    assert sum(map(len, model.examples["rest"])) == KEPT_S * 200
+    assert sum(map(len, model.examples["rest"])) == MAX_STORED_S * 200
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import serial
 from bridging import eventually
-from jink.runtime.apps.emg.cues import GestureCue, guide
+from jink.runtime.apps.emg.cues import GestureCue, run_cues
 from jink.runtime.apps.emg.myo import dongle, protocol
 from jink.runtime.apps.emg.myo.bracelet import Bracelet
 from jink.runtime.apps.emg.port import DeviceError, open_serial
@@ -54,7 +54,7 @@ def test_an_envelope_is_never_taken_for_the_signal(myo):
 def test_lost_packets_are_counted_and_keep_their_time(myo, lost):
     with Bracelet(myo.settings) as bracelet:
         listen(bracelet, 2)
-        myo.to_lose = lost
+        myo.packets_to_drop = lost
         eventually(lambda: bracelet.lost_packets, bracelet.read)
         assert_as_played(myo, *listen(bracelet, 10))
         assert bracelet.lost_packets == lost
@@ -64,7 +64,7 @@ def test_odd_events_garbage_and_short_reads_cost_no_samples(myo, monkeypatch):
     """myo-raw issue 32: a classifier event of an unexpected length."""
     monkeypatch.setattr("jink.runtime.apps.emg.myo.bracelet.BATTERY_PERIOD_S", 0.05)
     with Bracelet(myo.settings) as bracelet:
-        myo.dribbles = True
+        myo.sends_bytewise = True
         for length in (3, 6):
             myo.notify(protocol.CLASSIFIER, bytes(length))
         myo.bands[0].attributes[protocol.BATTERY] = b"\x09"
@@ -85,14 +85,16 @@ def test_odd_events_garbage_and_short_reads_cost_no_samples(myo, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_the_parser_finds_every_frame_however_the_bytes_are_cut(seed):
-    dice, parser, sent, stream, found = random.Random(seed), protocol.BgapiParser(), [], b"", []
+    rng, parser, sent, stream, found = random.Random(seed), protocol.BgapiParser(), [], b"", []
     for _ in range(200):
         sent.append(
-            (protocol.VALUE, b"\0\x2b\0\x01\x10" + bytes(dice.choices([0, 0x80, 2, 3, 4, 5, 6], k=16)))
+            (protocol.VALUE, b"\0\x2b\0\x01\x10" + bytes(rng.choices([0, 0x80, 2, 3, 4, 5, 6], k=16)))
         )
-        stream += bytes(dice.choices(range(256), k=dice.choice([0, 0, 1, 70]))) + protocol.framed(*sent[-1])
+        stream += bytes(rng.choices(range(256), k=rng.choice([0, 0, 1, 70]))) + protocol.encode_frame(
+            *sent[-1]
+        )
     while stream:
-        cut = dice.choice([1, 2, 5, 300])
+        cut = rng.choice([1, 2, 5, 300])
         found, stream = found + parser.feed(stream[:cut]), stream[cut:]
     assert found == sent
 
@@ -102,11 +104,13 @@ def test_it_reconnects_by_itself_and_forbids_sleep_each_time(myo, fault):
     """myo-raw issue 30: the link drops within a minute."""
     with Bracelet(myo.settings) as bracelet:
         before_s, _ = listen(bracelet, 2)
-        {"dropped": myo.drop_link, "unplugged": myo.unplug, "silent": lambda: setattr(myo, "cut_off", True)}[
-            fault
-        ]()
+        {
+            "dropped": myo.drop_link,
+            "unplugged": myo.unplug,
+            "silent": lambda: setattr(myo, "link_down", True),
+        }[fault]()
         eventually(lambda: not bracelet.connected, bracelet.read)
-        myo.cut_off = False
+        myo.link_down = False
         if fault == "unplugged":
             myo.plug()
         after_s, _ = listen(bracelet, 2)
@@ -120,7 +124,7 @@ def test_it_reconnects_by_itself_and_forbids_sleep_each_time(myo, fault):
 def test_a_cue_starts_again_after_a_lost_link(myo):
     labels = []
     with Bracelet(myo.settings) as bracelet:
-        for progress in guide(bracelet, [GestureCue("fist", 0.1, 1.0)], StopRequest()):
+        for progress in run_cues(bracelet, [GestureCue("fist", 0.1, 1.0)], StopRequest()):
             if not labels and progress.labels and progress.cue == 0:
                 myo.drop_link()
                 myo.speed = 10
@@ -131,18 +135,18 @@ def test_a_cue_starts_again_after_a_lost_link(myo):
 def test_absent_busy_and_forbidden_ports_are_told_apart(myo, tmp_path, monkeypatch):
     """myo-raw issue 18: "dongle not found" while another program had it."""
 
-    def refusal(port):
+    def failure(port):
         with pytest.raises(DeviceError) as raised, Bracelet(MyoSettings(myo.settings.address, port)):
             pass
         return raised.value.kind
 
     (tmp_path / "file").touch()
-    assert [refusal(str(tmp_path / name)) for name in ("none", "file", ".")] == ["absent"] * 3
+    assert [failure(str(tmp_path / name)) for name in ("none", "file", ".")] == ["absent"] * 3
     monkeypatch.setattr(dongle, "comports", list)
-    assert refusal(None) == "absent"
+    assert failure(None) == "absent"
     monkeypatch.setattr(dongle, "comports", lambda: [SimpleNamespace(vid=0x2458, pid=1, device=myo.path)])
     holder = open_serial(myo.path, "")
-    assert refusal(myo.path) == refusal(None) == "busy"
+    assert failure(myo.path) == failure(None) == "busy"
     holder.close()
     with Bracelet(MyoSettings(myo.settings.address)) as bracelet:
         assert bracelet.connected
@@ -151,7 +155,7 @@ def test_absent_busy_and_forbidden_ports_are_told_apart(myo, tmp_path, monkeypat
         raise serial.SerialException(errno.EACCES, "could not open port")
 
     monkeypatch.setattr(serial, "Serial", forbidden)
-    assert refusal(myo.path) == refusal(None) == "denied"
+    assert failure(myo.path) == failure(None) == "denied"
 
 
 def test_no_other_bracelet_stands_in_for_ours(myo, monkeypatch):
@@ -167,7 +171,7 @@ def test_old_firmware_and_a_port_that_is_no_dongle_are_refused(myo, monkeypatch)
     myo.bands[0].attributes[protocol.FIRMWARE] = bytes(8)
     with pytest.raises(DeviceError, match="firmware 0"), Bracelet(myo.settings):
         pass
-    monkeypatch.setattr(dongle, "ANSWER_S", 0.05)
-    myo.cut_off = True
+    monkeypatch.setattr(dongle, "REPLY_S", 0.05)
+    myo.link_down = True
     with pytest.raises(DeviceError, match="not answering as a Myo dongle"), Bracelet(myo.settings):
         pass

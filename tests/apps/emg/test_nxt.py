@@ -4,8 +4,7 @@ import random
 import pytest
 from bridging import eventually
 from jink.runtime.apps.emg.emulators.nxt import NxtFirmware
-from jink.runtime.apps.emg.nxt import connection as link
-from jink.runtime.apps.emg.nxt import telegrams
+from jink.runtime.apps.emg.nxt import connection, telegrams
 from jink.runtime.apps.emg.nxt.brick import Brick
 from jink.runtime.apps.emg.port import DeviceError
 from jink.runtime.apps.emg.settings import NxtSettings
@@ -37,9 +36,9 @@ def test_a_sonar_that_is_slow_to_start_or_pulled_out_is_tried_again(nxt):
 
 def test_replies_in_single_bytes_among_garbage_are_understood(nxt):
     """nxt-python issue 177: short reads."""
-    nxt.dribbles, nxt.firmware.distance_m, dice = True, 1.23, random.Random(0)
+    nxt.sends_bytewise, nxt.firmware.distance_m, rng = True, 1.23, random.Random(0)
     with Brick(nxt.settings, sonar_port=4) as brick:
-        eventually(lambda: brick.distance_m == 1.23, lambda: nxt.send(bytes(dice.choices(range(256), k=3))))
+        eventually(lambda: brick.distance_m == 1.23, lambda: nxt.send(bytes(rng.choices(range(256), k=3))))
         get_going(nxt, brick)
 
 
@@ -48,7 +47,7 @@ def test_replies_in_single_bytes_among_garbage_are_understood(nxt):
 )
 def test_a_peer_that_is_no_nxt_is_named_as_such(nxt, monkeypatch, answer):
     """nxt-python issue 177: an EV3 hangs, or answers one byte."""
-    monkeypatch.setattr(link, "GREETING_S", 0.05)
+    monkeypatch.setattr(connection, "HANDSHAKE_S", 0.05)
     monkeypatch.setattr(nxt.firmware, "handle", lambda _: answer)
     with pytest.raises(DeviceError, match="not answering as an NXT"), Brick(nxt.settings):
         pass
@@ -61,13 +60,15 @@ def test_every_exit_brakes_and_then_frees_the_motors(nxt, ending):
         get_going(nxt, brick)
         raise ending or StopIteration
     last = [telegrams.brake(255)[2:], telegrams.coast(255)[2:]]
-    eventually(lambda: [each for each in list(nxt.heard) if each[1] == telegrams.SET_MOTOR][-2:] == last)
+    eventually(
+        lambda: [each for each in list(nxt.telegrams_received) if each[1] == telegrams.SET_MOTOR][-2:] == last
+    )
     assert not any(motor.power or motor.braked for motor in nxt.firmware.motors.values())
 
 
 def test_a_stop_does_not_wait_for_a_sonar_reply(nxt, monkeypatch):
-    monkeypatch.setattr(link, "REPLY_S", 600.0)
-    monkeypatch.setattr("jink.runtime.apps.emg.nxt.brick.HOLD_S", 600.0)
+    monkeypatch.setattr(connection, "REPLY_S", 600.0)
+    monkeypatch.setattr("jink.runtime.apps.emg.nxt.brick.COMMAND_TIMEOUT_S", 600.0)
     handle, held = nxt.firmware.handle, []
 
     def hold_the_sonar(telegram):
@@ -98,7 +99,7 @@ def test_a_neighbours_brick_is_only_asked_who_it_is(nxt):
         NxtSettings("001653aabbcc", nxt.path)
     ):
         pass
-    assert {telegram[1] for telegram in nxt.heard} == {telegrams.DEVICE_INFO}
+    assert {telegram[1] for telegram in nxt.telegrams_received} == {telegrams.DEVICE_INFO}
 
 
 def test_a_port_named_alone_stays_bound_to_its_first_brick(nxt):
@@ -106,10 +107,10 @@ def test_a_port_named_alone_stays_bound_to_its_first_brick(nxt):
         nxt.unplug()
         nxt.firmware = NxtFirmware("00:16:53:99:99:99")
         nxt.plug()
-        eventually(lambda: brick.problem and brick.problem.kind == "stranger")
+        eventually(lambda: brick.problem and brick.problem.kind == "wrong_device")
         assert not brick.connected
 
 
 def test_a_brick_is_never_found_by_chance():
-    with pytest.raises(DeviceError, match="jink emg bind"), Brick(NxtSettings(), patient=True):
+    with pytest.raises(DeviceError, match="jink emg bind"), Brick(NxtSettings(), wait=True):
         pass

@@ -1,21 +1,21 @@
-"""The leash against the firmware's model, in simulated time."""
+"""The travel limiter against the firmware's model, in simulated time."""
 
 import random
 
 import pytest
 from jink.runtime.apps.emg.emulators.nxt import NxtFirmware
 from jink.runtime.apps.emg.nxt import telegrams
-from jink.runtime.apps.emg.nxt.travel_limiter import SLACK, TravelLimiter
+from jink.runtime.apps.emg.nxt.travel_limiter import MAX_LEAD_RATIO, TravelLimiter
 
 TRAVEL_DEG, TICK_S = 360, 0.05
 
 
 class Rig:
     def __init__(self):
-        self.firmware, self.leash, self.time_s = NxtFirmware(), TravelLimiter(1, TRAVEL_DEG), 0.0
+        self.firmware, self.limiter, self.time_s = NxtFirmware(), TravelLimiter(1, TRAVEL_DEG), 0.0
         self.motor = self.firmware.motors["B"]
         self.motor.position_deg, self.motor.target_deg = 500.0, 90_000.0  # left by another program
-        self.send(self.leash.reset(0))
+        self.send(self.limiter.reset(0))
         self.read()
 
     def send(self, data):
@@ -26,10 +26,10 @@ class Rig:
     def read(self, error_deg=0):
         position_deg = self.motor.position_deg
         count_deg = round(position_deg - self.motor.zero_deg)
-        self.send(self.leash.measured(round(position_deg) + error_deg, count_deg, self.time_s))
+        self.send(self.limiter.update_position(round(position_deg) + error_deg, count_deg, self.time_s))
 
     def tick(self, power, until_deg=None):
-        self.send(self.leash.steer(power, until_deg, self.time_s))
+        self.send(self.limiter.command(power, until_deg, self.time_s))
         self.firmware.advance(TICK_S)
         self.time_s += TICK_S
 
@@ -68,14 +68,14 @@ def test_a_held_command_runs_smoothly_and_never_builds_up(power):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_travel_is_bounded_whatever_is_commanded_and_whatever_the_wheel_does(seed):
-    rig, dice, power = Rig(), random.Random(seed), 0
+    rig, rng, power = Rig(), random.Random(seed), 0
     for tick in range(1000):
-        if dice.random() < (0.9 if seed % 2 else 0.1):
-            power = dice.choice([0, 0, 100, -100, 99, 40, -40])
-        if dice.random() < 0.01:
+        if rng.random() < (0.9 if seed % 2 else 0.1):
+            power = rng.choice([0, 0, 100, -100, 99, 40, -40])
+        if rng.random() < 0.01:
             rig.motor.stalled = not rig.motor.stalled
-        if not rig.motor.power and dice.random() < 0.02:  # pushed along by hand
-            rig.motor.position_deg += dice.uniform(-3000, 3000)
+        if not rig.motor.power and rng.random() < 0.02:  # pushed along by hand
+            rig.motor.position_deg += rng.uniform(-3000, 3000)
             rig.read()
         elif tick % 6 == 0:
             rig.read()
@@ -91,13 +91,13 @@ def test_a_garbled_reading_stops_the_motor_and_it_then_carries_on():
     rig.tick(50)
     assert not rig.motor.power
     rig.hold(50, 6)
-    assert 0 < rig.run_on_deg <= SLACK * TRAVEL_DEG
+    assert 0 < rig.run_on_deg <= MAX_LEAD_RATIO * TRAVEL_DEG
 
 
 def test_a_firmware_without_the_reset_can_still_be_driven():
-    leash = TravelLimiter(0, TRAVEL_DEG)
-    assert [bool(leash.measured(700, 700, 0)) for _ in range(2)] == [True, False]
-    assert leash.steer(50, None, 0) == telegrams.run(0, 50, TRAVEL_DEG)
+    limiter = TravelLimiter(0, TRAVEL_DEG)
+    assert [bool(limiter.update_position(700, 700, 0)) for _ in range(2)] == [True, False]
+    assert limiter.command(50, None, 0) == telegrams.run(0, 50, TRAVEL_DEG)
 
 
 def test_a_motor_stops_at_a_position_though_it_was_running_free():

@@ -12,39 +12,41 @@ from ....common.files import atomic_write, check_output
 from ....common.settings_file import FILE_VERSION
 from ....errors import InputError
 from ....settings import load_settings
-from ..settings import BridgeSettings, tidy_address
-from .common import FILE, say_next, usual_options
+from ..settings import BridgeSettings, normalise_address
+from .common import FILE, common_options, print_next_step
 
-_NOUNS, _SIGNS = {"myo": "bracelet", "nxt": "brick"}, {"myo": "buzz", "nxt": "beep"}
+_NOUNS, _SIGNALS = {"myo": "bracelet", "nxt": "brick"}, {"myo": "buzz", "nxt": "beep"}
 
 
 @click.command()
-@click.option("--identify", "sought", metavar="ADDRESS", help="Make this bracelet buzz, or this brick beep.")
-@usual_options
+@click.option("--identify", "wanted", metavar="ADDRESS", help="Make this bracelet buzz, or this brick beep.")
+@common_options
 def devices(
-    sought: Optional[str], sim: bool, config: Optional[Path], assignments: Tuple[str, ...], as_json: bool
+    wanted: Optional[str], sim: bool, config: Optional[Path], assignments: Tuple[str, ...], as_json: bool
 ) -> None:
     """List the bracelets in range and the paired bricks."""
     from ..devices import find_devices, identify
 
     try:
-        sought = sought and tidy_address(sought)
+        wanted = wanted and normalise_address(wanted)
     except ValueError as error:
         raise InputError(f"--identify: {error}") from None
     with ExitStack() as stack:
-        found, problems = find_devices(_reachable(stack, load_settings(config, assignments).bridge, sim))
+        found, problems = find_devices(
+            _device_settings(stack, load_settings(config, assignments).bridge, sim)
+        )
         if not found:
             raise InputError(". ".join(map(str, problems)))
-        if sought and sought not in [device.address for device in found]:
-            raise InputError(f"--identify {sought}: not within reach; see `jink emg devices`")
+        if wanted and wanted not in [device.address for device in found]:
+            raise InputError(f"--identify {wanted}: not within reach; see `jink emg devices`")
         for device in found:
-            if device.address == sought:
+            if device.address == wanted:
                 identify(device)
             if as_json:
                 emit_json(device._asdict())
             else:
-                sign = f"  <- {_SIGNS[device.kind]}" * (device.address == sought)
-                click.echo(f"{_NOUNS[device.kind]:<10}{device.address}  {device.port}  {device.detail}{sign}")
+                mark = f"  <- {_SIGNALS[device.kind]}" * (device.address == wanted)
+                click.echo(f"{_NOUNS[device.kind]:<10}{device.address}  {device.port}  {device.detail}{mark}")
     for problem in problems:
         click.echo(problem, err=True)
 
@@ -53,7 +55,7 @@ def devices(
 @click.option(
     "-o", "--output", type=FILE, help="A new settings file.  [default: bridge.toml, or bridge-sim.toml]"
 )
-@usual_options
+@common_options
 def bind(
     output: Optional[Path], sim: bool, config: Optional[Path], assignments: Tuple[str, ...], as_json: bool
 ) -> None:
@@ -66,7 +68,7 @@ def bind(
     bound = {}
     with ExitStack() as stack:
         given = load_settings(config, assignments).bridge
-        found, problems = find_devices(_reachable(stack, given, sim))
+        found, problems = find_devices(_device_settings(stack, given, sim))
         for device in found:
             if device.kind in bound:
                 continue
@@ -76,7 +78,7 @@ def bind(
                 problems.append(error)
                 continue
             if click.confirm(
-                f"Did your {_NOUNS[device.kind]} {_SIGNS[device.kind]} ({device.address})?", err=True
+                f"Did your {_NOUNS[device.kind]} {_SIGNALS[device.kind]} ({device.address})?", err=True
             ):
                 port = getattr(given, device.kind).port
                 bound[device.kind] = {"address": device.address, **({"port": port} if port else {})}
@@ -101,10 +103,10 @@ def bind(
         return
     click.echo(f"Bound your {' and your '.join(_NOUNS[kind] for kind in bound)} in {output}.")
     if "myo" in bound:
-        say_next("record", config=output, assignments=(), sim=sim)
+        print_next_step("record", config=output, assignments=(), sim=sim)
 
 
-def _reachable(stack: ExitStack, settings: BridgeSettings, sim: bool) -> BridgeSettings:
+def _device_settings(stack: ExitStack, settings: BridgeSettings, sim: bool) -> BridgeSettings:
     if not sim:
         return settings
     from ..emulators.simulation import EmulatedDevices

@@ -1,4 +1,4 @@
-"""What the `emg` commands share."""
+"""What the `emg` commands share: options, the simulated arm, and the terminal's status line."""
 
 import shlex
 import shutil
@@ -13,10 +13,12 @@ from ....errors import InputError
 from ..settings import BridgeSettings
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from .....models.gestures.takes import Repetitions
 
 FILE = click.Path(path_type=Path)
-MOVED = "Most gestures look unfamiliar. If the bracelet has moved, run `jink emg recalibrate`."
+MOVED_WARNING = "Most gestures look unfamiliar. If the bracelet has moved, run `jink emg recalibrate`."
 
 model_option = click.option(
     "--model", type=FILE, metavar="MODEL", help="From `jink emg train`.  [bridge.model]"
@@ -30,7 +32,10 @@ play_option = click.option(
 )
 
 
-def usual_options(function: Any) -> Any:
+_BLOCKS = " ▁▂▃▄▅▆▇█"
+
+
+def common_options(function: Any) -> Any:
     sim_option = click.option("--sim", is_flag=True, help="Use emulated devices and a simulated arm.")
     return sim_option(config_option(set_option(json_option(function))))
 
@@ -52,7 +57,7 @@ def gestures_of(settings: BridgeSettings) -> Sequence[str]:
 
 
 def simulated_arm(settings: BridgeSettings, play: Sequence[Path], seed: int = 0) -> "Repetitions":
-    """The gestures in the files to play, or else made-up ones for the settings' commands."""
+    """Returns the gestures in the files to play, or else synthetic ones for the settings' commands."""
     from .....models.gestures.takes import repetitions_in
     from ..emulators.simulation import synthetic_arm
     from ..files.reading import read_all
@@ -63,20 +68,15 @@ def simulated_arm(settings: BridgeSettings, play: Sequence[Path], seed: int = 0)
     return arm
 
 
-def say_next(*words: Any, config: Optional[Path], assignments: Sequence[str], sim: bool) -> None:
+def print_next_step(*words: Any, config: Optional[Path], assignments: Sequence[str], sim: bool) -> None:
+    """Prints the command to run next, with this one's options."""
     again = ["--sim"] * sim + ["--config", config] * bool(config)
     again += [word for assignment in assignments for word in ("--set", assignment)]
     click.echo("\nNext: jink emg " + shlex.join(map(str, [*words, *again])))
 
 
-if TYPE_CHECKING:
-    import numpy as np
-
-_BLOCKS = " ▁▂▃▄▅▆▇█"
-
-
 def level_bars(counts: "np.ndarray") -> str:
-    """A bar for each channel; each step up is twice the signal."""
+    """Draws a bar for each channel. Each step up is twice the amplitude."""
     if not len(counts):
         return "|        |"
     blocks = _BLOCKS if (sys.stdout.encoding or "").lower().startswith("utf") else " .:-=+*#@"
@@ -84,7 +84,7 @@ def level_bars(counts: "np.ndarray") -> str:
     return "|" + "".join(blocks[int(peak).bit_length()] for peak in peaks) + "|"
 
 
-class LiveLine:
+class StatusLine:
     """A last line that is redrawn in place. It is drawn only on a terminal."""
 
     def __init__(self) -> None:
@@ -97,10 +97,10 @@ class LiveLine:
             sys.stdout.flush()
 
     def say(self, text: str) -> None:
-        """A line that stays."""
+        """Prints a line that stays."""
         click.echo(self._clear + text)
 
     def warn(self, text: str) -> None:
-        """A line that stays, on standard error."""
+        """Prints a line that stays, on standard error."""
         click.echo(self._clear, nl=False)
         click.echo(text, err=True)

@@ -14,15 +14,15 @@ from ....settings import REFLEX_SECTIONS
 from ..settings import BridgeSettings
 from .common import (
     FILE,
-    MOVED,
-    LiveLine,
+    MOVED_WARNING,
+    StatusLine,
     check_sim_only,
+    common_options,
     level_bars,
     model_option,
     model_path,
     play_option,
     simulated_arm,
-    usual_options,
 )
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ _REDRAW_S = 0.19  # every fourth decision
 )
 @click.option("--wait", is_flag=True, help="Wait for devices that are not there yet, as the service does.")
 @play_option
-@usual_options
+@common_options
 def drive(
     model: Optional[Path],
     record: Optional[Path],
@@ -59,8 +59,8 @@ def drive(
     With --sim the arm makes each gesture once, or plays the FILEs, and then the command ends.
     """
     check_sim_only(sim, play=play)
-    spare = [*REFLEX_SECTIONS, "view", "animat", *["record"] * wait]  # as a service, it must start
-    settings = settings_without(spare, config, assignments, {"bridge.model": model})
+    ignored = [*REFLEX_SECTIONS, "view", "animat", *["record"] * wait]  # as a service, it must start
+    settings = settings_without(ignored, config, assignments, {"bridge.model": model})
 
     from .....models.gestures.decoder import Decoder
     from ....common.process import stop_on_signals
@@ -70,16 +70,16 @@ def drive(
     from ..myo.bracelet import Bracelet
     from ..nxt.brick import Brick
 
-    loaded = _model(settings.bridge, sim, play)
+    loaded = _load_or_train(settings.bridge, sim, play)
     decoder = Decoder(loaded)
     with ExitStack() as stack:
         stop = stack.enter_context(stop_on_signals())
         stack.enter_context(nonblocking_output())
         notifier = stack.enter_context(closing(Notifier()))
-        room = stack.enter_context(_classroom(settings.bridge, loaded, play)) if sim else None
-        bridge = room.settings if room else settings.bridge
-        bracelet = stack.enter_context(Bracelet(bridge.myo, patient=wait))
-        brick = stack.enter_context(Brick(bridge.nxt, patient=wait))
+        emulated = stack.enter_context(_emulated_devices(settings.bridge, loaded, play)) if sim else None
+        bridge = emulated.settings if emulated else settings.bridge
+        bracelet = stack.enter_context(Bracelet(bridge.myo, wait=wait))
+        brick = stack.enter_context(Brick(bridge.nxt, wait=wait))
         recorder = stack.enter_context(Recorder("emg", topics.ALL, settings.record, record))
         stack.callback(brick.stop)  # before the recorder, which may take a while to close
         bracelet.buzz()
@@ -87,7 +87,7 @@ def drive(
         notifier.ready("waiting for rest")
         dashboard = _Dashboard(bracelet, brick, notifier, as_json)
         for tick in topics.recorded(driving.drive(bracelet, decoder, brick, bridge), recorder, bridge):
-            if stop or (room and room.played_out):
+            if stop or (emulated and emulated.finished):
                 break
             dashboard.show(tick)
         notifier.stopping()
@@ -96,12 +96,14 @@ def drive(
         dashboard.line.say(
             f"Stopped. {bracelet.lost_packets} packets lost, {bracelet.unknown_packets} not understood."
         )
-        if room:
-            turns = ", ".join(f"{name} {degrees}" for name, degrees in brick.position_deg.items())
-            click.echo(f"The emulated motors stand at {turns} degrees.")
+        if emulated:
+            positions = ", ".join(f"{name} {degrees}" for name, degrees in brick.position_deg.items())
+            click.echo(f"The emulated motors stand at {positions} degrees.")
 
 
-def _classroom(bridge: BridgeSettings, model: "GestureModel", play: Tuple[Path, ...]) -> "EmulatedDevices":
+def _emulated_devices(
+    bridge: BridgeSettings, model: "GestureModel", play: Tuple[Path, ...]
+) -> "EmulatedDevices":
     import numpy as np
 
     from ..emulators.simulation import EmulatedDevices, demo_cues, perform
@@ -111,7 +113,7 @@ def _classroom(bridge: BridgeSettings, model: "GestureModel", play: Tuple[Path, 
     return EmulatedDevices(bridge, np.concatenate([take.counts for take in takes]))
 
 
-def _model(bridge: BridgeSettings, sim: bool, play: Tuple[Path, ...]) -> "GestureModel":
+def _load_or_train(bridge: BridgeSettings, sim: bool, play: Tuple[Path, ...]) -> "GestureModel":
     from .....models.gestures.training import train
     from ..model_file import check_can_drive, load_to_drive
 
@@ -126,7 +128,7 @@ def _model(bridge: BridgeSettings, sim: bool, play: Tuple[Path, ...]) -> "Gestur
     return model
 
 
-def _doing(state: "DriveState") -> str:
+def _status_text(state: "DriveState") -> str:
     if state.problem:
         return f"stopped: {state.problem}"
     if not state.unlocked:
@@ -138,31 +140,31 @@ class _Dashboard:
     """Tells the user, and systemd, what the car is doing."""
 
     def __init__(self, bracelet: "Bracelet", brick: "Brick", notifier: "Notifier", as_json: bool) -> None:
-        self.line = LiveLine()
+        self.line = StatusLine()
         self._bracelet, self._brick, self._notifier, self._as_json = bracelet, brick, notifier, as_json
         self._state: Optional[DriveState] = None
-        self._said, self._drawn_s, self._warned = "", -math.inf, False
+        self._last_status, self._drawn_s, self._warned = "", -math.inf, False
 
     def show(self, tick: "DriveTick") -> None:
         self._notifier.alive()
         if tick.state != self._state:
             self._state = tick.state
-            self._tell(tick)
+            self._report(tick)
         if tick.seems_moved and not self._warned:
             self._warned = True
-            self.line.warn(MOVED)
+            self.line.warn(MOVED_WARNING)
         if self.line.shown and not self._as_json and tick.time_s > self._drawn_s + _REDRAW_S:
             self._drawn_s = tick.time_s
             self._draw(tick)
 
-    def _tell(self, tick: "DriveTick") -> None:
-        doing = _doing(tick.state)
-        self._notifier.status(doing)
+    def _report(self, tick: "DriveTick") -> None:
+        status = _status_text(tick.state)
+        self._notifier.status(status)
         if self._as_json:
             emit_json({"t": round(tick.time_s, 3), **tick.state._asdict()})
-        elif doing != self._said and (tick.state.problem or not self.line.shown):
-            self.line.say(f"{tick.time_s:7.2f} s  {doing}")
-        self._said = doing
+        elif status != self._last_status and (tick.state.problem or not self.line.shown):
+            self.line.say(f"{tick.time_s:7.2f} s  {status}")
+        self._last_status = status
 
     def _draw(self, tick: "DriveTick") -> None:
         state, bracelet, brick = tick.state, self._bracelet, self._brick
@@ -173,6 +175,6 @@ class _Dashboard:
             bracelet.battery_percent and f"{bracelet.battery_percent}%",
             brick.battery_v and f"{brick.battery_v:.1f} V",
         ]
-        doing = "reconnecting" if state.problem else _doing(state)
+        status = "reconnecting" if state.problem else _status_text(state)
         figures = ", ".join(map(str, filter(None, health)))
-        self.line.draw(f"{level_bars(tick.burst.counts)} {guess:<12} {doing:<21} {figures}")
+        self.line.draw(f"{level_bars(tick.burst.counts)} {guess:<12} {status:<21} {figures}")

@@ -13,16 +13,16 @@ from ....settings import load_settings
 from ..settings import BridgeSettings
 from .common import (
     FILE,
-    LiveLine,
+    StatusLine,
     check_sim_only,
+    common_options,
     gestures_of,
     level_bars,
     model_option,
     model_path,
     play_option,
-    say_next,
+    print_next_step,
     simulated_arm,
-    usual_options,
 )
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ _speed_option = click.option(
 )
 @play_option
 @_speed_option
-@usual_options
+@common_options
 def record(
     output: Optional[Path],
     series: int,
@@ -54,15 +54,17 @@ def record(
     as_json: bool,
 ) -> None:
     """Record your gestures on cue, in about two minutes. What is recorded survives an interrupt."""
-    from ..cues import calibration
+    from ..cues import calibration_cues
 
     check_sim_only(sim, play=play, speed=speed)
     settings = load_settings(config, assignments).bridge
     output = output or Path(time.strftime("emg-%Y%m%d-%H%M%S.csv"))
     arm = simulated_arm(settings, play) if sim else None
-    _session(settings, calibration(list(arm or gestures_of(settings)), series), output, arm, speed, as_json)
+    _record_cues(
+        settings, calibration_cues(list(arm or gestures_of(settings)), series), output, arm, speed, as_json
+    )
     if not as_json:
-        say_next(
+        print_next_step(
             "train",
             output,
             "-o",
@@ -78,7 +80,7 @@ def record(
 @model_option
 @click.option("-o", "--output", required=True, type=FILE, metavar="MODEL", help="The recalibrated model.")
 @_speed_option
-@usual_options
+@common_options
 def recalibrate(
     files: Tuple[Path, ...],
     model: Optional[Path],
@@ -105,10 +107,10 @@ def recalibrate(
     old = load_model(model_path(settings))
     check_destination(output)
     if not files:
-        turned = recalibration.Placement(1.0, False).apply
-        arm = {name: list(map(turned, held)) for name, held in old.examples.items()} if sim else None
+        rotate = recalibration.Placement(1.0, False).apply
+        arm = {name: list(map(rotate, held)) for name, held in old.examples.items()} if sim else None
         files = (output.with_name(output.stem + time.strftime("-%Y%m%d-%H%M%S.csv")),)
-        _session(settings, cues.recalibration(old.gestures), files[0], arm, speed, as_json)
+        _record_cues(settings, cues.recalibration_cues(old.gestures), files[0], arm, speed, as_json)
     try:
         new, placement = recalibration.recalibrate(old, repetitions_in(read_all(files)))
     except ValueError as error:
@@ -117,12 +119,12 @@ def recalibrate(
     if as_json:
         emit_json({"model": output, "turned_deg": placement.degrees, "mirrored": placement.mirrored})
         return
-    how = "the other way up" if placement.mirrored else f"turned by {abs(placement.degrees):.0f} degrees"
-    click.echo(f"The bracelet is {how}. Saved {output}.")
-    say_next("drive", "--model", output, config=config, assignments=assignments, sim=sim)
+    state = "the other way up" if placement.mirrored else f"turned by {abs(placement.degrees):.0f} degrees"
+    click.echo(f"The bracelet is {state}. Saved {output}.")
+    print_next_step("drive", "--model", output, config=config, assignments=assignments, sim=sim)
 
 
-def _session(
+def _record_cues(
     settings: BridgeSettings,
     cues: Sequence["GestureCue"],
     output: Path,
@@ -133,12 +135,12 @@ def _session(
     """Records the cues into `output`; with an `arm`, from the emulator."""
     from .....models.gestures.takes import RATE_HZ
     from ....common.process import stop_on_signals
-    from ..cues import guide
+    from ..cues import run_cues
     from ..emulators.simulation import EmulatedDevices, perform
     from ..files.writing import EmgWriter
     from ..myo.bracelet import Bracelet
 
-    writer, line = EmgWriter(output, [cue.gesture for cue in cues]), LiveLine()
+    writer, line = EmgWriter(output, [cue.gesture for cue in cues]), StatusLine()
     say = (lambda text: click.echo(text, err=True)) if as_json else line.say
     with ExitStack() as stack:
         stop = stack.enter_context(stop_on_signals())
@@ -154,14 +156,14 @@ def _session(
             f"For {span_s:.0f} s, make each gesture as soon as it is named, and hold it with moderate effort."
         )
         announced, problem = -1, ""
-        for progress in guide(bracelet, cues, stop):
+        for progress in run_cues(bracelet, cues, stop):
             writer.write(progress.times_s, progress.counts, progress.labels)
             if problem != (problem := str(bracelet.problem or "")):
                 say(f"Paused: {problem}" if problem else "The bracelet is back: make the same gesture again.")
             if announced < progress.cue < len(cues):
                 announced, cue = progress.cue, cues[progress.cue]
                 writer.sync()
-                say(f"{announced + 1:>3}/{len(cues)}  {cue.gesture.upper():<12} {cue.how}")
+                say(f"{announced + 1:>3}/{len(cues)}  {cue.gesture.upper():<12} {cue.instruction}")
             if not as_json:
                 bar = ("#" * round(progress.share * _BAR)).ljust(_BAR, ".")
                 line.draw(

@@ -11,7 +11,15 @@ import msgspec
 from ....cli.options import emit_json
 from ....errors import InputError
 from ....settings import load_settings
-from .common import FILE, MOVED, model_option, model_path, say_next, simulated_arm, usual_options
+from .common import (
+    FILE,
+    MOVED_WARNING,
+    common_options,
+    model_option,
+    model_path,
+    print_next_step,
+    simulated_arm,
+)
 
 if TYPE_CHECKING:
     from .....models.gestures.decoder import Timeline
@@ -29,7 +37,7 @@ if TYPE_CHECKING:
     show_default=True,
     help="`spiking` is the published one: sensory neurons and an MLP.",
 )
-@usual_options
+@common_options
 def train(
     files: Tuple[Path, ...],
     output: Path,
@@ -59,17 +67,17 @@ def train(
             f"{files[0] if files else 'bridge.commands'}{' and the rest' * (len(files) > 1)}: {error}"
         ) from None
     save_model(model, output)
-    tested = validate(repetitions, method)
+    validation = validate(repetitions, method)
 
     if as_json:
         figures = {
-            name: tested and getattr(tested, name)
+            name: validation and getattr(validation, name)
             for name in ("accuracy", "confusion", "too_alike", "held_once")
         }
         emit_json({"model": output, "method": method, "gestures": model.gestures, **figures})
         return
-    if tested:
-        _show(tested)
+    if validation:
+        _print_validation(validation)
     else:
         click.echo("Too little was recorded to hold any out, so the accuracy is unknown.")
     commands = settings.commands.by_gesture()
@@ -77,22 +85,24 @@ def train(
         click.echo(f"No command is set for {', '.join(idle)}: see bridge.commands in the settings.")
     click.echo(f"Saved {output}.")
     if REST in model.gestures:
-        say_next("drive", "--model", output, config=config, assignments=assignments, sim=sim)
+        print_next_step("drive", "--model", output, config=config, assignments=assignments, sim=sim)
     else:
         click.echo("No gesture is named rest, so this model can classify but not drive.")
 
 
-def _show(tested: "Validation") -> None:
-    width = max(map(len, tested.gestures)) + 1
+def _print_validation(validation: "Validation") -> None:
+    width = max(map(len, validation.gestures)) + 1
     click.echo("Percent of each gesture (rows) taken for each (columns), on held-out repetitions:\n")
-    click.echo(" " * (width + 3) + "".join(f"{number:>5}" for number in range(1, len(tested.gestures) + 1)))
-    for number, (name, row) in enumerate(zip(tested.gestures, tested.confusion), 1):
+    click.echo(
+        " " * (width + 3) + "".join(f"{number:>5}" for number in range(1, len(validation.gestures) + 1))
+    )
+    for number, (name, row) in enumerate(zip(validation.gestures, validation.confusion), 1):
         cells = "".join(f"{share * 100:>5.0f}" if share else "    ." for share in row)
         click.echo(f"{number:>2} {name:<{width}}{cells}")
-    click.echo(f"\nAccuracy {tested.accuracy:.1%}, the mean over gestures.")
-    if tested.held_once:
-        click.echo(f"Held only once, so tested on halves, which flatters: {', '.join(tested.held_once)}.")
-    for first, second in tested.too_alike:
+    click.echo(f"\nAccuracy {validation.accuracy:.1%}, the mean over gestures.")
+    if validation.held_once:
+        click.echo(f"Held only once, so tested on halves, which flatters: {', '.join(validation.held_once)}.")
+    for first, second in validation.too_alike:
         click.echo(
             f"Too alike: {first} and {second}. Make them more distinct, or leave one out, and record again."
         )
@@ -101,7 +111,7 @@ def _show(tested: "Validation") -> None:
 @click.command()
 @click.argument("file", required=False, type=FILE, metavar="FILE")
 @model_option
-@usual_options
+@common_options
 def classify(
     file: Optional[Path],
     model: Optional[Path],
@@ -125,31 +135,31 @@ def classify(
     decoder = Decoder(loaded)
     timeline = decoder.decode(takes)
     if decoder.seems_moved:
-        click.echo(MOVED, err=True)
+        click.echo(MOVED_WARNING, err=True)
     if not len(timeline.times_s):
         raise InputError(f"{file}: shorter than one window of 0.2 s; give a longer recording")
-    (_emit_timeline if as_json else _show_timeline)(timeline)
+    (_emit_timeline if as_json else _print_timeline)(timeline)
 
 
-class _Line(msgspec.Struct):
+class _DecisionLine(msgspec.Struct):
     t: float
     label: str
     confident: bool
 
 
 def _emit_timeline(timeline: "Timeline") -> None:
-    """In one write: an hour has 72,000 lines, and flushing each takes longer than deciding them all."""
+    """Prints the JSON in one write: an hour has 72,000 lines, and flushing each costs more than decoding."""
     fields = timeline.times_s.round(6), timeline.labels, timeline.confident
-    lines = map(msgspec.json.encode, map(_Line, *(field.tolist() for field in fields)))
+    lines = map(msgspec.json.encode, map(_DecisionLine, *(field.tolist() for field in fields)))
     click.echo(b"\n".join([msgspec.json.format(line, indent=0) for line in lines]))
 
 
-def _show_timeline(timeline: "Timeline") -> None:
+def _print_timeline(timeline: "Timeline") -> None:
     lines, start = [f"{'from s':>9}{'to s':>9}  gesture"], 0
     counts: Counter = Counter()
     for (label, confident), run in groupby(zip(timeline.labels.tolist(), timeline.confident.tolist())):
         end = start + len(list(run))
-        counts[label if confident else "in doubt"] += end - start
+        counts[label if confident else "not confident"] += end - start
         if confident:
             lines.append(f"{timeline.times_s[start]:>9.2f}{timeline.times_s[end - 1]:>9.2f}  {label}")
         start = end

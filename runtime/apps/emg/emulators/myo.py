@@ -16,10 +16,10 @@ _OK = b"\0\0"
 
 
 class EmulatedBracelet:
-    """One bracelet. It plays `counts` round and round, from the moment that EMG is switched on."""
+    """One bracelet. It plays `counts` in a loop, from the moment that EMG is switched on."""
 
     def __init__(self, counts: np.ndarray, address: str = "C8:00:00:00:00:01", signal_dbm: int = -50) -> None:
-        count = max(len(counts) // protocol.SAMPLES_A_PACKET, 1)
+        count = max(len(counts) // protocol.SAMPLES_PER_PACKET, 1)
         self.packets = np.resize(
             np.clip(np.round(counts), -128, 127).astype(np.int8), (count, protocol.EMG_BYTES)
         )
@@ -32,10 +32,10 @@ class EmulatedBracelet:
         self.sleeps_after_s = 30.0  # unless told never to
         self.buzzes = self.played = 0
         self.commands: List[bytes] = []
-        self.forget()
+        self.reset()
 
-    def forget(self) -> None:
-        """Nothing outlasts a connection."""
+    def reset(self) -> None:
+        """Clears the state of a connection, as a disconnection does."""
         self.subscribed: Set[int] = set()
         self.emg_mode, self.never_sleeps = 0, False
 
@@ -53,22 +53,22 @@ class EmulatedBracelet:
 
 
 class MyoEmulator(Emulator):
-    """`speed` plays faster than life. `to_lose` packets are dropped on the air."""
+    """The dongle. `speed` plays faster than real time, and `packets_to_drop` are lost on the air."""
 
     def __init__(self, *bands: EmulatedBracelet, speed: float = 1.0) -> None:
         super().__init__()
         self.bands, self.speed = list(bands), speed
         self.connected: Optional[EmulatedBracelet] = None
-        self.to_lose = 0
+        self.packets_to_drop = 0
         self._received = b""
         self._scanning = False
-        self._sought: Optional[bytes] = None
+        self._connecting_to: Optional[bytes] = None
         self._time_s = self._connected_s = self._advertised_s = time.monotonic()
         self._packets_due = 0.0
 
     @property
     def settings(self) -> MyoSettings:
-        """What binds a driver to the first bracelet."""
+        """The settings that bind a driver to the first bracelet."""
         return MyoSettings(self.bands[0].address, self.path)
 
     def notify(self, handle: int, value: bytes) -> None:
@@ -77,19 +77,19 @@ class MyoEmulator(Emulator):
     def drop_link(self, reason: int = protocol.TIMED_OUT) -> None:
         with self.lock:
             if self.connected:
-                self.connected.forget()
+                self.connected.reset()
                 self.connected = None
-                self.send(protocol.framed(protocol.DISCONNECTED, struct.pack("<BH", 0, reason)))
+                self.send(protocol.encode_frame(protocol.DISCONNECTED, struct.pack("<BH", 0, reason)))
 
     def on_unplug(self) -> None:
         self.drop_link()
-        self._received, self._scanning, self._sought = b"", False, None
+        self._received, self._scanning, self._connecting_to = b"", False, None
 
     def on_bytes(self, data: bytes) -> None:
         self._received += data
         while len(self._received) >= 4 and len(self._received) >= (end := 4 + self._received[1]):
             frame, self._received = self._received[:end], self._received[end:]
-            self._obey(frame[:1] + frame[2:4], frame[4:])
+            self._handle_command(frame[:1] + frame[2:4], frame[4:])
 
     def on_time(self, now_s: float) -> None:
         elapsed_s, self._time_s = now_s - self._time_s, now_s
@@ -97,10 +97,12 @@ class MyoEmulator(Emulator):
             self._advertised_s = now_s
             self.send(b"".join(_advert(band) for band in self.bands if band is not self.connected))
         for band in self.bands:
-            if self._sought == (raw := protocol.address_bytes(band.address)):
-                self.connected, self._sought, self._connected_s = band, None, now_s
+            if self._connecting_to == (raw := protocol.address_bytes(band.address)):
+                self.connected, self._connecting_to, self._connected_s = band, None, now_s
                 self.send(
-                    protocol.framed(protocol.STATUS, b"\0\x05" + raw + struct.pack("<B3HB", 0, 6, 64, 0, 255))
+                    protocol.encode_frame(
+                        protocol.STATUS, b"\0\x05" + raw + struct.pack("<B3HB", 0, 6, 64, 0, 255)
+                    )
                 )
         if self.connected:
             if not self.connected.never_sleeps and now_s - self._connected_s > self.connected.sleeps_after_s:
@@ -110,7 +112,7 @@ class MyoEmulator(Emulator):
 
     def _stream(self, band: EmulatedBracelet, elapsed_s: float) -> None:
         due, self._packets_due = divmod(
-            self._packets_due + elapsed_s * self.speed * RATE_HZ / protocol.SAMPLES_A_PACKET, 1
+            self._packets_due + elapsed_s * self.speed * RATE_HZ / protocol.SAMPLES_PER_PACKET, 1
         )
         frames = []
         for number in range(band.played, band.played + int(due)):
@@ -118,30 +120,30 @@ class MyoEmulator(Emulator):
                 band.packets[number % len(band.packets)],
                 protocol.EMG[number % len(protocol.EMG)],
             )
-            if self.to_lose:
-                self.to_lose -= 1
+            if self.packets_to_drop:
+                self.packets_to_drop -= 1
             elif band.emg_mode > 1 and handle in band.subscribed:
                 frames.append(_value(handle, 1, packet.tobytes()))
             elif band.emg_mode == 1 and number % 2 and protocol.ENVELOPE in band.subscribed:
-                levels = np.abs(packet.astype(int)).reshape(protocol.SAMPLES_A_PACKET, -1).sum(0)
+                levels = np.abs(packet.astype(int)).reshape(protocol.SAMPLES_PER_PACKET, -1).sum(0)
                 frames.append(_value(protocol.ENVELOPE, 1, struct.pack("<8HB", *levels, 0)))
         band.played += int(due)
         self.send(b"".join(frames))
 
-    def _obey(self, kind: bytes, payload: bytes) -> None:
+    def _handle_command(self, kind: bytes, payload: bytes) -> None:
         def respond(response: bytes) -> None:
-            self.send(protocol.framed(kind, response))
+            self.send(protocol.encode_frame(kind, response))
 
         band = self.connected if payload[:1] == b"\0" else None
         handle = int.from_bytes(payload[1:3], "little")
         if kind == protocol.END_PROCEDURE:
-            respond(_OK if self._scanning or self._sought else struct.pack("<H", protocol.WRONG_STATE))
-            self._scanning, self._sought = False, None
+            respond(_OK if self._scanning or self._connecting_to else struct.pack("<H", protocol.WRONG_STATE))
+            self._scanning, self._connecting_to = False, None
         elif kind == protocol.DISCOVER:
             self._scanning = True
             respond(_OK)
         elif kind == protocol.CONNECT:
-            self._sought = payload[:6]
+            self._connecting_to = payload[:6]
             respond(_OK + b"\0")
         elif kind in (protocol.DISCONNECT, protocol.READ, protocol.WRITE):
             respond(payload[:1] + (_OK if band else struct.pack("<H", protocol.NOT_CONNECTED)))
@@ -151,16 +153,18 @@ class MyoEmulator(Emulator):
                 self.send(_value(handle, 0, band.attributes.get(handle, b"")))
             elif band:
                 band.write(handle, payload[4:])
-                self.send(protocol.framed(protocol.COMPLETED, struct.pack("<BHH", 0, 0, handle)))
+                self.send(protocol.encode_frame(protocol.COMPLETED, struct.pack("<BHH", 0, 0, handle)))
 
 
-def _value(handle: int, how: int, value: bytes) -> bytes:
-    return protocol.framed(protocol.VALUE, struct.pack("<BHBB", 0, handle, how, len(value)) + value)
+def _value(handle: int, value_type: int, value: bytes) -> bytes:
+    return protocol.encode_frame(
+        protocol.VALUE, struct.pack("<BHBB", 0, handle, value_type, len(value)) + value
+    )
 
 
 def _advert(band: EmulatedBracelet) -> bytes:
     data = b"\x02\x01\x06\x11\x06" + protocol.MYO_SERVICE
     raw = protocol.address_bytes(band.address)
-    return protocol.framed(
+    return protocol.encode_frame(
         protocol.ADVERT, struct.pack("<bB6sBBB", band.signal_dbm, 0, raw, 0, 255, len(data)) + data
     )

@@ -1,4 +1,4 @@
-"""What an NXT does with each telegram. No I/O and no clock."""
+"""An emulated NXT: a model of its firmware, and that model on a pseudo-terminal with the radio's delay."""
 
 import math
 import struct
@@ -19,7 +19,7 @@ _SONAR_NAMES = {0x00: b"V1.0", 0x08: b"LEGO", 0x10: b"Sonar"}
 
 
 class Motor:
-    """As in the firmware, limits add to the target, and neither braking nor coasting clears it."""
+    """One motor. As in the firmware, limits add to the target, and neither braking nor coasting clears it."""
 
     def __init__(self) -> None:
         self.position_deg = 0.0
@@ -30,7 +30,9 @@ class Motor:
         self.zero_deg = 0.0
         self.command: Tuple[int, ...] = (0,) * 6
 
-    def obey(self, power: int, mode: int, regulation: int, turn: int, state: int, limit_deg: int) -> None:
+    def set_output(
+        self, power: int, mode: int, regulation: int, turn: int, state: int, limit_deg: int
+    ) -> None:
         self.command = (power, mode, regulation, turn, state, limit_deg)
         running = bool(mode & telegrams.MOTOR_ON and state)
         self.power = power if running else 0
@@ -54,7 +56,10 @@ class Motor:
 
 
 class NxtFirmware:
-    """Set `distance_m` (infinity for no echo, None for no sonar) and `touched` to be its surroundings."""
+    """Answers telegrams as a brick does, with no I/O and no clock.
+
+    Set `distance_m` (infinity for no echo, None for no sonar) and `touched` to feed its sensors.
+    """
 
     def __init__(self, address: str = "00:16:53:00:00:01", name: str = "NXT") -> None:
         self.address, self.name = address, name
@@ -97,7 +102,7 @@ class NxtFirmware:
             motor.advance(elapsed_s)
 
     def handle(self, telegram: bytes) -> bytes:
-        """The framed reply, if one is asked for."""
+        """Carries out a telegram. Returns the framed reply, if one is asked for."""
         kind, opcode = telegram[:2]
         try:
             handler = self._handlers.get(opcode)
@@ -110,7 +115,7 @@ class NxtFirmware:
             return b""
         layout = telegrams.REPLIES.get(opcode, telegrams.NOTHING)
         data = layout.pack(*fields) if fields else bytes(layout.size)
-        return telegrams.framed(bytes((telegrams.REPLY, opcode, status)) + data)
+        return telegrams.encode_frame(bytes((telegrams.REPLY, opcode, status)) + data)
 
     def _motors_on(self, port: int) -> List[Motor]:
         motors = list(self.motors.values())
@@ -127,7 +132,7 @@ class NxtFirmware:
     def _set_motor(self, arguments: bytes) -> _Reply:
         port, *command = telegrams.MOTOR_COMMAND.unpack(arguments)
         for motor in self._motors_on(port):
-            motor.obey(*command)
+            motor.set_output(*command)
         return _DONE
 
     def _get_motor(self, arguments: bytes) -> _Reply:
@@ -195,20 +200,20 @@ class NxtFirmware:
 
 
 class NxtEmulator(Emulator):
-    """Its motors keep running when it is unplugged or cut off, as a real brick's do."""
+    """A brick on a serial port. As a real one's do, its motors run on when the link is lost."""
 
     def __init__(self, firmware: Optional[NxtFirmware] = None, reply_s: float = 0.06) -> None:
         super().__init__()
         self.firmware = firmware or NxtFirmware()
         self.reply_s = reply_s
-        self.heard: Deque[bytes] = deque(maxlen=1000)  # the latest telegrams
+        self.telegrams_received: Deque[bytes] = deque(maxlen=1000)  # the latest telegrams
         self._received = b""
         self._replies: Deque[Tuple[float, bytes]] = deque()
         self._time_s = time.monotonic()
 
     @property
     def settings(self) -> NxtSettings:
-        """What binds a driver to this brick."""
+        """The settings that bind a driver to this brick."""
         return NxtSettings(self.firmware.address, self.path)
 
     def on_bytes(self, data: bytes) -> None:
@@ -221,7 +226,7 @@ class NxtEmulator(Emulator):
             if len(self._received) < 2 + length:
                 break
             telegram, self._received = self._received[2 : 2 + length], self._received[2 + length :]
-            self.heard.append(telegram)
+            self.telegrams_received.append(telegram)
             reply = self.firmware.handle(telegram)
             if reply:
                 self._replies.append((self._time_s + self.reply_s, reply))

@@ -14,14 +14,17 @@ _Self = TypeVar("_Self", bound="Emulator")
 
 
 class Emulator:
-    """Inside its `with` block, `path` is a serial port. Hold `lock` to change the device from outside."""
+    """The base of both emulators. Inside its `with` block, `path` is a serial port.
+
+    Hold `lock` to change the device from another thread.
+    """
 
     tick_s = 0.01
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
-        self.dribbles = False  # sends a byte at a time
-        self.cut_off = False  # the port stays, but nothing passes either way
+        self.sends_bytewise = False  # sends a byte at a time
+        self.link_down = False  # the port stays, but nothing passes either way
         self.cpu_s = 0.0
         self._ends: Optional[Tuple[int, int]] = None
         self._unsent = bytearray()
@@ -60,14 +63,16 @@ class Emulator:
                 self.on_unplug()
 
     def send(self, data: bytes) -> None:
-        """Waits in a buffer for the reader, and is lost if that is full."""
+        """Queues bytes for the driver. They are lost if the buffer is full."""
         with self.lock:
-            if not self.cut_off and len(self._unsent) < _BUFFER_BYTES:
+            if not self.link_down and len(self._unsent) < _BUFFER_BYTES:
                 self._unsent += data
             with contextlib.suppress(BlockingIOError):
                 while self._ends and self._unsent:
-                    del self._unsent[: os.write(self._ends[0], self._unsent[: 1 if self.dribbles else None])]
-                    if self.dribbles:
+                    del self._unsent[
+                        : os.write(self._ends[0], self._unsent[: 1 if self.sends_bytewise else None])
+                    ]
+                    if self.sends_bytewise:
                         time.sleep(1e-5)
 
     def on_bytes(self, data: bytes) -> None:
@@ -89,6 +94,6 @@ class Emulator:
                 self.send(b"")
                 with contextlib.suppress(BlockingIOError):
                     data = os.read(self._ends[0], 4096) if self._ends else b""
-                    if data and not self.cut_off:
+                    if data and not self.link_down:
                         self.on_bytes(data)
             self.cpu_s = time.thread_time()

@@ -1,4 +1,4 @@
-"""A BLED112: finding it, scanning, and one connection's reads and writes."""
+"""The Myo's BLED112 Bluetooth LE dongle: scanning, connecting, and GATT reads and writes."""
 
 import contextlib
 import struct
@@ -12,13 +12,13 @@ from ..port import DeviceError, DevicePort, open_serial
 from . import protocol
 from .protocol import BgapiFrame
 
-ANSWER_S, CONNECT_S, SCAN_S = 1.0, 3.0, 2.0
+REPLY_S, CONNECT_S, SCAN_S = 1.0, 3.0, 2.0
 _IF_ABSENT = "plug in the Myo's dongle, or name its port in bridge.myo.port"
 _MAX_WAITING = 4096
 
 
 class Dongle:
-    """Open and idle: whatever an earlier program left running is ended."""
+    """An open dongle. Opening it ends whatever an earlier program left running."""
 
     def __init__(self, path: Optional[str]) -> None:
         self.port = open_serial(path, _IF_ABSENT) if path else _first_free_port()
@@ -32,13 +32,13 @@ class Dongle:
             for connection in range(protocol.CONNECTIONS):
                 number = bytes((connection,))
                 if self._command(protocol.DISCONNECT, number) == number + b"\0\0":
-                    self._await(protocol.DISCONNECTED, number, ANSWER_S)
+                    self._await(protocol.DISCONNECTED, number, REPLY_S)
         except BaseException:
             self.port.close()
             raise
 
     def scan(self, span_s: Optional[float] = None) -> Dict[str, int]:
-        """The signal strength in dBm of each bracelet in range, by address, the strongest first."""
+        """Returns the signal strength in dBm of each bracelet in range, by address, the strongest first."""
         self._command(protocol.DISCOVER, b"\x01")
         found, deadline_s = {}, time.monotonic() + (span_s or SCAN_S)
         while (advert := self._await(protocol.ADVERT, b"", deadline_s - time.monotonic())) is not None:
@@ -64,19 +64,19 @@ class Dongle:
     def read(self, handle: int) -> bytes:
         attribute = self._connection + struct.pack("<H", handle)
         self._command(protocol.READ, attribute)
-        return self._answered(self._await(protocol.VALUE, attribute, ANSWER_S))[5:]
+        return self._require_reply(self._await(protocol.VALUE, attribute, REPLY_S))[5:]
 
     def start_reading(self, handle: int) -> None:
-        """Does not wait: the value comes among the `frames`."""
-        self.port.write(protocol.framed(protocol.READ, self._connection + struct.pack("<H", handle)))
+        """Asks for an attribute without waiting. Its value comes among the `frames`."""
+        self.port.write(protocol.encode_frame(protocol.READ, self._connection + struct.pack("<H", handle)))
 
     def write(self, handle: int, data: bytes) -> None:
         number = struct.pack("<H", handle)
         self._command(protocol.WRITE, self._connection + number + bytes((len(data),)) + data)
-        self._answered(self._await(protocol.COMPLETED, self._connection + b"\0\0" + number, ANSWER_S))
+        self._require_reply(self._await(protocol.COMPLETED, self._connection + b"\0\0" + number, REPLY_S))
 
     def frames(self) -> List[BgapiFrame]:
-        """All that has come, without waiting."""
+        """Returns every frame that has come, without waiting."""
         frames = [*self._waiting, *self.parser.feed(self.port.read())]
         self._waiting.clear()
         return frames
@@ -88,8 +88,8 @@ class Dongle:
         self.port.close()
 
     def _command(self, kind: bytes, payload: bytes = b"") -> bytes:
-        self.port.write(protocol.framed(kind, payload))
-        response = self._await(kind, b"", ANSWER_S)
+        self.port.write(protocol.encode_frame(kind, payload))
+        response = self._await(kind, b"", REPLY_S)
         if response is None:
             self._connection = b""
             raise DeviceError(
@@ -99,7 +99,7 @@ class Dongle:
         return response
 
     def _await(self, kind: bytes, start: bytes, timeout_s: float) -> Optional[bytes]:
-        """Takes out the first such frame, and leaves the others in order."""
+        """Removes and returns the first payload of this kind that begins with `start`, if one comes."""
         deadline_s, expired = time.monotonic() + timeout_s, False
         while True:
             for frame in self._waiting:
@@ -112,18 +112,18 @@ class Dongle:
             self._waiting.extend(self.parser.feed(self.port.read(left_s)))
             expired = left_s <= 0
 
-    def _answered(self, payload: Optional[bytes]) -> bytes:
+    def _require_reply(self, payload: Optional[bytes]) -> bytes:
         if payload is None:
             raise DeviceError("silent", "the bracelet stopped answering; bring it nearer, and charge it")
         return payload
 
 
 def _first_free_port() -> DevicePort:
-    refusal = DeviceError("absent", f"no Myo dongle is on USB; {_IF_ABSENT}")
+    failure = DeviceError("absent", f"no Myo dongle is on USB; {_IF_ABSENT}")
     for found in sorted(comports()):
         if (found.vid, found.pid) == protocol.USB_ID:
             try:
                 return open_serial(found.device, _IF_ABSENT)
             except DeviceError as error:
-                refusal = error
-    raise refusal
+                failure = error
+    raise failure

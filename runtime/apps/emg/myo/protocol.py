@@ -4,7 +4,7 @@ import re
 import struct
 from typing import List, Tuple
 
-from ..settings import tidy_address
+from ..settings import normalise_address
 
 USB_ID = (0x2458, 0x0001)
 
@@ -19,8 +19,8 @@ CONNECTION_TIMING = struct.pack("<B4H", 0, 6, 6, 64, 0)  # a 7.5 ms interval, a 
 
 MYO_SERVICE = bytes.fromhex("42 48 12 4A 7F 2C 48 47 B9 DE 04 A9 01 00 06 D5")
 NAME, BATTERY, FIRMWARE, COMMAND, IMU, CLASSIFIER, ENVELOPE = 0x03, 0x11, 0x17, 0x19, 0x1C, 0x23, 0x27
-EMG = (0x2B, 0x2E, 0x31, 0x34)  # they take turns
-EMG_BYTES, SAMPLES_A_PACKET = 16, 2
+EMG = (0x2B, 0x2E, 0x31, 0x34)  # used in rotation
+EMG_BYTES, SAMPLES_PER_PACKET = 16, 2
 SUBSCRIBE = b"\x01\x00"  # to a handle + 1
 SIGNED_EMG, NO_EMG = b"\x01\x03\x02\x00\x00", b"\x01\x03\x00\x00\x00"
 NEVER_SLEEP, NORMAL_SLEEP, BUZZ = b"\x09\x01\x01", b"\x09\x01\x00", b"\x03\x01\x02"
@@ -35,16 +35,16 @@ _HEAD = re.compile(
 _DATA_LENGTH_AT = {VALUE: 4, ADVERT: 10}
 
 
-def framed(kind: bytes, payload: bytes = b"") -> bytes:
+def encode_frame(kind: bytes, payload: bytes = b"") -> bytes:
     return kind[:1] + bytes((len(payload),)) + kind[1:] + payload
 
 
 def address_bytes(address: str) -> bytes:
-    return bytes.fromhex(tidy_address(address).replace(":", ""))[::-1]
+    return bytes.fromhex(normalise_address(address).replace(":", ""))[::-1]
 
 
 def address_text(raw: bytes) -> str:
-    return tidy_address(raw[::-1].hex())
+    return normalise_address(raw[::-1].hex())
 
 
 class BgapiParser:

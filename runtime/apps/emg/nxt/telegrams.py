@@ -39,41 +39,41 @@ REPLIES = {
 NOTHING = struct.Struct("")
 
 
-def framed(body: bytes) -> bytes:
+def encode_frame(body: bytes) -> bytes:
     return struct.pack("<H", len(body)) + body
 
 
 def request(opcode: int, arguments: bytes = b"") -> bytes:
-    return framed(bytes((_type_of(opcode), opcode)) + arguments)
+    return encode_frame(bytes((_type_of(opcode), opcode)) + arguments)
 
 
-def order(opcode: int, arguments: bytes = b"") -> bytes:
-    """A command that gets no reply, and so does not turn the radio round."""
-    return framed(bytes((_type_of(opcode) | NO_REPLY, opcode)) + arguments)
+def without_reply(opcode: int, arguments: bytes = b"") -> bytes:
+    """Encodes a command that gets no reply, and so spares the radio its slow turn-round."""
+    return encode_frame(bytes((_type_of(opcode) | NO_REPLY, opcode)) + arguments)
 
 
 def run(port: int, power: int, limit_deg: int) -> bytes:
     """Moves the motor's target on by `limit_deg`. A limit of 0 would mean none at all."""
     assert limit_deg > 0
-    return order(
+    return without_reply(
         SET_MOTOR, MOTOR_COMMAND.pack(port, power, MOTOR_ON | REGULATED, BY_SPEED, 0, RUNNING, limit_deg)
     )
 
 
 def brake(port: int) -> bytes:
-    return order(
+    return without_reply(
         SET_MOTOR, MOTOR_COMMAND.pack(port, 0, MOTOR_ON | BRAKE | REGULATED, BY_SPEED, 0, RUNNING, 0)
     )
 
 
 def coast(port: int) -> bytes:
-    return order(SET_MOTOR, MOTOR_COMMAND.pack(port, 0, 0, 0, 0, 0, 0))
+    return without_reply(SET_MOTOR, MOTOR_COMMAND.pack(port, 0, 0, 0, 0, 0, 0))
 
 
-def forget_target(port: int) -> bytes:
-    """Puts the target where the motor stands. No direct command does, and braking leaves it as it was."""
+def reset_target(port: int) -> bytes:
+    """Puts the tacho target where the motor stands. No direct command does, and nor does braking."""
     offset = port * OUTPUT_BYTES + FLAGS_OFFSET
-    return order(WRITE_IO_MAP, IO_MAP_WRITE.pack(OUTPUT_MODULE, offset, 1, RESET_COUNT))
+    return without_reply(WRITE_IO_MAP, IO_MAP_WRITE.pack(OUTPUT_MODULE, offset, 1, RESET_COUNT))
 
 
 def _type_of(opcode: int) -> int:

@@ -1,7 +1,7 @@
-"""Keeps one motor's target on the brick a bounded way ahead of the motor. No I/O and no clock.
+"""A dead-man limit on each motor's travel, which the brick itself enforces. No I/O and no clock.
 
-The brick runs on when the link dies, until the motor reaches its target. Each command's limit is added to
-that target, which cannot be read back, so it is mirrored here and topped up by the distance travelled.
+The brick runs on when the link dies, until the motor reaches its tacho target. Each command's limit is added
+to that target, which cannot be read back, so it is mirrored here and topped up by the distance travelled.
 """
 
 from typing import Optional
@@ -9,12 +9,12 @@ from typing import Optional
 from . import telegrams
 
 BRAKE_S = 0.3  # after which the motor coasts, so that a dead link never leaves it locked
-OVERRUN_DEG = 10  # that is put up with: every change of power adds a degree
-SLACK = 1.5  # positions are read late, so just after a reversal the lead is more than the travel
+OVERRUN_DEG = 10  # tolerated, as every change of power adds a degree
+MAX_LEAD_RATIO = 1.5  # positions are read late, so just after a reversal the lead is more than the travel
 
 
 class TravelLimiter:
-    """Each method returns the bytes to send."""
+    """Keeps one motor's target about `travel_deg` ahead of it. Each method returns the bytes to send."""
 
     def __init__(self, port: int, travel_deg: int) -> None:
         self.port = port
@@ -26,15 +26,15 @@ class TravelLimiter:
         self._coast_at_s: Optional[float] = None
 
     @property
-    def anchored(self) -> bool:
+    def target_known(self) -> bool:
         return self._target_deg is not None
 
     def reset(self, now_s: float) -> bytes:
         """Stops, and drops whatever travel the brick still holds."""
         self._target_deg = None
-        return self._brake(now_s) + telegrams.forget_target(self.port)
+        return self._brake(now_s) + telegrams.reset_target(self.port)
 
-    def measured(self, position_deg: int, since_reset_deg: int, now_s: float) -> bytes:
+    def update_position(self, position_deg: int, since_reset_deg: int, now_s: float) -> bytes:
         """Takes the brick's rotation and tacho counts."""
         self.position_deg = position_deg
         if self._target_deg is None:
@@ -45,12 +45,14 @@ class TravelLimiter:
             else:
                 self._last_count_deg = since_reset_deg
                 return self.reset(now_s)
-        elif abs(self._target_deg - position_deg) > SLACK * self._travel_deg:  # pushed by hand, or misread
+        elif (
+            abs(self._target_deg - position_deg) > MAX_LEAD_RATIO * self._travel_deg
+        ):  # pushed by hand, or misread
             return self.reset(now_s)
         return b""
 
-    def steer(self, power: int, until_deg: Optional[int], now_s: float) -> bytes:
-        """What brings the motor to `power`, if anything. It goes no further than `until_deg`."""
+    def command(self, power: int, until_deg: Optional[int], now_s: float) -> bytes:
+        """Brings the motor to `power`, going no further than `until_deg`."""
         sign = 1 if power > 0 else -1
         ahead_deg = self._travel_deg
         if until_deg is not None:
