@@ -45,7 +45,7 @@ def command(
         click.echo("The first run also compiles the kernels, and takes about twice as long.")
 
     from ..record.flight.reading import RecordedFlight
-    from ..record.pages.timeline import Timeline
+    from ..record.pages.timeline import FlightTimeline
     from ..sim.trials.demo import TUNED, demo_specs, demo_trial, draw_dodge, summarise, trial_to_draw
     from ..sim.workers import map_scenes
 
@@ -54,7 +54,7 @@ def command(
     with tempfile.TemporaryDirectory() as scratch:
         recording = Path(scratch, "demo.mcap")
         picture.save(draw_dodge(shown.scene(), TUNED, settings, recording))
-        timeline = Timeline(RecordedFlight(recording))
+        timeline = FlightTimeline(RecordedFlight(recording))
         write_report(timeline, f"simulated throw, seed {shown.seed}", page)
     if as_json:
         for trial in trials:

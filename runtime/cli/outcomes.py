@@ -60,7 +60,7 @@ def print_summary(outcomes: Iterable[Outcome], frame_count: Optional[int]) -> No
                     frames, busy_ms = frames + 1, busy_ms + latency_ms
                     progress.update()
                 time_s = 0.0 if start_s is None else event.time_s - start_s
-                if response := alarm_log.follow(time_s, event.number, threat, reaction, attitude):
+                if response := alarm_log.update(time_s, event.number, threat, reaction, attitude):
                     assert alarm_log.alarm
                     further = f"{time_s:8.3f} s  frame {event.number}: then {response.text}"
                     tqdm.write(further if len(alarm_log.alarm.responses) > 1 else alarm_log.alarm.line)

@@ -81,7 +81,7 @@ def replay_recording(
         print_json(replay, flight.cameras.rig, True, lambda: replay.last)
     else:
         print_summary(replay, None)
-    for line in (*_verdict(replay, flight.about.get("release")), *what_was_read(flight, Path(sources[0]))):
+    for line in (*_verdict(replay, flight.metadata.get("release")), *what_was_read(flight, Path(sources[0]))):
         click.echo(line, err=as_json)
 
 

@@ -35,13 +35,15 @@ def command(recording: Path, output: Optional[Path], around_s: Optional[float], 
     """
     from ..record.flight.reading import open_flight
     from ..record.pages.report import check_page, summary, write_report
-    from ..record.pages.timeline import Timeline
+    from ..record.pages.timeline import FlightTimeline
 
     flight = open_flight(recording)
     name = full_name(flight.path)
     output = output or Path(f"{Path(name).stem}.html")
     check_page(output)
-    timeline = Timeline(flight, partial(with_progress, total=None, unit=" messages", quiet=as_json), around_s)
+    timeline = FlightTimeline(
+        flight, partial(with_progress, total=None, unit=" messages", quiet=as_json), around_s
+    )
     write_report(timeline, name, output)
     for line in what_was_read(flight, recording):
         click.echo(line, err=as_json)

@@ -1,4 +1,7 @@
-"""A folder of recordings: RUN/PART.mcap by counter, since a board has no clock, and a ledger of them."""
+"""The layout of a folder of recordings, and its manifest of the parts that jink wrote there.
+
+Runs and parts are counted, as RUN/PART.mcap, since a board has no calendar.
+"""
 
 import hashlib
 import os
@@ -9,7 +12,7 @@ from typing import List, NamedTuple, Tuple
 
 _RUN, _PART = re.compile(r"[0-9]{6,}"), re.compile(r"([0-9]{4,})(-kept)?\.mcap")
 _COUNTED_RUN = re.compile(r"0[0-9]{5}")  # as against a date
-_CLAIM = re.compile(
+_ENTRY = re.compile(
     rf"(?P<run>{_RUN.pattern})_(?P<part>{_PART.pattern})_(?P<size>[0-9]{{1,6}})_(?P<digest>\w+)"
 )
 
@@ -27,21 +30,21 @@ def is_kept(part: Path) -> bool:
 
 
 def full_name(path: Path) -> str:
-    """A recording's own name, which for a part includes its run's."""
+    """Returns a recording's own name, which for a part includes its run's."""
     path = path.resolve()
     in_a_run = _PART.fullmatch(path.name) and _RUN.fullmatch(path.parent.name)
     return f"{path.parent.name}-{path.name}" if in_a_run else path.name
 
 
-class Claim(NamedTuple):
-    """The ledger's entry for one part: its path, and a digest of its first `size` bytes."""
+class ManifestEntry(NamedTuple):
+    """The manifest's entry for one part: its path, and a digest of its first `size` bytes."""
 
-    entry: Path
+    marker: Path  # the empty file whose name holds the rest
     part: Path
     size: int
     digest: str
 
-    def holds(self) -> bool:
+    def is_intact(self) -> bool:
         """Whether the file at that path is still the one that jink wrote."""
         try:
             if self.part.is_symlink() or self.part.parent.is_symlink() or not self.part.is_file():
@@ -52,7 +55,7 @@ class Claim(NamedTuple):
             return False
 
 
-class Ledger:
+class Manifest:
     """Lists the parts that jink wrote into a folder, and counts its runs.
 
     Each entry is the name of an empty file in `.jink`. So it takes no block of a full disk, no power cut
@@ -60,39 +63,42 @@ class Ledger:
     """
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._place = folder, folder / ".jink"
+        self._folder, self._markers = folder, folder / ".jink"
 
-    def claims(self) -> List[Claim]:
-        """Oldest first."""
-        claims = [
-            Claim(self._place / name, self._folder / it["run"] / it["part"], int(it["size"]), it["digest"])
+    def entries(self) -> List[ManifestEntry]:
+        """Returns the entries, oldest first."""
+        entries = [
+            ManifestEntry(
+                self._markers / name, self._folder / it["run"] / it["part"], int(it["size"]), it["digest"]
+            )
             for name in self._names()
-            if (it := _CLAIM.fullmatch(name))
+            if (it := _ENTRY.fullmatch(name))
         ]
-        return sorted(claims, key=lambda claim: (int(claim.part.parent.name), part_number(claim.part)))
+        return sorted(entries, key=lambda entry: (int(entry.part.parent.name), part_number(entry.part)))
 
-    def claim(self, part: Path, start: bytes) -> None:
-        """Enters a part that exists, and that begins or will begin with bytes that no other has."""
-        self._enter(f"{part.parent.name}_{part.name}_{len(start)}_{digest_of(start)}")
+    def add(self, part: Path, start: bytes) -> None:
+        """Lists a part that exists, and that begins or will begin with bytes that no other has."""
+        self._add_marker(f"{part.parent.name}_{part.name}_{len(start)}_{digest_of(start)}")
 
     def last_run(self) -> int:
-        """The number that was last given to a run, or 0."""
+        """Returns the number that was last given to a run, or 0."""
         return max(map(int, filter(_RUN.fullmatch, self._names())), default=0)
 
     def count_run(self, run: Path) -> None:
+        """Makes this run the last."""
         earlier = [name for name in self._names() if _RUN.fullmatch(name) and int(name) < int(run.name)]
-        self._enter(run.name)
+        self._add_marker(run.name)
         for name in earlier:
-            (self._place / name).unlink(missing_ok=True)
+            (self._markers / name).unlink(missing_ok=True)
 
-    def _enter(self, name: str) -> None:
-        self._place.mkdir(exist_ok=True)
-        (self._place / name).touch()
-        sync_folder(self._place)
+    def _add_marker(self, name: str) -> None:
+        self._markers.mkdir(exist_ok=True)
+        (self._markers / name).touch()
+        sync_folder(self._markers)
 
     def _names(self) -> List[str]:
         try:
-            return os.listdir(self._place)
+            return os.listdir(self._markers)
         except OSError:
             return []
 
@@ -113,23 +119,23 @@ def digest_of(data: bytes) -> str:
 
 
 def numbered_in(folder: Path) -> List[Path]:
-    """The folders that are named like runs, whoever named them, in order."""
+    """Lists the folders that are named like runs, whoever named them, in order."""
     runs = [path for path in folder.iterdir() if _RUN.fullmatch(path.name) and path.is_dir()]
     return sorted(runs, key=lambda path: int(path.name))
 
 
 def is_counted(run: Path) -> bool:
-    """Whether its name is one that the counter could have given, where there is no ledger to ask."""
+    """Whether its name is one that the counter could have given, where there is no manifest to ask."""
     return bool(_COUNTED_RUN.fullmatch(run.name))
 
 
 def runs_in(folder: Path) -> List[Path]:
     """Lists the runs, oldest first. One that was renamed or copied in does not pass for the newest."""
-    numbered, ledger = numbered_in(folder), Ledger(folder)
-    newest = next((claim.part.parent for claim in reversed(ledger.claims()) if claim.holds()), None)
+    numbered, manifest = numbered_in(folder), Manifest(folder)
+    newest = next((entry.part.parent for entry in reversed(manifest.entries()) if entry.is_intact()), None)
     if newest is None:
         return list(filter(is_counted, numbered)) or numbered
-    last = ledger.last_run()
+    last = manifest.last_run()
     return [
         run
         for run in numbered
@@ -145,14 +151,14 @@ def _is_empty(run: Path) -> bool:
 
 
 def parts_in(run: Path) -> List[Path]:
-    """In order."""
+    """Lists a run's parts, in order."""
     return sorted(
         (path for path in run.iterdir() if _PART.fullmatch(path.name)), key=lambda it: (part_number(it), it)
     )
 
 
 def parts_of(path: Path) -> Tuple[Path, List[Path]]:
-    """The file, the run, or the newest run in a folder of runs; and its parts."""
+    """Returns the file, the run, or the newest run in a folder of runs; and its parts."""
     if not path.is_dir():
         path.stat()
         return path, [path] if path.is_file() else []
@@ -163,7 +169,7 @@ def parts_of(path: Path) -> Tuple[Path, List[Path]]:
 
 
 def is_recording(source: str) -> bool:
-    """A .mcap file, or the folder of a run or of runs."""
+    """Whether a source is a .mcap file, or the folder of a run or of runs."""
     path = Path(source)
     try:
         return any(parts_in(run) for run in (path, *numbered_in(path)))

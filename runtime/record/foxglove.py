@@ -1,9 +1,8 @@
-"""The three of Foxglove's own message types that its panels draw: pictures, marks on them, and the log."""
+"""Builds the messages that Foxglove's panels draw: CompressedImage, ImageAnnotations and Log."""
 
 from typing import Any, Dict, Optional, Sequence
 
-from .chunks import nanoseconds
-from .topics import Topic, encode
+from .topics import Topic, encode, nanoseconds
 
 INFO, WARNING = 2, 3  # its log levels
 _LINE_LOOP, _LINE_STRIP = 2, 3
@@ -43,7 +42,10 @@ def marks(
     arrow: Optional[Sequence[float]],
     flown: bool,
 ) -> bytes:
-    """`box` is x, y, width and height, and `arrow` the x and y of its two ends. A predicted box is grey."""
+    """Returns the annotations of one frame: the threat's box, grey if it is predicted, and the dodge.
+
+    `box` is x, y, width and height, and `arrow` the x and y of its two ends.
+    """
     lines = []
     if box:
         x, y, width, height = box

@@ -1,108 +1,110 @@
-"""One MCAP file, which is whole after every write, and not only when it is finished."""
+"""Writes one MCAP file, so that it is whole after every write, and not only when it is finished.
+
+The mcap library writes the format, into memory. What it lacks is added here: a file that ends properly
+after a kill or on a full disk, and a spare copy of each chunk's channels.
+"""
 
 import fcntl
 import os
-from collections import Counter
+import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Dict, Optional
+from typing import Any, Dict, NamedTuple, Optional, Sequence, Tuple
 
-from mcap.records import ChunkIndex, DataEnd, Footer, Header, Metadata, MetadataIndex, Statistics
+from mcap.data_stream import RecordBuilder
+from mcap.records import Channel, DataEnd, Footer, McapRecord
+from mcap.writer import MCAP0_MAGIC as MAGIC
+from mcap.writer import Writer
 
-from .chunks import CHUNK, INDEX, Packed, declaration, serialised
 from .folder import sync_folder
-from .topics import Topic
+from .topics import Topic, nanoseconds
 
-FORMAT_VERSION = 1
-MAGIC = b"\x89MCAP0\r\n"
-# That of a file with no summary. Each write ends in it, and the next begins over it.
+# Format 1, of release 0.1.0, declared the channels inside every chunk, and the schemas between chunks.
+FORMAT_VERSION = 2
+
+
+def serialised(*records: McapRecord) -> bytes:
+    builder = RecordBuilder()
+    for record in records:
+        record.write(builder)
+    return bytes(builder.end())
+
+
+# The end of a file with no summary. Each write ends in it, and the next begins over it.
 ENDING = serialised(DataEnd(0), Footer(0, 0, 0)) + MAGIC
-_INDEXED_BYTES = 16  # for each message
 
 
-class Draft:
-    """The file's bytes, in memory until they are on the disk. It does no I/O."""
+class QueuedMessage(NamedTuple):
+    topic: Topic
+    time_s: float
+    data: bytes
+    sequence: int = 0
 
-    def __init__(self, number: int, about: Dict[str, str]) -> None:
+
+class PartBuffer:
+    """The file's bytes, held in memory until they are on the disk. It is the library's output stream."""
+
+    def __init__(self, number: int, metadata: Dict[str, str]) -> None:
         self.number, self.size = number, 0
         self.unsaved = bytearray()
         self.kept = self.finished = False
-        self._write(MAGIC + serialised(Header("", "jink")))
-        metadata = serialised(Metadata("jink", {"format": str(FORMAT_VERSION), **about, "part": str(number)}))
-        self._metadata = MetadataIndex(self._write(metadata), len(metadata), "jink")
-        self.opening = bytes(self.unsaved)
-        self._chunk_indexes = bytearray()
-        self._totals = Statistics(
-            attachment_count=0,
-            channel_count=0,
-            channel_message_counts=Counter(),
-            chunk_count=0,
-            message_count=0,
-            message_end_time=0,
-            message_start_time=1 << 63,
-            metadata_count=1,
-            schema_count=0,
-        )
+        self._channels: Dict[str, Tuple[int, bytes]] = {}  # each topic's id and record
+        stream: Any = self
+        self._mcap = Writer(stream, chunk_size=sys.maxsize)  # `add_chunk` ends the chunks
+        self._mcap.start(library="jink")
+        self._mcap.add_metadata("jink", {"format": str(FORMAT_VERSION), **metadata, "part": str(number)})
+        self.header = bytes(self.unsaved)
 
-    def add(self, packed: Packed, topics: Dict[int, Topic]) -> None:
-        """`topics` is by channel."""
-        totals, counts = self._totals, self._totals.channel_message_counts
-        for channel, index in packed.indexes.items():
-            if channel not in counts:
-                self._write(declaration(channel, topics[channel])[0])
-            counts[channel] += (len(index) - INDEX.size) // _INDEXED_BYTES
-        _, _, first_ns, last_ns, unpacked_size, _, _, packed_size = CHUNK.unpack_from(packed.chunk)
-        summary = ChunkIndex(
-            chunk_start_offset=self._write(packed.chunk),
-            chunk_length=len(packed.chunk),
-            message_index_offsets={channel: self._write(index) for channel, index in packed.indexes.items()},
-            message_index_length=sum(map(len, packed.indexes.values())),
-            message_start_time=first_ns,
-            message_end_time=last_ns,
-            compression="zstd",
-            compressed_size=packed_size,
-            uncompressed_size=unpacked_size,
-        )
-        self._chunk_indexes += serialised(summary)
-        totals.chunk_count += 1
-        totals.message_start_time = min(totals.message_start_time, first_ns)
-        totals.message_end_time = max(totals.message_end_time, last_ns)
+    def add_chunk(self, messages: Sequence[QueuedMessage]) -> None:
+        """Adds one chunk, and after it its channels again.
 
-    def finish(self, topics: Dict[int, Topic]) -> None:
-        totals, counts = self._totals, self._totals.channel_message_counts
-        totals.channel_count = totals.schema_count = len(counts)
-        totals.message_count = sum(counts.values())
-        totals.message_start_time = min(totals.message_start_time, totals.message_end_time)
-        self._write(serialised(DataEnd(0)))
-        summary_start = self.size
-        for records in zip(*(declaration(channel, topics[channel]) for channel in counts)):
-            self._write(b"".join(records))
-        self._write(serialised(totals) + self._chunk_indexes)
-        self._write(serialised(self._metadata, Footer(summary_start, 0, 0)) + MAGIC)
+        The library declares a channel only in its first chunk, so damage to that would cost the whole topic.
+        """
+        records = {}
+        for topic, time_s, data, sequence in messages:
+            channel, records[topic.name] = self._channels.get(topic.name) or self._register(topic)
+            time_ns = nanoseconds(time_s)
+            self._mcap.add_message(channel, time_ns, data, time_ns, sequence & 0xFFFFFFFF)
+        self._mcap.flush()
+        self.write(b"".join(records.values()))
+
+    def finish(self) -> None:
+        self._mcap.finish()
         self.finished = True
 
-    def _write(self, data: bytes) -> int:
-        """Its offset."""
+    def write(self, data: bytes) -> None:
         self.unsaved += data
         self.size += len(data)
-        return self.size - len(data)
+
+    def tell(self) -> int:
+        return self.size
+
+    def flush(self) -> None:
+        """Does nothing: the log writer's thread takes what is `unsaved`."""
+
+    def _register(self, topic: Topic) -> Tuple[int, bytes]:
+        schema = self._mcap.register_schema(topic.schema_name, "jsonschema", topic.schema)
+        channel = self._mcap.register_channel(topic.name, "json", schema)
+        record = Channel(channel, topic.name, message_encoding="json", metadata={}, schema_id=schema)
+        self._channels[topic.name] = channel, serialised(record)
+        return self._channels[topic.name]
 
 
 class PartFile:
-    """Locked while it is open, which keeps the quota away from it."""
+    """The file on the disk. It is locked while it is open, which keeps the quota away from it."""
 
-    def __init__(self, path: Path, claimed: bool) -> None:
-        """A `claimed` file has been created empty already."""
+    def __init__(self, path: Path, exists: bool) -> None:
+        """A file that `exists` has been created empty already."""
         self.path, self._size = path, 0
         self._file: Optional[int] = os.open(
-            path, os.O_WRONLY | (0 if claimed else os.O_CREAT | os.O_EXCL), 0o666
+            path, os.O_WRONLY | (0 if exists else os.O_CREAT | os.O_EXCL), 0o666
         )
         with suppress(OSError):  # not every file system has locks
             fcntl.flock(self._file, fcntl.LOCK_SH)
         sync_folder(path.parent)
 
     def append(self, data: bytes, last: bool) -> None:
-        """All of it, or an OSError that leaves the file as it was."""
+        """Writes and syncs all of `data`, or raises an OSError and leaves the file as it was."""
         assert self._file is not None
         rest, offset = memoryview(data if last else data + ENDING), self._size
         try:

@@ -18,20 +18,20 @@ from typing import IO, Any, Callable, Iterator, Optional, Protocol, Sequence
 CATCHING_UP_S = 30.0
 CLOSING_S = 20.0  # after which the child is left to finish alone
 MAX_BACKLOG_BYTES = 16_000_000
-RESTART_DELAYS_S = (1.0, 2.0, 4.0, 8.0, 16.0)  # after so many deaths in a row it stays dead
+RESTART_DELAYS_S = (1.0, 2.0, 4.0, 8.0, 16.0)  # after so many crashes in a row it stays dead
 HEALTHY_S = 600.0  # a child that lives this long ends the row
 _PIPE_BYTES, _F_SETPIPE_SZ = 1 << 20, 1031
 _LENGTH = struct.Struct("<Q")
-_CAUGHT_UP, _ASKING, _DROPPED, _ENDING = "caught up", "asking", "dropped", "ending"
+_CAUGHT_UP, _REQUESTING, _DROPPED, _ENDING = "caught up", "requesting", "dropped", "ending"
 
 log = logging.getLogger(__name__)
 
 
 class Worker(Protocol):
-    """It lives in the child."""
+    """What the child runs."""
 
-    def take(self, item: Any) -> Optional[bool]:
-        """True sets the parent's `asked`."""
+    def handle(self, item: Any) -> Optional[bool]:
+        """Handles one item. Returning True sets the parent's `requested`."""
 
     def note_loss(self, cause: str) -> None:
         """Records that items never arrived."""
@@ -44,7 +44,7 @@ class WorkerProcess:
 
     Items travel pickled, down a pipe that only these two processes hold. However the parent ends, the pipe
     closes, and the child finishes its work. If the child dies in a live run, another thread starts a
-    `successor`, which runs `make(restarts=N)`. The owner goes over to that one when it suits it.
+    `successor`, which runs `make(restarts=N)`. The owner switches to that one with `switch_to_successor`.
     """
 
     def __init__(
@@ -53,17 +53,17 @@ class WorkerProcess:
         blocking: bool,
         shared_files: Sequence[int] = (),
         restarts: int = 0,
-        deaths_in_a_row: int = 0,
+        crashes_in_a_row: int = 0,
     ) -> None:
         """A `blocking` one waits for the child rather than drop anything, and is for offline work."""
-        self.alive, self.asked, self.failure, self._blocking = True, False, "", blocking
+        self.alive, self.requested, self.failure, self._blocking = True, False, "", blocking
         self.successor: Optional[WorkerProcess] = None
-        self._again = partial(WorkerProcess, make, blocking, shared_files, restarts + 1)
-        self._deaths, self._started_s = deaths_in_a_row, time.monotonic()
-        self._closing, self._ended, self._dropped = threading.Event(), threading.Event(), False
+        self._restart = partial(WorkerProcess, make, blocking, shared_files, restarts + 1)
+        self._crashes, self._started_s = crashes_in_a_row, time.monotonic()
+        self._closing, self._ended, self._dropped = threading.FlightEvent(), threading.FlightEvent(), False
         paths = os.pathsep.join(map(os.path.abspath, sys.path))
         self._child = subprocess.Popen(
-            [sys.executable, "-c", f"from {__name__} import _be_the_child as main; main({blocking})"],
+            [sys.executable, "-c", f"from {__name__} import _child_main as main; main({blocking})"],
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -78,11 +78,11 @@ class WorkerProcess:
         os.set_blocking(self._pipe.fileno(), False)
         with suppress(OSError):
             fcntl.fcntl(self._pipe, _F_SETPIPE_SZ, _PIPE_BYTES)
-        self._backlog, self._lock, self._caught_up = bytearray(), threading.Lock(), threading.Event()
-        self._listener = threading.Thread(
-            target=self._listen, args=(self._child.stdout,), name="recorder", daemon=True
+        self._backlog, self._lock, self._caught_up = bytearray(), threading.Lock(), threading.FlightEvent()
+        self._monitor_thread = threading.Thread(
+            target=self._monitor, args=(self._child.stdout,), name="recorder", daemon=True
         )
-        self._listener.start()
+        self._monitor_thread.start()
         self.send(partial(make, restarts=restarts) if restarts else make)
 
     def catch_up(self) -> None:
@@ -93,7 +93,7 @@ class WorkerProcess:
             self._caught_up.wait(0 if self._backlog else CATCHING_UP_S)
 
     def send(self, item: Any, needed: bool = False) -> bool:
-        """False if it is dropped, as the child has died or, unless it is `needed`, is far behind."""
+        """Sends an item. Returns False if the child has died or, unless it is `needed`, is far behind."""
         if self._backlog:
             self._push()
         if not self.alive or (len(self._backlog) > MAX_BACKLOG_BYTES and not needed):
@@ -108,7 +108,7 @@ class WorkerProcess:
         return True
 
     def close(self) -> None:
-        """Offline, where the recording is the point, a failure to write it is an OSError."""
+        """Lets the child finish. Offline, where the recording is the point, its failure is an OSError."""
         timeout_s = None if self._blocking else CLOSING_S
         self._closing.set()
         try:
@@ -116,18 +116,18 @@ class WorkerProcess:
             self._drain(timeout_s and timeout_s / 4)
         finally:
             self._pipe.close()
-        self._listener.join(2.0)
-        if self._listener.is_alive():
+        self._monitor_thread.join(2.0)
+        if self._monitor_thread.is_alive():
             log.info("finishing the recording")
-        self._listener.join(timeout_s)
-        if self._listener.is_alive():
+        self._monitor_thread.join(timeout_s)
+        if self._monitor_thread.is_alive():
             log.warning("the recording is still being written, and will be finished in the background")
         elif self._blocking and self.failure:
             raise OSError(self.failure)
         if self.successor:
             self.successor.close()
 
-    def hand_on(self) -> "WorkerProcess":
+    def switch_to_successor(self) -> "WorkerProcess":
         """Lets go of the dead child, and returns the `successor`."""
         assert self.successor
         self._pipe.close()
@@ -153,8 +153,8 @@ class WorkerProcess:
             select.select([], [self._pipe], [], 0.1)
             self._push()
 
-    def _listen(self, lines: IO[bytes]) -> None:
-        """The child's log becomes ours."""
+    def _monitor(self, lines: IO[bytes]) -> None:
+        """Relays the child's log and requests until it ends, and then restarts it with backoff if it died."""
         text = ""
         with lines:
             for line in lines:
@@ -162,26 +162,26 @@ class WorkerProcess:
                 level, _, message = text.partition(" ")
                 if text == _CAUGHT_UP:
                     self._caught_up.set()
-                elif text == _ASKING:
-                    self.asked = True
+                elif text == _REQUESTING:
+                    self.requested = True
                 elif level.isdecimal() and self._blocking and int(level) >= logging.ERROR:
                     self.failure = message
                 elif level.isdecimal():
                     log.log(int(level), "%s", message)
         status, self.alive = self._child.wait(), False
-        deaths = self._deaths if time.monotonic() < self._started_s + HEALTHY_S else 0
-        delays_s = RESTART_DELAYS_S[deaths:] if status and not self._blocking else ()
+        crashes = self._crashes if time.monotonic() < self._started_s + HEALTHY_S else 0
+        delays_s = RESTART_DELAYS_S[crashes:] if status and not self._blocking else ()
         if status:
             self.failure = f"the recorder has stopped: {text if status > 0 else f'signal {-status}'}"
         if delays_s:
             log.error("%s; it is started again in %g s", self.failure, delays_s[0])
         self._caught_up.set()
         self._ended.set()
-        for attempt, delay_s in enumerate(delays_s, deaths + 1):
+        for attempt, delay_s in enumerate(delays_s, crashes + 1):
             if self._closing.wait(delay_s):
                 return
             with suppress(OSError):  # such as too little memory
-                self.successor = self._again(attempt)
+                self.successor = self._restart(attempt)
                 return
         if status and not self._blocking:
             log.error(
@@ -196,25 +196,25 @@ def _framed(item: Any) -> bytes:
 
 
 def _items(pipe: IO[bytes]) -> Iterator[Any]:
-    """Until it closes, which may be in the middle of one."""
+    """Yields the items in a pipe until it closes, which may be in the middle of one."""
     while len(head := pipe.read(_LENGTH.size)) == _LENGTH.size:
         (size,) = _LENGTH.unpack(head)
         if len(data := pipe.read(size)) == size:
             yield pickle.loads(data)
 
 
-def _say(word: str) -> None:
+def _notify_parent(word: str) -> None:
     with suppress(OSError):
         os.write(1, f"{word}\n".encode())
 
 
-def _be_the_child(blocking: bool) -> None:
+def _child_main(blocking: bool) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # systemd signals a unit's every process
         signal.signal(number, signal.SIG_IGN)
     logging.basicConfig(stream=sys.stdout, level=logging.INFO, format="%(levelno)d %(message)s")
     logging.raiseExceptions = False  # the parent may be gone
     items = _items(sys.stdin.buffer)
-    make, complained, item = next(items), False, None
+    make, error_logged, item = next(items), False, None
     if not blocking:  # before the worker starts its threads, as each has a priority of its own
         os.nice(5)
         with suppress(AttributeError, OSError):  # such a thread never takes a core from the loop as it wakes
@@ -223,15 +223,15 @@ def _be_the_child(blocking: bool) -> None:
         for item in items:
             try:
                 if item == _CAUGHT_UP:
-                    _say(_CAUGHT_UP)
+                    _notify_parent(_CAUGHT_UP)
                 elif item == _DROPPED:
                     worker.note_loss("the recorder fell behind")
-                elif item != _ENDING and worker.take(item):
-                    _say(_ASKING)
+                elif item != _ENDING and worker.handle(item):
+                    _notify_parent(_REQUESTING)
             except Exception as error:  # the rest of a flight is worth more than one frame
-                if not complained:
+                if not error_logged:
                     log.error("something could not be recorded: %r", error)
-                complained = True
+                error_logged = True
                 worker.note_loss("something could not be recorded")
         if item != _ENDING:
             worker.note_loss("jink was killed, or ended before the recorder had caught up")

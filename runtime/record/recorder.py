@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 def writer_factory(
     subject: str, settings: RecordSettings, file: Optional[Path], blocking: bool
 ) -> Optional[Callable[..., LogWriter]]:
-    """What the child calls to open the journal, or None if there is nowhere to record. It creates `file`."""
+    """Creates `file`. Returns what the child calls to open the log writer, or None if it has nowhere."""
     run_id = uuid.uuid4().hex
     if file is None:
         if settings.folder is None:
@@ -46,7 +46,7 @@ def writer_factory(
 
 
 class Recorder:
-    """In its `with` block any thread may write. With no file and no folder it does nothing."""
+    """Records messages that any thread writes in its block. With no file and no folder it does nothing."""
 
     def __init__(
         self,
@@ -57,15 +57,15 @@ class Recorder:
         blocking: bool = False,
     ) -> None:
         """A `blocking` one waits for the disk rather than drop anything, and is for offline work."""
-        self._job, self._topics = (subject, settings, file, blocking), list(topics)
+        self._options, self._topics = (subject, settings, file, blocking), list(topics)
         self._lock = threading.Lock()
         self._process: Optional[WorkerProcess] = None
-        self._standing: Dict[Topic, tuple] = {}  # the last of each, for a restarted recorder
+        self._latched: Dict[Topic, tuple] = {}  # the last of each, for a restarted recorder
 
     def __enter__(self) -> "Recorder":
-        if open_writer := writer_factory(*self._job):
+        if open_writer := writer_factory(*self._options):
             self._process = WorkerProcess(
-                partial(_Copyist, open_writer, self._topics), blocking=self._job[-1]
+                partial(_MessageWorker, open_writer, self._topics), blocking=self._options[-1]
             )
             self._process.catch_up()
         return self
@@ -81,34 +81,36 @@ class Recorder:
             item = self._topics.index(topic), time_s, encode(message)
             self._send(item)
             if topic.latched:
-                self._standing[topic] = item
+                self._latched[topic] = item
 
     def keep(self) -> None:
-        """Something has happened: the quota is to delete these seconds last."""
+        """Marks these seconds as kept, so that the quota deletes them last."""
         self._send(None)
 
     def _send(self, item: Any) -> None:
         with self._lock:
             if self._process and self._process.successor:
-                self._process = self._process.hand_on()
-                for standing in list(self._standing.values()):
-                    self._process.send(standing)
+                self._process = self._process.switch_to_successor()
+                for latched in list(self._latched.values()):
+                    self._process.send(latched)
                 log.warning("%s", RESTARTED)
             if self._process:
                 self._process.send(item)
 
 
-class _Copyist:
+class _MessageWorker:
+    """In the child: passes each message to the log writer."""
+
     def __init__(
         self, open_writer: Callable[..., LogWriter], topics: Sequence[Topic], restarts: int = 0
     ) -> None:
         self._writer, self._topics = open_writer(restarts), topics
         self.close, self.note_loss = self._writer.close, self._writer.note_loss
 
-    def take(self, item: Optional[Tuple[int, float, bytes]]) -> None:
+    def handle(self, item: Optional[Tuple[int, float, bytes]]) -> None:
         if item is None:
             self._writer.keep()
             return
-        if self._writer.ripeness >= 1:
+        if self._writer.fullness >= 1:
             self._writer.next_part()
         self._writer.add(self._topics[item[0]], *item[1:])

@@ -188,4 +188,9 @@ def _schema(shape: Any) -> Optional[Schema]:
     return _SCALAR_SCHEMAS.get(shape)
 
 
+def nanoseconds(time_s: float) -> int:
+    """Converts a time to MCAP's, which is unsigned and finite."""
+    return round(min(time_s, 1e10) * 1e9) if time_s > 0 else 0
+
+
 LOSS = Topic.of("/jink/loss", {"cause": str}, "jink.Loss")  # in any recording: something is missing here

@@ -1,4 +1,4 @@
-"""Messages in, MCAP parts out. Only one thread touches the disk, so adding never waits for it."""
+"""The log writer: messages in, MCAP parts out. Only its own thread touches the disk, so no caller waits."""
 
 import logging
 import math
@@ -7,13 +7,13 @@ import threading
 import time
 import uuid
 from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
 from itertools import count
 from pathlib import Path
-from typing import Dict, List, Optional
+from typing import Dict, List, Optional, Set
 
-from .chunks import Batch, Packed
 from .folder import part_name, part_number, parts_in
-from .part import Draft, PartFile
+from .part import PartBuffer, PartFile, QueuedMessage
 from .retention import Retention
 from .settings import RecordSettings
 from .topics import LOSS, Topic, encode
@@ -24,15 +24,16 @@ BULK_BYTES = 2_000_000  # of pictures in a write: more would keep the rest waiti
 MAX_UNSAVED_BYTES = 64_000_000  # a minute of a stalled disk; past this, messages are dropped
 STALLED_S = 5.0
 _KEPT_AROUND_S = 10.0
-_BATCH_BYTES = 1_000_000
+_MAX_QUEUED_BYTES = 1_000_000  # of messages that are not yet compressed
 
 log = logging.getLogger(__name__)
 
 
 class LogWriter:
-    """Into `file`, which exists and is empty, or else into the settings' folder. Any thread may add.
+    """Writes into `file`, which exists and is empty, or else into the settings' folder. Any thread may add.
 
-    After `restarts` of the recorder it goes on with the run `run_id`, in a new part or a file beside `file`.
+    A `blocking` one waits for the disk rather than drop anything. After `restarts` of the recorder it goes on
+    with the run `run_id`, in a new part or in a file beside `file`.
     """
 
     def __init__(
@@ -44,54 +45,53 @@ class LogWriter:
         run_id: str = "",
         restarts: int = 0,
     ) -> None:
-        from importlib.metadata import PackageNotFoundError, version  # slow, and not for the loop's process
-
-        self.place = file  # the file, or the run's folder once there is one
+        self.path = file  # the file, or the run's folder once there is one
         self.problem: Optional[str] = None
         self.dropped = self.saved_bytes = 0
         self._retention = (
             None if file else Retention(Path(settings.folder or ""), settings.quota_mb * 1_000_000)
         )
-        self._about = {"subject": subject, "id": run_id or uuid.uuid4().hex}
+        self._metadata = {"subject": subject, "id": run_id or uuid.uuid4().hex}
         self._blocking, self._restarts = blocking, restarts
         with suppress(PackageNotFoundError):
-            self._about["release"] = version("jink")
-        self._drafts: List[Draft] = [Draft(self._resume() if restarts else 0, self._about)]  # the last grows
+            self._metadata["release"] = version("jink")
+        self._parts = [PartBuffer(self._resume() if restarts else 0, self._metadata)]  # the last one grows
         self._files: Dict[int, PartFile] = {}
-        self._claimed: Dict[int, Path] = {}  # each part's path, as the ledger has it
-        self._losses = (
-            {"the recorder died, and was started again"} if restarts else set()
-        )  # yet to be written
-        self._topics: Dict[int, Topic] = {}
-        self._channels: Dict[str, int] = {}
-        self._batches = Batch(), Batch()  # the small messages and the bulky
+        self._listed: Dict[int, Path] = {}  # each part's path, as the manifest has it
+        self._losses: Set[str] = set()  # yet to be written
+        if restarts:
+            self._losses.add("the recorder died, and was started again")
+        self._messages: List[QueuedMessage] = []
+        self._pictures: List[QueuedMessage] = []
+        self._message_bytes = self._picture_bytes = 0  # of those two queues
         self._stalled_s = math.inf  # when the write in progress will have taken too long
-        self._standing: Dict[Topic, bytes] = {}
+        self._latched: Dict[Topic, bytes] = {}
+        self._latched_bytes = 0  # that the part began with
         self._began_s, self._latest_s, self._kept_until_s = math.inf, -math.inf, -math.inf
-        self._opening_bytes = 0  # of the standing messages that the part began with
         self._changed, self._closing = threading.Condition(), False
-        self._saver = threading.Thread(target=self._save_on, name="disk", daemon=True)
-        self._saver.start()
+        self._disk_thread = threading.Thread(target=self._run_disk_thread, name="disk", daemon=True)
+        self._disk_thread.start()
 
     def add(self, topic: Topic, time_s: float, data: bytes, sequence: int = 0) -> None:
         with self._changed:
             if self._blocking:
-                self._changed.wait_for(self._is_settled)
+                self._changed.wait_for(self._is_drained)
             elif time.monotonic() > self._stalled_s:
-                self._complain("the disk does not answer")
+                self._set_problem("the disk does not answer")
             if topic.latched:
-                self._standing[topic] = data
+                self._latched[topic] = data
             if self._unsaved_bytes() > MAX_UNSAVED_BYTES:
                 self.dropped += 1
                 self._losses.add("the disk was full, or too slow")
                 return
             if self._losses:
-                self._write_losses(time_s)
-            batch = self._batches[topic.bulky]
-            batch.add(self._channel(topic), topic, time_s, data, sequence)
+                self._queue_losses(time_s)
+            self._messages.append(QueuedMessage(topic, time_s, data, sequence))
+            self._message_bytes += len(data)
             self._began_s, self._latest_s = min(self._began_s, time_s), max(self._latest_s, time_s)
-            if len(batch.records) > _BATCH_BYTES:
-                self._pack()
+            if self._message_bytes > _MAX_QUEUED_BYTES:
+                self._compress_queued()
+                self._wake_if_due()
 
     def note_loss(self, cause: str) -> None:
         """Records that something is missing here, with the next message or at the end."""
@@ -99,64 +99,65 @@ class LogWriter:
             self._losses.add(cause)
 
     def add_picture(self, topic: Topic, time_s: float, data: bytes, sequence: int) -> None:
-        """In a chunk of its own, packed without holding up the others. Ask `takes_pictures` first."""
-        with self._changed:
-            channel = self._channel(topic)
-        batch = Batch()
-        batch.add(channel, topic, time_s, data, sequence)
-        packed = batch.packed()
-        with self._changed:
-            self._append(packed)
+        """Queues a picture. Ask `accepts_pictures` first.
 
-    def takes_pictures(self, wait: bool) -> bool:
-        """Pictures yield to everything else, when the disk is slow, full or near its quota."""
+        It is not compressed here, as the encoder's thread has too low a priority to hold the lock for long.
+        """
+        with self._changed:
+            self._pictures.append(QueuedMessage(topic, time_s, data, sequence))
+            self._picture_bytes += len(data)
+            self._wake_if_due()
+
+    def accepts_pictures(self, wait: bool) -> bool:
+        """Whether there is room: pictures yield first when the disk is slow, full or near its quota."""
         with self._changed:
             if wait:
-                self._changed.wait_for(self._is_settled)
+                self._changed.wait_for(self._is_drained)
             if self.problem or self._unsaved_bytes() > 4 * BULK_BYTES:
                 return False
-            return not self._retention or (not self._retention.crowded and self._size_share() < 0.5)
+            return not self._retention or (not self._retention.disk_nearly_full and self._quota_share() < 0.5)
 
     def keep(self) -> None:
-        """Has the quota spare the parts around the latest message."""
+        """Marks the parts around the latest message as kept, so that the quota deletes them last."""
         with self._changed:
             self._kept_until_s = self._latest_s + _KEPT_AROUND_S
-            for draft in self._drafts[-2 if self._latest_s < self._began_s + _KEPT_AROUND_S else -1 :]:
-                draft.kept = True
+            for part in self._parts[-2 if self._latest_s < self._began_s + _KEPT_AROUND_S else -1 :]:
+                part.kept = True
 
     @property
-    def ripeness(self) -> float:
-        """From 1 on, it is time for the next part."""
+    def fullness(self) -> float:
+        """How full the part is, by its time or its size. From 1 on, it is time for the next."""
         if self.problem:
             return 0.0
         return max(
-            (self._latest_s - self._began_s) / PART_S, 8 * self._size_share() if self._retention else 0.0
+            (self._latest_s - self._began_s) / PART_S, 8 * self._quota_share() if self._retention else 0.0
         )
 
     def next_part(self) -> None:
-        """A single file goes on, but it too can be read from here if what came before is damaged."""
+        """Begins a part. A single file goes on, but it too can be read from here if its start is damaged."""
         with self._changed:
-            self._pack()
+            self._compress_queued()
             if self._retention:
-                self._finish()
-                self._drafts.append(Draft(self._drafts[-1].number + 1, self._about))
-                self._drafts[-1].kept = self._latest_s < self._kept_until_s
-            self.restate()
-            self._began_s, self._opening_bytes = self._latest_s, sum(map(len, self._standing.values()))
+                self._parts[-1].finish()
+                self._parts.append(PartBuffer(self._parts[-1].number + 1, self._metadata))
+                self._parts[-1].kept = self._latest_s < self._kept_until_s
+            self.repeat_latched()
+            self._began_s, self._latched_bytes = self._latest_s, sum(map(len, self._latched.values()))
+            self._wake_if_due()
 
-    def restate(self) -> None:
-        """Repeats the standing messages, after which a reader needs none from before."""
+    def repeat_latched(self) -> None:
+        """Repeats the last message of each latched topic, after which a reader needs none from before."""
         with self._changed:
-            for topic, data in self._standing.items():
-                self._batches[topic.bulky].add(self._channel(topic), topic, self._latest_s, data, 0)
+            self._messages += [QueuedMessage(it, self._latest_s, data) for it, data in self._latched.items()]
 
     def close(self) -> None:
         with self._changed:
-            self._write_losses(self._latest_s)
-            self._finish()
+            self._queue_losses(self._latest_s)
+            self._compress_queued()
+            self._parts[-1].finish()
             self._closing = True
             self._changed.notify_all()
-        self._saver.join()
+        self._disk_thread.join()
         for file in self._files.values():
             file.close()
 
@@ -165,123 +166,112 @@ class LogWriter:
         if not self._retention:
             return self._restarts
         with suppress(OSError, IndexError):
-            if run := self._retention.run_of(self._about["id"]):
-                number, self.place = part_number(parts_in(run)[-1]) + 1, run
+            if run := self._retention.run_of(self._metadata["id"]):
+                number, self.path = part_number(parts_in(run)[-1]) + 1, run
                 return number
         return 0
 
-    def _write_losses(self, time_s: float) -> None:
+    def _queue_losses(self, time_s: float) -> None:
         while self._losses:
-            self._batches[0].add(self._channel(LOSS), LOSS, time_s, encode({"cause": self._losses.pop()}), 0)
+            self._messages.append(QueuedMessage(LOSS, time_s, encode({"cause": self._losses.pop()})))
 
-    def _channel(self, topic: Topic) -> int:
-        if topic.name not in self._channels:
-            self._channels[topic.name] = len(self._topics) + 1
-            self._topics[len(self._topics) + 1] = topic
-        return self._channels[topic.name]
+    def _compress_queued(self) -> None:
+        """Gives each picture a chunk, the bulky messages one and the rest one, so that readers can skip."""
+        chunks = [[picture] for picture in self._pictures]
+        chunks += [[each for each in self._messages if each.topic.bulky == bulky] for bulky in (True, False)]
+        self._messages, self._pictures, self._message_bytes, self._picture_bytes = [], [], 0, 0
+        for messages in filter(None, chunks):
+            self._parts[-1].add_chunk(messages)
 
-    def _pack(self) -> None:
-        batches, self._batches = self._batches, (Batch(), Batch())
-        for batch in reversed(batches):
-            if batch.records:
-                self._append(batch.packed())
-
-    def _append(self, packed: Packed) -> None:
-        self._drafts[-1].add(packed, self._topics)
-        if len(self._drafts[-1].unsaved) > BULK_BYTES:
-            self._changed.notify_all()
-
-    def _finish(self) -> None:
-        self._pack()
-        self._drafts[-1].finish(self._topics)
-
-    def _size_share(self) -> float:
+    def _quota_share(self) -> float:
         assert self._retention
-        return (self._drafts[-1].size - self._opening_bytes) / self._retention.quota_bytes
+        size = self._parts[-1].size + self._picture_bytes - self._latched_bytes
+        return size / self._retention.quota_bytes
 
     def _unsaved_bytes(self) -> int:
-        return sum([len(draft.unsaved) for draft in self._drafts])
+        return self._picture_bytes + sum([len(part.unsaved) for part in self._parts])
 
-    def _is_settled(self) -> bool:
+    def _is_drained(self) -> bool:
         return self.problem is not None or self._unsaved_bytes() <= BULK_BYTES
 
-    def _save_on(self) -> None:
+    def _wake_if_due(self) -> None:
+        if not self._is_drained():
+            self._changed.notify_all()
+
+    def _run_disk_thread(self) -> None:
         closing = False
         while not closing:
             closing = self._closing
             try:
                 self._save_all()
             except Exception as error:  # this thread outlives anything, and tries again
-                self._complain((getattr(error, "strerror", None) or repr(error)).lower())
+                self._set_problem((getattr(error, "strerror", None) or repr(error)).lower())
             with self._changed:
                 self._stalled_s = math.inf
                 self._changed.notify_all()
-                self._changed.wait_for(lambda: self._closing or not self._is_settled(), SYNC_S)
+                self._changed.wait_for(lambda: self._closing or not self._is_drained(), SYNC_S)
 
     def _save_all(self) -> None:
         with self._changed:
-            self._pack()
-            work = [(draft, bytes(draft.unsaved), draft.finished) for draft in self._drafts]
+            self._compress_queued()
+            work = [(part, bytes(part.unsaved), part.finished) for part in self._parts]
             self._stalled_s = time.monotonic() + STALLED_S
         for each, following in zip(work, [*work[1:], None]):
             self._save(*each, following and following[0])
         with self._changed:
             for _ in work[2:]:  # an alarm may yet keep the one before
-                number = self._drafts.pop(0).number
-                del self._files[number], self._claimed[number]
+                number = self._parts.pop(0).number
+                del self._files[number], self._listed[number]
             if self.problem:
                 log.warning("recording again; %d messages are lost so far", self.dropped)
             self.problem, self._stalled_s = None, math.inf
 
-    def _complain(self, problem: str) -> None:
+    def _set_problem(self, problem: str) -> None:
         if problem != self.problem:
-            where = self.place or (self._retention and self._retention.folder)
+            where = self.path or (self._retention and self._retention.folder)
             log.error("not recording: %s; check %s, or record elsewhere", problem, where)
         self.problem = problem
 
-    def _save(self, draft: Draft, data: bytes, last: bool, following: Optional[Draft]) -> None:
+    def _save(self, part: PartBuffer, data: bytes, last: bool, following: Optional[PartBuffer]) -> None:
         if self._retention and data:
-            self._prepare_run(self._retention)
+            if not self._files:
+                self.path = self.path or self._retention.new_run()
+                self._retention.repair_latest()
             self._retention.make_room(len(data))
-        file = self._file_of(draft)
+        file = self._file_of(part)
         if data:
             if following:  # or a run that is cut between two parts would look finished
                 self._file_of(following)
             file.append(data, last)
             with self._changed:
-                del draft.unsaved[: len(data)]
+                del part.unsaved[: len(data)]
             self.saved_bytes += len(data)
         if last:
             file.close()
 
-    def _prepare_run(self, retention: Retention) -> None:
-        if not self._files:
-            self.place = self.place or retention.new_run()
-            retention.mend_latest()
-
-    def _file_of(self, draft: Draft) -> PartFile:
-        """Returns the draft's file: made if need be, under its present name, and in the ledger."""
-        name = part_name(draft.number, draft.kept)
-        if draft.number not in self._files:
-            self._files[draft.number] = self._create(name)
-        file = self._files[draft.number]
+    def _file_of(self, part: PartBuffer) -> PartFile:
+        """Returns the part's file: made if need be, under its present name, and in the manifest."""
+        name = part_name(part.number, part.kept)
+        if part.number not in self._files:
+            self._files[part.number] = self._create(name)
+        file = self._files[part.number]
         if self._retention and file.path.name != name:
             with suppress(FileNotFoundError):
                 file.rename(name)
-        if self._retention and self._claimed.get(draft.number) != file.path:
-            self._retention.ledger.claim(file.path, draft.opening)
-            self._claimed[draft.number] = file.path
+        if self._retention and self._listed.get(part.number) != file.path:
+            self._retention.manifest.add(file.path, part.header)
+            self._listed[part.number] = file.path
         return file
 
     def _create(self, name: str) -> PartFile:
-        assert self.place
+        assert self.path
         if self._retention:
-            self.place.mkdir(parents=True, exist_ok=True)  # it goes with its last part
-            return PartFile(self.place / name, claimed=False)
+            self.path.mkdir(parents=True, exist_ok=True)  # the quota deletes it with its last part
+            return PartFile(self.path / name, exists=False)
         if not self._restarts:
-            return PartFile(self.place, claimed=True)
-        names = (self.place.with_name(f"{self.place.stem}-{n + 1}.mcap") for n in count(self._restarts))
-        file = PartFile(next(path for path in names if not os.path.lexists(path)), claimed=False)
+            return PartFile(self.path, exists=True)
+        names = (self.path.with_name(f"{self.path.stem}-{n + 1}.mcap") for n in count(self._restarts))
+        file = PartFile(next(path for path in names if not os.path.lexists(path)), exists=False)
         log.warning("the recording goes on in %s", file.path)
-        self.place = file.path
+        self.path = file.path
         return file

@@ -79,14 +79,14 @@ class Camera:
 class InlineProcess:
     """The recorder's worker, spared the start of a process."""
 
-    alive, asked, successor = True, False, None
+    alive, requested, successor = True, False, None
 
     def __init__(self, make, blocking, files):
         self._worker = make()
         self.close = self._worker.close
 
     def send(self, item, needed=False):
-        self.asked |= bool(self._worker.take(pickle.loads(pickle.dumps(item))))
+        self.requested |= bool(self._worker.handle(pickle.loads(pickle.dumps(item))))
         return True
 
     def catch_up(self):

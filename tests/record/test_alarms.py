@@ -12,7 +12,7 @@ from flying import WALL, throw
 from jink.runtime.cli.outcomes import print_summary
 from jink.runtime.flight.vehicle import Reaction
 from jink.runtime.perception.threat import Threat
-from jink.runtime.record.flight.alarms import AlarmLog, Arrow, describe, direction_words
+from jink.runtime.record.flight.alarms import AlarmLog, DodgeArrow, describe, direction_words
 from jink.runtime.record.flight.reading import read_flight
 from jink.runtime.sim.scenes.geometry import rotation_matrix
 from record.flights import START_S, STORED, recorded, state_at
@@ -174,10 +174,10 @@ def test_an_aircraft_that_tilts_in_its_dodge_has_still_flown_one():
     for frame in range(3):
         attitude = rotation_matrix((0.6 * frame, 0, 0))
         reaction = Reaction("dodge", True, tuple((RIGHT @ attitude).tolist()))
-        alarm_log.follow(frame / 3, frame, throw(), reaction, attitude)
-        assert alarm_log.arrow == Arrow(reaction.direction, True)
+        alarm_log.update(frame / 3, frame, throw(), reaction, attitude)
+        assert alarm_log.arrow == DodgeArrow(reaction.direction, True)
     assert (alarm_log.dodges, alarm_log.alarm.outcome) == (1, "Dodged right")
-    alarm_log.follow(60, 3, throw(), reaction, attitude)  # the recording has a hole
+    alarm_log.update(60, 3, throw(), reaction, attitude)  # the recording has a hole
     assert (alarm_log.alarms, alarm_log.dodges) == (2, 2)
 
 
@@ -186,9 +186,9 @@ def test_a_refusal_is_told_once_and_never_names_a_direction_after_a_dodge():
     stale, full = Reaction("dodge", False, LEFT, "stale"), Reaction("none", False, None, "no room")
     turned_round = stale._replace(direction=UP)
     for frame, reaction in enumerate([stale, turned_round, Reaction("dodge", True, RIGHT), full, full]):
-        alarm_log.follow(frame / 30, frame, throw(LEFT), reaction)
+        alarm_log.update(frame / 30, frame, throw(LEFT), reaction)
         arrows.append(alarm_log.arrow)
-    assert arrows == [Arrow(LEFT, False), Arrow(LEFT, False), Arrow(RIGHT, True), None, None]
+    assert arrows == [DodgeArrow(LEFT, False), DodgeArrow(LEFT, False), DodgeArrow(RIGHT, True), None, None]
     assert alarm_log.alarm.outcome == (
         "No dodge (stale); would go left; then dodged right; then no further dodge (no room)"
     )
@@ -198,7 +198,7 @@ def test_a_refusal_is_told_once_and_never_names_a_direction_after_a_dodge():
 def test_a_brake_is_counted_unless_it_ends_a_dodge():
     alarm_log, brake = AlarmLog(), Reaction("brake", True)
     for time_s, reaction in enumerate([brake, brake, Reaction("dodge", True, UP), brake]):
-        alarm_log.follow(time_s / 30, 0, throw(), reaction)
+        alarm_log.update(time_s / 30, 0, throw(), reaction)
     assert (alarm_log.alarm.outcome, alarm_log.brakes) == ("Braked; then dodged up", 1)
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 from jink.runtime.errors import InputError
+from jink.runtime.record.chunks import find_chunks, read_chunk, repair
 from jink.runtime.record.flight.reading import RecordedFlight, read_flight
 from jink.runtime.record.pages.report import write_report
-from jink.runtime.record.pages.timeline import Timeline
+from jink.runtime.record.pages.timeline import FlightTimeline
 from jink.runtime.record.reading import Recording
-from jink.runtime.record.scanning import chunks_in, mend
 from record.flights import STORED, is_exact, recorded, replayed
 
 SEEDS = int(os.environ.get("JINK_FUZZ_SEEDS", 12))  # raise it for a long run
@@ -35,7 +35,12 @@ def damaged(data, chunks, rng):
 
 def chunks_of(path):
     with path.open("rb") as file:
-        return list(chunks_in(file))
+        return list(find_chunks(file))
+
+
+def holds_setup(path, chunk):
+    with path.open("rb") as file:
+        return any(getattr(record, "topic", "") == "/jink/setup" for record in read_chunk(file, chunk))
 
 
 def told(moment):
@@ -52,13 +57,13 @@ def test_damage_never_gives_a_wrong_message_or_a_traceback(dodge, tmp_path, old)
         try:
             recording = Recording(file)
             found = list(recording.entries())
-            assert set(found) <= written and (recording.torn or set(found) == written), seed
+            assert set(found) <= written and (recording.damaged or set(found) == written), seed
             assert set(map(told, read_flight(file))) <= frames, seed
             if not seed % 4:
-                write_report(Timeline(RecordedFlight(file)), "", tmp_path / "a.html")
+                write_report(FlightTimeline(RecordedFlight(file)), "", tmp_path / "a.html")
                 replay, _ = replayed(file)
                 assert old or replay.unsure or not replay.differing, seed
-            mend(file)
+            repair(file)
             assert list(Recording(file).entries()) == found, seed
             opened += 1
         except InputError as error:
@@ -80,8 +85,8 @@ def test_one_file_outlives_the_loss_of_its_start(tmp_path, short_parts):
         sortie.paced = True
         sortie.fly(0.7)
     data = bytearray(file.read_bytes())
-    setup = data.index(b"zstd", data.index(b"jink.Setup"))
-    data[setup + 20 : setup + 30] = bytes(10)
+    setup = next(chunk for chunk in chunks_of(file) if holds_setup(file, chunk)).offset + 60
+    data[setup : setup + 10] = bytes(10)
     file.write_bytes(data)
     replay, outcomes = replayed(file)
     assert is_exact(replay) or replay.unsure[-1][1] < 15

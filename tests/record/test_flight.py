@@ -14,8 +14,14 @@ from jink.runtime.camera.frame import Frame, FrameEvent, Rig
 from jink.runtime.flight.vehicle import Order
 from jink.runtime.record.flight import messages as m
 from jink.runtime.record.flight.checkpoint import IncompatibleCheckpoint, restore_tracker, save_tracker
-from jink.runtime.record.flight.frame_pool import LONGEST_ALARM_S, Lender, Loan, Slots, shared_file
-from jink.runtime.record.flight.images import Pictures
+from jink.runtime.record.flight.frame_pool import (
+    MAX_ALARM_S,
+    FrameLease,
+    FramePool,
+    FrameSampler,
+    shared_file,
+)
+from jink.runtime.record.flight.images import ImageEncoder
 from jink.runtime.record.flight.reading import RecordedFlight
 from jink.runtime.record.folder import parts_in
 from jink.runtime.record.reading import read_recording
@@ -196,66 +202,69 @@ def test_a_checkpoint_of_another_release_is_refused_whole():
 
 def test_the_calibration_is_kept_bit_for_bit_in_little_room():
     rig, mask = Lenses(RIG).rig, np.eye(RIG.height, RIG.width, dtype=np.uint8)[None].repeat(2, 0)
-    calibration = m.Calibration.of(rig, mask, np.eye(3))
+    calibration = m.CalibrationMessage.of(rig, mask, np.eye(3))
     again, mask_again = calibration.unpacked()
     assert again[:6] == rig[:6] and again.source_px.tobytes() == rig.source_px.tobytes()
     assert np.array_equal(mask, mask_again) and len(calibration.source_px) < rig.source_px.nbytes / 4
 
 
-def offered(lender, number, frame, alarm, marked=False):
+def offered(sampler, number, frame, alarm, marked=False):
     return [
-        Loan(*loan) for loan in lender.offer(FrameEvent(number, frame.time_s, frame), frame, alarm, marked)
+        FrameLease(*lease)
+        for lease in sampler.offer(FrameEvent(number, frame.time_s, frame), frame, alarm, marked)
     ]
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_a_lent_frame_is_never_written_over_and_previews_outlast_a_slow_encoder(seed):
     rng, file, rig = np.random.default_rng(seed), shared_file(), Rig(4, 2, 1.0, 0, 0, 0.1)
-    slots = Slots(file, int(rng.integers(6, 40)), rig)
+    pool = FramePool(file, int(rng.integers(6, 40)), rig)
     os.close(file)
     lossless = ("alarms", "always", "never")[seed % 3]
-    lender, out, previews, alarm = Lender(slots, RecordSettings(lossless=lossless), True), [], 0, False
+    sampler, out, previews, alarm = FrameSampler(pool, RecordSettings(lossless=lossless), True), [], 0, False
     for number in range(600):
         alarm ^= rng.random() < 0.02
         image = np.full((2, 4, 3), number % 256, np.uint8)
-        loans = offered(lender, number, Frame(number / 60, image, image if number % 7 else None), alarm)
-        lender.sent(loans)
-        out, previews = out + loans, previews + sum(loan.use == "preview" for loan in loans)
+        leases = offered(sampler, number, Frame(number / 60, image, image if number % 7 else None), alarm)
+        sampler.sent(leases)
+        out, previews = out + leases, previews + sum(lease.use == "preview" for lease in leases)
         assert all(
-            (slots.images[loan.slot][eye] == loan.number % 256).all() for loan in out for eye in loan.eyes
+            (pool.images[lease.buffer][eye] == lease.number % 256).all()
+            for lease in out
+            for eye in lease.eyes
         )
-        for loan in [loan for loan in out if loan.use != "lossless" or rng.random() < 0.002]:
-            out.remove(loan)
-            slots.returned[loan.slot] += 1
-            slots.all_returned[0] += 1
+        for lease in [lease for lease in out if lease.use != "lossless" or rng.random() < 0.002]:
+            out.remove(lease)
+            pool.released[lease.buffer] += 1
+            pool.all_released[0] += 1
     assert previews >= 40
 
 
 def test_an_endless_alarm_is_lossless_only_at_first():
     file, image, kept = shared_file(), np.zeros((2, 4, 3), np.uint8), []
-    lender = Lender(Slots(file, 8, Rig(4, 2, 1.0, 0, 0, 0.0)), RecordSettings(after_s=0), False)
+    sampler = FrameSampler(FramePool(file, 8, Rig(4, 2, 1.0, 0, 0, 0.0)), RecordSettings(after_s=0), False)
     os.close(file)
     for number in range(200):
-        loans = offered(lender, number, Frame(number / 10, image, None), True, number == 150)
-        kept += [loan.number for loan in loans if loan.use == "lossless"]
+        leases = offered(sampler, number, Frame(number / 10, image, None), True, number == 150)
+        kept += [lease.number for lease in leases if lease.use == "lossless"]
     assert [number for number in kept if number < 140] == list(
-        range(int(10 * LONGEST_ALARM_S) + 1)
+        range(int(10 * MAX_ALARM_S) + 1)
     ) and 150 in kept
 
 
 def test_lossless_frames_that_wait_are_saved_sparsely_first():
-    file, saved, moving = shared_file(), [], threading.Event()
-    slots = Slots(file, 20, Rig(4, 2, 1.0, 0, 0, 0.0))
+    file, saved, moving = shared_file(), [], threading.FlightEvent()
+    pool = FramePool(file, 20, Rig(4, 2, 1.0, 0, 0, 0.0))
     os.close(file)
     writer = SimpleNamespace(
-        takes_pictures=lambda wait: moving.wait(120), add_picture=lambda *fields: saved.append(fields[-1])
+        accepts_pictures=lambda wait: moving.wait(120), add_picture=lambda *fields: saved.append(fields[-1])
     )
-    pictures = Pictures(slots, writer, blocking=True)
+    pictures = ImageEncoder(pool, writer, blocking=True)
     for number in range(20):
-        pictures.take(Loan(number, number, number / 60, [0], "lossless"))
+        pictures.handle(FrameLease(number, number, number / 60, [0], "lossless"))
     moving.set()
     pictures._waiting.join()
-    assert saved[:5] == [0, 8, 16, 1, 2] and list(slots.returned) == [1] * 20
+    assert saved[:5] == [0, 8, 16, 1, 2] and list(pool.released) == [1] * 20
 
 
 def test_the_stored_sample_still_opens_and_replays():

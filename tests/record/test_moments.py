@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from jink.runtime.perception.threat import UNSEEN
 from jink.runtime.record import reading
-from jink.runtime.record.flight.images import png_of
+from jink.runtime.record.flight.images import encode_png
 from jink.runtime.record.flight.reading import read_flight
 from jink.runtime.record.reading import read_recording
 from record.flights import FPS, STORED, is_exact, painted, recorded, replayed, state_at
@@ -51,7 +51,9 @@ def test_our_png_is_lossless_to_opencv(shape):
     import cv2
 
     image = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
-    assert np.array_equal(cv2.imdecode(np.frombuffer(png_of(image), np.uint8), cv2.IMREAD_UNCHANGED), image)
+    assert np.array_equal(
+        cv2.imdecode(np.frombuffer(encode_png(image), np.uint8), cv2.IMREAD_UNCHANGED), image
+    )
 
 
 def wait_for_cameras(sortie, span_s):

@@ -6,15 +6,15 @@ import time
 from pathlib import Path
 
 import pytest
-from jink.runtime.record.chunks import Batch
 from jink.runtime.record.flight.messages import SETUP
-from jink.runtime.record.folder import Ledger, parts_in
-from jink.runtime.record.part import Draft
+from jink.runtime.record.folder import Manifest, parts_in
+from jink.runtime.record.part import PartBuffer, QueuedMessage, serialised
 from jink.runtime.record.reading import Recording, read_recording
 from jink.runtime.record.retention import Retention
 from jink.runtime.record.settings import RecordSettings
 from jink.runtime.record.topics import encode
 from jink.runtime.record.writer import LogWriter
+from mcap.records import Schema
 from record.test_writer import ABOUT, SAMPLES, Sample, noise, numbers
 
 
@@ -25,7 +25,7 @@ def record_run(folder, parts=1):
             writer.next_part()
         writer.add(SAMPLES, number, noise(number, 10))
     writer.close()
-    return writer.place
+    return writer.path
 
 
 def held(folder):
@@ -44,7 +44,7 @@ def test_the_quota_holds_and_spares_what_is_kept(tmp_path):
     writer = LogWriter("test", RecordSettings(folder=str(tmp_path), quota_mb=10), None, blocking=True)
     writer.add(ABOUT, 0, encode(Sample(-1)))
     for number in range(100):
-        if writer.ripeness >= 1:
+        if writer.fullness >= 1:
             writer.next_part()
         writer.add(SAMPLES, 4 * number, noise(number, 200_000))
         if number == 10:
@@ -59,26 +59,26 @@ def test_the_quota_holds_and_spares_what_is_kept(tmp_path):
     assert not emptied(tmp_path) and os.listdir(tmp_path / ".jink") == ["000008"]
 
 
-def shelve(folder, *names):
+def store_parts(folder, *names):
     for name in names:
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(bytes(100))
-        Ledger(folder).claim(folder / name, bytes(100))
+        Manifest(folder).add(folder / name, bytes(100))
 
 
 def test_old_alarms_do_not_crowd_out_the_last_flight(tmp_path):
     kept = [f"000001/{number:04d}-kept.mcap" for number in range(8)]
-    shelve(tmp_path, *kept, "000002/0000.mcap", "000002/0001.mcap")
+    store_parts(tmp_path, *kept, "000002/0000.mcap", "000002/0001.mcap")
     Retention(tmp_path, 1000).make_room(100)
     assert held(tmp_path) == [*kept[1:], "000002/0000.mcap", "000002/0001.mcap"]
 
 
 def test_a_disk_that_others_have_filled_costs_no_alarm(tmp_path, monkeypatch):
-    shelve(tmp_path, "000001/0000-kept.mcap", "000002/0000.mcap")
+    store_parts(tmp_path, "000001/0000-kept.mcap", "000002/0000.mcap")
     monkeypatch.setattr(os, "statvfs", lambda _: os.statvfs_result((4096, 4096, 10**6, *[0] * 7)))
     retention = Retention(tmp_path, 10**9)
     retention.make_room(100)
-    assert held(tmp_path) == ["000001/0000-kept.mcap"] and retention.crowded
+    assert held(tmp_path) == ["000001/0000-kept.mcap"] and retention.disk_nearly_full
 
 
 def replaced_by_another_boards(run, away):
@@ -138,17 +138,17 @@ def test_a_whole_folder_that_is_moved_keeps_its_quota(tmp_path):
 
 
 def old_run(folder, name, told_folder=None, age_s=0):
-    """Two parts as release 0.1.0 wrote them: with no id and no ledger, and beginning with long schemas."""
-    setup, run = SETUP._replace(schema=SETUP.schema + b" " * 5000), folder / name
+    """Two parts as release 0.1.0 wrote them: with no id and no manifest, and beginning with long schemas."""
+    schema, run = Schema(id=9, name="long", encoding="jsonschema", data=b" " * 5000), folder / name
     started = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(time.time() - age_s))
     message = encode({"settings": {"record.folder": str(told_folder or folder)}, "started": started})
     run.mkdir()
     for number in range(2):
-        draft, batch = Draft(number, {"subject": "flight", "release": "0.1.0"}), Batch()
-        batch.add(1, setup, time.monotonic(), message, 0)
-        draft.add(batch.packed(), {1: setup})
-        draft.finish({1: setup})
-        (run / f"{number:04d}.mcap").write_bytes(draft.unsaved)
+        part = PartBuffer(number, {"format": "1", "subject": "flight", "release": "0.1.0"})
+        part.write(serialised(schema))
+        part.add_chunk([QueuedMessage(SETUP, time.monotonic(), message)])
+        part.finish()
+        (run / f"{number:04d}.mcap").write_bytes(part.unsaved)
     return run
 
 
@@ -167,4 +167,4 @@ def test_old_runs_are_adopted_only_where_they_were_written(tmp_path):
     runs[4].rename(tmp_path / "000050")
     gone = {"000003/0000.mcap", "000004/0001.mcap", "000006/0000.mcap", "000006/0001.mcap"}
     assert emptied(tmp_path) == sorted(name.replace("000005", "000050") for name in set(before) - gone)
-    assert Recording(tmp_path / "20270104").about["release"] == "0.1.0"
+    assert Recording(tmp_path / "20270104").metadata["release"] == "0.1.0"

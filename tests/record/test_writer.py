@@ -19,8 +19,9 @@ from hypothesis import strategies as st
 from jink.runtime.errors import InputError
 from jink.runtime.record import process as process
 from jink.runtime.record import writer as writer_module
-from jink.runtime.record.folder import Ledger
-from jink.runtime.record.reading import Recording, read_recording
+from jink.runtime.record.chunks import find_chunks
+from jink.runtime.record.folder import Manifest
+from jink.runtime.record.reading import Recording, TimeIndex, read_recording
 from jink.runtime.record.recorder import Recorder
 from jink.runtime.record.settings import RecordSettings
 from jink.runtime.record.topics import Topic, decode, decoder, encode, store_as
@@ -68,7 +69,7 @@ def writer(tmp_path, monkeypatch):
 
 def add_and_save(writer, number, size=10):
     writer.add(SAMPLES, number, noise(number, size))
-    until(lambda: writer.saved_bytes and writer.place.stat().st_size and number in numbers(writer.place))
+    until(lambda: writer.saved_bytes and writer.path.stat().st_size and number in numbers(writer.path))
 
 
 @settings(max_examples=100, deadline=None, derandomize=True, database=None)
@@ -132,9 +133,9 @@ def test_a_bad_name_is_refused_and_nothing_is_written_over(tmp_path, name, cause
 def test_the_file_is_whole_after_every_write(writer):
     for number in range(3):
         add_and_save(writer, number)
-        assert by_the_library(writer.place) == list(range(number + 1))
+        assert by_the_library(writer.path) == list(range(number + 1))
     writer.close()
-    with writer.place.open("rb") as file:
+    with writer.path.open("rb") as file:
         assert make_reader(file).get_summary().statistics.message_count == 3
 
 
@@ -142,9 +143,9 @@ def test_a_power_cut_at_any_byte_loses_only_what_follows(writer, tmp_path):
     ends = []
     for number in range(4):
         add_and_save(writer, number)
-        ends.append(writer.place.stat().st_size)
+        ends.append(writer.path.stat().st_size)
     writer.close()
-    whole, torn = writer.place.read_bytes(), tmp_path / "torn.mcap"
+    whole, torn = writer.path.read_bytes(), tmp_path / "torn.mcap"
     for size in range(ends[0], ends[-1], 7):
         for debris in (b"", bytes(600), random.Random(size).getrandbits(4800).to_bytes(600, "big")):
             torn.write_bytes(whole[:size] + debris)
@@ -152,7 +153,20 @@ def test_a_power_cut_at_any_byte_loses_only_what_follows(writer, tmp_path):
             assert found == list(range(len(found))) and len(found) >= sum(end <= size for end in ends)
     torn.write_bytes(whole[: ends[1] - 150] + b"?" + whole[ends[1] - 149 :])
     recording = Recording(torn)
-    assert [entry.time_s for entry in recording.entries()] == [0, 2, 3] and recording.torn == {torn}
+    assert [entry.time_s for entry in recording.entries()] == [0, 2, 3] and recording.damaged == {torn}
+
+
+@pytest.mark.parametrize("at", [3, 60])  # its length, and its data
+def test_damage_to_the_chunk_that_declares_a_topic_costs_no_other(writer, tmp_path, at):
+    for number in range(3):
+        add_and_save(writer, number)
+    data, damaged = bytearray(writer.path.read_bytes()), tmp_path / "damaged.mcap"
+    with writer.path.open("rb") as file:
+        data[next(find_chunks(file)).offset + at] ^= 0x40
+    writer.close()
+    damaged.write_bytes(data)
+    assert numbers(damaged) == [1, 2]
+    assert TimeIndex(Recording(damaged), ["/samples"]).times_s["/samples"].tolist() == [1, 2]
 
 
 @pytest.mark.parametrize(("lost", "debris"), [(3, 0), (60, 0), (150, 0), (150, 150), (150, 4000)])
@@ -161,8 +175,8 @@ def test_the_next_run_mends_a_torn_file_for_other_readers(writer, tmp_path, lost
         add_and_save(writer, number)
     torn = tmp_path / "000001" / "0000.mcap"
     torn.parent.mkdir()
-    torn.write_bytes(writer.place.read_bytes()[:-lost] + bytes(debris))
-    Ledger(tmp_path).claim(torn, torn.read_bytes()[:100])
+    torn.write_bytes(writer.path.read_bytes()[:-lost] + bytes(debris))
+    Manifest(tmp_path).add(torn, torn.read_bytes()[:100])
     writer.close()
     LogWriter("test", RecordSettings(folder=str(tmp_path)), None, blocking=False).close()
     assert by_the_library(torn) == [0, 1, 2][: 3 if lost < 100 else 2]
@@ -211,13 +225,13 @@ def test_a_stalled_disk_holds_up_nothing_and_memory_is_bounded(writer, monkeypat
     assert not moving.is_set() and 0 < writer.dropped < 30 and "does not answer" in caplog.text
     moving.set()
     writer.close()
-    assert numbers(writer.place) == list(range(40 - writer.dropped))
-    assert Recording(writer.place).gaps() == ["Some of the run is missing: the disk was full, or too slow."]
+    assert numbers(writer.path) == list(range(40 - writer.dropped))
+    assert Recording(writer.path).gaps() == ["Some of the run is missing: the disk was full, or too slow."]
 
 
 def test_a_full_disk_keeps_the_file_whole_and_catches_up(writer, monkeypatch, caplog):
     add_and_save(writer, 0)
-    limit, write = writer.place.stat().st_size + 100, os.pwrite
+    limit, write = writer.path.stat().st_size + 100, os.pwrite
 
     def limited(file, data, offset):
         if offset >= limit:
@@ -229,11 +243,11 @@ def test_a_full_disk_keeps_the_file_whole_and_catches_up(writer, monkeypatch, ca
     monkeypatch.setattr(os, "pwrite", limited)
     writer.add(SAMPLES, 1, noise(1, 2_000_000))
     until(lambda: writer.problem)
-    assert by_the_library(writer.place) == [0] and not writer.takes_pictures(wait=True)
+    assert by_the_library(writer.path) == [0] and not writer.accepts_pictures(wait=True)
     limit = 10**9
     writer.close()
-    assert by_the_library(writer.place) == [0, 1] and caplog.text.count("no space left") == 1
-    assert not Recording(writer.place).gaps()
+    assert by_the_library(writer.path) == [0, 1] and caplog.text.count("no space left") == 1
+    assert not Recording(writer.path).gaps()
 
 
 def test_a_run_that_is_cut_between_two_parts_does_not_look_finished(tmp_path, monkeypatch):
@@ -259,7 +273,7 @@ def test_the_disks_thread_outlives_any_error(writer, monkeypatch, caplog):
         until(lambda: "zerodivision" in caplog.text)
     add_and_save(writer, 1)
     writer.close()
-    assert by_the_library(writer.place) == [0, 1]
+    assert by_the_library(writer.path) == [0, 1]
 
 
 def test_a_frozen_writer_never_blocks_and_what_it_missed_is_told(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""The account of a flight: its alarms, and what was done about each.
+"""Groups a flight's alarming frames into alarms, and says what was done about each.
 
 The terminal, the live view and the report all take their counts and their words from here.
 """
@@ -18,7 +18,7 @@ _SIDES = {"forward": "in front", "back": "behind", "up": "above", "down": "below
 _DOING = {"brake": "braking", "hand back": "handing back", "hold": "holding", "plan": "flying the plan"}
 
 
-class Response(NamedTuple):
+class AlarmResponse(NamedTuple):
     """One thing that was done about an alarm. "busy" means that a manoeuvre was already under way."""
 
     kind: Literal["dodge", "brake", "warning", "busy"]
@@ -34,10 +34,10 @@ class Alarm(NamedTuple):
     end_s: float
     frame: int
     threat: Threat
-    responses: Tuple[Response, ...] = ()
+    responses: Tuple[AlarmResponse, ...] = ()
 
     @property
-    def flown(self) -> Optional[Response]:
+    def flown(self) -> Optional[AlarmResponse]:
         """The last dodge or brake that was begun for it."""
         return next((each for each in self.responses[::-1] if each.kind in ("dodge", "brake")), None)
 
@@ -47,7 +47,7 @@ class Alarm(NamedTuple):
 
     @property
     def outcome(self) -> str:
-        """Such as "Dodged left; then braked"."""
+        """What was done, such as "Dodged left; then braked"."""
         text = "; then ".join(each.text for each in self.responses)
         return text[:1].upper() + text[1:]
 
@@ -57,7 +57,7 @@ class Alarm(NamedTuple):
         return f"{self.start_s:8.3f} s  frame {self.frame}: ALARM, {describe(self.threat)}. {self.outcome}"
 
 
-class Arrow(NamedTuple):
+class DodgeArrow(NamedTuple):
     """The dodge to draw on a frame: one that is being flown, or one that was only proposed."""
 
     direction: Vector
@@ -65,11 +65,11 @@ class Arrow(NamedTuple):
 
 
 class AlarmLog:
-    """Call `follow` for every event of the loop, with or without a frame. It keeps only the latest alarm."""
+    """Counts the alarms, and keeps the latest. Call `update` for every frame event, with a frame or not."""
 
     def __init__(self) -> None:
         self.alarm: Optional[Alarm] = None
-        self.arrow: Optional[Arrow] = None  # for the last frame event
+        self.arrow: Optional[DodgeArrow] = None  # for the last frame event
         self.heading = ""  # of the dodge being flown, in words, if its start was seen
         self.dodges = self.brakes = self.acted = self.warned_only = 0  # the last two count alarms
         self._time_s, self._flying = -math.inf, "none"
@@ -87,9 +87,9 @@ class AlarmLog:
     def counts(self) -> Dict[str, int]:
         return {name: getattr(self, name) for name in ("alarms", "acted", "warned_only", "dodges", "brakes")}
 
-    def follow(
+    def update(
         self, time_s: float, frame: int, threat: Optional[Threat], reaction: Reaction, attitude: Any = None
-    ) -> Optional[Response]:
+    ) -> Optional[AlarmResponse]:
         """Takes a frame event, and returns the response that it adds to `alarm`, if any.
 
         `attitude` is the frame's 3 x 3 rotation from body axes to world axes.
@@ -100,7 +100,7 @@ class AlarmLog:
         if flying != "dodge" or was_flying != "dodge":
             self.heading, self._world_direction = "", None
         if flying == "dodge" and reaction.direction:
-            self.arrow = Arrow(reaction.direction, True)
+            self.arrow = DodgeArrow(reaction.direction, True)
         if not (threat and threat.alarm):
             return None
 
@@ -109,16 +109,20 @@ class AlarmLog:
             alarm = Alarm(self.alarms + 1, time_s, time_s, frame, threat)
         if flying == "dodge" and self._begins_dodge(reaction.direction or g.ZERO, attitude):
             self.heading = direction_words(reaction.direction or g.ZERO)
-            response = Response("dodge", f"dodged {self.heading}", reaction.direction)
+            response = AlarmResponse("dodge", f"dodged {self.heading}", reaction.direction)
         elif flying == "brake" and (threat.fixed or was_flying not in ("dodge", "brake")):
             # Any other brake is the end of a dodge.
-            response = None if alarm.flown and alarm.flown.kind == "brake" else Response("brake", "braked")
+            response = (
+                None if alarm.flown and alarm.flown.kind == "brake" else AlarmResponse("brake", "braked")
+            )
         elif not reaction.acted:
             response = _refusal(alarm, threat, reaction)
         elif not alarm.responses:
             doing = _DOING.get(flying, f"dodging {self.heading}")
-            response = Response("busy", f"no new {'brake' if threat.fixed else 'dodge'} (already {doing})")
-        self._update(alarm, time_s, response)
+            response = AlarmResponse(
+                "busy", f"no new {'brake' if threat.fixed else 'dodge'} (already {doing})"
+            )
+        self._extend(alarm, time_s, response)
         return response
 
     def _begins_dodge(self, direction: Vector, attitude: Any) -> bool:
@@ -131,7 +135,7 @@ class AlarmLog:
         self._world_direction = now or before
         return not self.heading or bool(before and now and g.dot(before, now) < _SAME_DODGE_COS)
 
-    def _update(self, before: Alarm, time_s: float, response: Optional[Response]) -> None:
+    def _extend(self, before: Alarm, time_s: float, response: Optional[AlarmResponse]) -> None:
         added = (response,) if response else ()
         self.alarm = alarm = before._replace(end_s=time_s, responses=before.responses + added)
         if response:
@@ -141,11 +145,14 @@ class AlarmLog:
             self.warned_only += alarm.warned_only - before.warned_only
         if self._flying == "none" and not alarm.flown:
             proposed = next((each.direction for each in alarm.responses if each.direction), None)
-            self.arrow = Arrow(proposed, False) if proposed else None
+            self.arrow = DodgeArrow(proposed, False) if proposed else None
 
 
-def _refusal(alarm: Alarm, threat: Threat, reaction: Reaction) -> Optional[Response]:
-    """Each reason is told once. Only an alarm's first direction is named, as later ones can contradict it."""
+def _refusal(alarm: Alarm, threat: Threat, reaction: Reaction) -> Optional[AlarmResponse]:
+    """Words a manoeuvre that was refused, once for each reason.
+
+    Only an alarm's first direction is named, as later ones can contradict it.
+    """
     manoeuvre = "brake" if threat.fixed or reaction.action == "brake" else "dodge"
     again = "further " * any(each.kind == manoeuvre for each in alarm.responses)
     text = f"no {again}{manoeuvre}" + f" ({reaction.standing_down})" * bool(reaction.standing_down)
@@ -153,18 +160,18 @@ def _refusal(alarm: Alarm, threat: Threat, reaction: Reaction) -> Optional[Respo
         return None
     direction = reaction.direction or threat.escape
     if manoeuvre == "brake" or not direction or any(each.direction for each in alarm.responses):
-        return Response("warning", text)
-    return Response("warning", f"{text}; would go {direction_words(direction)}", direction)
+        return AlarmResponse("warning", text)
+    return AlarmResponse("warning", f"{text}; would go {direction_words(direction)}", direction)
 
 
 def direction_words(direction: Vector) -> str:
-    """A body-frame unit vector, such as "left, back and up"."""
+    """Words a body-frame unit vector, such as "left, back and up"."""
     words = g.in_words(direction)
     return words.replace(" and ", ", ", words.count(" and ") - 1)
 
 
 def pass_offset(threat: Threat) -> Optional[Vector]:
-    """Where a moving object will pass, from the aircraft, in the body frame.
+    """Returns where a moving object will pass, from the aircraft, in the body frame.
 
     One camera gives no distance. It tells only left from right, by its escape, and the result is then a
     unit vector.
@@ -179,7 +186,7 @@ def pass_offset(threat: Threat) -> Optional[Vector]:
 
 
 def describe(threat: Optional[Threat]) -> str:
-    """Such as "5.8 m away, 1.03 s to contact, passing 0.24 m right and below"."""
+    """Words a threat, such as "5.8 m away, 1.03 s to contact, passing 0.24 m right and below"."""
     if threat is None:
         return "nothing tracked"
     parts = ["fixed obstacle"] * threat.fixed

@@ -1,4 +1,4 @@
-"""Frames cross to the recorder's process in shared memory, and wait there in case an alarm follows."""
+"""A pool of frame buffers shared with the recorder's process, which is also the pre-trigger buffer."""
 
 import math
 import mmap
@@ -15,27 +15,27 @@ from ...camera.frame import Frame, FrameEvent, Rig
 from ..settings import RecordSettings
 
 VIEW_HZ, ALARM_PREVIEW_HZ = 10.0, 15.0
-LONGEST_ALARM_S = 5.0  # of lossless frames, as a wall may alarm for minutes
-_SPARE = 4  # slots that lossless frames leave to the others
-_MAX_SLOTS, _COUNTERS_BYTES = 2047, 16384
+MAX_ALARM_S = 5.0  # of lossless frames, as a wall may alarm for minutes
+_SPARE = 4  # buffers that lossless frames leave to the others
+_MAX_BUFFERS, _COUNTERS_BYTES = 2047, 16384
 _EARLY_S = 0.002  # so that a rate which divides the camera's is kept to
 
 
-class Loan(NamedTuple):
-    """A slot that the recorder's process has the use of, until it gives it back."""
+class FrameLease(NamedTuple):
+    """A frame in the pool that the recorder's process may read, until it releases it."""
 
     number: int  # of its frame
-    slot: int
+    buffer: int
     time_s: float
     eyes: List[int]  # those in it
     use: str  # lossless, preview or view
 
 
-_SLOT, _TIME = Loan._fields.index("slot"), Loan._fields.index("time_s")
+_BUFFER, _TIME = FrameLease._fields.index("buffer"), FrameLease._fields.index("time_s")
 
 
-class Slots:
-    """Each process makes one over the same file."""
+class FramePool:
+    """The buffers, and how often each has been released. Each process maps one over the same file."""
 
     def __init__(self, file: int, count: int, rig: Rig, touch: bool = False) -> None:
         """`touch` takes the page faults now, and not among the first frames."""
@@ -46,103 +46,105 @@ class Slots:
         os.ftruncate(file, _COUNTERS_BYTES + math.prod(shape))
         memory = memoryview(mmap.mmap(file, 0, flags))
         counters = memory[:_COUNTERS_BYTES].cast("Q")
-        self.returned, self.all_returned = counters[:count], counters[-1:]  # how many loans have ended
+        self.released, self.all_released = counters[:count], counters[-1:]  # how many leases have ended
         pixels = np.frombuffer(memory, np.uint8, offset=_COUNTERS_BYTES).reshape(shape)
         self.images = [list(eyes) for eyes in pixels]
 
 
 def shared_file() -> int:
-    """Not under /dev/shm, which a container may keep small."""
+    """Returns an anonymous file for the pool: not under /dev/shm, which a container may keep small."""
     if hasattr(os, "memfd_create"):
         return os.memfd_create("jink-frames")
     with tempfile.TemporaryFile() as file:
         return os.dup(file.fileno())
 
 
-def slot_count(settings: RecordSettings, rig: Rig) -> int:
+def pool_size(settings: RecordSettings, rig: Rig) -> int:
     frame_bytes = 3 * rig.eyes * rig.width * rig.height
     wanted = 0 if settings.lossless == "never" else settings.memory_mb * 1_000_000 // frame_bytes
     limit = resource.getrlimit(resource.RLIMIT_FSIZE)[0]  # which counts shared memory as a file
-    allowed = _MAX_SLOTS if limit == resource.RLIM_INFINITY else (limit - _COUNTERS_BYTES) // frame_bytes
-    return max(min(max(wanted, _SPARE + 2), allowed, _MAX_SLOTS), 0)
+    allowed = _MAX_BUFFERS if limit == resource.RLIM_INFINITY else (limit - _COUNTERS_BYTES) // frame_bytes
+    return max(min(max(wanted, _SPARE + 2), allowed, _MAX_BUFFERS), 0)
 
 
-class Lender:
-    """The loop's side: it copies the wanted frames. Its loans are bare tuples, as in a `Handover`."""
+class FrameSampler:
+    """In the loop: chooses frames and copies them into the pool. Its leases are bare tuples, for speed."""
 
     def __init__(
         self,
-        slots: Slots,
+        pool: FramePool,
         settings: RecordSettings,
         view: bool,
         paused: Collection[str] = (),
         blocking: Optional[Callable[[], bool]] = None,
     ) -> None:
-        """`paused` holds uses, and may change. It waits for a slot only while it is `blocking`."""
-        self._slots, self._settings, self._paused, self._blocking = slots, settings, paused, blocking
-        count = len(slots.images)
-        self._lent, self._all_lent = [0] * count, 0
-        self._most_lossless, self._most_recent = count - _SPARE, max(2 * (count - _SPARE) // 3, 1)
-        self._recent: Deque[tuple] = deque()  # from before any alarm, and not lent
+        """`paused` holds uses, and may change. It waits for a free buffer only while it is `blocking`."""
+        self._pool, self._settings, self._paused, self._blocking = pool, settings, paused, blocking
+        count = len(pool.images)
+        self._leased, self._all_leased = [0] * count, 0
+        self._max_lossless, self._max_pretrigger = count - _SPARE, max(2 * (count - _SPARE) // 3, 1)
+        self._pretrigger: Deque[tuple] = deque()  # the pre-trigger frames, not yet leased
         self._others = deque(range(count))
         self._preview_s = -math.inf if settings.preview_hz else math.inf  # when the next is due
         self._view_s = -math.inf if view else math.inf
         self._onset_s = self._alarm_s = self._until_s = -math.inf
 
     def offer(self, event: FrameEvent, frame: Frame, alarm: bool, marked: bool) -> List[tuple]:
-        """Follow it with `sent`, if the loans reached the other process."""
-        time_s, when, recent = event.time_s, self._settings.lossless, self._recent
+        """Takes a frame, and returns the leases to send. Call `sent` if they reach the other process."""
+        time_s, when, pretrigger = event.time_s, self._settings.lossless, self._pretrigger
         if alarm or marked:
-            self._prolong(time_s, marked)
+            self._extend_window(time_s, marked)
         eventful = time_s <= self._until_s
         due = time_s + _EARLY_S >= self._preview_s or time_s + _EARLY_S >= self._view_s
         uses = self._uses(time_s, eventful) if due else []
         if when == "never" and not uses:
             return []
         oldest_s = time_s - self._settings.before_s
-        while recent and (len(recent) >= self._most_recent or recent[0][_TIME] < oldest_s):
-            self._others.appendleft(recent.popleft()[_SLOT])
-        loans, lossless = [], when == "always" or (eventful and when == "alarms")
-        while lossless and recent:
-            loans.append(recent.popleft())
-            self._others.append(loans[-1][_SLOT])
-        slot = self._free_slot()
-        if slot is None:
-            return loans
-        places, eyes = self._slots.images[slot], []
+        while pretrigger and (len(pretrigger) >= self._max_pretrigger or pretrigger[0][_TIME] < oldest_s):
+            self._others.appendleft(pretrigger.popleft()[_BUFFER])
+        leases, lossless = [], when == "always" or (eventful and when == "alarms")
+        while lossless and pretrigger:
+            leases.append(pretrigger.popleft())
+            self._others.append(leases[-1][_BUFFER])
+        buffer = self._free_buffer()
+        if buffer is None:
+            return leases
+        places, eyes = self._pool.images[buffer], []
         for eye, image in enumerate(frame[1 : 1 + len(places)]):
             if image is not None:
                 places[eye][...] = image
                 eyes.append(eye)
-        held = event.number, slot, time_s, eyes
-        taken = len(loans) + len(recent) + self._all_lent - self._slots.all_returned[0]
-        if when != "never" and (self._blocking or taken < self._most_lossless):
+        held = event.number, buffer, time_s, eyes
+        taken = len(leases) + len(pretrigger) + self._all_leased - self._pool.all_released[0]
+        if when != "never" and (self._blocking or taken < self._max_lossless):
             if lossless:
-                loans.append((*held, "lossless"))
+                leases.append((*held, "lossless"))
             else:
-                recent.append((*held, "lossless"))
+                pretrigger.append((*held, "lossless"))
                 self._others.pop()
         for use in uses:
-            loans.insert(0, (*held, use))
-        return loans
+            leases.insert(0, (*held, use))
+        return leases
 
-    def sent(self, loans: List[tuple]) -> None:
-        self._all_lent += len(loans)
-        for loan in loans:
-            self._lent[loan[_SLOT]] += 1
+    def sent(self, leases: List[tuple]) -> None:
+        self._all_leased += len(leases)
+        for lease in leases:
+            self._leased[lease[_BUFFER]] += 1
 
     def reclaim(self) -> None:
-        """Takes back every loan, as the process that had them has died."""
-        self._lent, self._all_lent = list(self._slots.returned), self._slots.all_returned[0]
+        """Takes back every lease, as the process that had them has died."""
+        self._leased, self._all_leased = list(self._pool.released), self._pool.all_released[0]
 
-    def _prolong(self, time_s: float, marked: bool) -> None:
+    def _extend_window(self, time_s: float, marked: bool) -> None:
+        """Opens or extends the window in which frames are lossless."""
         if marked or time_s > self._alarm_s + 1.0:
             self._onset_s = time_s
             self._preview_s = time_s if self._settings.preview_hz else math.inf
         self._alarm_s = time_s
-        self._until_s = min(time_s, self._onset_s + LONGEST_ALARM_S) + self._settings.after_s
+        self._until_s = min(time_s, self._onset_s + MAX_ALARM_S) + self._settings.after_s
 
     def _uses(self, time_s: float, eventful: bool) -> List[str]:
+        """Returns which of the preview and the view want this frame."""
         uses = []
         if time_s + _EARLY_S >= self._preview_s:
             self._preview_s = time_s + 1 / max(self._settings.preview_hz, ALARM_PREVIEW_HZ * eventful)
@@ -152,12 +154,12 @@ class Lender:
             uses += ["view"] * ("view" not in self._paused)
         return uses
 
-    def _free_slot(self) -> Optional[int]:
-        """It ends up last in `_others`."""
+    def _free_buffer(self) -> Optional[int]:
+        """Returns a buffer that is not leased, and leaves it last in `_others`."""
         while self._others:
             for _ in range(len(self._others)):
                 self._others.rotate(-1)
-                if self._lent[self._others[-1]] == self._slots.returned[self._others[-1]]:
+                if self._leased[self._others[-1]] == self._pool.released[self._others[-1]]:
                     return self._others[-1]
             if not (self._blocking and self._blocking()):
                 break

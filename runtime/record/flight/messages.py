@@ -20,21 +20,25 @@ from ..topics import Topic, decoder, store_as, stored_names, stored_types
 SUBJECT = "flight"
 
 
-class Setup(NamedTuple):
+class FlightSetup(NamedTuple):
+    """The settings and the plan with which a run began."""
+
     settings: Dict[str, Any]  # by "section.key"
     route: Optional[Route] = None
     live: bool = False
     started: str = ""  # by the board's own calendar, which may be wrong
 
 
-class Calibration(NamedTuple):
+class CalibrationMessage(NamedTuple):
+    """The rig, its mount and its mask, with the two large arrays compressed."""
+
     rig: Rig  # without its map
     camera_to_body: Tuple[Vector, ...]
     source_px: Optional[bytes] = None  # Zstandard, of the second differences along x of its bits as int32
     mask: Optional[bytes] = None  # Zstandard
 
     @classmethod
-    def of(cls, rig: Rig, mask: Optional[np.ndarray], camera_to_body: np.ndarray) -> "Calibration":
+    def of(cls, rig: Rig, mask: Optional[np.ndarray], camera_to_body: np.ndarray) -> "CalibrationMessage":
         source_px = None
         if rig.source_px is not None:
             bits = np.ascontiguousarray(rig.source_px, np.float32).view(np.int32)
@@ -47,7 +51,7 @@ class Calibration(NamedTuple):
         )
 
     def unpacked(self) -> Tuple[Rig, Optional[np.ndarray]]:
-        """The whole rig, and the mask."""
+        """Returns the whole rig, and the mask."""
         rig, mask, size = self.rig, None, (-1, self.rig.height, self.rig.width)
         if self.source_px:
             bits = np.frombuffer(_unpacked(self.source_px), np.int32).reshape(*size, 2)
@@ -58,11 +62,11 @@ class Calibration(NamedTuple):
 
 
 def _unpacked(data: bytes) -> bytes:
-    """From a recording, where bytes are base64, too."""
+    """Decompresses bytes, or their base64 from a recording."""
     return zstandard.decompress(msgspec.convert(data, bytes))
 
 
-class Decision(NamedTuple):
+class FrameDecision(NamedTuple):
     """One frame event of the loop."""
 
     event: int  # counted from 1, with no gaps unless some were lost
@@ -81,7 +85,9 @@ class Decision(NamedTuple):
 
 
 class Track(NamedTuple):
-    table: str  # of the tracker: sighted by two eyes, outlined by one, or spotted as a drone
+    """One object that the tracker follows, for display."""
+
+    table: str  # "sighted" by two cameras, "outlined" by one, or "spotted" as a drone
     slot: int
     measurements: int
     to_scale: bool  # or else its metres are those of a nominal size
@@ -97,12 +103,14 @@ class Tracks(NamedTuple):
 
 
 class Commands(NamedTuple):
+    """What the gate passed in one step."""
+
     step: int
     commands: Tuple[Command, ...]
 
 
 class Checkpoint(NamedTuple):
-    """The deciders' memory after so many frame events and steps, from which a replay can start."""
+    """The memory after so many frame events and steps, from which a replay can start."""
 
     events: int
     steps: int
@@ -112,10 +120,10 @@ class Checkpoint(NamedTuple):
 
 # Each type with its stored name and those of its fields, which never change. Most date from release 0.1.0.
 _STORED = (
-    (Setup, "Setup", "settings route live started"),
+    (FlightSetup, "Setup", "settings route live started"),
     (Route, "Route", "waypoints last_mode fenced"),
     (Waypoint, "Waypoint", "number place height_m speed_mps hold_s"),
-    (Calibration, "Calibration", "rig camera_to_body source_px mask"),
+    (CalibrationMessage, "Calibration", "rig camera_to_body source_px mask"),
     (Rig, "Rig", "width height focal_px centre_x_px centre_y_px baseline_m source_px"),
     (
         Evidence,
@@ -125,7 +133,7 @@ _STORED = (
     (Tracks, "Tracks", "tracks"),
     (Track, "Track", "table slot fixes to_scale radius_m alarm ttc_s position_m velocity_mps"),
     (
-        Decision,
+        FrameDecision,
         "Decision",
         "beat frame time_s captured_s eyes threat reaction camera_doubt attitude latency_ms age_ms skew_ms "
         "stage_ms",
@@ -180,8 +188,8 @@ def _vehicle_types(names: Tuple[str, ...]) -> Dict[str, Any]:
     return {name: kind for name, kind in stored_types(Vehicle).items() if name in names}
 
 
-SETUP = Topic.of("/jink/setup", Setup, latched=True)
-CALIBRATION = Topic.of("/jink/calibration", Calibration, latched=True)
+SETUP = Topic.of("/jink/setup", FlightSetup, latched=True)
+CALIBRATION = Topic.of("/jink/calibration", CalibrationMessage, latched=True)
 AIRFRAME = Topic.of("/jink/airframe", _vehicle_types(AIRFRAME_FIELDS), "jink.Airframe", latched=True)
 VEHICLE = Topic.of(
     "/jink/vehicle", {**_vehicle_types(STATE_FIELDS), "mode_name": str}, "jink.Vehicle", latched=True
@@ -189,7 +197,7 @@ VEHICLE = Topic.of(
 EVIDENCE = Topic.of("/jink/evidence", Evidence)._replace(bulky=True)
 DECISION = Topic.of(
     "/jink/decision",
-    {**stored_types(Decision), "stage_ms": {"detect": float, "track": float}},
+    {**stored_types(FrameDecision), "stage_ms": {"detect": float, "track": float}},
     "jink.Decision",
 )
 TRACKS = Topic.of("/jink/tracks", Tracks)

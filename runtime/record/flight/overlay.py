@@ -9,8 +9,8 @@ from ...camera.rectify import captured_box
 from ...flight import geometry as g
 from ...perception.evidence import Evidence
 from ...perception.threat import Threat, Vector
-from .alarms import Arrow, pass_offset
-from .messages import Decision
+from .alarms import DodgeArrow, pass_offset
+from .messages import FrameDecision
 
 _MIN_ACROSS = 0.25  # of a dodge's direction; one that is mostly along the view has no arrow
 _HALFWAY_M = 0.25  # a pass this far off is drawn halfway to the inset's edge
@@ -18,7 +18,7 @@ _SAME_BOX_PX = 1.5
 
 
 class Overlay(NamedTuple):
-    """`passing` and `dodge` are right + down * 1j as the camera faces, and no longer than 1."""
+    """The marks on one frame. `passing` and `dodge` are right + down * 1j, and no longer than 1."""
 
     alarm: bool
     box: Optional[Tuple[int, int, int, int]]  # in the left picture as captured
@@ -29,13 +29,13 @@ class Overlay(NamedTuple):
 
 
 def overlay_of(
-    decision: Decision,
-    arrow: Optional[Arrow],
+    decision: FrameDecision,
+    arrow: Optional[DodgeArrow],
     evidence: Evidence,
     rig: Rig,
     camera_to_body: Sequence[Vector],
 ) -> Overlay:
-    """`arrow` is the account's for this frame."""
+    """Works out a frame's marks. `arrow` is the alarm log's for this frame."""
 
     def across(vector: Vector) -> complex:
         return complex(
@@ -53,7 +53,7 @@ def overlay_of(
 
 
 def inset_offset(threat: Threat) -> Optional[Vector]:
-    """Where the object will pass, shrunk into the unit ball so that a near pass still shows its side."""
+    """Returns where the object will pass, shrunk into the unit ball so that a near pass shows its side."""
     offset = pass_offset(threat)
     return offset and g.scale(offset, 1 / (g.length(offset) + _HALFWAY_M))
 
@@ -87,7 +87,7 @@ def is_measured(threat: Threat, evidence: Evidence, rig: Rig) -> bool:
 
 
 def arrow_ends(overlay: Overlay, rig: Rig) -> Optional[Tuple[float, float, float, float]]:
-    """The x and y of the arrow's tail, which is the middle of the inset, and of its tip."""
+    """Returns the x and y of the arrow's tail, which is the middle of the inset, and of its tip."""
     if overlay.dodge is None:
         return None
     middle, radius = place_inset(overlay.box, rig.width, rig.height)
@@ -96,7 +96,7 @@ def arrow_ends(overlay: Overlay, rig: Rig) -> Optional[Tuple[float, float, float
 
 
 def svg_paths(overlay: Overlay, rig: Rig) -> Dict[str, str]:
-    """Each path by its CSS class, from the bottom layer up.
+    """Returns each SVG path by its CSS class, from the bottom layer up.
 
     The pass and the dodge are directions from the aircraft, not places in the picture, so they stand in an
     inset round a sign of the aircraft.
@@ -124,7 +124,7 @@ def svg_paths(overlay: Overlay, rig: Rig) -> Dict[str, str]:
 
 
 def place_inset(box: Optional[Sequence[float]], width: int, height: int) -> Tuple[complex, float]:
-    """The inset's middle and radius: in the bottom left corner, or the right if it would hide the box."""
+    """Returns the inset's middle and radius: at the bottom left, or the right if it would hide the box."""
     radius = 0.17 * min(width, height)
     x = 1.1 * radius
     if box and box[0] < 2 * x and box[1] + box[3] > height - 2 * x:

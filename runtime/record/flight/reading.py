@@ -1,4 +1,4 @@
-"""A flight's recording, as the types that the flight itself used."""
+"""Reads a flight's recording, as the types that the flight itself used, or frame by frame for users."""
 
 from contextlib import suppress
 from functools import cached_property
@@ -16,12 +16,12 @@ from ...perception.threat import Box, Threat, Vector
 from ...settings import declarations, redacted_settings
 from ..chunks import DAMAGE
 from ..folder import runs_in
-from ..reading import Entry, Index, Recording
+from ..reading import Entry, Recording, TimeIndex
 from ..topics import Topic
 from . import messages as m
 
 
-class Cameras(NamedTuple):
+class RecordedCameras(NamedTuple):
     rig: Rig
     mask: Optional[np.ndarray]
     camera_to_body: Tuple[Vector, ...]
@@ -32,17 +32,17 @@ class _Picture(msgspec.Struct):
 
 
 class RecordedFlight(Recording):
-    """One whose cameras never started has no frames, and no `cameras`."""
+    """A flight's recording. One whose cameras never started has no frames, and no `cameras`."""
 
     decoders = m.DECODERS
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        if self.about.get("subject") != m.SUBJECT:
+        if self.metadata.get("subject") != m.SUBJECT:
             raise InputError(
-                f"{path}: a recording of {self.about.get('subject')!r}, not of a flight; give a flight's"
+                f"{path}: a recording of {self.metadata.get('subject')!r}, not of a flight; give a flight's"
             )
-        self.setup: m.Setup = self._first(m.SETUP)
+        self.setup: m.FlightSetup = self._first(m.SETUP)
         # The time of its first frame, if it has any.
         self.origin_s: Optional[float] = None
         if any(self.entries((m.CALIBRATION.name,))):
@@ -52,18 +52,18 @@ class RecordedFlight(Recording):
             self._first(m.DECISION)
 
     @cached_property
-    def cameras(self) -> Cameras:
+    def cameras(self) -> RecordedCameras:
         if self.origin_s is None:
             raise InputError(f"{self.path}: the recording has no frames; `jink report` tells why")
-        calibration: m.Calibration = self._first(m.CALIBRATION)
+        calibration: m.CalibrationMessage = self._first(m.CALIBRATION)
         try:
-            return Cameras(*calibration.unpacked(), calibration.camera_to_body)
+            return RecordedCameras(*calibration.unpacked(), calibration.camera_to_body)
         except (*DAMAGE, msgspec.DecodeError):
-            raise self.altered(m.CALIBRATION.name) from None
+            raise self.invalid_message(m.CALIBRATION.name) from None
 
     @property
     def settings(self) -> Dict[str, Any]:
-        """Those that this release still takes, as a `base` for `load_settings`."""
+        """The recorded settings that this release still takes, as a `base` for `load_settings`."""
         known = {}
         for key, declared in declarations().items():
             with suppress(KeyError, msgspec.ValidationError):
@@ -71,8 +71,8 @@ class RecordedFlight(Recording):
         return known
 
     @cached_property
-    def pictures(self) -> Index:
-        return Index(self, [topic.name for topic in (*m.EYES, m.PREVIEW)])
+    def pictures(self) -> TimeIndex:
+        return TimeIndex(self, [topic.name for topic in (*m.EYES, m.PREVIEW)])
 
     def decode(self, entry: Entry) -> Any:
         """Decodes a message. Secrets are hidden again, since release 0.1.0 recorded some."""
@@ -89,11 +89,11 @@ class RecordedFlight(Recording):
         return ((entry, self.decode(entry)) for entry in self.entries(frozenset(topics)))
 
     def vehicle(self, airframe: Dict[str, Any], state: Dict[str, Any]) -> Vehicle:
-        """From the latest message on each of the two topics."""
+        """Builds the vehicle from the latest message on each of its two topics."""
         return m.build_vehicle({**airframe, **state})
 
     def picture(self, topics: Sequence[Topic], time_s: float, frame: int) -> Optional[np.ndarray]:
-        """From the first of the topics that has it. The time is that of the entry of the frame's decision."""
+        """Returns a frame's picture from the first topic that has it. The time is its decision's."""
         for topic in topics:
             for entry in self.pictures.at(topic.name, time_s):
                 if entry.sequence == frame:
@@ -101,7 +101,7 @@ class RecordedFlight(Recording):
         return None
 
     def lossless_frames(self, eye: int) -> Iterator[Tuple[int, float, np.ndarray]]:
-        """Each one's number, time and image."""
+        """Yields the number, time and image of each lossless frame."""
         for time_s in np.unique(self.pictures.times_s[m.EYES[eye].name]).tolist():
             for entry in self.pictures.at(m.EYES[eye].name, time_s):
                 yield entry.sequence, entry.time_s, self._image(entry)
@@ -114,7 +114,7 @@ class RecordedFlight(Recording):
             data = msgspec.json.decode(entry.data, type=_Picture).data
             image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
         if image is None or image.shape[:2] != (camera.height, camera.width):
-            raise self.altered(entry.topic)
+            raise self.invalid_message(entry.topic)
         return image
 
     def _first(self, topic: Topic) -> Any:
@@ -125,7 +125,7 @@ class RecordedFlight(Recording):
 
 
 def open_flight(path: Path) -> RecordedFlight:
-    """The folder of all runs stands for its newest flight with frames, if it has one."""
+    """Opens a flight. The folder of all runs stands for its newest flight with frames, if it has one."""
     with suppress(OSError):
         for run in reversed(runs_in(path)):
             with suppress(InputError):
@@ -148,7 +148,7 @@ class Moment:
         flight: RecordedFlight,
         time_s: float,
         recorded_s: float,
-        decision: m.Decision,
+        decision: m.FrameDecision,
         airframe: Dict[str, Any],
         state: Optional[Entry],
     ) -> None:
@@ -162,7 +162,7 @@ class Moment:
 
     @property
     def vehicle(self) -> Vehicle:
-        """As the autopilot had last reported it; `heard` is false without one."""
+        """The aircraft as the autopilot had last reported it; `heard` is false without one."""
         return self._flight.vehicle(self._airframe, self._flight.decode(self._state) if self._state else {})
 
     @property
@@ -175,14 +175,14 @@ class Moment:
         return captured_box(self._flight.cameras.rig, self.threat.box)
 
     def picture(self, eye: int = 0) -> Optional[np.ndarray]:
-        """BGR as captured, or None where it was not kept. Eye 0 is the left, and 1 the right."""
+        """Returns BGR as captured, or None where it was not kept. Eye 0 is the left, and 1 the right."""
         previewed = eye == self._eyes.index(True)
         topics = [m.EYES[eye], m.PREVIEW] if previewed else [m.EYES[eye]]
         return self._flight.picture(topics, self._recorded_s, self.frame)
 
 
 def read_flight(path: Union[str, Path]) -> Iterator[Moment]:
-    """Each frame of a .mcap file, of a run's folder, or of the newest run in the folder of all runs."""
+    """Yields each frame of a .mcap file, of a run's folder, or of the newest run in the folder of runs."""
     return _moments(open_flight(Path(path)))
 
 

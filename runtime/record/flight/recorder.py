@@ -22,22 +22,23 @@ from ..process import WorkerProcess
 from ..recorder import RESTARTED, writer_factory
 from . import messages as m
 from .checkpoint import save_flight, save_tracker
-from .frame_pool import Lender, Slots, shared_file, slot_count
-from .updates import Brief, Cameras, Stepped, Tables, airframe_of, state_of
+from .frame_pool import FramePool, FrameSampler, pool_size, shared_file
+from .updates import CameraConfig, StepUpdate, TrackCopier, WorkerConfig, airframe_of, state_of
 
 if TYPE_CHECKING:
     from ...loop import Outcome
     from ...perception.reflex import Reflex
 
-_MAX_WAITING_STEPS = 25  # a quarter of a second: the loop has stopped, so the link's thread hands them over
+_MAX_WAITING_STEPS = 25  # a quarter of a second: the loop has stopped, so the link's thread sends them
 _USES = {"live pictures": "view", "previews": "preview"}
 
 log = logging.getLogger(__name__)
 
 
 class FlightRecorder:
-    """Pass the loop's outcomes through `record`, and leave its `with` block after the flight interface's.
+    """Records a flight, and serves the live view.
 
+    Pass the loop's outcomes through `record`, and leave its `with` block after the flight interface's.
     It records into `file`, or if `live` into the settings' folder, and serves the view if `live` and asked.
     A live one never waits for the disk. Any other waits rather than lose a frame. Until `record` is called,
     whatever the flight interface reacts to is recorded as a frame event without a frame.
@@ -55,12 +56,12 @@ class FlightRecorder:
         self._exits = ExitStack()
         self._paused: Set[str] = set()
         self._reflex: Optional[Reflex] = None
-        self._log = LogLines()
-        self._steps: List[Stepped] = []
+        self._log = LogBuffer()
+        self._steps: List[StepUpdate] = []
         self._state: Optional[tuple] = None  # of the vehicle, as the other process has it
         self._airframe: Optional[tuple] = None  # likewise
         self._events = 0
-        self._cameras: Optional[Cameras] = None
+        self._cameras: Optional[CameraConfig] = None
         self._listener: Optional[socket.socket] = None  # the view's, kept for a restarted recorder
 
     def __enter__(self) -> "FlightRecorder":
@@ -91,15 +92,16 @@ class FlightRecorder:
     def record(
         self, outcomes: Iterable["Outcome"], reflex: "Reflex", mask: Optional[np.ndarray]
     ) -> Iterator["Outcome"]:
+        """Yields each outcome once it has been sent to the recorder's process."""
         if self.process is None:
             return iter(outcomes)
         try:
             if self._reflex is None:
-                self._introduce(self.process, reflex, mask)
+                self._start_cameras(self.process, reflex, mask)
         except OSError as error:
             self._give_up(error)
             return iter(outcomes)
-        return self._kept(outcomes, reflex)
+        return self._recorded(outcomes, reflex)
 
     def pause(self, work: str) -> None:
         """Stops one of `optional_work`. Evidence, decisions and the pictures around alarms never stop."""
@@ -109,7 +111,7 @@ class FlightRecorder:
         self._paused.discard(_USES[work])
 
     def _give_up(self, error: Exception) -> None:
-        """A flight does not end for its recording."""
+        """Stops recording, since a live flight does not end for its recording."""
         if not self._live:
             raise error
         self._interface.tap = None
@@ -125,13 +127,13 @@ class FlightRecorder:
             self.optional_work += ["previews"] * bool(settings.record.preview_hz)
         elif view_socket is None:
             return
-        self._slots_file = shared_file()
-        self._exits.callback(os.close, self._slots_file)
+        self._pool_file = shared_file()
+        self._exits.callback(os.close, self._pool_file)
         with interface.lock:
-            start, interface.tap = self._checkpoint(), self._tap
-        brief = Brief(open_writer, view_socket, self._slots_file, self._setup(), start)
-        files = [file for file in (self._slots_file, view_socket) if file is not None]
-        self.process = WorkerProcess(brief.make_worker, not self._live, files)
+            start, interface.tap = self._checkpoint(), self._on_step
+        config = WorkerConfig(open_writer, view_socket, self._pool_file, self._setup(), start)
+        files = [file for file in (self._pool_file, view_socket) if file is not None]
+        self.process = WorkerProcess(config.make_worker, not self._live, files)
 
     def _listen(self) -> Optional[int]:
         """Opens the view's socket. If it cannot, it says so and the flight goes on."""
@@ -147,31 +149,33 @@ class FlightRecorder:
         self.optional_work.append("live pictures")
         return listener.fileno()
 
-    def _setup(self) -> m.Setup:
+    def _setup(self) -> m.FlightSetup:
         settings, route = self._settings, self._interface.supervisor.plan.route
         if not (self._live or self._interface.link):  # a replay of videos leaves [flight] aside
             settings = msgspec.structs.replace(settings, flight=Settings().flight)
         started = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime())
-        flat = redacted_settings(flattened(msgspec.to_builtins(settings)))
-        return m.Setup(flat, route if route.waypoints else None, self._live, started)
+        flat = redacted_settings(_flattened(msgspec.to_builtins(settings)))
+        return m.FlightSetup(flat, route if route.waypoints else None, self._live, started)
 
-    def _introduce(self, process: WorkerProcess, reflex: "Reflex", mask: Optional[np.ndarray]) -> None:
+    def _start_cameras(self, process: WorkerProcess, reflex: "Reflex", mask: Optional[np.ndarray]) -> None:
+        """Makes the frame pool, and tells the recorder's process about the cameras."""
         from ...perception.reflex import camera_to_body  # it imports Numba, which the other process is spared
 
         wanted = self._settings.record
         if not self._records:
             wanted = msgspec.structs.replace(wanted, lossless="never", preview_hz=0.0)
-        count, self._tables = slot_count(wanted, reflex.rig), Tables(reflex.tracker)
-        slots = Slots(self._slots_file, count, reflex.rig, touch=self._live)
+        count, self._tables = pool_size(wanted, reflex.rig), TrackCopier(reflex.tracker)
+        pool = FramePool(self._pool_file, count, reflex.rig, touch=self._live)
         blocking = None if self._live else lambda: process.alive
-        self._lender = Lender(slots, wanted, bool(self.view_url), self._paused, blocking)
-        turn = camera_to_body(self._settings.mount)
-        self._cameras = Cameras(reflex.rig, mask, turn, count, self._tables.layouts)
+        self._sampler = FrameSampler(pool, wanted, bool(self.view_url), self._paused, blocking)
+        mount = camera_to_body(self._settings.mount)
+        self._cameras = CameraConfig(reflex.rig, mask, mount, count, self._tables.layouts)
         process.send(self._cameras, needed=True)
         self._reflex = reflex
         process.catch_up()
 
-    def _tap(self, step: Step, vehicle: Vehicle, commands: List[Command]) -> None:
+    def _on_step(self, step: Step, vehicle: Vehicle, commands: List[Command]) -> None:
+        """Takes each step of the supervisor, on whichever thread made it."""
         state, airframe = state_of(vehicle), airframe_of(vehicle)
         changes = None if state == self._state else state, None if airframe == self._airframe else airframe
         self._state, self._airframe = state, airframe
@@ -186,16 +190,16 @@ class FlightRecorder:
         except Exception as error:
             self._give_up(error)
 
-    def _kept(self, outcomes: Iterable["Outcome"], reflex: "Reflex") -> Iterator["Outcome"]:
+    def _recorded(self, outcomes: Iterable["Outcome"], reflex: "Reflex") -> Iterator["Outcome"]:
         for outcome in outcomes:
             try:
                 if self._interface.tap:
-                    self._hand_over(outcome, reflex)
+                    self._send_outcome(outcome, reflex)
             except Exception as error:
                 self._give_up(error)
             yield outcome
 
-    def _hand_over(self, outcome: "Outcome", reflex: "Reflex") -> None:
+    def _send_outcome(self, outcome: "Outcome", reflex: "Reflex") -> None:
         event, threat, reaction, attitude = outcome.event, outcome.threat, outcome.reaction, outcome.attitude
         frame = event.frame
         self._events += 1
@@ -209,33 +213,33 @@ class FlightRecorder:
             *(None if attitude is None else attitude.tolist(), outcome.latency_ms),
             *(event.age_s, event.skew_s, reflex.stage_ms),
         )
-        loans = self._lender.offer(event, frame, threat is not None and threat.alarm, reaction.marked)
+        leases = self._sampler.offer(event, frame, threat is not None and threat.alarm, reaction.marked)
         tables = self._tables.copy()
         with self._interface.lock:
-            if self._send(decided, reflex.evidence[:], tables, loans) and loans:
-                self._lender.sent(loans)
+            if self._send(decided, reflex.evidence[:], tables, leases) and leases:
+                self._sampler.sent(leases)
 
     def _send(self, decided: Optional[tuple], *seen: Any) -> bool:
-        """A `Handover`. The interface's lock is held, which keeps both threads' handovers in order."""
+        """Sends a `LoopUpdate`. The interface's lock is held, which keeps both threads' in order."""
         process, lines, checkpoint = self.process, [], None
         assert process
         while self._log.lines and process.alive:
             lines.append(self._log.lines.popleft())
-        if decided and process.asked:
-            process.asked, checkpoint = False, self._checkpoint()
+        if decided and process.requested:
+            process.requested, checkpoint = False, self._checkpoint()
         steps, self._steps = self._steps, []
         sent = process.send((lines, steps, checkpoint, decided, *seen))
         if not sent:
             self._state = self._airframe = None
-            if decided and process.successor:  # only the loop's thread may touch the lender
-                self._go_over(process.hand_on())
+            if decided and process.successor:  # only the loop's thread may touch the sampler
+                self._switch_to(process.switch_to_successor())
         return sent
 
-    def _go_over(self, successor: WorkerProcess) -> None:
-        """Takes up with a restarted recorder."""
+    def _switch_to(self, successor: WorkerProcess) -> None:
+        """Switches to a restarted recorder."""
         self.process = successor
         if self._cameras:
-            self._lender.reclaim()
+            self._sampler.reclaim()
             successor.send(self._cameras, needed=True)
         self._interface.tell(RESTARTED)
 
@@ -247,8 +251,8 @@ class FlightRecorder:
         )
 
 
-class LogLines(logging.Handler):
-    """The latest, but for what the supervisor says, which is recorded with its step."""
+class LogBuffer(logging.Handler):
+    """Keeps the latest lines of the log, but for the supervisor's, which are recorded with its step."""
 
     def __init__(self) -> None:
         super().__init__(logging.INFO)
@@ -259,12 +263,12 @@ class LogLines(logging.Handler):
             self.lines.append((_printable(redact(record.getMessage())), record.levelno >= logging.WARNING))
 
 
-def flattened(table: Dict[str, Any], prefix: str = "") -> Dict[str, Any]:
-    """By "section.key"."""
+def _flattened(table: Dict[str, Any], prefix: str = "") -> Dict[str, Any]:
+    """Returns nested settings by "section.key"."""
     flat = {}
     for key, value in table.items():
         if isinstance(value, dict):
-            flat.update(flattened(value, f"{prefix}{key}."))
+            flat.update(_flattened(value, f"{prefix}{key}."))
         elif isinstance(value, (tuple, list)):
             flat[prefix + key] = [_printable(each) if isinstance(each, str) else each for each in value]
         else:
@@ -273,5 +277,5 @@ def flattened(table: Dict[str, Any], prefix: str = "") -> Dict[str, Any]:
 
 
 def _printable(text: str) -> str:
-    """Without what UTF-8 cannot hold, such as an undecodable file name."""
+    """Replaces what UTF-8 cannot hold, such as an undecodable file name."""
     return text.encode(errors="replace").decode()

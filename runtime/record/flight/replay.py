@@ -25,7 +25,6 @@ from ..reading import Entry
 from ..topics import TAG, encode, to_builtins
 from . import messages as m
 from .checkpoint import IncompatibleCheckpoint, load_flight, restore_tracker
-from .messages import EVIDENCE, EYES
 from .reading import RecordedFlight
 
 _TOPICS = {
@@ -42,7 +41,7 @@ _ROUNDING = 1e-6  # relative or absolute; processors differ by far less, and dec
 _MAX_LISTED = 5
 
 
-class Stretches(List[List[int]]):
+class FrameRanges(List[List[int]]):
     """Runs of frames, each as its first and last."""
 
     _open = False
@@ -55,13 +54,83 @@ class Stretches(List[List[int]]):
         self._open = within
 
 
+class _FixedDetector:
+    """A detector that always gives the same evidence."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+
+    def detect(self, frame: Frame, expected: np.ndarray) -> Evidence:
+        return self._evidence
+
+
+def load_tracker_kernels(flight: RecordedFlight, settings: Settings) -> None:
+    """Loads the kernels that the recorded evidence needs, or that would count as a frame's latency."""
+    rig, mask, _ = flight.cameras
+    for _, evidence in islice(flight.messages(m.EVIDENCE.name), 1):
+        Reflex(rig, settings, mask, _FixedDetector(evidence))
+
+
+class RecordedDetector:
+    """The detector of a replay: it gives the recorded evidence, or detects again where frames were kept."""
+
+    def __init__(self, flight: RecordedFlight, settings: Settings, detect: bool, retuned: bool) -> None:
+        """A `retuned` detector has other settings, so its evidence is not expected to be the flight's."""
+        self._retuned = retuned
+        self.detected, self.exact = False, True  # of the last frame
+        self._flight, self._recorded = flight, Evidence()
+        self._detector: Optional[Detector] = None
+        self._kept = self._follows_kept = False
+        self._unbroken = True  # the detector has seen what it saw in flight, from the start
+        if detect:
+            name = chosen_name(settings.detector.name, flight.cameras.rig.eyes)
+            if name not in DETECTORS:  # `load_settings` lets only the recording's own through
+                raise InputError(
+                    f"{flight.path}: its detector, {name!r}, was added by a program, and is not here; "
+                    "replay it as recorded, or choose one of jink's with --detector"
+                )
+            if not any(len(flight.pictures.times_s[topic.name]) for topic in m.EYES):
+                raise InputError(
+                    f"{flight.path}: holds no lossless frames to detect in, as it had no alarm or mark; "
+                    "record with --set record.lossless=always"
+                )
+            self._detector = Reflex(flight.cameras.rig, settings, flight.cameras.mask).detector
+
+    def prepare(self, entry: Entry, frame: Frame, recorded: Evidence, complete: bool) -> Frame:
+        """Returns the frame for the decision in `entry`. A `complete` replay has had every frame event."""
+        self.detected, self.exact, self._recorded = False, True, recorded
+        if not self._detector:
+            return frame
+        pictures: Any = {
+            name: self._flight.picture([topic], entry.time_s, entry.sequence)
+            for name, topic in zip(("left", "right"), m.EYES)
+            if getattr(frame, name) is not None
+        }
+        self._follows_kept, self._kept = self._kept, all(each is not None for each in pictures.values())
+        self._unbroken &= complete and self._kept
+        return frame._replace(**pictures) if self._kept else frame
+
+    def detect(self, frame: Frame, expected: np.ndarray) -> Evidence:
+        if not (self._detector and self._kept):
+            return self._recorded
+        evidence = self._detector.detect(frame, expected)
+        if not (self._unbroken or self._follows_kept):  # it has no frame before to compare this one with
+            return self._recorded
+        self.detected = True
+        self.exact = (self._unbroken and self._retuned) or encode(evidence) == encode(self._recorded)
+        return evidence
+
+
 class Replay:
-    """Iterate it once. With `detect`, or other detector settings, it detects again in lossless frames."""
+    """Decides a recorded flight again, and notes where it differs. Iterate it once.
+
+    With `detect`, or other detector settings, it detects again in lossless frames.
+    """
 
     def __init__(self, flight: RecordedFlight, settings: Settings, detect: bool) -> None:
         self.frames = self.steps = self._events = 0
-        self.differing, self.unsure = Stretches(), Stretches()
-        self.detected, self.approximate = Stretches(), Stretches()
+        self.differing, self.unsure = FrameRanges(), FrameRanges()
+        self.detected, self.approximate = FrameRanges(), FrameRanges()
         self.last: Dict[str, bool] = {}  # what is known of the last frame
         self.differing_steps = 0
         self.differences: List[str] = []  # the first of each stretch, in words
@@ -116,6 +185,7 @@ class Replay:
                 vehicle = flight.vehicle(airframe, state)
 
     def _resume(self, checkpoint: m.Checkpoint) -> None:
+        """Restores a checkpoint, unless nothing has been missing before it."""
         unbroken = (checkpoint.events, checkpoint.steps) == (self._event_number, self._step_number)
         if self._sure and unbroken:
             return
@@ -134,7 +204,7 @@ class Replay:
                 self._supervisor, self._gate = Supervisor(*self._limits), Gate(*self._limits)
                 self.started_afresh = True
 
-    def _decide(self, entry: Entry, recorded: m.Decision, evidence: Evidence) -> Outcome:
+    def _decide(self, entry: Entry, recorded: m.FrameDecision, evidence: Evidence) -> Outcome:
         self._sure &= recorded.event == self._event_number + 1
         self._event_number, self._events = recorded.event, self._events + 1
         frame, threat, latency_ms = None, None, 0.0
@@ -201,13 +271,13 @@ class Replay:
 
 
 def _texts_last(commands: Sequence[Command]) -> List[Any]:
-    """Where a text stands among a step's commands is of no account."""
+    """Sorts the texts last, since where one stands among a step's commands does not matter."""
     ordered = sorted(commands, key=lambda each: each.text if isinstance(each, Say) else "")
     return to_builtins(ordered)
 
 
 def _difference(name: str, recorded: Any, now: Any) -> Optional[str]:
-    """The first way in which two values differ by more than rounding, in words."""
+    """Returns the first way in which two values differ by more than rounding, in words."""
     if recorded == now:
         return None
     recorded, now = to_builtins(recorded), to_builtins(now)
@@ -239,7 +309,7 @@ def _in_words(value: Any) -> str:
 
 
 def _changed(recorded: Settings, settings: Settings) -> List[str]:
-    """The keys that differ, of those that bear on a decision."""
+    """Returns the keys that differ, of those that bear on a decision."""
     return [
         key
         for key in declarations()
@@ -247,66 +317,3 @@ def _changed(recorded: Settings, settings: Settings) -> List[str]:
         and not key.endswith((".backend", ".threads"))
         and attrgetter(key)(recorded) != attrgetter(key)(settings)
     ]
-
-
-class _Repeating:
-    def __init__(self, evidence: Evidence) -> None:
-        self._evidence = evidence
-
-    def detect(self, frame: Frame, expected: np.ndarray) -> Evidence:
-        return self._evidence
-
-
-def load_tracker_kernels(flight: RecordedFlight, settings: Settings) -> None:
-    """Or they would compile within a frame's latency. A reflex warms up on what its detector gives."""
-    rig, mask, _ = flight.cameras
-    for _, evidence in islice(flight.messages(EVIDENCE.name), 1):
-        Reflex(rig, settings, mask, _Repeating(evidence))
-
-
-class RecordedDetector:
-    def __init__(self, flight: RecordedFlight, settings: Settings, detect: bool, retuned: bool) -> None:
-        """A `retuned` detector has other settings, so its evidence is not expected to be the flight's."""
-        self._retuned = retuned
-        self.detected, self.exact = False, True  # of the last frame
-        self._flight, self._recorded = flight, Evidence()
-        self._detector: Optional[Detector] = None
-        self._kept = self._follows_kept = False
-        self._unbroken = True  # the detector has seen what it saw in flight, from the start
-        if detect:
-            name = chosen_name(settings.detector.name, flight.cameras.rig.eyes)
-            if name not in DETECTORS:  # `load_settings` lets only the recording's own through
-                raise InputError(
-                    f"{flight.path}: its detector, {name!r}, was added by a program, and is not here; "
-                    "replay it as recorded, or choose one of jink's with --detector"
-                )
-            if not any(len(flight.pictures.times_s[topic.name]) for topic in EYES):
-                raise InputError(
-                    f"{flight.path}: holds no lossless frames to detect in, as it had no alarm or mark; "
-                    "record with --set record.lossless=always"
-                )
-            self._detector = Reflex(flight.cameras.rig, settings, flight.cameras.mask).detector
-
-    def prepare(self, entry: Entry, frame: Frame, recorded: Evidence, complete: bool) -> Frame:
-        """The frame for the decision in `entry`. A `complete` replay has had every frame event so far."""
-        self.detected, self.exact, self._recorded = False, True, recorded
-        if not self._detector:
-            return frame
-        pictures: Any = {
-            name: self._flight.picture([topic], entry.time_s, entry.sequence)
-            for name, topic in zip(("left", "right"), EYES)
-            if getattr(frame, name) is not None
-        }
-        self._follows_kept, self._kept = self._kept, all(each is not None for each in pictures.values())
-        self._unbroken &= complete and self._kept
-        return frame._replace(**pictures) if self._kept else frame
-
-    def detect(self, frame: Frame, expected: np.ndarray) -> Evidence:
-        if not (self._detector and self._kept):
-            return self._recorded
-        evidence = self._detector.detect(frame, expected)
-        if not (self._unbroken or self._follows_kept):  # it has no frame before to compare this one with
-            return self._recorded
-        self.detected = True
-        self.exact = (self._unbroken and self._retuned) or encode(evidence) == encode(self._recorded)
-        return evidence

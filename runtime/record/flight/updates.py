@@ -1,4 +1,7 @@
-"""The tracker's tables: copied as bytes in the loop, and put into words in the recorder's process."""
+"""What the loop sends to the recorder's process: a `WorkerConfig`, a `CameraConfig`, and `LoopUpdate`s.
+
+The loop only copies. Whatever can wait, such as rounding or reading the tracks, is done on the other side.
+"""
 
 import math
 from operator import itemgetter
@@ -12,22 +15,24 @@ from ...perception.threat import Threat, Vector
 from ..process import Worker
 from ..topics import stored_names
 from ..writer import LogWriter
-from .messages import AIRFRAME_FIELDS, STATE_FIELDS, Checkpoint, Decision, Setup, Track
+from .messages import AIRFRAME_FIELDS, STATE_FIELDS, Checkpoint, FlightSetup, FrameDecision, Track
 
 if TYPE_CHECKING:
     from ...perception.tracking.tracker import Tracker
 
-Table = Tuple[str, bytes, bytes]  # its name, its tracks and their dangers
+TableBytes = Tuple[str, bytes, bytes]  # its name, its tracks and their dangers
 _WITH_DEPTH = "sighted"  # the other tables take a distance from a nominal size
 
 
-class Layouts(NamedTuple):
+class TrackLayouts(NamedTuple):
+    """The dtypes of the tracker's tables, by which the recorder's process reads their bytes."""
+
     own: np.dtype
     track: np.dtype
     danger: np.dtype
 
-    def tracks_in(self, own_bytes: bytes, tables: List[Table]) -> Tuple[Track, ...]:
-        """Rounded, as they are only to be looked at: a replay works them out again."""
+    def tracks_in(self, own_bytes: bytes, tables: List[TableBytes]) -> Tuple[Track, ...]:
+        """Returns the tracks, rounded, as they are only for display: a replay works them out again."""
         if not tables:
             return ()
         own, found = np.frombuffer(own_bytes, self.own)[0], []
@@ -38,12 +43,12 @@ class Layouts(NamedTuple):
                 *(tracks["count"], tracks["radius_m"].round(3)),
                 *(dangers[field] for field in ("known", "alarm", "ttc_s")),
             )
-            for slot, (fixes, radius_m, known, alarm, ttc_s) in enumerate(
+            for slot, (measurements, radius_m, known, alarm, ttc_s) in enumerate(
                 zip(*map(np.ndarray.tolist, columns))
             ):
-                if not fixes:
+                if not measurements:
                     continue
-                track = Track(name, slot, fixes, name == _WITH_DEPTH, radius_m)
+                track = Track(name, slot, measurements, name == _WITH_DEPTH, radius_m)
                 if known:
                     vectors = (dangers["position_m"][slot], dangers["velocity_mps"][slot]) @ to_body
                     ttc_s = ttc_s if ttc_s < math.inf else None
@@ -52,20 +57,20 @@ class Layouts(NamedTuple):
         return tuple(found)
 
 
-class Tables:
-    """The loop's side."""
+class TrackCopier:
+    """In the loop: copies the bytes of the tracker's ego-motion, and of each table that has a track."""
 
     def __init__(self, tracker: "Tracker") -> None:
         self._own = tracker.own
         self._tables = [
             (name, each.tracks["count"], each.tracks, each.dangers) for name, each in tracker.tables.items()
         ]
-        self.layouts = Layouts(tracker.own.dtype, *(each.dtype for each in self._tables[0][2:]))
+        self.layouts = TrackLayouts(tracker.own.dtype, *(each.dtype for each in self._tables[0][2:]))
 
-    def copy(self) -> Tuple[bytes, List[Table]]:
+    def copy(self) -> Tuple[bytes, List[TableBytes]]:
         copies = []
-        for name, fixes, tracks, dangers in self._tables:
-            if any(fixes.tolist()):
+        for name, measurements, tracks, dangers in self._tables:
+            if any(measurements.tolist()):
                 copies.append((name, tracks.tobytes(), dangers.tobytes()))
         return self._own.tobytes(), copies
 
@@ -74,14 +79,16 @@ state_of, airframe_of = (
     itemgetter(*map(stored_names(Vehicle).fields.index, names)) for names in (STATE_FIELDS, AIRFRAME_FIELDS)
 )
 # A Step, the vehicle's state and its airframe, each None while unchanged, and the commands.
-Stepped = Tuple[tuple, Optional[tuple], Optional[tuple], List[Command]]
+StepUpdate = Tuple[tuple, Optional[tuple], Optional[tuple], List[Command]]
 
 
-class Brief(NamedTuple):
+class WorkerConfig(NamedTuple):
+    """What the recorder's process starts with."""
+
     open_writer: Optional[Callable[..., LogWriter]]
     view_socket: Optional[int]
-    slots_file: int
-    setup: Setup
+    pool_file: int
+    setup: FlightSetup
     start: Checkpoint
 
     def make_worker(self, restarts: int = 0) -> Worker:
@@ -90,15 +97,17 @@ class Brief(NamedTuple):
         return FlightWorker(self, restarts)
 
 
-class Cameras(NamedTuple):
+class CameraConfig(NamedTuple):
+    """Sent once the cameras have started."""
+
     rig: Rig
     mask: Optional[np.ndarray]
     camera_to_body: np.ndarray
-    slot_count: int
-    layouts: Layouts
+    pool_size: int
+    layouts: TrackLayouts
 
 
-class Decided(NamedTuple):
+class RawDecision(NamedTuple):
     """A decision as the loop has it."""
 
     event: int
@@ -115,8 +124,8 @@ class Decided(NamedTuple):
     skew_s: Optional[float] = None
     stage_ms: Optional[Dict[str, float]] = None
 
-    def message(self) -> Decision:
-        return Decision(
+    def message(self) -> FrameDecision:
+        return FrameDecision(
             *(self.event, self.frame, self.time_s, self.captured_s, self.eyes, self.threat),
             *(Reaction(*self.reaction), self.camera_inhibit_reason, self.attitude, round(self.latency_ms, 4)),
             age_ms=self.age_s and round(1000 * self.age_s, 2),
@@ -125,16 +134,16 @@ class Decided(NamedTuple):
         )
 
 
-class Handover(NamedTuple):
-    """In the order in which they happened.
+class LoopUpdate(NamedTuple):
+    """What has happened since the last update, in that order.
 
     It and its parts travel as bare tuples: to make or to pickle a NamedTuple is a call of Python code.
     """
 
     lines: List[Tuple[str, bool]]  # of the log, and whether each is urgent
-    steps: List[Stepped]
+    steps: List[StepUpdate]
     checkpoint: Optional[Checkpoint]  # from after the decision
     decided: Optional[tuple]
     evidence: Optional[Tuple[Any, ...]] = None
-    tables: Optional[Tuple[bytes, List[Table]]] = None  # the tracker's own motion, and those with a track
-    loans: Tuple[tuple, ...] = ()
+    tables: Optional[Tuple[bytes, List[TableBytes]]] = None  # the ego-motion, and those with a track
+    leases: Tuple[tuple, ...] = ()

@@ -6,7 +6,7 @@ from typing import List, Sequence, Tuple
 
 import numpy as np
 
-from .timeline import Span
+from .timeline import TimeSpan
 
 _COLUMNS = 1000  # about a pixel each on a wide screen
 _TICKS = (("narrow", 4), ("wide", 12))  # the CSS class of an axis, and its most steps
@@ -15,13 +15,13 @@ Curve = Tuple[str, str, np.ndarray, np.ndarray]  # its name, colour, times and v
 
 
 class Chart:
-    """Rows are added from the top. However long the recording, a row has a few points for each column."""
+    """Rows over one time axis, from the top down. Each is decimated to a few points for each column."""
 
     def __init__(self, start_s: float, end_s: float) -> None:
         self._start_s, self._span_s = start_s, max(end_s - start_s, 0.01)
         self._rows: List[str] = []
 
-    def lane(self, name: str, colour: str, spans: Sequence[Span]) -> None:
+    def lane(self, name: str, colour: str, spans: Sequence[TimeSpan]) -> None:
         parts, drawn_to = [], -math.inf
         for span in spans:
             left, right = self._percent(span.start_s), self._percent(span.end_s)
@@ -36,7 +36,7 @@ class Chart:
         self._rows.append(f'<div class="lane {colour}"><i>{name}</i>{"".join(parts)}</div>')
 
     def plot(self, name: str, curves: Sequence[Curve], height_px: int, most: float = math.inf) -> None:
-        """Values below zero or above `most` are drawn at the edge."""
+        """Adds a plot. Values below zero or above `most` are drawn at the edge."""
         known = [values[np.isfinite(values)] for _, _, _, values in curves]
         high = min(max((float(each.max()) for each in known if each.size), default=1.0), most)
         step = _step(max(high, 0.5), max(height_px // 24, 2))
@@ -57,7 +57,7 @@ class Chart:
         )
 
     def html(self, shaded: Sequence[Tuple[float, float]]) -> str:
-        """`shaded` holds the start and the end of each alarm."""
+        """Renders the chart. `shaded` holds the start and the end of each alarm."""
         edges = {
             (round(self._percent(start_s), 1), round(self._percent(end_s), 1)) for start_s, end_s in shaded
         }
@@ -77,7 +77,7 @@ class Chart:
         return 100 * min(max((time_s - self._start_s) / self._span_s, 0.0), 1.0)
 
     def _path(self, times_s: np.ndarray, ys: np.ndarray) -> str:
-        """The least and the greatest in each column, so that no spike is lost."""
+        """Returns an SVG path by min-max decimation, so that no spike is lost."""
         known = np.flatnonzero(np.isfinite(ys))
         if not len(known):
             return ""
@@ -98,6 +98,6 @@ def _place(left: float, right: float) -> str:
 
 
 def _step(span: float, most_steps: int) -> float:
-    """1, 2 or 5 times a power of ten."""
+    """Returns an axis's step: 1, 2 or 5 times a power of ten."""
     power = 10.0 ** math.floor(math.log10(span / most_steps))
     return next(each * power for each in (1, 2, 5, 10) if span / (each * power) <= most_steps * (1 + 1e-9))

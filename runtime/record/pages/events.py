@@ -7,11 +7,12 @@ from typing import List, Sequence
 
 from ...flight import geometry as g
 from ..flight.alarms import describe
+from ..flight.images import data_url, downscaled
 from ..flight.messages import EYES, PREVIEW
 from ..flight.overlay import overlay_of, svg_paths
+from . import LEGEND
 from .charts import Chart
-from .images import KEY, address_of, shrunk
-from .timeline import AFTER_S, BEFORE_S, Event, Instant, Line, Timeline, spread
+from .timeline import AFTER_S, BEFORE_S, FlightEvent, FlightTimeline, LogLine, TimelineFrame, spread
 
 FARTHEST_M, LONGEST_S = 30.0, 3.0  # the tops of the plots of depth and of time to contact
 _MAX_SHOTS, _MIN_OVERVIEW_SHOTS = 12, 24
@@ -26,7 +27,7 @@ def text_html(text: str) -> str:
     return _QUANTITY.sub(r'<span class="whole">\g<0></span>', escape(text))
 
 
-def lines_table(lines: Sequence[Line]) -> str:
+def lines_table(lines: Sequence[LogLine]) -> str:
     rows = (
         f'<tr class="{"urgent" * line.urgent}"><td>{line.time_s:.2f} s</td>'
         f"<td>{'To the pilot: ' * line.to_pilot}{text_html(line.text)}</td></tr>"
@@ -35,15 +36,15 @@ def lines_table(lines: Sequence[Line]) -> str:
     return f"<table>{''.join(rows)}</table>"
 
 
-def outcome_html(event: Event) -> str:
-    """What was done about an event, coloured by whether the aircraft moved."""
+def outcome_html(event: FlightEvent) -> str:
+    """Renders what was done about an event, coloured by whether the aircraft moved."""
     if not event.alarm:
         return f'<p class="outcome">{"Marked by the pilot" if event.kind == "Mark" else "No alarm"}</p>'
     colour = "amber" if event.alarm.warned_only else "green"
     return f'<p class="outcome {colour}">{text_html(event.alarm.outcome)}</p>'
 
 
-def event_section(timeline: Timeline, event: Event) -> str:
+def event_section(timeline: FlightTimeline, event: FlightEvent) -> str:
     start_s, end_s = max(event.start_s - BEFORE_S, timeline.start_s), event.frames[-1].time_s
     chart = Chart(start_s, end_s)
     if timeline.flight.cameras.rig.baseline_m:
@@ -56,19 +57,19 @@ def event_section(timeline: Timeline, event: Event) -> str:
     if threat and threat.velocity_mps and not threat.fixed:
         seen += f", at {g.length(threat.velocity_mps):.1f} m/s"
     shaded = [(event.start_s, event.end_s)] * bool(event.alarm)
-    shots = _chosen(timeline, event, _shots_for_each(timeline))
+    shots = _choose_frames(timeline, event, _shots_for_each(timeline))
     return (
         f'<section class="card" id="{event.anchor}">'
         f"<h2>{event.name} <span>{text_html(f'at {event.start_s:.2f} s')}</span></h2>"
         f"{outcome_html(event)}<p>Frame {event.first.frame}: {text_html(seen)}.</p>"
-        f'<div class="event">{_film(timeline, event.anchor, shots, event.start_s, True)}'
-        f"<div>{KEY}{chart.html(shaded)}{lines_table(lines)}</div>"
+        f'<div class="event">{_filmstrip(timeline, event.anchor, shots, event.start_s, True)}'
+        f"<div>{LEGEND}{chart.html(shaded)}{lines_table(lines)}</div>"
         "</div></section>\n"
     )
 
 
-def overview_section(timeline: Timeline) -> str:
-    """Pictures from the whole flight, or from around the time asked for, whether or not anything was seen."""
+def overview_section(timeline: FlightTimeline) -> str:
+    """Renders pictures from the whole flight, or from around the time asked for."""
     shots, around_s = timeline.overview, timeline.around_s
     if around_s is None:
         used = _shots_for_each(timeline) * len(timeline.pictured)
@@ -84,30 +85,32 @@ def overview_section(timeline: Timeline) -> str:
     title = "of the whole flight" if around_s is None else f"around {around_s:g} s"
     return (
         f'<section class="card overview" id="pictures"><h2>Pictures <span>{text_html(title)}</span></h2>'
-        f"<p>{note}</p>{KEY}{_film(timeline, 'pictures', shots, around_s or 0.0, False)}</section>\n"
+        f"<p>{note}</p>{LEGEND}{_filmstrip(timeline, 'pictures', shots, around_s or 0.0, False)}</section>\n"
     )
 
 
-def _shots_for_each(timeline: Timeline) -> int:
+def _shots_for_each(timeline: FlightTimeline) -> int:
     return min(_MAX_SHOTS, (_MAX_PAGE_SHOTS - _MIN_OVERVIEW_SHOTS) // max(len(timeline.pictured), 1))
 
 
-def _film(timeline: Timeline, name: str, instants: Sequence[Instant], first_s: float, relative: bool) -> str:
-    """Thumbnails, of which one is enlarged: at first the one at `first_s`. `relative` times count from it."""
+def _filmstrip(
+    timeline: FlightTimeline, name: str, frames: Sequence[TimelineFrame], first_s: float, relative: bool
+) -> str:
+    """Renders thumbnails, and enlarges the one at `first_s`. `relative` times count from it."""
     flight, (rig, _, camera_to_body) = timeline.flight, timeline.flight.cameras
     shots = [
-        (each, address_of(shrunk(image)))
-        for each in instants
+        (each, data_url(downscaled(image)))
+        for each in frames
         if (image := flight.picture(_TOPICS, each.time_s + timeline.origin_s, each.decision.frame))
         is not None
     ]
     if not shots:
         return '<p class="note">No pictures were recorded here.</p>'
-    chosen = min(sum(instant.time_s < first_s for instant, _ in shots), len(shots) - 1)
+    chosen = min(sum(frame.time_s < first_s for frame, _ in shots), len(shots) - 1)
     parts = []
-    for index, (instant, address) in enumerate(shots):
-        (time_s, decision, arrow), shot = instant, f"{name}-shot-{index}"
-        overlay = overlay_of(decision, arrow, timeline.evidence_of(instant), rig, camera_to_body)
+    for index, (frame, url) in enumerate(shots):
+        (time_s, decision, arrow), shot = frame, f"{name}-shot-{index}"
+        overlay = overlay_of(decision, arrow, timeline.evidence_of(frame), rig, camera_to_body)
         opening = f'<svg class="shot{" alarm" * overlay.alarm}" viewBox="0 0 {rig.width} {rig.height}">'
         marks = "".join(f'<path class="{key}" d="{path}"/>' for key, path in svg_paths(overlay, rig).items())
         caption = describe(decision.threat)
@@ -123,7 +126,7 @@ def _film(timeline: Timeline, name: str, instants: Sequence[Instant], first_s: f
         parts.append(
             f'<input type="radio" name="{name}" id="{shot}"{" checked" * (index == chosen)}>'
             f'<label for="{shot}">{opening}<image id="{shot}-image" width="{rig.width}" '
-            f'height="{rig.height}" href="{address}"/>{marks}</svg>'
+            f'height="{rig.height}" href="{url}"/>{marks}</svg>'
             f"{f'{time_s - first_s:+.2f}' if relative else f'{time_s:.1f}'} s</label>"
             f'<figure><div>{opening}<use href="#{shot}-image"/>{marks}</svg>{"".join(steps)}</div>'
             f"<figcaption><b>Frame {decision.frame}, {time_s:.2f} s</b>"
@@ -132,8 +135,8 @@ def _film(timeline: Timeline, name: str, instants: Sequence[Instant], first_s: f
     return f'<div class="film">{"".join(parts)}</div>'
 
 
-def _chosen(timeline: Timeline, event: Event, count: int) -> List[Instant]:
-    """A few frames from before an event, most from while its object is in view, and a few from afterwards."""
+def _choose_frames(timeline: FlightTimeline, event: FlightEvent, count: int) -> List[TimelineFrame]:
+    """Chooses a few frames from before an event, most from while its object is in view, and a few after."""
     holds = timeline.flight.pictures.holds
     kept = [
         each

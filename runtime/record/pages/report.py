@@ -23,7 +23,7 @@ from .events import (
     overview_section,
     text_html,
 )
-from .timeline import FIRST_PICTURED, LANES, LAST_PICTURED, Event, Span, Timeline
+from .timeline import FIRST_PICTURED, LANES, LAST_PICTURED, FlightEvent, FlightTimeline, TimeSpan
 
 _OPENING = '<!doctype html>\n<html lang="en">\n<meta charset="utf-8" data-generator="jink report">\n'
 _STYLE = Path(__file__).with_name("style.css")
@@ -49,7 +49,7 @@ def check_page(path: Path) -> None:
     check_output(path, (), overwrite=is_report)
 
 
-def write_report(timeline: Timeline, title: str, path: Path) -> None:
+def write_report(timeline: FlightTimeline, title: str, path: Path) -> None:
     check_page(path)
     with atomic_write(path) as draft, draft.open(
         "w", encoding="utf-8", errors="replace", newline="\n"
@@ -57,7 +57,7 @@ def write_report(timeline: Timeline, title: str, path: Path) -> None:
         file.writelines(_page(timeline, escape(title)))
 
 
-def summary(timeline: Timeline) -> Dict[str, Any]:
+def summary(timeline: FlightTimeline) -> Dict[str, Any]:
     p50_ms, p99_ms = _percentiles(timeline, "latency")[:2]
     return {
         "frames": timeline.frames,
@@ -69,9 +69,9 @@ def summary(timeline: Timeline) -> Dict[str, Any]:
     }
 
 
-def _page(timeline: Timeline, title: str) -> Iterator[str]:
+def _page(timeline: FlightTimeline, title: str) -> Iterator[str]:
     flight = timeline.flight
-    about = f"{_cameras(timeline)} &middot; jink {escape(flight.about.get('release', ''))}"
+    about = f"{_cameras(timeline)} &middot; jink {escape(flight.metadata.get('release', ''))}"
     yield (
         f'{_OPENING}<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
@@ -83,7 +83,7 @@ def _page(timeline: Timeline, title: str) -> Iterator[str]:
         lost = f"{timeline.lost} frames are missing from it, deleted or never written." * bool(timeline.lost)
         yield f'<p class="status warn">{torn}{lost}</p>\n'
     yield _tiles(timeline)
-    yield _card("Timeline", _timeline(timeline))
+    yield _card("Timeline", _timeline_chart(timeline))
     yield _card("Alarms and marks", _events_list(timeline))
     yield from (event_section(timeline, event) for event in timeline.pictured)
     if timeline.frames:
@@ -107,7 +107,7 @@ def _more(count: int) -> str:
     return f'<p class="note">Of {count}, the last {_MAX_ROWS} are listed.</p>' * (count > _MAX_ROWS)
 
 
-def _cameras(timeline: Timeline) -> str:
+def _cameras(timeline: FlightTimeline) -> str:
     if not timeline.frames:
         return "the cameras gave no frames"
     rig = timeline.flight.cameras.rig
@@ -115,13 +115,13 @@ def _cameras(timeline: Timeline) -> str:
     return f"{rig.width}&times;{rig.height} {kind}"
 
 
-def _percentiles(timeline: Timeline, name: str) -> List[float]:
+def _percentiles(timeline: FlightTimeline, name: str) -> List[float]:
     values = timeline.series[name]
     known = values[np.isfinite(values)]
     return np.percentile(known if known.size else [0.0], [50, 99, 100]).tolist()
 
 
-def _tiles(timeline: Timeline) -> str:
+def _tiles(timeline: FlightTimeline) -> str:
     facts, span_s = summary(timeline), timeline.end_s - timeline.start_s
     filmed_s = timeline.end_s - max(timeline.start_s, 0.0)  # not the wait for the cameras
     length = f"{span_s:.1f} s" if span_s < 120 else f"{span_s / 60:.1f} min"
@@ -147,23 +147,25 @@ def _tiles(timeline: Timeline) -> str:
     return f'<section class="tiles">{"".join(cells)}</section>\n'
 
 
-def _has(timeline: Timeline, name: str) -> bool:
+def _has(timeline: FlightTimeline, name: str) -> bool:
     return bool(np.isfinite(timeline.series[name]).any())
 
 
-def _curve(timeline: Timeline, name: str, colour: str, words: str = "") -> Curve:
+def _curve(timeline: FlightTimeline, name: str, colour: str, words: str = "") -> Curve:
     return words, colour, timeline.times_s, timeline.series[name]
 
 
-def _spans(events: Sequence[Event], kind: str) -> List[Span]:
-    return [Span(each.start_s, each.end_s, each.name, each.anchor) for each in events if each.kind == kind]
+def _spans(events: Sequence[FlightEvent], kind: str) -> List[TimeSpan]:
+    return [
+        TimeSpan(each.start_s, each.end_s, each.name, each.anchor) for each in events if each.kind == kind
+    ]
 
 
-def _shaded(timeline: Timeline) -> List[Tuple[float, float]]:
+def _shaded(timeline: FlightTimeline) -> List[Tuple[float, float]]:
     return [(event.start_s, event.end_s) for event in timeline.events if event.alarm]
 
 
-def _timeline(timeline: Timeline) -> str:
+def _timeline_chart(timeline: FlightTimeline) -> str:
     chart = Chart(timeline.start_s, timeline.end_s)
     lanes = [
         ("Alarm", "red", _spans(timeline.events, "Alarm")),
@@ -185,8 +187,8 @@ def _timeline(timeline: Timeline) -> str:
     return f'<div class="timeline">{chart.html(_shaded(timeline))}</div>'
 
 
-def _events_list(timeline: Timeline) -> str:
-    def rows(events: Sequence[Event]) -> str:
+def _events_list(timeline: FlightTimeline) -> str:
+    def rows(events: Sequence[FlightEvent]) -> str:
         items = []
         for event in events:
             name = f'<a href="#{event.anchor}">{event.name}</a>' if event.frames else f"<b>{event.name}</b>"
@@ -209,7 +211,7 @@ def _events_list(timeline: Timeline) -> str:
     return body
 
 
-def _latency_chart(timeline: Timeline) -> str:
+def _latency_chart(timeline: FlightTimeline) -> str:
     chart = Chart(timeline.start_s, timeline.end_s)
     chart.plot("Latency, ms", [_curve(timeline, *each) for each in _TIMINGS if _has(timeline, each[0])], 72)
     if _has(timeline, "age"):
@@ -217,7 +219,7 @@ def _latency_chart(timeline: Timeline) -> str:
     return chart.html(_shaded(timeline))
 
 
-def _latency_table(timeline: Timeline) -> str:
+def _latency_table(timeline: FlightTimeline) -> str:
     rows = [
         (words, *(f"{ms:.2f}" for ms in _percentiles(timeline, name)))
         for name, _, words in (*_TIMINGS, ("age", "", "capture to loop"))
@@ -226,8 +228,8 @@ def _latency_table(timeline: Timeline) -> str:
     return f'<div class="figures">{_table(("ms", "Median", "p99", "Worst"), rows)}</div>'
 
 
-def _settings(timeline: Timeline) -> str:
-    """Those that are not the defaults come first."""
+def _settings(timeline: FlightTimeline) -> str:
+    """Renders the settings, with those that are not the defaults first."""
     declared, rows = declarations(), []
     for key, value in timeline.flight.setup.settings.items():
         text = msgspec.json.format(msgspec.json.encode(value), indent=0).decode()

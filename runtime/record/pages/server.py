@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from ...errors import InputError
 from ..settings import ViewSettings
-from .images import KEY
+from . import LEGEND
 
 _FILES = {
     "/": ("view.html", "text/html"),
@@ -26,11 +26,11 @@ log = logging.getLogger(__name__)
 
 
 def listen(settings: ViewSettings) -> Tuple[socket.socket, str]:
-    """The socket, and the page's address."""
-    six = ":" in settings.host
+    """Returns a listening socket, and the page's address."""
+    ipv6 = ":" in settings.host
     try:
         listener = socket.create_server(
-            (settings.host, settings.port), family=socket.AF_INET6 if six else socket.AF_INET
+            (settings.host, settings.port), family=socket.AF_INET6 if ipv6 else socket.AF_INET
         )
     except (OSError, TypeError) as error:
         why = (getattr(error, "strerror", None) or str(error)).partition(" (")[0].lower()
@@ -38,15 +38,19 @@ def listen(settings: ViewSettings) -> Tuple[socket.socket, str]:
             f"live view on {settings.host} port {settings.port}: {why}; change view.port or view.host"
         ) from None
     host, port = listener.getsockname()[:2]
-    host = socket.gethostname() if ipaddress.ip_address(host).is_unspecified else f"[{host}]" if six else host
+    host = (
+        socket.gethostname() if ipaddress.ip_address(host).is_unspecified else f"[{host}]" if ipv6 else host
+    )
     return listener, f"http://{host}:{port}/"
 
 
-class Server(ThreadingHTTPServer):
-    _complained = False
+class ViewServer(ThreadingHTTPServer):
+    """Serves the page, and `state()` as /state.json, from a thread of its own."""
+
+    _error_logged = False
 
     def __init__(self, listener: int, state: Callable[[], bytes]) -> None:
-        super().__init__(("", 0), _Handler, bind_and_activate=False)
+        super().__init__(("", 0), _ViewHandler, bind_and_activate=False)
         self.socket.close()
         self.socket, self.state = socket.socket(fileno=listener), state
         self.local = ipaddress.ip_address(self.socket.getsockname()[0]).is_loopback
@@ -54,8 +58,8 @@ class Server(ThreadingHTTPServer):
 
     def handle_error(self, *_: Any) -> None:
         error = sys.exc_info()[1]
-        if not (isinstance(error, OSError) or self._complained):  # a browser that has gone away is no news
-            self._complained = True
+        if not (isinstance(error, OSError) or self._error_logged):  # a browser that has gone away is no news
+            self._error_logged = True
             log.warning("the live view failed to answer: %r", error)
 
 
@@ -68,7 +72,7 @@ class PageHandler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def log_message(self, *_: Any) -> None:
-        """Nothing is logged."""
+        """Logs nothing."""
 
     def _send(self, body: bytes, kind: str) -> None:
         self.send_response(HTTPStatus.OK)
@@ -81,8 +85,8 @@ class PageHandler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
 
-class _Handler(PageHandler):
-    server: Server
+class _ViewHandler(PageHandler):
+    server: ViewServer
 
     def do_GET(self) -> None:
         path = urlsplit(self.path).path
@@ -93,7 +97,7 @@ class _Handler(PageHandler):
             self._send(self.server.state(), "application/json")
         elif path in _FILES:
             name, kind = _FILES[path]
-            text = Path(__file__).with_name(name).read_text("utf-8").replace("<!-- key -->", KEY)
+            text = Path(__file__).with_name(name).read_text("utf-8").replace("<!-- key -->", LEGEND)
             self._send(text.encode(), f"{kind}; charset=utf-8")
         else:
             self.send_error(HTTPStatus.NOT_FOUND)

@@ -14,12 +14,12 @@ from ...camera.frame import Rig
 from ...flight.vehicle import Vehicle
 from ...perception.evidence import Evidence
 from ...perception.threat import Vector
-from ..flight.alarms import Alarm, AlarmLog, Arrow, describe
-from ..flight.messages import Decision
+from ..flight.alarms import Alarm, AlarmLog, DodgeArrow, describe
+from ..flight.images import data_url, downscaled
+from ..flight.messages import FrameDecision
 from ..flight.overlay import overlay_of, svg_paths
 from ..writer import LogWriter
-from .images import address_of, depth_colours, shrunk
-from .server import Server
+from .server import ViewServer
 
 _WINDOW_S = 5.0  # of the rate and the latencies
 _STOPPED_S = 0.5  # without a frame, after which there is no rate
@@ -27,36 +27,40 @@ _HELD_S = 4.0  # an alarm stays in the banner, as it may be over before the pilo
 _NEXT_FRAME_S = 0.04
 _OLD_S = 0.5  # of a picture, which must not pass for a live one
 _CLIPPED = 250
+_NEAREST_M, _FARTHEST_M = 1.0, 20.0  # the ends of the depth map's colours
+_UNKNOWN_BGR = (34, 27, 22)
 
 
-class _Shot(NamedTuple):
+class _Snapshot(NamedTuple):
     images: Dict[int, np.ndarray]  # by eye
-    decision: Decision
-    arrow: Optional[Arrow]
+    decision: FrameDecision
+    arrow: Optional[DodgeArrow]
     evidence: Evidence
 
 
-class View:
+class LiveView:
+    """Keeps the latest of a flight, and serves it as the page's state."""
+
     def __init__(self, listener: int, writer: Optional[LogWriter], alarm_log: AlarmLog) -> None:
         """`alarm_log` has taken each decision before the view is given it."""
         self._writer, self._alarm_log = writer, alarm_log
         self._cameras: Dict[str, int] = {}
         self._lock, self._drawing = threading.Condition(), threading.Lock()
-        self._frames: Deque[Decision] = deque()
+        self._frames: Deque[FrameDecision] = deque()
         self._lines: Deque[Tuple[float, str, bool]] = deque(maxlen=8)
-        self._decision: Optional[Decision] = None
+        self._decision: Optional[FrameDecision] = None
         self._alarms: Deque[Alarm] = deque(maxlen=5)  # the latest first
         self._vehicle: Optional[Vehicle] = None
         self._counts, self._heading, self._heard_s = alarm_log.counts, "", time.monotonic()
-        self._shot: Optional[_Shot] = None
-        self._drawn: Tuple[Optional[_Shot], Dict[str, Any]] = None, {}
-        self._server = Server(listener, self._state)
+        self._snapshot: Optional[_Snapshot] = None
+        self._drawn: Tuple[Optional[_Snapshot], Dict[str, Any]] = None, {}
+        self._server = ViewServer(listener, self._state)
 
-    def meet(self, rig: Rig, camera_to_body: Sequence[Vector]) -> None:
+    def set_cameras(self, rig: Rig, camera_to_body: Sequence[Vector]) -> None:
         self._rig, self._to_body = rig, camera_to_body
         self._cameras = {"width": rig.width, "height": rig.height, "eyes": rig.eyes}
 
-    def follow(self, decision: Decision, vehicle: Vehicle) -> None:
+    def update(self, decision: FrameDecision, vehicle: Vehicle) -> None:
         with self._lock:
             self._decision, self._vehicle, self._heard_s = decision, vehicle, time.monotonic()
             if decision.captured_s is not None:
@@ -70,18 +74,18 @@ class View:
                 self._alarms.appendleft(alarm)
             self._lock.notify_all()
 
-    def show(
+    def set_images(
         self,
         images: Sequence[np.ndarray],
         eyes: List[int],
-        decision: Decision,
+        decision: FrameDecision,
         evidence: Evidence,
     ) -> None:
-        self._shot = _Shot(
+        self._snapshot = _Snapshot(
             {eye: images[eye].copy() for eye in eyes}, decision, self._alarm_log.arrow, evidence
         )
 
-    def tell(self, time_s: float, text: str, urgent: bool) -> None:
+    def add_log_line(self, time_s: float, text: str, urgent: bool) -> None:
         with self._lock:
             self._lines.appendleft((time_s, text, urgent))
 
@@ -97,7 +101,7 @@ class View:
             silent_s = time.monotonic() - self._heard_s
         state: Dict[str, Any] = {**self._cameras}
         if writer := self._writer:
-            place, megabytes = str(writer.place or ""), writer.saved_bytes / 1e6
+            place, megabytes = str(writer.path or ""), writer.saved_bytes / 1e6
             state["recorder"] = {"place": place, "megabytes": megabytes, "problem": writer.problem}
         if vehicle and vehicle.heard:
             state["autopilot"] = {
@@ -118,43 +122,45 @@ class View:
                 for each in alarms
             ]
             if decision.captured_s is not None:
-                fresh = (shot := self._shot) and decision.time_s < shot.decision.time_s + _OLD_S
+                fresh = (snapshot := self._snapshot) and decision.time_s < snapshot.decision.time_s + _OLD_S
                 state.update(self._pictures() if fresh else {"paused": True})
         return msgspec.json.encode(state)
 
     def _pictures(self) -> Dict[str, Any]:
-        """Made once for each shot, however many are watching."""
+        """Draws the latest snapshot, once however many are watching."""
         with self._drawing:
-            if (shot := self._shot) and shot is not self._drawn[0]:
+            if (snapshot := self._snapshot) and snapshot is not self._drawn[0]:
                 ideal = self._rig._replace(source_px=None)
-                overlay = overlay_of(shot.decision, shot.arrow, shot.evidence, ideal, self._to_body)
-                nearness = shot.evidence.inverse_depth
+                overlay = overlay_of(
+                    snapshot.decision, snapshot.arrow, snapshot.evidence, ideal, self._to_body
+                )
+                inverse_depth = snapshot.evidence.inverse_depth
                 drawn = {
-                    "pictures": [self._eye(eye, shot.images.get(eye)) for eye in range(ideal.eyes)],
-                    "depth": None if nearness is None else address_of(depth_colours(nearness), "png"),
+                    "pictures": [self._eye(eye, snapshot.images.get(eye)) for eye in range(ideal.eyes)],
+                    "depth": None if inverse_depth is None else data_url(depth_colours(inverse_depth), "png"),
                     "overlay": {"alarm": overlay.alarm, "paths": svg_paths(overlay, ideal)},
-                    "horizon": self._horizon(shot.decision),
+                    "horizon": self._horizon(snapshot.decision),
                 }
-                self._drawn = shot, drawn
+                self._drawn = snapshot, drawn
             return self._drawn[1]
 
     def _eye(self, eye: int, image: Optional[np.ndarray]) -> Optional[Dict[str, Any]]:
-        """Rectified, so that a thing must lie on the same row in both eyes."""
+        """Returns one eye's rectified picture, with its exposure and sharpness."""
         if image is None:
             return None
         if self._rig.source_px is not None:
             image = cv2.remap(image, self._rig.source_px[eye], None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
-        image = shrunk(image)
+        image = downscaled(image)
         grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
         return {
-            "address": address_of(image),
+            "address": data_url(image),
             "brightness": cv2.mean(grey)[0] / 255,
             "clipped": float(np.mean(grey >= _CLIPPED)),
             "sharpness": cv2.meanStdDev(cv2.Laplacian(grey, cv2.CV_16S))[1].item(),
         }
 
-    def _horizon(self, decision: Decision) -> Optional[List[float]]:
-        """Where the autopilot and [mount] put it: its height at the picture's left and right edges."""
+    def _horizon(self, decision: FrameDecision) -> Optional[List[float]]:
+        """Returns the horizon's row at the picture's two edges, by the autopilot and [mount]."""
         if decision.attitude is None:
             return None
         rig = self._rig
@@ -167,8 +173,19 @@ class View:
         ]
 
 
-def _banner(decision: Decision, alarm: Optional[Alarm], heading: str, watching: bool) -> Tuple[str, str, str]:
-    """The banner's CSS class, headline and second line. `heading` is that of the dodge being flown."""
+def depth_colours(inverse_depth: np.ndarray) -> np.ndarray:
+    """Colours a depth map from red (near) to blue (far), on a logarithmic scale."""
+    span = _FARTHEST_M / _NEAREST_M
+    share = np.log(np.clip(inverse_depth * _FARTHEST_M, 1, span)) / np.log(span)
+    colours = cv2.applyColorMap((25 + 215 * share).astype(np.uint8), cv2.COLORMAP_TURBO)
+    colours[inverse_depth < 0] = _UNKNOWN_BGR
+    return colours
+
+
+def _banner(
+    decision: FrameDecision, alarm: Optional[Alarm], heading: str, watching: bool
+) -> Tuple[str, str, str]:
+    """Returns the banner's CSS class, headline and second line. `heading` is that of the dodge being flown."""
     reaction, inhibit_reason = decision.reaction, decision.camera_inhibit_reason
     if not watching:
         return "warn", "Not watching yet", inhibit_reason or ""
@@ -193,7 +210,7 @@ def _banner(decision: Decision, alarm: Optional[Alarm], heading: str, watching: 
     return "good", "Ready to dodge", ""
 
 
-def _rates(frames: Sequence[Decision], now_s: float) -> Dict[str, Any]:
+def _rates(frames: Sequence[FrameDecision], now_s: float) -> Dict[str, Any]:
     if not frames or now_s > frames[-1].time_s + _STOPPED_S:
         return {"fps": 0.0}
     if len(frames) < 2 or frames[-1].time_s <= frames[0].time_s:
