@@ -7,7 +7,6 @@ from pathlib import Path
 
 import click
 import pytest
-from cli.conftest import jink  # noqa: F401
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jink.runtime import pipeline
@@ -100,7 +99,7 @@ def commands_with_arguments(group, words=()):
     "source",
     ["none://me@work:pa SECRET@127.0.0.1/a.SECRET?token=SECRET", "gst:nonesuch key = SECRET ! fakesink"],
 )
-def test_no_commands_error_repeats_a_secret(jink, source, tmp_path, monkeypatch):  # noqa: F811
+def test_no_commands_error_repeats_a_secret(jink, source, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     values = {"--output": "out", "--model": "model", "--square-mm": "25"}
     lines = [[source], ["replay", "a", "--calib", source], ["replay", "a", "--config", source]]
@@ -118,13 +117,13 @@ def test_no_commands_error_repeats_a_secret(jink, source, tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize("key", ["'SECRET'", "['SECRET']"])
-def test_a_signing_key_in_place_of_its_file_is_not_repeated(jink, tmp_path, key):  # noqa: F811
+def test_a_signing_key_in_place_of_its_file_is_not_repeated(jink, tmp_path, key):
     (tmp_path / "jink.toml").write_text(f"[flight]\nautopilot = '/dev/null'\nsigning_key_file = {key}")
     status, _, err = jink("service", "armed", "--config", tmp_path / "jink.toml")
     assert status == 2 and "flight.signing_key_file" in err and "SECRET" not in err
 
 
-def test_what_an_old_recording_holds_is_not_shown(jink, tmp_path):  # noqa: F811
+def test_what_an_old_recording_holds_is_not_shown(jink, tmp_path):
     old, file = Recording(STORED), tmp_path / "old.mcap"
     file.touch()
     writer = LogWriter(m.SUBJECT, RecordSettings(), file, blocking=True)

@@ -60,7 +60,7 @@ class WorkerProcess:
         self.successor: Optional[WorkerProcess] = None
         self._restart = partial(WorkerProcess, make, blocking, shared_files, restarts + 1)
         self._crashes, self._started_s = crashes_in_a_row, time.monotonic()
-        self._closing, self._ended, self._dropped = threading.FlightEvent(), threading.FlightEvent(), False
+        self._closing, self._ended, self._dropped = threading.Event(), threading.Event(), False
         paths = os.pathsep.join(map(os.path.abspath, sys.path))
         self._child = subprocess.Popen(
             [sys.executable, "-c", f"from {__name__} import _child_main as main; main({blocking})"],
@@ -78,7 +78,7 @@ class WorkerProcess:
         os.set_blocking(self._pipe.fileno(), False)
         with suppress(OSError):
             fcntl.fcntl(self._pipe, _F_SETPIPE_SZ, _PIPE_BYTES)
-        self._backlog, self._lock, self._caught_up = bytearray(), threading.Lock(), threading.FlightEvent()
+        self._backlog, self._lock, self._caught_up = bytearray(), threading.Lock(), threading.Event()
         self._monitor_thread = threading.Thread(
             target=self._monitor, args=(self._child.stdout,), name="recorder", daemon=True
         )

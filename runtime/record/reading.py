@@ -74,7 +74,7 @@ class Recording:
             raise InputError(f"{path}: not a recording of jink's, or an empty one; make one with --record")
         self.damaged: Set[Path] = set(parts) - set(self.parts)  # found to be cut short or damaged, so far
         self.metadata = self.part_metadata[self.parts[0]]
-        if self.metadata.get("format") not in map(str, range(1, FORMAT_VERSION + 1)):
+        if self.metadata.get("format") not in [str(number) for number in range(1, FORMAT_VERSION + 1)]:
             raise InputError(
                 f"{path}: a recording of format {self.metadata.get('format')!r}, but this jink reads up to "
                 f"format {FORMAT_VERSION}; upgrade jink"

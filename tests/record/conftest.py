@@ -1,5 +1,4 @@
 import pytest
-from cli.conftest import jink  # noqa: F401
 from record.flights import recorded
 
 HOSTILE = "<img src=x onerror=alert(1)>"

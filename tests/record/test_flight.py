@@ -253,7 +253,7 @@ def test_an_endless_alarm_is_lossless_only_at_first():
 
 
 def test_lossless_frames_that_wait_are_saved_sparsely_first():
-    file, saved, moving = shared_file(), [], threading.FlightEvent()
+    file, saved, moving = shared_file(), [], threading.Event()
     pool = FramePool(file, 20, Rig(4, 2, 1.0, 0, 0, 0.0))
     os.close(file)
     writer = SimpleNamespace(

@@ -185,7 +185,7 @@ def depth_colours(inverse_depth: np.ndarray) -> np.ndarray:
 def _banner(
     decision: FrameDecision, alarm: Optional[Alarm], heading: str, watching: bool
 ) -> Tuple[str, str, str]:
-    """Returns the banner's CSS class, headline and second line. `heading` is that of the dodge being flown."""
+    """Returns the banner's CSS class, headline and second line. `heading` is the present dodge's."""
     reaction, inhibit_reason = decision.reaction, decision.camera_inhibit_reason
     if not watching:
         return "warn", "Not watching yet", inhibit_reason or ""
