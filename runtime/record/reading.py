@@ -112,10 +112,8 @@ class Recording:
         if self.path in self.part_metadata and "id" in self.metadata:
             for other in sorted(self.path.parent.glob("*-[0-9]*.mcap")):
                 with suppress(InputError, KeyError, ValueError):
-                    metadata = Recording(other).metadata
-                    if metadata["id"] == self.metadata["id"] and int(metadata["part"]) > int(
-                        self.metadata["part"]
-                    ):
+                    ours, its = self.metadata, Recording(other).metadata
+                    if its["id"] == ours["id"] and int(its["part"]) > int(ours["part"]):
                         return other
         return None
 

@@ -10,9 +10,9 @@ import pytest
 from jink.benchmarks.recorder import compare
 from jink.runtime.apps.animat.run_log import TICK
 from jink.runtime.cli.main import main
+from jink.runtime.record.chunks import find_chunks
 from jink.runtime.record.part import ENDING
 from jink.runtime.record.recorder import Recorder
-from jink.runtime.record.scanning import chunks_in
 from jink.runtime.record.settings import RecordSettings
 from jink.runtime.sim.scenes.options import SimOptions
 from record.flights import STORED, recorded
@@ -60,7 +60,7 @@ def test_a_run_goes_on_when_its_file_can_grow_no_more(jink, sources, tmp_path):
 def test_a_recording_that_a_full_disk_cut_is_no_quiet_flight(jink, dodge, tmp_path):
     whole, cut, page = dodge[0], tmp_path / "cut.mcap", tmp_path / "a.html"
     with whole.open("rb") as file:
-        ends = [chunk.offset for chunk in chunks_in(file)]
+        ends = [chunk.offset for chunk in find_chunks(file)]
     for file, is_cut in ((STORED, False), (cut, True)):
         cut.write_bytes(whole.read_bytes()[: ends[len(ends) // 2]] + ENDING)  # as a failed write leaves it
         assert lines(jink("report", file, "-o", page, "--json"))[0]["complete"] != is_cut

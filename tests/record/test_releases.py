@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from jink.runtime.apps.animat.run_log import TICK
 from jink.runtime.apps.emg.topics import ALL as BRIDGE_TOPICS
+from jink.runtime.errors import InputError
 from jink.runtime.perception.reflex import Reflex
 from jink.runtime.record import topics
 from jink.runtime.record.flight import messages as m
@@ -112,3 +113,10 @@ def stored_format():
 def test_stored_names_never_change():
     """Add to stored-names.json, but change nothing in it: recordings hold those names."""
     assert stored_format() == json.loads(Path(__file__).with_name("stored-names.json").read_text())
+
+
+def test_a_later_format_is_refused(tmp_path):
+    later = STORED.read_bytes().replace(b"format\x01\0\0\x001", b"format\x01\0\0\x003")
+    (tmp_path / "a.mcap").write_bytes(later)
+    with pytest.raises(InputError, match="format '3', but this jink reads up to format 2; upgrade"):
+        RecordedFlight(tmp_path / "a.mcap")

@@ -83,7 +83,7 @@ class FrameSampler:
         count = len(pool.images)
         self._leased, self._all_leased = [0] * count, 0
         self._max_lossless, self._max_pretrigger = count - _SPARE, max(2 * (count - _SPARE) // 3, 1)
-        self._pretrigger: Deque[tuple] = deque()  # the pre-trigger frames, not yet leased
+        self._pretrigger: Deque[tuple] = deque()  # from before any alarm, and not yet leased
         self._others = deque(range(count))
         self._preview_s = -math.inf if settings.preview_hz else math.inf  # when the next is due
         self._view_s = -math.inf if view else math.inf

@@ -20,11 +20,10 @@ from .messages import EYES, PREVIEW
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _RGB = struct.pack("5B", 8, 2, 0, 0, 0)  # 8 bits of each colour, not interlaced
-_SUB_FILTER = 1  # the filter of every row
+_SUB_FILTER = 1  # of every row
 _CAMERAS = ("left", "right")
 _SPARSE = 8  # one lossless frame in so many goes first, so a power cut thins them and leaves no hole
 _JPEG = [cv2.IMWRITE_JPEG_QUALITY, 75]
-
 _MAX_PAGE_WIDTH_PX = 640
 
 log = logging.getLogger(__name__)
