@@ -1,4 +1,4 @@
-"""A user's way of finding objects, as a detector. jink still measures its own motion, and sees walls."""
+"""Adds a user's object finder as a detector. jink still measures its own motion, and sees walls."""
 
 import heapq
 import math
@@ -24,6 +24,8 @@ _POSITION_SIGMA_PX, _DISPARITY_SIGMA_PX = 0.5, 0.15
 
 
 class Found(NamedTuple):
+    """One object that a user's detector has found."""
+
     box: Tuple[float, float, float, float]  # x, y, width, height in the left image
     depth_m: Optional[float] = None  # from a detector with two eyes
 
@@ -43,6 +45,8 @@ def add_detector(name: str, find: Finder, eyes: int, may_fly: bool = False) -> N
 
 
 class _OwnDetector:
+    """Runs jink's own detector, and replaces the objects in its evidence with the user's."""
+
     def __init__(
         self, name: str, find: Finder, rig: Rig, mask: Optional[np.ndarray], backend: Backend, dehaze: bool
     ) -> None:
@@ -77,7 +81,7 @@ class _OwnDetector:
         return evidence._replace(detections=self._detections)
 
     def _found(self, frame: Frame) -> List[Found]:
-        """The largest, of those whose middle is in view."""
+        """Calls the user's function, and keeps the largest objects whose centre is in view."""
         rig, eyes = self._rig, [frame.left, frame.right]
         for eye, source_px in enumerate(() if rig.source_px is None else rig.source_px):
             eyes[eye] = cv2.remap(eyes[eye], source_px, None, cv2.INTER_LINEAR, self._rectified[eye])  # type: ignore

@@ -17,7 +17,7 @@ Name = Union[str, Path]
 def replay(
     *sources: Name, settings: Settings = DEFAULTS, record: Optional[Name] = None
 ) -> ContextManager[Pipeline]:
-    """Every frame of videos or image folders. It never talks to an autopilot."""
+    """Runs the loop over every frame of videos or image folders. It never talks to an autopilot."""
     names = [os.fspath(source) for source in sources]
     if names and is_recording(names[0]):
         raise InputError(f"{names[0]} is a recording; read it with read_flight")
@@ -27,12 +27,12 @@ def replay(
 def run(
     *sources: Name, settings: Settings = DEFAULTS, record: Optional[Name] = None
 ) -> ContextManager[Pipeline]:
-    """The live loop, which dodges if the settings say so."""
+    """Runs the live loop, which dodges if the settings say so."""
     return open_run([os.fspath(source) for source in sources], settings, Path(record) if record else None)
 
 
 def read_rig(width: int, height: int, eyes: int, settings: Settings = DEFAULTS, grey: bool = False) -> Rig:
-    """The rig for frames of this size, from `camera.calibration`. `grey` picks between KITTI's pairs."""
+    """Reads the rig for frames of this size from `camera.calibration`. `grey` picks a KITTI pair."""
     if eyes not in (1, 2):
         raise InputError(f"eyes is {eyes!r}; give 1 or 2")
     check_size(width, height)

@@ -1,4 +1,4 @@
-"""The error that a user can fix."""
+"""The exception for bad input, which a command shows as one line and exit status 2."""
 
 from .common.redaction import redact
 

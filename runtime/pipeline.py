@@ -1,4 +1,11 @@
-"""Sets up the source, the reflex, the flight interface and the recorder, and closes them in order."""
+"""Builds what `loop` runs on, and closes it in order.
+
+    source -> rectify -> [dehaze] -> detectors -> tracker -> supervisor -> gate -> MAVLink
+    camera    '---------------- Reflex -----------------'    '------ FlightInterface ----'
+
+The `FlightRecorder` sees every outcome. `open_replay` takes every frame of files; `open_run` takes the newest
+frame of cameras, or of files played at their own pace.
+"""
 
 import gc
 import logging
@@ -37,7 +44,10 @@ STOPPED = "STOPPED: "
 
 
 class Pipeline:
-    """Iterate it once, inside its `with` block, for each frame event's `Outcome`."""
+    """The loop, ready to run.
+
+    Iterate it once, inside its `with` block, for each frame event's `Outcome`.
+    """
 
     def __init__(
         self,
@@ -64,7 +74,7 @@ class Pipeline:
 def open_replay(
     sources: Sequence[str], settings: Settings, record: Optional[Path] = None
 ) -> Iterator[Pipeline]:
-    """Takes every frame of files, and never talks to an autopilot."""
+    """Opens a pipeline that takes every frame of files, and never talks to an autopilot."""
     camera, interface = settings.camera, FlightInterface(FlightSettings())
     threads = settings.detector.decoders(live=False)
     cv2.setNumThreads(threads)
@@ -73,7 +83,7 @@ def open_replay(
         rig = load_rig(camera.calibration, source.width, source.height, source.grey, camera, source.stereo)
         mask = load_mask(camera, rig)
         recorder = stack.enter_context(FlightRecorder(settings, interface, record, live=False))
-        reflex = stack.enter_context(closing(_reflex(rig, settings, mask, live=False)))
+        reflex = stack.enter_context(closing(_make_reflex(rig, settings, mask, live=False)))
         start_s = source.right_start_s
         lag = None if start_s is None else LagCheck(rig, start_s, chose=camera.right_start_s is not None)
         yield Pipeline(replay_events(source, rig, lag), reflex, mask, interface, recorder, source.frame_count)
@@ -87,7 +97,7 @@ def open_run(
     service: Optional["Service"] = None,
     notices: Sequence[str] = (),
 ) -> Iterator[Pipeline]:
-    """Keeps the source's pace, and may fly. Leaving the block brakes and hands the aircraft back.
+    """Opens the live pipeline, which may fly. Leaving the block brakes and hands the aircraft back.
 
     `notices` go to the log, the recording and the ground station.
     """
@@ -99,35 +109,38 @@ def open_run(
     threads = settings.detector.decoders(live=True)
     cv2.setNumThreads(threads)
     with ExitStack() as stack:
-        recording = stack.enter_context(
-            ExitStack()
-        )  # ends after the flight interface, to hold a last hand-back
+        # The recorder closes after the flight interface, so that it records the last hand-back.
+        recording = stack.enter_context(ExitStack())
         feed = stack.enter_context(open_feed(sources, settings.camera, threads))
         stack.enter_context(interface)  # it finds the autopilot while the cameras start and kernels load
         recorder = recording.enter_context(FlightRecorder(settings, interface, record, live=True))
-        stack.enter_context(_failure_told(interface))
+        stack.enter_context(_report_failure(interface))
         for notice in notices:
             log.error("%s", notice)
-        _stand_down(interface, time.monotonic(), None)
+
+        # Wait for the cameras: the reflex is built for their frames' size.
+        _inhibit(interface, time.monotonic(), None)
         while recorder.announcements and not sources:  # the settings' cameras are waited for, however long
             log.info("%s", recorder.announcements.pop(0))
         for event in service.waiting(feed.waiting(), interface) if service else feed.waiting():
-            _stand_down(interface, event.time_s, event.inhibit_reason)
-        reflex = stack.enter_context(closing(_reflex(feed.rig, settings, feed.mask, True, bool(service))))
+            _inhibit(interface, event.time_s, event.inhibit_reason)
+        reflex = _make_reflex(feed.rig, settings, feed.mask, live=True, unattended=bool(service))
+        stack.callback(reflex.close)
         for fallback in reflex.fallbacks:
             interface.tell(fallback.summary)
             if service:
                 service.note_fallback(str(fallback))
+
         gc.freeze()  # a full collection of what Numba has made would take the time of several frames
         stack.callback(gc.unfreeze)
-        shedder = LoadShedder(_extras(reflex, recorder), interface.tell)
-        events = shedder.watching(service.running(feed, interface) if service else feed)
+        shedder = LoadShedder(_optional_tasks(reflex, recorder), interface.tell)
+        events = shedder.monitor(service.running(feed, interface) if service else feed)
         yield Pipeline(events, reflex, feed.mask, interface, recorder)
 
 
 @contextmanager
-def _failure_told(interface: FlightInterface) -> Iterator[None]:
-    """While there is still a link to the pilot, and a recording."""
+def _report_failure(interface: FlightInterface) -> Iterator[None]:
+    """Tells the pilot of an exception, while there is still a link and a recording."""
     try:
         yield
     except Exception as error:
@@ -135,7 +148,7 @@ def _failure_told(interface: FlightInterface) -> Iterator[None]:
         raise
 
 
-def _reflex(
+def _make_reflex(
     rig: Rig, settings: Settings, mask: Optional[np.ndarray], live: bool, unattended: bool = False
 ) -> "Reflex":
     # Numba is slow to import, and bad input should not wait for it.
@@ -144,8 +157,8 @@ def _reflex(
     return Reflex(rig, settings, mask, live=live, unattended=unattended)
 
 
-def _extras(reflex: "Reflex", recorder: FlightRecorder) -> List[OptionalTask]:
-    """The least needed first."""
+def _optional_tasks(reflex: "Reflex", recorder: FlightRecorder) -> List[OptionalTask]:
+    """Lists the work that load shedding may pause, the least needed first."""
     detector_set = reflex.detector_set
     assert detector_set
     return [
@@ -160,6 +173,6 @@ def _extras(reflex: "Reflex", recorder: FlightRecorder) -> List[OptionalTask]:
     ]
 
 
-def _stand_down(interface: FlightInterface, time_s: float, why: Optional[str]) -> None:
-    """The reason holds until the first frame, so that the pilot does not hear "ready" before it."""
+def _inhibit(interface: FlightInterface, time_s: float, why: Optional[str]) -> None:
+    """Inhibits movement until the first frame, so that the pilot does not hear "ready" before it."""
     interface.react(time_s, None, UNSEEN, why or "starting up")

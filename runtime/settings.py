@@ -1,4 +1,7 @@
-"""All settings: one TOML file, then `--set section.key=value`, then flags."""
+"""All settings: one TOML file, then `--set section.key=value`, then flags.
+
+`python -m jink.runtime.settings docs/pilot/settings.md` writes the manual's table from their declarations.
+"""
 
 import difflib
 import json
@@ -67,8 +70,8 @@ REFLEX_SECTIONS = ("camera", "detector", "network", "uav", "alarm", "mount", "fl
 BRIDGE_SECTIONS = ("bridge", "animat")
 
 
-class Declared(NamedTuple):
-    """What a section says about one of its keys."""
+class Declaration(NamedTuple):
+    """The declaration of one setting."""
 
     annotation: Any
     kind: inspect.Type
@@ -83,7 +86,7 @@ def load_settings(
     flags: Optional[Mapping[str, Any]] = None,
     base: Optional[Mapping[str, Any]] = None,
 ) -> Settings:
-    """Flags beat assignments, which beat the file, which beats `base`, such as a recording's settings.
+    """Loads checked settings. Flags override assignments, then the file, then `base` (a recording's).
 
     The mappings are keyed "section.key". A flag of None or an empty tuple was not given.
     """
@@ -91,13 +94,13 @@ def load_settings(
 
 
 def load_leniently(
-    spare: Collection[str],
+    optional: Collection[str],
     config: Union[Path, str, None],
     assignments: Sequence[str] = (),
     flags: Optional[Mapping[str, Any]] = None,
     base: Optional[Mapping[str, Any]] = None,
 ) -> Tuple[Settings, List[str]]:
-    """Loads as `load_settings` does, but for a command that can do without the `spare` sections.
+    """Loads as `load_settings` does, but for a command that can do without the `optional` sections.
 
     One of those with a mistake in the file takes its defaults. Returns the settings, and a line on each such.
     """
@@ -108,7 +111,7 @@ def load_leniently(
     )
     for mistake in mistakes:
         sections = _sections_of(mistake.key, declared)
-        if not sections.issubset(spare) or len(mistakes) > _MAX_MISTAKES:
+        if not sections.issubset(optional) or len(mistakes) > _MAX_MISTAKES:
             raise InputError(mistake.message)
         faulty = {**dict.fromkeys(sections, mistake.message), **faulty}
     filed = {key: value for key, value in filed.items() if _section(key) not in faulty.keys() - {"record"}}
@@ -123,7 +126,7 @@ def load_leniently(
         try:
             composed[section] = _composed(section, values, base or {})
         except InputError as error:
-            if section not in spare:
+            if section not in optional:
                 raise
             faulty.setdefault(section, str(error))
     settings = Settings(**composed)
@@ -131,7 +134,7 @@ def load_leniently(
 
 
 def _effect(section: str, settings: Settings) -> str:
-    """Says what follows from a mistake in a spare section."""
+    """Says what follows from a mistake in an optional section."""
     if section != "record":
         return f"[{section}] is ignored"
     return "the quota is off" if settings.record.quota_mb == MAX_QUOTA_MB else "[record] is partly ignored"
@@ -140,7 +143,7 @@ def _effect(section: str, settings: Settings) -> str:
 def link_settings(config: Optional[Path], assignments: Sequence[str]) -> FlightSettings:
     """Returns as much of [flight] as can be read, whatever else is wrong, for telling the pilot what that is.
 
-    It names no autopilot where the settings leave a doubt about which they mean.
+    It names no autopilot where the settings are ambiguous about which they mean.
     """
     declared = declarations()
     with suppress(InputError):
@@ -154,7 +157,7 @@ def link_settings(config: Optional[Path], assignments: Sequence[str]) -> FlightS
 
 
 def check_flyable(settings: Settings) -> None:
-    """What a live run refuses, though a replay may have it."""
+    """Refuses settings that a replay may have, but a live run may not."""
     name, mount = settings.detector.name, settings.mount
     if settings.flight.act and not kind_of(name).may_fly:
         raise InputError(
@@ -176,8 +179,8 @@ def redacted_settings(values: Mapping[str, Any]) -> Dict[str, Any]:
     return shown
 
 
-def declarations(section: type = Settings, prefix: str = "") -> Dict[str, Declared]:
-    """Every setting, by its dotted name."""
+def declarations(section: type = Settings, prefix: str = "") -> Dict[str, Declaration]:
+    """Returns every setting's declaration, by its dotted name."""
     found = {}
     for field in msgspec.structs.fields(section):
         default = field.default_factory() if callable(field.default_factory) else field.default
@@ -186,14 +189,14 @@ def declarations(section: type = Settings, prefix: str = "") -> Dict[str, Declar
             continue
         kind = inspect.type_info(field.type)
         notes = [part for part in _parts(kind) if isinstance(part, inspect.Metadata)]
-        description = " ".join((note.extra_json_schema or {}).get("description", "") for note in notes)
+        description = _annotation(kind, "description")
         is_path = any((note.extra or {}).get("path") for note in notes)
-        found[prefix + field.name] = Declared(field.type, kind, default, description.strip(), is_path)
+        found[prefix + field.name] = Declaration(field.type, kind, default, description, is_path)
     return found
 
 
 def allowed(kind: inspect.Type) -> str:
-    """The values that a setting takes, in words."""
+    """Describes the values that a setting takes."""
     words = []
     for part in _parts(kind):
         if isinstance(part, (inspect.FloatType, inspect.IntType)):
@@ -211,12 +214,19 @@ def allowed(kind: inspect.Type) -> str:
         elif isinstance(part, inspect.CollectionType):
             words.append(f"a list, each item {allowed(part.item_type)}")
         elif isinstance(part, inspect.TupleType):
-            words.append(f"[{', '.join(allowed(item) for item in part.item_types)}]")
+            items = (_annotation(item, "title") or allowed(item) for item in part.item_types)
+            words.append(f"[{', '.join(items)}]")
     return " or ".join(words)
 
 
+def _annotation(kind: inspect.Type, key: str) -> str:
+    """Returns the `description` or the `title` that a type's `Meta` gives it."""
+    notes = (part.extra_json_schema or {} for part in _parts(kind) if isinstance(part, inspect.Metadata))
+    return " ".join(note.get(key, "") for note in notes).strip()
+
+
 def _parts(kind: inspect.Type) -> Iterator[inspect.Type]:
-    """A type, and everything that it wraps or unites."""
+    """Yields a type, and everything that it wraps or unites."""
     yield kind
     if isinstance(kind, inspect.Metadata):
         yield from _parts(kind.type)
@@ -226,12 +236,12 @@ def _parts(kind: inspect.Type) -> Iterator[inspect.Type]:
 
 
 def _plain(value: Any) -> Any:
-    """A path's text, or the numbers of one of NumPy's."""
+    """Converts a path to text, and a NumPy value to numbers."""
     return os.fspath(value) if isinstance(value, os.PathLike) else value.tolist()
 
 
 def _checked_file(
-    text: str, config: Path, declared: Mapping[str, Declared]
+    text: str, config: Path, declared: Mapping[str, Declaration]
 ) -> Tuple[Dict[str, Any], List[Mistake]]:
     """Returns the file's valid values, and its mistakes."""
     (parsed, mistakes), values = parse_settings(text, config), {}
@@ -246,7 +256,7 @@ def _checked_file(
 
 
 def _given(
-    assignments: Sequence[str], flags: Mapping[str, Any], declared: Mapping[str, Declared]
+    assignments: Sequence[str], flags: Mapping[str, Any], declared: Mapping[str, Declaration]
 ) -> Dict[str, Any]:
     """Returns the checked values of the command line."""
     values = {}
@@ -266,7 +276,7 @@ def _section(key: str) -> str:
     return key.partition(".")[0]
 
 
-def _sections_of(key: str, declared: Mapping[str, Declared]) -> Set[str]:
+def _sections_of(key: str, declared: Mapping[str, Declaration]) -> Set[str]:
     """Returns the sections that a mistake at this key may concern. An empty name stands for any."""
     namesakes = [name for name in declared if name.rpartition(".")[2] == key.rpartition(".")[2]]
     close = difflib.get_close_matches(_section(key), Settings.__struct_fields__, 1, 0.75)
@@ -276,8 +286,8 @@ def _sections_of(key: str, declared: Mapping[str, Declared]) -> Set[str]:
     return {written, *(_section(name) for name in namesakes if name.startswith(_CRITICAL))}
 
 
-def _typed(text: str, setting: Optional[Declared]) -> Any:
-    """The value of a `--set`. The shell has eaten any quotes, so what is not TOML is text."""
+def _typed(text: str, setting: Optional[Declaration]) -> Any:
+    """Parses the value of a `--set`. The shell has removed any quotes, so what is not TOML is text."""
     takes_text = setting is not None and any(isinstance(p, inspect.StrType) for p in _parts(setting.kind))
     if takes_text and not text.startswith(("'", '"')):
         return text
@@ -292,8 +302,9 @@ def _typed(text: str, setting: Optional[Declared]) -> Any:
 
 
 def _checked(
-    key: str, value: Any, declared: Mapping[str, Declared], origin: str, folder: Path = Path()
+    key: str, value: Any, declared: Mapping[str, Declaration], origin: str, folder: Path = Path()
 ) -> Any:
+    """Validates one value. A file's name is taken as relative to `folder`."""
     if key not in declared and (inside := [name for name in declared if name.startswith(f"{key}.")]):
         raise InputError(f"{origin}{key} is a section; name one of its settings, such as {inside[0]}")
     if key not in declared:
@@ -327,7 +338,7 @@ def _each(names: Union[str, Sequence[str]]) -> Sequence[str]:
 
 
 def _spelt_as_declared(value: Any, kind: inspect.Type) -> Any:
-    """A choice, or each in a list, may be typed in any letter case."""
+    """Corrects the letter case of a choice, or of each in a list."""
     for part in _parts(kind):
         if isinstance(part, inspect.CollectionType) and isinstance(value, (list, tuple)):
             return [_spelt_as_declared(item, part.item_type) for item in value]
@@ -337,7 +348,7 @@ def _spelt_as_declared(value: Any, kind: inspect.Type) -> Any:
     return value
 
 
-def _nearest(key: str, declared: Mapping[str, Declared]) -> str:
+def _nearest(key: str, declared: Mapping[str, Declaration]) -> str:
     def likeness(name: str) -> float:
         # The last part alone counts too, for a right key in a wrong section or in none.
         pairs = ((key.lower(), name), (key.lower().rpartition(".")[2], name.rpartition(".")[2]))
@@ -374,7 +385,7 @@ HEADER = "| setting | default | values | meaning |\n|---|---|---|---|\n"
 
 
 def with_current_table(page: str) -> str:
-    """The page, whose last part is the table."""
+    """Returns the manual's page with its last part, the table, written afresh."""
     rows = []
     for name, setting in declarations().items():
         default = "unset" if setting.default is None else f"`{json.dumps(setting.default)}`"

@@ -23,7 +23,7 @@ class Board:
             OptionalTask(name, partial(self.on.remove, name), partial(self.on.add, name))
             for name in extras_ms
         ]
-        self._events = LoadShedder(extras, self.told.append).watching(self._camera())
+        self._events = LoadShedder(extras, self.told.append).monitor(self._camera())
 
     def _camera(self):
         number = -1
@@ -64,7 +64,7 @@ def test_nothing_is_paused_on_a_board_that_is_fast_enough(core_ms, rate_hz):
 def test_frames_that_a_lost_camera_never_gave_pause_nothing():
     told = []
     events = [FrameEvent(n, n / 60, PICTURE if n % 90 < 20 else None) for n in range(900) if n % 90 < 22]
-    assert list(LoadShedder([], told.append).watching(events)) == events and not told
+    assert list(LoadShedder([], told.append).monitor(events)) == events and not told
 
 
 def test_work_comes_back_once_the_board_has_cooled():

@@ -1,1 +1,1 @@
-"""Where frames come from, and the geometry of the cameras that took them."""
+"""Frames from files and live cameras, the cameras' calibration, and the checks on their health."""

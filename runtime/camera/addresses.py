@@ -1,4 +1,4 @@
-"""The kinds of camera, and the one spelling of sources: SCHEME://..., /dev/video0, or a file's name."""
+"""Parses sources (SCHEME://..., /dev/video0 or a file's name), and holds the table of camera drivers."""
 
 import os
 import re
@@ -18,12 +18,12 @@ DRIVERS: Dict[str, Driver] = {
     "rtsps": RTSP_DRIVER,
     "gst": PIPELINE_DRIVER,
 }
-LONGEST_ADDRESS = 4096
+MAX_ADDRESS_LENGTH = 4096
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029\ud800-\udc7f]")
 
 
 def addresses_of(sources: Sequence[object], settings: CameraSettings) -> List[SourceAddress]:
-    """One source, or the left and the right."""
+    """Parses one source, or the left and the right, and refuses those that cannot go together."""
     if not sources:
         raise InputError(f"no source; give one, or set camera.sources: {_spellings()}")
     if len(sources) > 2:
@@ -45,7 +45,7 @@ def addresses_of(sources: Sequence[object], settings: CameraSettings) -> List[So
 def _address_of(text: str) -> SourceAddress:
     if ADDRESS.match(text):  # a long pipeline is written on several lines
         text = re.sub(r"[\t\r\n]", " ", text).strip()
-    if not 0 < len(text) <= LONGEST_ADDRESS:
+    if not 0 < len(text) <= MAX_ADDRESS_LENGTH:
         raise InputError(f"a source's name has {len(text)} characters; write {_spellings()}")
     name = redact_source(text)
     if _UNPRINTABLE.search(text):
@@ -69,12 +69,12 @@ def _camera_at(text: str, name: str) -> SourceAddress:
     scheme = written.lower()
     if scheme not in DRIVERS:
         raise InputError(f"{name}: not a source; write {_spellings()}")
-    kind = DRIVERS[scheme]
-    target = kind.target_in(rest[2:] if rest.startswith("//") else rest)
+    driver = DRIVERS[scheme]
+    target = driver.parse_target(rest[2:] if rest.startswith("//") else rest)
     if not target:
-        raise InputError(f"{name}: not a source; write {kind.spelling}")
+        raise InputError(f"{name}: not a source; write {driver.spelling}")
     return SourceAddress(scheme, target, name)
 
 
 def _spellings() -> str:
-    return f"{', '.join(dict.fromkeys(kind.spelling for kind in DRIVERS.values()))} or a file"
+    return f"{', '.join(dict.fromkeys(driver.spelling for driver in DRIVERS.values()))} or a file"

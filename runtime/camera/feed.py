@@ -1,4 +1,7 @@
-"""What the loop iterates over: an event for each frame and, in a live run, for each 0.1 s without one."""
+"""Turns cameras or files into the frame events that the loop iterates over.
+
+There is an event for each frame and, in a live run, one for each 0.1 s without a frame.
+"""
 
 import itertools
 import logging
@@ -26,17 +29,17 @@ from .stereo_checks import DuplicateCheck, StereoMonitor, SwapCheck
 log = logging.getLogger(__name__)
 
 TIMEOUT_S = 0.09
-PROBATION_S = 0.5  # a camera must be well this long before the aircraft may move on its word again
-_RETELL_S = 10.0
+PROBATION_S = 0.5  # a camera must be free of faults this long before the aircraft may move again
+_LOG_AGAIN_S = 10.0
 
 
 def replay_events(frames: Iterable[Frame], rig: Rig, lag: Optional[LagCheck] = None) -> Iterator[FrameEvent]:
-    """For a replay, which takes every frame. Eyes that are swapped, the same or out of step are an error."""
-    eye_order, twins, frames = SwapCheck(rig), DuplicateCheck(), iter(frames)
+    """Yields an event for every frame. Raises InputError for swapped, identical or unsynchronised eyes."""
+    swap_check, duplicate_check, frames = SwapCheck(rig), DuplicateCheck(), iter(frames)
     for number, frame in enumerate(frames):
-        twins.check(frame)
+        duplicate_check.check(frame)
         try:
-            eye_order.check(frame)
+            swap_check.check(frame)
         except InputError as error:
             if not lag:
                 raise
@@ -48,7 +51,7 @@ def replay_events(frames: Iterable[Frame], rig: Rig, lag: Optional[LagCheck] = N
         if lag:
             lag.check(frame)
         yield FrameEvent(number, frame.time_s, frame)
-    twins.conclude()
+    duplicate_check.conclude()
     if lag:
         lag.conclude()
 
@@ -56,10 +59,10 @@ def replay_events(frames: Iterable[Frame], rig: Rig, lag: Optional[LagCheck] = N
 def open_feed(
     sources: Sequence[object], settings: CameraSettings, threads: int = 1, check_geometry: bool = True
 ) -> "Feed":
-    """Opens cameras or files. Those from `camera.sources` are waited for; those given here must be there.
+    """Opens a live run's cameras or files. Those of `camera.sources` are waited for; `sources` must exist.
 
-    Without `check_geometry` a pair is not watched for swapped or knocked eyes, which a view from
-    very close would be taken for.
+    Without `check_geometry` a pair is not watched for swapped or knocked eyes, which a view from very close
+    would be taken for.
     """
     addresses = addresses_of(sources or settings.sources, settings)
     if addresses[0].kind == FILE:
@@ -78,7 +81,10 @@ def open_feed(
 
 
 class Feed:
-    """Use it in a `with` block. `rig` and `mask` are there once `waiting()` has ended."""
+    """The frame events of a live run: always the newest frame, with any camera fault as its inhibit reason.
+
+    Use it in a `with` block. `rig` and `mask` are there once `waiting()` has ended.
+    """
 
     rig: Rig
     mask: Optional[np.ndarray]
@@ -92,79 +98,80 @@ class Feed:
     ) -> None:
         self._stream, self._settings, self._probation_s = stream, settings, probation_s
         self._check_geometry = check_geometry
-        self._geometry: Optional[StereoMonitor] = None
+        self._monitor: Optional[StereoMonitor] = None
         self.fault: Optional[Fault] = None  # behind the last frame event's inhibit reason
         self._fault_s = -math.inf
-        self._told_s: Dict[str, float] = {}
-        self._unwell = False
+        self._logged_s: Dict[str, float] = {}
+        self._fault_logged = False
 
     def __enter__(self) -> "Feed":
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stream.close()
-        if self._geometry:
-            self._geometry.close()
+        if self._monitor:
+            self._monitor.close()
 
     @property
     def granted(self) -> List[CameraMode]:
         return self._stream.granted
 
     def waiting(self) -> Iterator[FrameEvent]:
-        """Beats without a frame, until a camera has shown the frames' size."""
+        """Yields events without a frame until the frames' size is known, and then loads the rig."""
         stream = self._stream
         while (size := stream.size) is None:
             captured = stream.take(TIMEOUT_S)
             if captured and stream.size is None:
-                yield self._beat(captured._replace(time_s=time.monotonic(), frame=None))
+                yield self._event(captured._replace(time_s=time.monotonic(), frame=None))
         if not hasattr(self, "rig"):
             settings, (width, height) = self._settings, size
             rig = load_rig(settings.calibration, width, height, stream.grey, settings, stream.stereo)
             self.rig, self.mask = rig, load_mask(settings, rig)
-            self._geometry = StereoMonitor(rig, self.mask) if stream.stereo and self._check_geometry else None
+            self._monitor = StereoMonitor(rig, self.mask) if stream.stereo and self._check_geometry else None
 
     def __iter__(self) -> Iterator[FrameEvent]:
         yield from self.waiting()
         while captured := self._stream.take(TIMEOUT_S):
-            yield self._beat(self._inspected(captured))
+            yield self._event(self._with_stereo_faults(captured))
 
-    def _inspected(self, captured: CapturedFrame) -> CapturedFrame:
-        """With what only both eyes together can show."""
-        frame, fault, geometry = captured.frame, captured.fault, self._geometry
-        if geometry is None:
+    def _with_stereo_faults(self, captured: CapturedFrame) -> CapturedFrame:
+        """Adds the faults that only both eyes together can show."""
+        frame, fault, monitor = captured.frame, captured.fault, self._monitor
+        if monitor is None:
             return captured
         if frame and not fault and frame.right is not None:
             if identical(frame.left, frame.right):
                 fault = IDENTICAL
             else:
-                geometry.offer(frame.time_s, frame.left, frame.right, self._stream.connections)
-            if geometry.fault is SWAPPED:
+                monitor.offer(frame.time_s, frame.left, frame.right, self._stream.connections)
+            if monitor.fault is SWAPPED:
                 frame = frame._replace(right=None)
-        return captured._replace(frame=frame, fault=fault or geometry.fault)
+        return captured._replace(frame=frame, fault=fault or monitor.fault)
 
-    def _beat(self, captured: CapturedFrame) -> FrameEvent:
+    def _event(self, captured: CapturedFrame) -> FrameEvent:
+        """Makes the event. A fault stays its inhibit reason until the probation is over."""
         now_s = time.monotonic()
         if captured.fault:
             self.fault, self._fault_s = captured.fault, now_s
-            self._tell(captured.fault, now_s)
+            self._log_fault(captured.fault, now_s)
         elif captured.frame and now_s >= self._fault_s + self._probation_s:
-            if self._unwell:
-                log.info("the cameras are well again")
-            self.fault, self._unwell = None, False
+            if self._fault_logged:
+                log.info("the cameras are working again")
+            self.fault, self._fault_logged = None, False
         age_s = now_s - captured.time_s if captured.frame else None
         inhibit_reason = self.fault.text if self.fault else None
         return FrameEvent(
             captured.number, captured.time_s, captured.frame, inhibit_reason, age_s, captured.skew_s
         )
 
-    def _tell(self, fault: Fault, now_s: float) -> None:
-        """Once, and again only after it has been away for a while."""
-        if now_s >= self._told_s.get(fault.text, -math.inf) + _RETELL_S and not is_transient(fault):
-            self._unwell = True
+    def _log_fault(self, fault: Fault, now_s: float) -> None:
+        """Logs a fault once, and again only after it has been absent for a while."""
+        if now_s >= self._logged_s.get(fault.text, -math.inf) + _LOG_AGAIN_S and not is_transient(fault):
+            self._fault_logged = True
             log.warning("%s: %s", *fault)
-        self._told_s[fault.text] = now_s
+        self._logged_s[fault.text] = now_s
 
 
 def is_transient(fault: Fault) -> bool:
-    """Whether it is just a part of starting."""
+    """Whether a fault is a normal part of starting up."""
     return fault in (CHECKING, SEEKING_STEP) or fault.text.endswith(STARTING.text)

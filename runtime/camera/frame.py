@@ -1,4 +1,4 @@
-"""What every source hands to the loop."""
+"""The types that every stage shares: a frame, a frame event, and the rig that took them."""
 
 from typing import Any, List, NamedTuple, Optional, Sequence, Tuple
 
@@ -10,7 +10,7 @@ MIN_SIZE_PX, MAX_SIZE_PX = (64, 48), (8192, 8192)  # of one eye
 
 
 class Frame(NamedTuple):
-    """One capture. Images are C-contiguous uint8 BGR, and valid only until the next frame is asked for.
+    """One capture, of one eye or two. Its images are C-contiguous uint8 BGR, valid until the next frame.
 
     One camera has no `right`. In a live run, either eye of a pair is None while it is lost.
     """
@@ -21,7 +21,7 @@ class Frame(NamedTuple):
 
 
 class FrameEvent(NamedTuple):
-    """One turn of the loop: a frame, or word of why there is none."""
+    """The input of one iteration of the loop: a frame, or the reason why there is none."""
 
     number: int  # of the newest frame, counted from 0; a gap shows that frames were skipped
     time_s: float  # on the autopilot link's clock: when the frame was exposed, or without one, now
@@ -32,10 +32,10 @@ class FrameEvent(NamedTuple):
 
 
 class Rig(NamedTuple):
-    """Two identical pinhole cameras with square pixels, the right one `baseline_m` along +x.
+    """The rectified cameras: two identical pinholes with square pixels, the right one `baseline_m` along +x.
 
-    One camera alone has a `baseline_m` of 0.
-    Camera axes are right, down, forward. Pixel centres lie on whole numbers.
+    One camera alone has a `baseline_m` of 0. Camera axes are right, down, forward. Pixel centres lie on whole
+    numbers.
     """
 
     width: int
@@ -65,7 +65,10 @@ def frame_of(time_s: float, eyes: Sequence[Optional[np.ndarray]]) -> Frame:
 
 
 def checked_bgr(image: Any, size: Optional[Tuple[int, int]] = None) -> np.ndarray:
-    """The picture as a kernel takes it, copied only if it must be. `size` is the width and height wanted."""
+    """Returns a caller's image as kernels take it, and copies it only if it must.
+
+    Kernels check no bounds, so anything else raises InputError. `size` is the width and height wanted.
+    """
     if not isinstance(image, np.ndarray):
         given = "None, as cv2.imread gives for a bad file" if image is None else f"a {type(image).__name__}"
     elif image.dtype != np.uint8 or image.shape[2:] != (3,) or size not in (None, image.shape[1::-1]):

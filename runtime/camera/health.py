@@ -1,4 +1,4 @@
-"""What can be wrong with a camera: a few words for the pilot, and the remedy for the log."""
+"""Camera faults, and the cheap checks of each image: black, washed out, frozen, or the same in both eyes."""
 
 import math
 from typing import List, NamedTuple, Optional, Sequence, Tuple
@@ -10,11 +10,13 @@ from .frame import Frame
 
 
 class Fault(NamedTuple):
+    """What is wrong with a camera: a few words for the pilot, and the remedy for the log."""
+
     text: str  # fits a ground station's line, and holds no number that changes, as each change is told
     fix: str
 
     def of(self, eye: str, source: str) -> "Fault":
-        """With the camera's name. `eye` is left, right, or empty for the only one."""
+        """Returns the fault with the camera's name. `eye` is left, right, or empty for the only one."""
         return Fault(f"{eye} camera {self.text}".lstrip(), f"{source}: {self.fix}")
 
 
@@ -84,7 +86,10 @@ _EVERY_ROW = 16
 
 
 class ImageMonitor:
-    """A real sensor's noise makes every frame differ. A file may be `noiseless`, until it shows otherwise."""
+    """Checks a few rows of each of one eye's images.
+
+    A real sensor's noise makes every frame differ. A file may be `noiseless`, until it shows otherwise.
+    """
 
     def __init__(self, shape: Tuple[int, ...], noiseless: bool = False) -> None:
         self._rows = np.zeros((math.ceil(shape[0] / _EVERY_ROW), *shape[1:]), np.uint8)
@@ -94,6 +99,7 @@ class ImageMonitor:
         self._noiseless = noiseless
 
     def check(self, time_s: float, picture: np.ndarray) -> Optional[Fault]:
+        """Returns BLACK, WHITE or FROZEN, or None for a good image."""
         rows = picture[::_EVERY_ROW]
         cv2.absdiff(rows, self._rows, self._change)
         np.copyto(self._rows, rows)
@@ -102,7 +108,7 @@ class ImageMonitor:
             self._noiseless = False
         if changed or self._changed_s is None:
             self._changed_s = time_s
-        if not DARKEST <= cv2.mean(self._rows)[1] <= BRIGHTEST:  # which spares most frames the closer look
+        if not DARKEST <= cv2.mean(self._rows)[1] <= BRIGHTEST:  # which spares most frames the resize
             cv2.resize(self._rows, self._blocks.shape[1::-1], self._blocks, interpolation=cv2.INTER_AREA)
             if self._blocks.max() < DARKEST:
                 return BLACK
@@ -112,16 +118,23 @@ class ImageMonitor:
 
 
 def identical(left: np.ndarray, right: np.ndarray) -> bool:
+    """Whether two images are equal. A few rows are compared first, which usually settles it."""
     return not any(cv2.norm(left[::step], right[::step], cv2.NORM_INF) for step in (_EVERY_ROW, 1))
 
 
 def usable_eyes(faults: Sequence[Optional[Fault]]) -> List[bool]:
-    """A bad picture beside a good one would give false depths. With no good one, it does no harm."""
+    """Says for each eye whether its image goes to the detector.
+
+    A bad picture beside a good one would give false depths. With no good one, it does no harm.
+    """
     return [fault is None or (all(faults) and fault in (BLACK, WHITE, FROZEN)) for fault in faults]
 
 
 def first_fault(faults: Sequence[Optional[Fault]], sources: Sequence[str]) -> Optional[Fault]:
-    """Of one eye or two, by name. Two eyes with one fault, or in one camera, are just `camera`."""
+    """Returns the first fault of one eye or two, with the eye's name.
+
+    Two eyes that have the same fault are just `camera`.
+    """
     if len(set(faults)) == 1:
         return faults[0] and faults[0].of("", ", ".join(sources))
     named = zip(faults, ("left", "right"), (sources[0], sources[-1]))

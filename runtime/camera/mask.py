@@ -1,4 +1,4 @@
-"""The pixels that detectors must not look at."""
+"""Loads the mask of the pixels that detectors must ignore, such as propellers."""
 
 import functools
 from pathlib import Path
@@ -19,7 +19,7 @@ _MAX_GREY_SHARE = 0.25  # room for a soft brush
 
 
 def load_mask(settings: CameraSettings, rig: Rig) -> Optional[np.ndarray]:
-    """uint8 [eye, y, x] in rectified coordinates, non-zero where hidden. None when all is seen."""
+    """Returns uint8 [eye, y, x] in rectified coordinates, non-zero where hidden; None if nothing is."""
     size = rig.width, rig.height
     mask = np.zeros((rig.eyes, rig.height, rig.width), np.uint8)
     if settings.mask is not None:
@@ -37,6 +37,7 @@ def load_mask(settings: CameraSettings, rig: Rig) -> Optional[np.ndarray]:
 
 
 def _drawn_eyes(path: Path, rig: Rig) -> List[np.ndarray]:
+    """Reads the user's picture, and returns each eye's mask at the picture's own size."""
     picture = read_image(path, cv2.IMREAD_UNCHANGED)
     height, width = picture.shape[:2]
     if same_shape((width, height), (rig.width, rig.height)):
@@ -50,6 +51,7 @@ def _drawn_eyes(path: Path, rig: Rig) -> List[np.ndarray]:
 
 
 def _hidden(path: Path, picture: np.ndarray) -> np.ndarray:
+    """Thresholds the picture, and refuses one that does not look like a mask."""
     channels = cv2.split(cv2.convertScaleAbs(picture, alpha=255 / np.iinfo(picture.dtype).max))
     whiteness = functools.reduce(np.maximum, channels[:3])
     if len(channels) == 4:  # what is transparent is seen

@@ -1,4 +1,4 @@
-"""Runs the cameras for a moment, as a flight would, and says what they gave."""
+"""Runs the cameras briefly, as a flight would, and reports their rate, latency and faults."""
 
 import logging
 import time
@@ -12,13 +12,13 @@ from .health import Fault
 from .live.device import CameraMode
 from .settings import CameraSettings
 
-SLOWEST_GOOD_HZ = 25
-_LONGEST_START_S = 60.0  # two cameras may need many restarts to fall into step
+MIN_GOOD_RATE_HZ = 25
+_START_TIMEOUT_S = 60.0  # two cameras may need many restarts to fall into step
 _SETTLING_S = 0.5  # a camera's first frames are dark or uneven
 
 
 class ProbeResult(NamedTuple):
-    """None stands for what there was no frame to measure."""
+    """What a probe measured. A field is None where there was no frame to measure."""
 
     faults: List[Fault]  # jink would stand down
     advice: List[Fault]  # jink would fly, but could do better
@@ -33,12 +33,12 @@ class ProbeResult(NamedTuple):
 def probe(
     sources: Sequence[object], settings: CameraSettings, duration_s: float = 2.0, check_geometry: bool = True
 ) -> ProbeResult:
-    """Without `sources` it takes `camera.sources`. A bad set-up is a fault too, and raises nothing."""
+    """Probes `sources`, or else `camera.sources`. A bad set-up is returned as a fault, and not raised."""
     level = feeding.log.level
     feeding.log.setLevel(logging.ERROR)  # the caller tells of the faults
     try:
         with feeding.open_feed(sources, settings, check_geometry=check_geometry) as feed:
-            return _watch(feed, settings, duration_s)
+            return _measure(feed, settings, duration_s)
     except InputError as error:
         cause, _, fix = str(error).partition("; ")
         return ProbeResult([Fault(cause, fix or "correct it")], [], [])
@@ -46,7 +46,7 @@ def probe(
         feeding.log.setLevel(level)
 
 
-def _watch(feed: feeding.Feed, settings: CameraSettings, duration_s: float) -> ProbeResult:
+def _measure(feed: feeding.Feed, settings: CameraSettings, duration_s: float) -> ProbeResult:
     for _ in feed.waiting():
         if feed.fault and not feeding.is_transient(feed.fault):
             return ProbeResult([feed.fault], [], feed.granted)
@@ -56,7 +56,7 @@ def _watch(feed: feeding.Feed, settings: CameraSettings, duration_s: float) -> P
     settled_s = began_s + (_SETTLING_S + feeding.PROBATION_S if feed.granted else 0)
     for event in feed:
         now_s = time.monotonic()
-        if feed.fault and feeding.is_transient(feed.fault) and now_s < began_s + _LONGEST_START_S:
+        if feed.fault and feeding.is_transient(feed.fault) and now_s < began_s + _START_TIMEOUT_S:
             settled_s = max(settled_s, now_s + _SETTLING_S)
         elif now_s >= settled_s:
             events += [event] if event.frame else []
@@ -78,7 +78,7 @@ def _watch(feed: feeding.Feed, settings: CameraSettings, duration_s: float) -> P
 
 def _advice(found: ProbeResult, settings: CameraSettings) -> List[Fault]:
     advice = []
-    if found.rate_hz is not None and found.rate_hz < SLOWEST_GOOD_HZ:
+    if found.rate_hz is not None and found.rate_hz < MIN_GOOD_RATE_HZ:
         fix = "a throw is seen late; add light, or choose a faster mode with camera.size_px and camera.fps"
         advice.append(Fault(f"only {found.rate_hz:.0f} frames a second", fix))
     for camera in found.cameras:

@@ -1,4 +1,4 @@
-"""From a calibration to the ideal rig, and from the rig's pixels back to the captured ones."""
+"""Stereo rectification: builds the rig and its remap tables from a calibration, and maps boxes back."""
 
 import math
 from typing import Sequence, Tuple
@@ -26,7 +26,7 @@ SAME_TOLERANCE_PX = 0.01
 def load_rig(
     paths: Paths, width: int, height: int, grey: bool, settings: CameraSettings, stereo: bool = True
 ) -> Rig:
-    """The rig for frames of this size. `grey` picks between KITTI's two pairs.
+    """Returns the rig for frames of this size. `grey` picks between KITTI's two pairs.
 
     One camera takes the left half of a stereo calibration, and without any `camera.field_of_view_deg`.
     """
@@ -46,7 +46,7 @@ def load_rig(
 
 
 def captured_box(rig: Rig, box: Sequence[float]) -> Tuple[int, int, int, int]:
-    """The box (x, y, width, height) in the captured left image that holds this rectified one."""
+    """Returns the box (x, y, width, height) in the captured left image that holds this rectified one."""
     x, y, width, height = box
     columns, rows = _span(x, x + width, rig.width), _span(y, y + height, rig.height)
     if rig.source_px is not None:
@@ -60,13 +60,13 @@ def captured_box(rig: Rig, box: Sequence[float]) -> Tuple[int, int, int, int]:
 
 
 def outside_frame(source_px: np.ndarray, size: Size) -> np.ndarray:
-    """Which of these (x, y) lie beyond the centres of a frame's outermost pixels."""
+    """Says which of these (x, y) lie beyond the centres of a frame's outermost pixels."""
     x, y, slack = source_px[..., 0], source_px[..., 1], SAME_TOLERANCE_PX
     return (x < -slack) | (x > size[0] - 1 + slack) | (y < -slack) | (y > size[1] - 1 + slack)
 
 
 def _span(start: float, stop: float, limit: int) -> slice:
-    """Whole pixels within the image, and at least one."""
+    """Rounds a range outwards to whole pixels within the image, and at least one."""
     first = min(max(math.floor(start), 0), limit - 1)
     return slice(first, min(max(math.ceil(stop), first + 1), limit))
 
@@ -98,7 +98,7 @@ def _is_ideal(camera: Camera) -> bool:
 
 
 def _ideal_matrix(cameras: Sequence[Camera], size: Size) -> np.ndarray:
-    """The widest view that both eyes fill, aimed between the middles of their frames."""
+    """Returns the camera matrix of the widest view that both eyes fill, aimed between their centres."""
     middle = (np.array(size) - 1) / 2
     rays = np.array([camera.rotation @ np.linalg.solve(camera.matrix, [*middle, 1]) for camera in cameras])
     aim = (rays[:, :2] / rays[:, 2:]).mean(axis=0)
@@ -111,7 +111,7 @@ def _ideal_matrix(cameras: Sequence[Camera], size: Size) -> np.ndarray:
 
 
 def _seen_share(cameras: Sequence[Camera], ideal: np.ndarray, size: Size) -> float:
-    """The share of the ideal image that both eyes see; 0 if a lens model folds back on itself in it."""
+    """Returns the share of the rectified image that both eyes see; 0 if the distortion folds it."""
     to_grid = np.diag([*((SURVEY_POINTS - 1) / (np.array(size) - 1)), 1])
     grid = np.stack(
         [_source_px(camera, to_grid @ ideal, (SURVEY_POINTS, SURVEY_POINTS)) for camera in cameras]

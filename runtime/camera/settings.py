@@ -1,4 +1,4 @@
-"""The `camera` section of the settings."""
+"""The `camera` section of the settings, and the parsed address of a source."""
 
 import re
 from typing import Literal, NamedTuple, Optional, Tuple, Union
@@ -14,7 +14,7 @@ MAX_DELAY_MS = 500  # the supervisor takes a threat that is older for stale
 PATH = {"path": True}
 # What starts like this is no file name, wherever it is written.
 ADDRESS = re.compile(r"(csi|gst):|\w+://", re.IGNORECASE)
-Side = Annotated[int, Meta(ge=1)]
+WidthAndHeight = Tuple[Annotated[int, Meta(ge=1, title="width")], Annotated[int, Meta(ge=1, title="height")]]
 
 
 class CameraSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -29,7 +29,7 @@ class CameraSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         Meta(description="Frames a second: asked of a camera (60 if unset), or in place of a file's times."),
     ] = None
     size_px: Annotated[
-        Optional[Tuple[Side, Side]],
+        Optional[WidthAndHeight],
         Meta(description="One eye's size, asked of a USB or CSI camera. By default the calibration's."),
     ] = None
     pixel_format: Annotated[
@@ -66,7 +66,7 @@ class CameraSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         Meta(description="The unit of a calibration that states none, or its length in metres."),
     ] = None
     calibrated_size_px: Annotated[
-        Optional[Tuple[Side, Side]],
+        Optional[WidthAndHeight],
         Meta(description="The frames' size before they were resized, where the calibration cannot tell."),
     ] = None
     lens: Annotated[
@@ -91,6 +91,8 @@ FILE = "file"
 
 
 class SourceAddress(NamedTuple):
-    kind: str  # FILE, or a scheme in `kinds.DRIVERS`
-    target: str  # the path, or what the kind made of the rest of the address
+    """A source whose spelling has been checked."""
+
+    kind: str  # FILE, or a scheme in `addresses.DRIVERS`
+    target: str  # the path, or what the driver made of the rest of the address
     shown: str  # without its secrets

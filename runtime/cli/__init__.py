@@ -1,1 +1,1 @@
-"""The `jink` command: one module for each subcommand."""
+"""The `jink` command. `main` lists the subcommands, and each of the core's has a module here."""

@@ -1,4 +1,4 @@
-"""`jink calib`: camera calibrations."""
+"""`jink calib`: shows a camera calibration, or makes one from a chessboard."""
 
 import functools
 import re
@@ -139,7 +139,7 @@ def make(
         fit = solve(views, settings.lens)
         save(fit, output)
     focals_px = [float(camera.matrix[0, 0]) for camera in fit.cameras]
-    baseline_m = None if fit.shift_m is None else float(np.linalg.norm(fit.shift_m))
+    baseline_m = None if fit.translation_m is None else float(np.linalg.norm(fit.translation_m))
     lens = "fisheye" if fit.cameras[0].fisheye else "pinhole"
     if as_json:
         emit_json(

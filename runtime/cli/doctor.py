@@ -1,7 +1,7 @@
 """`jink doctor`: checks this board and its set-up."""
 
 from pathlib import Path
-from typing import Counter, List, Optional, Tuple
+from typing import Any, Counter, List, Optional, Tuple
 
 import click
 
@@ -10,27 +10,32 @@ from ..service.boot import SETTINGS_FILE
 from ..service.doctor.checks import CHECKS, Board, Finding, examine
 from ..service.status import read_status, status_file
 from ..settings import Settings, load_settings
-from .options import config_option, emit_json, json_option, set_option
+from .options import (
+    calib_option,
+    config_option,
+    dotted,
+    emit_json,
+    json_option,
+    set_option,
+    side_by_side_option,
+)
 
 
 @click.command("doctor")
-@click.argument("sources", nargs=-1, metavar="[SOURCE [RIGHT]]")
-@click.option("--calib", multiple=True, metavar="FILE", help="Calibration; repeatable.")
-@click.option("--side-by-side", is_flag=True, default=None, help="Both eyes in one picture.")
-@click.option("--autopilot", metavar="URL", help="Such as /dev/jink-uart,921600.")
+@click.argument("camera__sources", nargs=-1, metavar="[SOURCE [RIGHT]]")
+@calib_option
+@side_by_side_option
+@click.option("--autopilot", "flight__autopilot", metavar="URL", help="Such as /dev/jink-uart,921600.")
 @click.option("--only", multiple=True, type=click.Choice(list(CHECKS)), help="Run this check; repeatable.")
 @config_option
 @set_option
 @json_option
 def command(
-    sources: Tuple[str, ...],
-    calib: Tuple[str, ...],
-    side_by_side: Optional[bool],
-    autopilot: Optional[str],
     only: Tuple[str, ...],
     config: Optional[Path],
     assignments: Tuple[str, ...],
     as_json: bool,
+    **flags: Any,
 ) -> int:
     """Check this board, its cameras and its autopilot, and say how to fix what fails.
 
@@ -38,14 +43,9 @@ def command(
     and never moves the aircraft. The status is 1 if a check fails.
     """
     config = config or (SETTINGS_FILE if SETTINGS_FILE.exists() else None)
-    flags = {
-        "camera.sources": sources,
-        "camera.calibration": calib,
-        "camera.side_by_side": side_by_side,
-        "flight.autopilot": autopilot,
-    }
+    settings = load_settings(config, assignments, dotted(flags))
     levels: Counter[str] = Counter()
-    with Board(load_settings(config, assignments, flags), status=read_status(status_file())) as board:
+    with Board(settings, status=read_status(status_file())) as board:
         if board.status and SETTINGS_FILE.exists() and not _same_devices(board.settings):
             raise InputError(
                 "the service is running, and can answer only for its own cameras and autopilot; "

@@ -17,18 +17,21 @@ from ..service.doctor.checks import Finding, fail
 from ..service.status import read_status, status_file
 from ..settings import load_settings
 from .doctor import finding_lines, show_finding
-from .options import config_option, emit_json, json_option, set_option
-from .run import dotted
+from .options import (
+    calib_option,
+    config_option,
+    dotted,
+    emit_json,
+    json_option,
+    set_option,
+    side_by_side_option,
+)
 
 
 @click.command("hil")
 @click.argument("camera__sources", nargs=-1, metavar="[SOURCE [RIGHT]]")
-@click.option(
-    "--calib", "camera__calibration", multiple=True, metavar="FILE", help="Calibration; repeatable."
-)
-@click.option(
-    "--side-by-side", "camera__side_by_side", is_flag=True, default=None, help="Both eyes in one picture."
-)
+@calib_option
+@side_by_side_option
 @click.option("--autopilot", "flight__autopilot", metavar="URL", help="The real one, which is only timed.")
 @click.option(
     "--stimulus",
@@ -108,7 +111,7 @@ def command(
 
 
 def _even_if_interrupted(findings: Iterator[Tuple[str, Finding]]) -> Iterator[Tuple[str, Finding]]:
-    """The trials so far took somebody's time, so they are reported."""
+    """Ends the findings with a failure at Ctrl-C, so that the trials so far are still reported."""
     try:
         yield from findings
     except (KeyboardInterrupt, SystemExit):
@@ -116,7 +119,10 @@ def _even_if_interrupted(findings: Iterator[Tuple[str, Finding]]) -> Iterator[Tu
 
 
 def _next_step(stimulus: str, camera: CameraSettings) -> str:
-    """Only a real stimulus shows that the cameras hang as the settings say."""
+    """Advises what to test next.
+
+    Only a real stimulus shows that the cameras hang as the settings say.
+    """
     if not camera.sources:
         return "No camera was tested. Next: name yours, and run this again."
     if stimulus == "injected":

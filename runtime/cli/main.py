@@ -16,7 +16,7 @@ from ..common.process import exit_on_signals
 from ..common.redaction import redact
 from ..errors import InputError
 
-# The module that has each one's `command`, and a summary, so that --help imports none of them.
+# Each one's "module" or "module:name" (by default `command`), and a summary, so that --help imports none.
 SUBCOMMANDS = {
     "demo": (".demo", "Fly a simulated drone against throws, with the real loop."),
     "replay": (".replay", "Look for threats in videos, image folders or a recording."),
@@ -111,7 +111,10 @@ def _run(arguments: Optional[Sequence[str]]) -> int:
 
 
 def _load_openmp_first() -> None:
-    """On JetPack 4 and 5, scikit-learn "cannot allocate memory in static TLS block" after other libraries."""
+    """Preloads the OpenMP library that scikit-learn bundles.
+
+    On JetPack 4 and 5, scikit-learn "cannot allocate memory in static TLS block" after other libraries.
+    """
     import ctypes
 
     for library in (each for top in sys.path if top for each in Path(top).glob(_BUNDLED_OPENMP)):
@@ -126,7 +129,10 @@ def _complain(message: str, status: int) -> int:
 
 @contextlib.contextmanager
 def _libraries_silenced() -> Iterator[None]:
-    """FFmpeg, libpng and libjpeg write straight to descriptor 2, so Python's stderr moves to a copy."""
+    """Hides what native libraries print.
+
+    FFmpeg, libpng and libjpeg write straight to descriptor 2, so Python's stderr moves to a copy.
+    """
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # OpenCV's lesser messages go to standard output
     original = sys.__stderr__
     if original is None or original is not sys.stderr:  # closed, or whoever called us has taken it

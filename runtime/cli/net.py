@@ -1,4 +1,4 @@
-"""What the commands that run a model share."""
+"""`jink net`: trains, scores and compiles the MobileNetV2-LSTM."""
 
 import importlib.util
 from functools import partial
@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..perception.settings import NetworkSettings
 from ..settings import load_settings
 from ..sim.scenes.options import SimOptions, assign_kinds
-from .options import config_option, emit_json, json_option, set_option
+from .options import config_option, emit_json, json_option, option_group, set_option
 from .scene_options import MAX_SEEDS, held_out_seed_option
 
 _model_option = click.option(
@@ -20,8 +20,7 @@ _model_option = click.option(
 )
 
 
-def model_options(command: Callable[..., None]) -> Any:
-    return _model_option(config_option(set_option(json_option(command))))
+model_options = option_group(_model_option, config_option, set_option, json_option)
 
 
 def footage_options(command: Callable[..., None]) -> Any:

@@ -1,4 +1,4 @@
-"""What `replay` and `run` print."""
+"""Prints the outcomes of `jink replay` and `jink run`, as JSON or for a person."""
 
 from typing import Any, Callable, Dict, Iterable, Iterator, Mapping, Optional, Tuple
 
@@ -16,7 +16,7 @@ _NOTHING = Threat(False, None, None, None)
 
 
 def _timed(outcomes: Iterable[Outcome]) -> Iterator[Tuple[float, Outcome]]:
-    """Those that have a frame, with the seconds since the first."""
+    """Yields the outcomes that have a frame, with the seconds since the first."""
     start_s = None
     for outcome in outcomes:
         if outcome.frame is not None:
@@ -27,6 +27,7 @@ def _timed(outcomes: Iterable[Outcome]) -> Iterator[Tuple[float, Outcome]]:
 def print_json(
     outcomes: Iterable[Outcome], rig: Rig, with_reaction: bool, extra: Callable[[], Mapping[str, Any]] = dict
 ) -> None:
+    """Prints a line of JSON for each frame."""
     for time_s, (event, threat, reaction, latency_ms, _) in _timed(outcomes):
         threat = threat or _NOTHING
         line: Dict[str, Any] = {
@@ -45,7 +46,7 @@ def print_json(
 
 
 def print_summary(outcomes: Iterable[Outcome], frame_count: Optional[int]) -> None:
-    """A line for each alarm as it begins and for each further thing done about it, and then the totals."""
+    """Prints a line as each alarm begins, one for each further response to it, and then the totals."""
     alarm_log, frames, busy_ms, start_s = AlarmLog(), 0, 0.0, None
     progress = tqdm(total=frame_count, unit=" frames", leave=False, disable=None, delay=0.5)
 

@@ -1,4 +1,4 @@
-"""`jink replay`: the loop over files."""
+"""`jink replay`: the loop over files, or over a recording with its own settings or others."""
 
 from contextlib import suppress
 from importlib.metadata import version
@@ -10,13 +10,13 @@ import click
 from ..errors import InputError
 from ..record.folder import is_kept, is_recording, numbered_in, parts_in, runs_in
 from ..settings import BRIDGE_SECTIONS
-from .options import settings_without
-from .run import dotted, watch_sources, watching_options
+from .options import dotted, settings_without
+from .run import pipeline_options, watch_sources
 
 
 @click.command("replay")
 @click.argument("sources", nargs=-1, required=True, metavar="SOURCE [RIGHT]")
-@watching_options
+@pipeline_options
 @click.option("--detect", is_flag=True, help="Of a recording: detect again where it has lossless frames.")
 def command(
     sources: Tuple[str, ...],
@@ -57,6 +57,7 @@ def replay_recording(
     detect: bool,
     record: Optional[Path],
 ) -> None:
+    """Decides a recorded flight again, and says where the decisions differ."""
     if len(sources) > 1:
         raise InputError(f"{sources[0]}: a recording holds both eyes; give it alone")
     if record:
@@ -86,7 +87,10 @@ def replay_recording(
 
 
 def what_was_read(flight: "RecordedFlight", asked: Path) -> Iterator[str]:
-    """What is missing, and which run was chosen: after a reboot the newest is the desk and not the flight."""
+    """Yields lines on what is missing from a recording, and on which run of a folder was chosen.
+
+    After a reboot the newest run is from the desk, and not the flight.
+    """
     yield from flight.gaps()
     if flight.path == asked:
         return
@@ -113,6 +117,7 @@ def what_was_read(flight: "RecordedFlight", asked: Path) -> Iterator[str]:
 
 
 def _verdict(replay: "Replay", release: Optional[str]) -> Iterator[str]:
+    """Yields lines on how the replay compares with the recording."""
     if release not in (None, version("jink")):
         yield (
             f"Recorded by jink {release!s:.40}, replayed by {version('jink')}, which may decide otherwise; "

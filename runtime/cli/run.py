@@ -1,30 +1,33 @@
-"""`jink run`: the live loop."""
+"""`jink run`, and the options and the loop that `jink replay` and `jink service run` share with it."""
 
 import logging
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Callable, Dict, Mapping, Optional, Tuple
+from typing import TYPE_CHECKING, Any, Optional, Tuple
 
 import click
 
 from ..common.console import nonblocking_output
 from ..service.boot import SPARE_SECTIONS
 from ..settings import BRIDGE_SECTIONS, load_leniently
-from .options import config_option, json_option, set_option
+from .options import (
+    calib_option,
+    config_option,
+    dotted,
+    json_option,
+    option_group,
+    set_option,
+    side_by_side_option,
+)
 
 if TYPE_CHECKING:
     from ..service.watchdog import Service
 
 
-# Each flag stands for a setting, which its parameter names with `__` for the dot.
-_OPTIONS = (
-    click.option(
-        "--calib", "camera__calibration", multiple=True, metavar="FILE", help="Calibration; repeatable."
-    ),
-    click.option(
-        "--side-by-side", "camera__side_by_side", is_flag=True, default=None, help="Both eyes in one picture."
-    ),
+pipeline_options = option_group(
+    calib_option,
+    side_by_side_option,
     click.option(
         "--fps", "camera__fps", type=float, metavar="N", help="The rate of a source that has no times."
     ),
@@ -47,12 +50,6 @@ _OPTIONS = (
 )
 
 
-def watching_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
-
-
 def watch_sources(
     live: bool,
     sources: Tuple[str, ...],
@@ -63,8 +60,9 @@ def watch_sources(
     service: Optional["Service"] = None,
     **flags: Any,
 ) -> None:
-    spare = SPARE_SECTIONS if service else BRIDGE_SECTIONS if live else (*BRIDGE_SECTIONS, "view")
-    settings, notices = load_leniently(spare, config, assignments, dotted(flags))
+    """Loads the settings, opens the pipeline, and prints its outcomes until it ends."""
+    optional = SPARE_SECTIONS if service else BRIDGE_SECTIONS if live else (*BRIDGE_SECTIONS, "view")
+    settings, notices = load_leniently(optional, config, assignments, dotted(flags))
     from ..pipeline import STOPPED, open_replay, open_run
 
     with ExitStack() as stack:
@@ -95,13 +93,9 @@ def watch_sources(
             click.echo(chosen, err=True)
 
 
-def dotted(flags: Mapping[str, Any]) -> Dict[str, Any]:
-    return {key.replace("__", "."): flag for key, flag in flags.items()}
-
-
 @click.command("run")
 @click.argument("sources", nargs=-1, metavar="[SOURCE [RIGHT]]")
-@watching_options
+@pipeline_options
 @click.option("--autopilot", "flight__autopilot", metavar="URL", help="Such as udpin:127.0.0.1:14550.")
 @click.option(
     "--act", "flight__act", is_flag=True, default=None, help="Dodge, and not only warn. Needs --clear."

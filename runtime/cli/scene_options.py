@@ -1,16 +1,17 @@
 """The options with which `jink sim` and `jink score` describe their scenes."""
 
 from pathlib import Path
-from typing import Any, Callable, Dict, Optional, Tuple
+from typing import Any, Dict, Optional, Tuple
 
 import click
 
 from ..errors import InputError
 from ..sim.scenes.options import KINDS, TOUR, SimOptions
+from .options import option_group
 
 MAX_SEEDS = 100_000
 _USUAL = SimOptions()
-_OPTIONS = (
+scene_options = option_group(
     click.option(
         "--size", metavar="WxH", help=f"Each eye's image.  [default: {_USUAL.width}x{_USUAL.height}]"
     ),
@@ -59,12 +60,6 @@ held_out_seed_option = click.option(
 )
 
 
-def scene_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
-
-
 def parse_size(size: str) -> Tuple[int, int]:
     try:
         width, height = map(int, size.lower().split("x"))
@@ -82,7 +77,7 @@ def sim_options(flags: Dict[str, Any]) -> SimOptions:
 
 
 def read_backdrop(path: Optional[Path]) -> Any:
-    """The photograph in BGR, no larger than the simulator can show, or None without one."""
+    """Reads a photograph in BGR, no larger than the simulator can show. None without one."""
     if path is None:
         return None
     import cv2
@@ -97,27 +92,23 @@ def read_backdrop(path: Optional[Path]) -> Any:
     )
 
 
-def scoring_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Which scenes a detector is scored on."""
-    options = (
-        click.option(
-            "--kind",
-            "kinds",
-            multiple=True,
-            type=click.Choice((*KINDS, TOUR), case_sensitive=False),
-            metavar="KIND",
-            help=f"Repeatable; seeds take them in turn: {', '.join(KINDS)}, {TOUR}.  [default: a fixed mix]",
-        ),
-        click.option(
-            "--seeds",
-            default=300,
-            show_default=True,
-            type=click.IntRange(1, MAX_SEEDS),
-            help="How many scenes.",
-        ),
-        held_out_seed_option,
-        click.option("--attitude", is_flag=True, help="Give the detectors an autopilot's noisy attitude."),
-    )
-    for option in reversed(options):
-        command = option(command)
-    return command
+# Which scenes a detector is scored on.
+scoring_options = option_group(
+    click.option(
+        "--kind",
+        "kinds",
+        multiple=True,
+        type=click.Choice((*KINDS, TOUR), case_sensitive=False),
+        metavar="KIND",
+        help=f"Repeatable; seeds take them in turn: {', '.join(KINDS)}, {TOUR}.  [default: a fixed mix]",
+    ),
+    click.option(
+        "--seeds",
+        default=300,
+        show_default=True,
+        type=click.IntRange(1, MAX_SEEDS),
+        help="How many scenes.",
+    ),
+    held_out_seed_option,
+    click.option("--attitude", is_flag=True, help="Give the detectors an autopilot's noisy attitude."),
+)

@@ -1,4 +1,4 @@
-"""`jink sim`: writes scenes."""
+"""`jink sim`, which writes scenes, and `jink copter`, a simulated aircraft for trying `jink run`."""
 
 import time
 from contextlib import closing, suppress

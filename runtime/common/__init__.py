@@ -1,1 +1,1 @@
-"""What every subject needs: files, pictures, tables, cores and signals."""
+"""Plumbing that every subject shares: files, CSV, video, console output, signals and the backend."""

@@ -27,7 +27,7 @@ class StartError(OSError):
 
 
 def choose_backend(name: str) -> Tuple[Backend, str]:
-    """The backend for a setting of auto, cpu or cuda, and what it is in words."""
+    """Returns the backend for a setting of auto, cpu or cuda, and its description."""
     if name == "cpu":
         return CpuRunner, "cpu"
     from ...kernels.cuda.gpu import find_gpu
@@ -107,11 +107,11 @@ class _Progress(event.Listener):
         os.write(1, _COMPILING)
 
     def on_end(self, _: Any) -> None:
-        """The next start says as much."""
+        """Does nothing: the next start shows progress as well."""
 
 
 def _serve() -> None:
-    """The child's side of `probe`."""
+    """Runs the child's side of `probe`."""
     event.register("numba:run_pass", _Progress())
     status = 0
     try:

@@ -1,4 +1,4 @@
-"""Standard output and error that never make a live loop wait for a pipe, a terminal or a journal."""
+"""Non-blocking standard output and error for live loops, and temporary log handlers."""
 
 import io
 import logging
@@ -44,7 +44,12 @@ def nonblocking_output(outlive_reader: bool = False) -> Iterator[None]:
 
 
 class _Writer:
-    """Writes to one file from a thread of its own."""
+    """Writes to one file from a thread of its own, through a queue that drops its oldest lines.
+
+    `logging`'s QueueHandler and QueueListener would not do. They carry only log records, and not `--json`
+    lines. Their queue either grows without bound or refuses the newest line. And `stop()` waits for ever on a
+    pipe that nobody reads.
+    """
 
     def __init__(self, descriptor: int, title: str) -> None:
         self.error: Optional[OSError] = None  # the last
@@ -112,7 +117,7 @@ class _Writer:
         os.close(self._descriptor)
 
     def _write(self, data: bytes) -> bool:
-        """Writes a line by itself, which a pipe takes whole or not at all. False if that fails."""
+        """Writes a line by itself, which a pipe takes whole or not at all. Returns False if that fails."""
         while data:
             try:
                 data = data[os.write(self._descriptor, data) :]
@@ -125,7 +130,7 @@ class _Writer:
 
 
 class _QueuedStream(io.TextIOBase):
-    """Hands a writer whole lines, or what has been flushed."""
+    """A text stream that hands a `_Writer` whole lines, or what has been flushed."""
 
     def __init__(self, original: TextIO, writer: _Writer, raises: bool) -> None:
         self._original, self._writer, self._raises = original, writer, raises
@@ -195,6 +200,7 @@ def _has_room(descriptor: int, timeout_s: float) -> bool:
 
 @contextmanager
 def log_handler_attached(handler: logging.Handler) -> Iterator[None]:
+    """Adds a handler to jink's logger for the length of the block."""
     logger = logging.getLogger(__name__.partition(".")[0])
     # Python prints warnings by itself only while there is no handler at all.
     printer = None if logger.hasHandlers() else logging.lastResort

@@ -1,4 +1,4 @@
-"""Reading a user's file, with one-line errors."""
+"""Reads and writes users' files: with limits, one-line errors, and atomic writes that spare the inputs."""
 
 import errno
 import os
@@ -11,7 +11,7 @@ from ..errors import InputError
 
 
 def read_bytes(path: Path, limit_mb: int) -> bytes:
-    """The whole of a file that is there, readable and no larger than `limit_mb`."""
+    """Reads a whole file. Raises InputError if it is missing, unreadable or larger than `limit_mb`."""
     limit = limit_mb << 20
     try:
         if path.is_char_device() or path.is_block_device():
@@ -28,6 +28,7 @@ def read_bytes(path: Path, limit_mb: int) -> bytes:
 
 
 def read_lines(path: Path, limit_mb: int = 1) -> List[str]:
+    """Reads a UTF-8 file as lines, whatever its line ends and byte-order mark."""
     try:
         return read_bytes(path, limit_mb).decode("utf-8-sig").splitlines()
     except UnicodeDecodeError:
@@ -35,16 +36,17 @@ def read_lines(path: Path, limit_mb: int = 1) -> List[str]:
 
 
 def read_text(path: Path, limit_mb: int = 1) -> str:
-    """With every line ending in a line feed."""
+    """Reads a UTF-8 file, with every line ending in a line feed."""
     return "\n".join([*read_lines(path, limit_mb), ""])
 
 
 def unreadable(path: Path, error: OSError) -> InputError:
+    """Returns the error to raise for a file that the system refused."""
     return InputError(f"{path}: {(error.strerror or 'unreadable').lower()}; check the name and permissions")
 
 
 def check_output(path: Path, sources: Sequence[Path], overwrite: bool) -> None:
-    """Refuses a place that cannot be written, an input by any name, and unless told any other file."""
+    """Refuses an output that cannot be written, is an input by any name, or exists without `overwrite`."""
     if os.path.exists(path) and any(os.path.exists(each) and path.samefile(each) for each in sources):
         raise InputError(f"{path}: this is the input, which is never overwritten; name another output")
     if os.path.exists(path) and not os.path.isfile(path):
@@ -57,7 +59,7 @@ def check_output(path: Path, sources: Sequence[Path], overwrite: bool) -> None:
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
-    """A place to write, which becomes `path` if the block ends well."""
+    """Yields a temporary path, which replaces `path` only if the block succeeds."""
     try:
         with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=path.parent) as scratch:
             draft = Path(scratch).absolute() / f"draft{path.suffix.lower()}"
@@ -69,16 +71,18 @@ def atomic_write(path: Path) -> Iterator[Path]:
     except OSError as error:
         if error.errno != errno.ENOSPC:
             raise
-        raise OSError(
-            f"{path} could not be written: {error.strerror}"
-        ) from None  # a failed write names no file
+        # A failed write names no file.
+        raise OSError(f"{path} could not be written: {error.strerror}") from None
 
 
 SUFFIXES = (".jpg", ".jpeg", ".png")
 
 
 class PictureFile:
-    """Made before the long work, so that a bad name is refused at once."""
+    """A command's output picture, which replaces nothing but that command's own earlier one.
+
+    Make it before the long work, so that a bad name is refused at once.
+    """
 
     def __init__(self, path: Path, command: str) -> None:
         self.path, self._command = path, command
@@ -87,7 +91,7 @@ class PictureFile:
         self._check()
 
     def save(self, image: Any) -> None:
-        """`image` is BGR."""
+        """Encodes a BGR image, and writes it with the command's mark."""
         import cv2
 
         quality = [] if self.path.suffix.lower() == ".png" else [cv2.IMWRITE_JPEG_QUALITY, 85]

@@ -1,6 +1,5 @@
-"""Makes Ctrl-C, SIGTERM and SIGHUP always end the program, and by way of its clean-ups."""
+"""Signal handling, and a parallel map over the cores."""
 
-import contextlib
 import os
 import signal
 import sys
@@ -17,7 +16,10 @@ _BY_SIGNAL = 128  # the shell's exit status for one is this plus its number
 
 @contextmanager
 def exit_on_signals() -> Iterator[None]:
-    """By default a kill would skip every clean-up, such as giving a camera its exposure back."""
+    """Turns SIGTERM and SIGHUP into SystemExit, so that they unwind the stack as Ctrl-C does.
+
+    By default a kill would skip every clean-up, such as giving a camera its exposure back.
+    """
     with ExitStack() as stack:
         for number in _KILLS:
             if signal.getsignal(number) == signal.SIG_DFL:
@@ -29,7 +31,7 @@ def exit_on_signals() -> Iterator[None]:
 
 @contextmanager
 def signals_ignored() -> Iterator[None]:
-    """For a short clean-up that an impatient second signal must not cut off."""
+    """Ignores those signals during a short clean-up, which a second Ctrl-C must not cut off."""
     with ExitStack() as stack:
         for number in (signal.SIGINT, *_KILLS):
             _handle(stack, number, signal.SIG_IGN)
@@ -42,7 +44,10 @@ def _handle(stack: ExitStack, number: int, handler: Any) -> None:
 
 
 def _signal_again(otherwise: Callable[[Any], object], lost: Any) -> None:
-    """A signal's exception is lost if it is raised in a callback from C, as while Numba compiles."""
+    """Sends a signal again if its exception was swallowed.
+
+    A signal's exception is lost if it is raised in a callback from C, as while Numba compiles.
+    """
     if not isinstance(lost.exc_value, (KeyboardInterrupt, SystemExit)):
         otherwise(lost)
         return
@@ -69,9 +74,12 @@ class StopRequest:
         return self._asked
 
 
-@contextlib.contextmanager
+@contextmanager
 def stop_on_signals() -> Iterator[StopRequest]:
-    """Nothing is raised, so a second Ctrl-C cannot cut short the braking or the saving."""
+    """Turns signals into a `StopRequest` that a loop can poll.
+
+    Nothing is raised, so a second Ctrl-C cannot cut short the braking or the saving.
+    """
     request = StopRequest()
     ours = _SIGNALS if threading.current_thread() is threading.main_thread() else ()
     before = {number: signal.signal(number, request.ask) for number in ours}
@@ -91,7 +99,10 @@ def core_count() -> int:
 
 
 def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
-    """Like `map`. It runs only an item for each core ahead, so memory does not grow with the items."""
+    """Maps over a thread pool, in order, for work that releases the GIL, as kernels and codecs do.
+
+    Unlike `Executor.map` it runs only one item for each core ahead, so memory does not grow with the items.
+    """
     cores = core_count()
     coming: Deque[Future[Result]] = deque()
     with ThreadPoolExecutor(cores, "jink-work") as pool:

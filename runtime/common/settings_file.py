@@ -1,4 +1,4 @@
-"""Reads the settings file into dotted keys. Past a mistake it goes on, since other sections may be sound."""
+"""Parses the settings file into dotted keys. It goes on past a mistake, as other sections may be valid."""
 
 import re
 from contextlib import suppress

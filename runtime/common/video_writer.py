@@ -28,7 +28,7 @@ _MAX_PENDING = 3
 
 
 class Presentation(NamedTuple):
-    """How a video is shown, which one that is made from it keeps."""
+    """How a video is displayed. A video that is made from it keeps this."""
 
     slowdown: float = 1.0  # how many times slower than life it plays
     pixel_aspect: float = 1.0
@@ -51,7 +51,7 @@ class VideoFile:
     def writing(
         self, fps: float, width: int, height: int, like: Optional[Presentation] = None
     ) -> Iterator[Callable[..., None]]:
-        """Gives `write(image, time_s=None)`, for each BGR frame. Frames without times follow at `fps`.
+        """Yields `write(image, time_s=None)`, for each BGR frame. Frames without times follow at `fps`.
 
         The file appears only once it is whole. In H.264 an odd side gains a pixel.
         """
@@ -85,7 +85,7 @@ class VideoFile:
 
 
 class _Encoder:
-    """One video stream of an open container."""
+    """Encodes one video stream of an open container."""
 
     def __init__(
         self, path: Path, output: Any, codec: Codec, fps: float, size: Sequence[int], like: Presentation

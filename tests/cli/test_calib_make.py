@@ -174,13 +174,13 @@ def test_one_pair_taken_at_two_times_is_dropped():
     views = views_of(poses())
     views.corners[3][1] += 4
     fit = solve(views, None)
-    assert len(fit.errors_px) == 11 and np.linalg.norm(fit.shift_m) == pytest.approx(0.12, rel=0.005)
+    assert len(fit.errors_px) == 11 and np.linalg.norm(fit.translation_m) == pytest.approx(0.12, rel=0.005)
 
 
 def test_a_fisheye():
     fit = solve(views_of(poses(), fisheye=True), "fisheye")
     assert fit.cameras[1].fisheye and fit.cameras[1].matrix == pytest.approx(made.MATRICES[1], abs=2)
-    assert fit.shift_m == pytest.approx(made.SHIFT, abs=0.003)
+    assert fit.translation_m == pytest.approx(made.SHIFT, abs=0.003)
 
 
 def test_the_stored_file_opens_and_a_later_version_does_not(jink, tmp_path):

@@ -1,1 +1,1 @@
-"""Calibration files as people have them, each format read into one model."""
+"""Camera calibration: every file format read into one model, and new ones fitted to a chessboard."""

@@ -1,4 +1,4 @@
-"""The chessboard, and its corners in a picture."""
+"""Finds a chessboard's corners, and collects varied views of it from files or live cameras."""
 
 import itertools
 import time
@@ -34,7 +34,7 @@ class Chessboard(NamedTuple):
         return (np.stack([x, y, 0 * x], axis=-1).reshape(-1, 3) * self.square_m).astype(np.float32)
 
     def find(self, eyes: Sequence[np.ndarray]) -> Optional[np.ndarray]:
-        """float32 [eye, corner, (x, y)], numbered alike in both eyes. None unless each shows all of it."""
+        """Returns float32 [eye, corner, (x, y)], numbered alike in both eyes; None unless each sees all."""
         grids: List[np.ndarray] = []
         for eye in eyes:
             grid = self._grid(cv2.cvtColor(eye, cv2.COLOR_BGR2GRAY))
@@ -57,12 +57,15 @@ class Chessboard(NamedTuple):
 
 
 def _turned_like(grid: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """A board that looks the same when it is turned may be numbered from another corner in each eye."""
+    """Renumbers a grid of corners like the other eye's.
+
+    A board that looks the same when it is turned may be numbered from another corner in each eye.
+    """
     turns = [turn for turn in (np.rot90(grid, count) for count in range(4)) if turn.shape == grid.shape]
     return min(turns, key=lambda turn: float((turn - other).var(axis=(0, 1)).sum()))
 
 
-FEWEST_VIEWS, MAX_VIEWS = 10, 50
+MIN_VIEWS, MAX_VIEWS = 10, 50
 _NEW_SHARE = 0.02  # of the width: how far the corners must have moved for a view to be another
 _MIN_TILT = 0.5  # the range of slopes, about 11 degrees each way for a usual lens
 _PLACES = (
@@ -73,19 +76,21 @@ _PLACES = (
 
 
 class BoardViews:
+    """The views collected so far, and which are still needed."""
+
     def __init__(self, board: Chessboard, size: Size) -> None:
         self.board, self.size = board, size
         self.corners: List[np.ndarray] = []  # of each view, as `Chessboard.find` gives them
 
     def add(self, corners: np.ndarray) -> bool:
-        """Unless it is much like one before, which would only make the fit seem surer."""
+        """Adds a view, unless it is much like an earlier one, which would only make the fit seem surer."""
         is_new = all(moved_px(corners, seen) > _NEW_SHARE * self.size[0] for seen in self.corners)
         if is_new:
             self.corners.append(corners)
         return is_new
 
-    def lacking(self, count: int = FEWEST_VIEWS) -> Optional[str]:
-        """What to do with the board next, or None when the views are enough."""
+    def lacking(self, count: int = MIN_VIEWS) -> Optional[str]:
+        """Says what to do with the board next. None when the views are enough."""
         if not self.corners:
             return "show the whole board"
         corners = np.array(self.corners)
@@ -103,7 +108,7 @@ class BoardViews:
         return None
 
     def _slopes(self, corners: np.ndarray) -> np.ndarray:
-        """By what share the board's nearness would change over one picture's width, across and down."""
+        """Returns the relative change of the board's inverse depth over one image width, across and down."""
         centred = (corners - corners.mean(axis=0)) / self.size[0]
         return cv2.findHomography(centred, self.board.points_m[:, :2])[0][2, :2]
 
@@ -119,7 +124,7 @@ _STILL_S = 0.15
 
 
 def from_files(addresses: Sequence[SourceAddress], settings: CameraSettings, board: Chessboard) -> BoardViews:
-    """Of a long video, only some frames are searched."""
+    """Collects views from files. Of a long video, only some frames are searched."""
     untimed = msgspec.structs.replace(settings, fps=1)
     with open_source([address.target for address in addresses], untimed) as source:
         views, count = BoardViews(board, (source.width, source.height)), source.frame_count
@@ -139,7 +144,10 @@ def from_cameras(
     timeout_s: float,
     tell: Callable[[int, str], None],
 ) -> BoardViews:
-    """Until the views are enough, the time is up, or Ctrl-C. `tell` gets their count and what to do next."""
+    """Collects views until they are enough, the time is up, or Ctrl-C.
+
+    `tell` is given their count, and what to do next.
+    """
     # At full size, and whatever the skew: the board is held still.
     lenient = msgspec.structs.replace(settings, max_width_px=MAX_SIZE_PX[0], max_skew_ms=50, max_age_ms=1000)
     views: Optional[BoardViews] = None

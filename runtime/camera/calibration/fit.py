@@ -13,6 +13,7 @@ SIZE_SETTING = "--set 'camera.calibrated_size_px=[WIDTH,HEIGHT]'"
 
 
 def fit_mode(modes: Sequence[Mode], size: Size, grey: bool, settings: CameraSettings) -> Mode:
+    """Returns the mode that describes frames of this size, with its camera matrices scaled to them."""
     modes = [
         mode for mode in modes if mode.grey in (None, grey) and (mode.rectified or not settings.rectified)
     ]
@@ -67,7 +68,10 @@ def _scaled(mode: Mode, own: Size, size: Size) -> Mode:
 
 
 def _check_agreement(fitting: List[Mode], size: Size) -> None:
-    """Modes of one shape may be different crops of the sensor, with different focal lengths."""
+    """Refuses modes that would scale to different camera matrices.
+
+    Modes of one shape may be different crops of the sensor, with different focal lengths.
+    """
     if not all(np.allclose(m.cameras[0].matrix, fitting[0].cameras[0].matrix, atol=1) for m in fitting):
         names = " or ".join(mode.name for mode in reversed(fitting))
         raise CalibrationFault(

@@ -1,4 +1,4 @@
-"""What every format of calibration is read into."""
+"""The model that every calibration format is read into, and the checked parsers of its parts."""
 
 from typing import Any, NamedTuple, Optional, Sequence, Tuple
 
@@ -17,11 +17,11 @@ Size = Tuple[int, int]
 
 
 class CalibrationFault(Exception):
-    """The cause and the fix. Whoever catches it knows the files' names."""
+    """A bad calibration. It gives the cause and the fix; `reported_for` adds the files' names."""
 
 
 class Camera(NamedTuple):
-    """One eye as it captures, in OpenCV's terms."""
+    """One camera's intrinsics and rectifying rotation, in OpenCV's terms."""
 
     matrix: np.ndarray
     distortion: np.ndarray = np.zeros(5)
@@ -50,7 +50,7 @@ class Calibration(NamedTuple):
 
 
 def numbers(value: Any, key: str, *counts: int) -> np.ndarray:
-    """A flat array from a number, nested lists or a {rows, cols, data} table, with one of `counts` items."""
+    """Parses a number, nested lists or a {rows, cols, data} table into a flat array of one of `counts`."""
     if isinstance(value, dict):
         value = value.get("data")
     if value is None:
@@ -81,7 +81,7 @@ def size_of(value: Any, key: str) -> Size:
 
 
 def matrix_of(value: Any, key: str) -> np.ndarray:
-    """A camera matrix from its nine numbers, or from fx, fy, cx and cy."""
+    """Parses a camera matrix from its nine numbers, or from fx, fy, cx and cy."""
     flat = numbers(value, key, 9, 4)
     if flat.size == 4:
         flat = np.array([flat[0], 0, flat[2], 0, flat[1], flat[3], 0, 0, 1])
@@ -92,7 +92,7 @@ def matrix_of(value: Any, key: str) -> np.ndarray:
 
 
 def rotation_of(value: Any, key: str) -> np.ndarray:
-    """A rotation matrix from its nine numbers, or from a Rodrigues vector."""
+    """Parses a rotation matrix from its nine numbers, or from a Rodrigues vector."""
     flat = numbers(value, key, 9, 3)
     rotation = flat.reshape(3, 3) if flat.size == 9 else cv2.Rodrigues(flat)[0]
     if not np.allclose(rotation @ rotation.T, np.eye(3), atol=0.01) or np.linalg.det(rotation) < 0:
@@ -101,7 +101,7 @@ def rotation_of(value: Any, key: str) -> np.ndarray:
 
 
 def pose_of(value: Any, key: str) -> np.ndarray:
-    """A 4x4 rigid transform, whose last row may be left out."""
+    """Parses a 4x4 rigid transform, whose last row may be left out."""
     pose = np.eye(4)
     pose[:3] = numbers(value, key, 16, 12).reshape(-1, 4)[:3]
     rotation_of(pose[:3, :3], key)
@@ -109,7 +109,7 @@ def pose_of(value: Any, key: str) -> np.ndarray:
 
 
 def camera_of(matrix: np.ndarray, distortion: Any, key: str, model: Any) -> Camera:
-    """A camera whose distortion, found under `key`, follows the model of that name."""
+    """Makes a camera whose distortion, found under `key`, follows the lens model of that name."""
     name = str(model).strip().lower()
     if name in FISHEYE_MODELS:
         terms = numbers(distortion, key, 4, 5)
@@ -123,7 +123,7 @@ def camera_of(matrix: np.ndarray, distortion: Any, key: str, model: Any) -> Came
 
 
 def raw_pair(name: str, size: Optional[Size], cameras: Sequence[Camera], right_from_left: np.ndarray) -> Mode:
-    """Two cameras and the 4x4 transform that takes a point from the left one's axes to the right one's."""
+    """Makes a mode of two cameras and the 4x4 transform from the left one's axes to the right one's."""
     rotation, shift = right_from_left[:3, :3].copy(), right_from_left[:3, 3:].copy()
     _check_level(shift[0, 0], shift[1, 0])
     if not shift.any():
@@ -136,7 +136,7 @@ def raw_pair(name: str, size: Optional[Size], cameras: Sequence[Camera], right_f
 
 
 def rectified_mode(name: str, size: Optional[Size], projections: Sequence[Tuple[Any, str]]) -> Mode:
-    """One or two rectified cameras, from their 3x4 projection matrices and the keys of those."""
+    """Makes a mode of one or two rectified cameras, from their 3x4 projection matrices and keys."""
     matrices = [numbers(value, key, 12).reshape(3, 4) for value, key in projections]
     cameras = tuple(Camera(matrix_of(matrix[:, :3], key)) for matrix, (_, key) in zip(matrices, projections))
     if len(cameras) == 1:
@@ -147,7 +147,7 @@ def rectified_mode(name: str, size: Optional[Size], projections: Sequence[Tuple[
 
 
 def raw_behind(rectified: Mode, name: str, size: Optional[Size], cameras: Sequence[Camera]) -> Mode:
-    """The raw cameras from which a file made its rectified mode. They carry their own rotations."""
+    """Makes the raw mode that belongs to a rectified one. The cameras carry their own rotations."""
     return rectified._replace(name=name, size=size, cameras=tuple(cameras), rectified=False)
 
 

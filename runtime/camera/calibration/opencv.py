@@ -1,4 +1,4 @@
-"""What OpenCV programs save. The format fixes no names, so the usual ones are all accepted."""
+"""Reads OpenCV's calibration files. The format fixes no key names, so the usual ones are all accepted."""
 
 import re
 from typing import Any, Dict, List, Mapping, Optional, Sequence, Tuple
@@ -64,7 +64,7 @@ class _Keys:
         return None
 
     def of_eyes(self, names: Sequence[str], usual: str) -> List[Entry]:
-        """The left and right entries, or none. One that is missing has no value, and the usual key."""
+        """Returns the left and right entries, or none. A missing one has no value, and the usual key."""
         found = [
             self.find(*(key for name in names for mark in marks for key in (name + mark, mark + name)))
             for marks in self._marks
@@ -73,7 +73,7 @@ class _Keys:
 
 
 def read_opencv(tables: Sequence[Mapping[str, Any]], lens: Optional[str]) -> Calibration:
-    """`lens` is the user's word on the lens model, for files that have none."""
+    """Reads one calibration. `lens` is the `camera.lens` setting, for files that name no lens model."""
     keys = _Keys(tables)
     version = keys.find(VERSION_KEY.replace("_", ""))
     if version and number(*version) != VERSION:
@@ -161,5 +161,5 @@ def _size(keys: _Keys) -> Optional[Size]:
 
 
 def _shown(key: str) -> str:
-    """Keys arrive in lower case, but OpenCV's short ones are known as capitals."""
+    """Spells a key for a message: keys arrive in lower case, but OpenCV's short ones are capitals."""
     return key.upper() if len(key) <= 2 else key

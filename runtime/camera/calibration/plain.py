@@ -1,4 +1,4 @@
-"""The formats that are plain lines of text: KITTI, Middlebury and ZED."""
+"""Reads the calibration formats that are plain lines of text: KITTI, Middlebury and ZED."""
 
 import configparser
 import re
@@ -37,7 +37,7 @@ _MAX_ZED_LINES = 5000
 
 
 def read_kitti_raw(text: str) -> Calibration:
-    """calib_cam_to_cam.txt: a grey pair and a colour pair, each raw and rectified."""
+    """Reads calib_cam_to_cam.txt: a grey pair and a colour pair, each raw and rectified."""
     lines = _labelled(text)
     modes = []
     for left, right in (("00", "01"), ("02", "03")):
@@ -61,7 +61,7 @@ def read_kitti_raw(text: str) -> Calibration:
 
 
 def read_kitti(text: str) -> Calibration:
-    """The odometry and object benchmarks: P0 to P3, or just one pair of them."""
+    """Reads the odometry and object benchmarks' files: P0 to P3, or just one pair of them."""
     lines = _labelled(text)
     keys = [key for key in ("P0", "P1", "P2", "P3") if key.lower() in lines]
     if len(keys) == 3:
@@ -72,7 +72,7 @@ def read_kitti(text: str) -> Calibration:
 
 
 def read_projections(text: str) -> Calibration:
-    """Nothing but the numbers of one, two or four 3x4 matrices."""
+    """Reads a file that holds only the numbers of one, two or four 3x4 matrices."""
     matrices = numbers(_words(text), "the list of projection matrices", 12, 24, 48).reshape(-1, 12)
     modes = _projected([(matrix, f"P{index}") for index, matrix in enumerate(matrices)])
     return Calibration("projection matrices", modes, None)
@@ -136,7 +136,7 @@ def _projected(projections: List[tuple]) -> List[Mode]:
 
 
 def _labelled(text: str) -> Dict[str, List[str]]:
-    """Lines of `key: numbers` or `key=[numbers]`, by their keys in lower case."""
+    """Parses lines of `key: numbers` or `key=[numbers]`, by their keys in lower case."""
     lines: Dict[str, List[str]] = {}
     for key, rest in re.findall(r"^[^\S\n]*([A-Za-z]\w*)[^\S\n]*[:=]?(.*)$", text, re.MULTILINE):
         if lines.setdefault(key.lower(), _words(rest)) != _words(rest):

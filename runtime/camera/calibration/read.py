@@ -1,4 +1,4 @@
-"""Tells the formats apart by their content, and checks what they say."""
+"""Reads a calibration: detects the format from the content, and checks the geometry and the unit."""
 
 import contextlib
 import math
@@ -37,14 +37,13 @@ def reported_for(paths: Paths) -> Iterator[None]:
     try:
         yield
     except CalibrationFault as fault:
-        brief = re.sub(
-            r"^(.{150}).{3,}(.{200})$", r"\1...\2", " ".join(str(fault).split())
-        )  # it may quote the file
+        # Shortened, as it may quote the file.
+        brief = re.sub(r"^(.{150}).{3,}(.{200})$", r"\1...\2", " ".join(str(fault).split()))
         raise InputError(f"{', '.join(map(str, paths))}: {brief}") from None
 
 
 def read_calibration(paths: Paths, settings: CameraSettings, left_only: bool = False) -> Calibration:
-    """The one calibration that these files hold together, or its left camera. Baselines are in metres."""
+    """Reads the one calibration that these files hold, or its left camera. Baselines are in metres."""
     tables, names, whole = [], [], []
     for path in dict.fromkeys(map(Path, paths)):
         text = read_text(path)
@@ -73,7 +72,7 @@ def read_calibration(paths: Paths, settings: CameraSettings, left_only: bool = F
 
 
 def _left_camera(mode: Mode) -> Mode:
-    """Alone, it has no other eye to be turned towards."""
+    """Returns the left camera alone, without its rectifying rotation."""
     left = mode.cameras[0]
     return mode._replace(cameras=(Camera(left.matrix, left.distortion, left.fisheye),), baseline=None)
 
@@ -81,7 +80,7 @@ def _left_camera(mode: Mode) -> Mode:
 def _from_tables(
     tables: Sequence[Dict[str, Any]], names: Sequence[str], settings: CameraSettings
 ) -> Calibration:
-    """`names` are those of the tables' files."""
+    """Hands parsed YAML, JSON or XML to its format's reader. `names` are those of the tables' files."""
     kinds = {_kind(table) for table in tables}
     if len(kinds) > 1 or any(len(tables) > MAX_FILES[kind] for kind in kinds):
         raise CalibrationFault("these are different calibrations; give the files of one camera or one pair")

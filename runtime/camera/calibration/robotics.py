@@ -1,4 +1,4 @@
-"""The formats of robotics tools: ROS camera_info, Kalibr, EuRoC, VINS and DepthAI."""
+"""Reads the calibration formats of robotics tools: ROS camera_info, Kalibr, EuRoC, VINS and DepthAI."""
 
 from pathlib import PurePath
 from typing import Any, List, Mapping, Optional, Sequence, Tuple
@@ -26,7 +26,7 @@ from .model import (
     size_of,
 )
 
-Table = Mapping[str, Any]
+Document = Mapping[str, Any]
 # A printed CameraInfo message has shorter names than a saved file.
 ROS_MESSAGE_KEYS = {
     "k": "camera_matrix",
@@ -38,8 +38,8 @@ ROS_MESSAGE_KEYS = {
 }
 
 
-def read_ros(tables: Sequence[Table]) -> Calibration:
-    """One file for each camera. The right one is that whose projection matrix holds the baseline."""
+def read_ros(tables: Sequence[Document]) -> Calibration:
+    """Reads one file for each camera. The right one's projection matrix holds the baseline."""
     tables = [{ROS_MESSAGE_KEYS.get(key, key): value for key, value in table.items()} for table in tables]
     tables.sort(key=lambda table: abs(numbers(table.get("projection_matrix"), "projection_matrix", 12)[3]))
     size = _one_size(
@@ -63,8 +63,8 @@ def read_ros(tables: Sequence[Table]) -> Calibration:
     return Calibration("ROS camera_info", [raw_behind(rectified, "raw", size, cameras), rectified], 1.0)
 
 
-def read_kalibr(chain: Table) -> Calibration:
-    """A camera chain, of which cam0 is the left eye and cam1 the right."""
+def read_kalibr(chain: Document) -> Calibration:
+    """Reads a camera chain, of which cam0 is the left eye and cam1 the right."""
     tables = [chain[name] for name in ("cam0", "cam1") if name in chain]
     if not all(isinstance(table, dict) for table in tables):
         raise CalibrationFault(f"a camera of the chain is empty; {RECOPY}")
@@ -72,8 +72,8 @@ def read_kalibr(chain: Table) -> Calibration:
     return Calibration("Kalibr", [_raw_mode(tables, "distortion_coeffs", pose)], 1.0)
 
 
-def read_euroc(tables: Sequence[Table]) -> Calibration:
-    """One sensor.yaml for each camera. Their places on the body say which is the left."""
+def read_euroc(tables: Sequence[Document]) -> Calibration:
+    """Reads one sensor.yaml for each camera. Their places on the body say which is the left."""
     pose = None
     if len(tables) == 2:
         first, second = (pose_of(table.get("t_bs"), "T_BS") for table in tables)
@@ -83,8 +83,8 @@ def read_euroc(tables: Sequence[Table]) -> Calibration:
     return Calibration("EuRoC", [_raw_mode(tables, "distortion_coefficients", pose)], 1.0)
 
 
-def read_vins(tables: Sequence[Table], names: Sequence[str]) -> Calibration:
-    """One camodocal file for each camera, and for a pair the configuration that names and places them."""
+def read_vins(tables: Sequence[Document], names: Sequence[str]) -> Calibration:
+    """Reads one camodocal file for each camera, and for a pair the configuration that places them."""
     cameras = {name: table for name, table in zip(names, tables) if "projection_parameters" in table}
     config = next((table for table in tables if "cam0_calib" in table), None)
     eyes, pose = list(cameras.values()), None
@@ -103,8 +103,8 @@ def read_vins(tables: Sequence[Table], names: Sequence[str]) -> Calibration:
     return Calibration("VINS", [_mode_of(size, list(map(_vins_camera, eyes)), pose)], 1.0)
 
 
-def read_depthai(dump: Table) -> Calibration:
-    """An OAK's EEPROM as JSON. Each camera is placed, in centimetres, against the one in another socket."""
+def read_depthai(dump: Document) -> Calibration:
+    """Reads an OAK's EEPROM as JSON. Each camera is placed, in centimetres, against another socket's."""
     try:
         cameras = {socket: dict(camera) for socket, camera in dump["cameradata"]}
         stereo = dump.get("stereorectificationdata") or {}
@@ -132,7 +132,7 @@ def _values(table: Any, *keys: str) -> List[float]:
     return [number(table.get(key) if isinstance(table, dict) else None, key) for key in keys]
 
 
-def _vins_camera(table: Table) -> Camera:
+def _vins_camera(table: Document) -> Camera:
     model, projection = str(table.get("model_type", "pinhole")), table["projection_parameters"]
     if model.lower() == "kannala_brandt":
         matrix = matrix_of(_values(projection, "mu", "mv", "u0", "v0"), "projection_parameters")
@@ -148,7 +148,7 @@ def _vins_camera(table: Table) -> Camera:
     return camera_of(matrix, terms, "distortion_parameters", "pinhole")
 
 
-def _depthai_camera(table: Table) -> Camera:
+def _depthai_camera(table: Document) -> Camera:
     kind = number(table.get("cameratype", 0), "cameraType")
     if kind not in (0, 1):
         raise CalibrationFault(f"cameraType {kind:g} is not supported; calibrate as perspective or fisheye")
@@ -157,8 +157,8 @@ def _depthai_camera(table: Table) -> Camera:
     return Camera(matrix, terms[:4], fisheye=True) if kind == 1 else Camera(matrix, terms)
 
 
-def _chained(cameras: Mapping[str, Table], socket: str) -> Tuple[str, np.ndarray]:
-    """The socket in which this one's chain ends, and the transform from this camera's axes to that one's."""
+def _chained(cameras: Mapping[str, Document], socket: str) -> Tuple[str, np.ndarray]:
+    """Returns the socket in which this one's chain ends, and the transform from this camera to that."""
     pose = np.eye(4)
     for _ in cameras:
         extrinsics = cameras[socket]["extrinsics"]
@@ -171,7 +171,7 @@ def _chained(cameras: Mapping[str, Table], socket: str) -> Tuple[str, np.ndarray
     raise CalibrationFault("the cameras' extrinsics form a loop; calibrate again")
 
 
-def _kalibr_pose(left: Table, right: Table) -> np.ndarray:
+def _kalibr_pose(left: Document, right: Document) -> np.ndarray:
     for key, from_imu in (("T_cam_imu", True), ("T_imu_cam", False)):
         if "t_cn_cnm1" not in right and key.lower() in right:
             first, second = (pose_of(table.get(key.lower()), key) for table in (left, right))
@@ -179,7 +179,7 @@ def _kalibr_pose(left: Table, right: Table) -> np.ndarray:
     return pose_of(right.get("t_cn_cnm1"), "T_cn_cnm1")
 
 
-def _raw_mode(tables: Sequence[Table], distortion_key: str, pose: Optional[np.ndarray]) -> Mode:
+def _raw_mode(tables: Sequence[Document], distortion_key: str, pose: Optional[np.ndarray]) -> Mode:
     cameras = [_camera(table, distortion_key) for table in tables]
     size = _one_size([size_of(table.get("resolution"), "resolution") for table in tables])
     return _mode_of(size, cameras, pose)
@@ -189,7 +189,7 @@ def _mode_of(size: Size, cameras: Sequence[Camera], pose: Optional[np.ndarray]) 
     return Mode("raw", size, tuple(cameras)) if pose is None else raw_pair("raw", size, cameras, pose)
 
 
-def _camera(table: Table, distortion_key: str) -> Camera:
+def _camera(table: Document, distortion_key: str) -> Camera:
     projection = str(table.get("camera_model", "pinhole"))
     if projection.lower() != "pinhole":
         raise CalibrationFault(

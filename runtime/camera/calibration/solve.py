@@ -1,4 +1,4 @@
-"""Fits the lenses and the pair to the views, and refuses a poor fit."""
+"""Fits intrinsics and extrinsics to chessboard views, refuses a poor fit, and saves it as OpenCV's YAML."""
 
 import math
 from contextlib import suppress
@@ -12,7 +12,7 @@ from ...common.files import atomic_write, check_output
 from ...errors import InputError
 from ..rectify import load_rig
 from ..settings import CameraSettings
-from .chessboard import FEWEST_VIEWS, MAX_VIEWS, BoardViews
+from .chessboard import MAX_VIEWS, MIN_VIEWS, BoardViews
 from .model import CalibrationFault, Camera, Size
 from .opencv import VERSION, VERSION_KEY
 
@@ -25,11 +25,13 @@ _FLAGS: Any = cv2.fisheye if hasattr(cv2.fisheye, "CALIB_FIX_SKEW") else cv2
 
 
 class CalibrationFit(NamedTuple):
+    """One camera or a pair as fitted, with the reprojection errors."""
+
     size: Size
     cameras: Sequence[Camera]
     errors_px: np.ndarray  # the root mean square of each view
     rotation: Optional[np.ndarray] = None  # from the left camera's axes to the right one's
-    shift_m: Optional[np.ndarray] = None
+    translation_m: Optional[np.ndarray] = None
 
     @property
     def error_px(self) -> float:
@@ -37,7 +39,7 @@ class CalibrationFit(NamedTuple):
 
 
 def solve(views: BoardViews, lens: Optional[str]) -> CalibrationFit:
-    """Without a `lens`, the model that fits."""
+    """Fits the views, and drops outliers. Without a `lens`, it takes the lens model that fits best."""
     board = views.board
     if not views.corners:
         raise CalibrationFault(
@@ -53,7 +55,7 @@ def solve(views: BoardViews, lens: Optional[str]) -> CalibrationFit:
         fisheye = _fit(corners, views, True)
         if fit is None or (fisheye and fisheye.error_px < _FISHEYE_GAIN * fit.error_px):
             fit = fisheye
-    fewest = max(FEWEST_VIEWS, (1 - _MAX_DROPPED_SHARE) * len(corners))
+    fewest = max(MIN_VIEWS, (1 - _MAX_DROPPED_SHARE) * len(corners))
     while fit and len(corners) - 1 >= fewest and _has_outlier(fit.errors_px, limit_px):
         corners = np.delete(corners, fit.errors_px.argmax(), axis=0)
         fit = _fit(corners, views, fit.cameras[0].fisheye)
@@ -72,7 +74,10 @@ def _has_outlier(errors_px: np.ndarray, limit_px: float) -> bool:
 
 
 def _check_repeatable(fit: CalibrationFit, corners: np.ndarray, views: BoardViews) -> None:
-    """A small error proves little, as a far or frontal board fits any focal length."""
+    """Refuses a fit unless two halves of the views agree on the focal length.
+
+    A small error proves little, as a far or frontal board fits any focal length.
+    """
     for eye, camera in enumerate(fit.cameras):
         halves = [_fit(corners[start::2, eye : eye + 1], views, camera.fisheye) for start in (0, 1)]
         one, other = (half.cameras[0].matrix[0, 0] if half else math.nan for half in halves)
@@ -84,7 +89,7 @@ def _check_repeatable(fit: CalibrationFit, corners: np.ndarray, views: BoardView
 
 
 def _fit(corners: np.ndarray, views: BoardViews, fisheye: bool) -> Optional[CalibrationFit]:
-    """None where it does not converge. `corners` is [view, eye, corner, (x, y)]."""
+    """Returns the fit, or None where it does not converge. `corners` is [view, eye, corner, (x, y)]."""
     points_m = [views.board.points_m] * len(corners)
     eyes = [list(np.ascontiguousarray(eye)) for eye in corners.swapaxes(0, 1)]
     with suppress(cv2.error):
@@ -103,16 +108,17 @@ def _pinhole(points_m: List[np.ndarray], seen: List[np.ndarray], size: Size) -> 
 def _fisheye(points_m: List[np.ndarray], seen: List[np.ndarray], size: Size) -> CalibrationFit:
     points_m, seen = ([view[None].astype(np.float64) for view in each] for each in (points_m, seen))
     flags = _FLAGS.CALIB_RECOMPUTE_EXTRINSIC | _FLAGS.CALIB_FIX_SKEW
-    _, matrix, distortion, turns, shifts = cv2.fisheye.calibrate(
+    _, matrix, distortion, rotations, translations = cv2.fisheye.calibrate(
         points_m, seen, size, np.eye(3), np.zeros(4), flags=flags
     )
-    misses_px = np.array(
+    residuals_px = np.array(
         [
-            cv2.fisheye.projectPoints(points, turn, shift, matrix, distortion)[0].reshape(-1, 2) - view[0]
-            for points, view, turn, shift in zip(points_m, seen, turns, shifts)
+            cv2.fisheye.projectPoints(points, rotation, translation, matrix, distortion)[0].reshape(-1, 2)
+            - view[0]
+            for points, view, rotation, translation in zip(points_m, seen, rotations, translations)
         ]
     )
-    errors_px = np.sqrt((misses_px**2).sum(axis=2).mean(axis=1))
+    errors_px = np.sqrt((residuals_px**2).sum(axis=2).mean(axis=1))
     return CalibrationFit(size, [Camera(matrix, distortion.ravel(), fisheye=True)], errors_px)
 
 
@@ -135,7 +141,7 @@ def _pair(
 
 
 def save(fit: CalibrationFit, path: Path) -> None:
-    """Only what `jink run` would take: the file is loaded before it gets its name."""
+    """Writes the fit, and loads it as `jink run` would before the file gets its name."""
     check_output(path, (), overwrite=False)
     with atomic_write(path) as draft:
         draft.write_text(_text(fit), encoding="utf-8")
@@ -155,8 +161,8 @@ def _text(fit: CalibrationFit) -> str:
     }
     for mark, camera in zip(("",) if len(fit.cameras) == 1 else "12", fit.cameras):
         entries.update({f"M{mark}": camera.matrix, f"D{mark}": camera.distortion[None]})
-    if fit.shift_m is not None:
-        entries.update(R=fit.rotation, T=fit.shift_m, baseline_unit="m")
+    if fit.translation_m is not None:
+        entries.update(R=fit.rotation, T=fit.translation_m, baseline_unit="m")
     storage = cv2.FileStorage(".yaml", cv2.FILE_STORAGE_WRITE | cv2.FILE_STORAGE_MEMORY)
     for key, value in entries.items():
         storage.write(key, value)

@@ -1,4 +1,4 @@
-"""YAML, JSON and OpenCV's XML, as tables of text and lists, with their keys in lower case."""
+"""Parses YAML, JSON and OpenCV's XML into tables of text and lists, with their keys in lower case."""
 
 import re
 from typing import Any, Dict, List
@@ -20,7 +20,7 @@ class _Loader(yaml.BaseLoader):
         self._sizes: Dict[Any, int] = {}
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        """An alias counts as all that it stands for, since a few lines of them can stand for billions."""
+        """Counts the values, and an alias as all that it stands for: a few lines can stand for billions."""
         before = self._count
         node = super().compose_node(parent, index)
         self._count += self._sizes.get(node, 1)
@@ -31,7 +31,7 @@ class _Loader(yaml.BaseLoader):
 
 
 def tables_in(text: str) -> List[Dict[str, Any]]:
-    """Empty where the text is anything else."""
+    """Returns the documents in a text. Empty where the text is no YAML, JSON or XML of tables."""
     try:
         if text.lstrip().startswith("<"):
             # Not with cv2.FileStorage, which some damaged files hang. A DOCTYPE could define a bomb.

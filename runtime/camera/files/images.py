@@ -1,4 +1,4 @@
-"""Reads a folder of images, or one image, as frames."""
+"""Reads a folder of images as frames, timed by the numbers in their names or by a `times.txt`."""
 
 import logging
 import os
@@ -51,7 +51,7 @@ class ImageReader:
         return [self._folder / name for name in self.names]
 
     def picture(self, index: int) -> Tuple[Optional[float], np.ndarray]:
-        """Its time, and its BGR pixels in 8 or 16 bits. Any thread may ask."""
+        """Returns a frame's time, and its BGR pixels in 8 or 16 bits. Any thread may call it."""
         file = self._folder / self.names[index]
         picture = read_image(file, GREY_OR_BGR, self._check_size)
         return self.times_s[index] if self.times_s else None, as_bgr(
@@ -70,7 +70,10 @@ class ImageReader:
         self.times_s = self.times_s and [self.times_s[index] for index in kept]
 
     def warn_of_steps(self) -> None:
-        """Numbers in steps of 5 may be every fifth frame of a video, and --fps may be meant for either."""
+        """Warns of frame numbers that rise in steps.
+
+        Numbers in steps of 5 may be every fifth frame of a video, and --fps may be meant for either.
+        """
         step = usual_step(self.numbers or [])
         if self._fps and step > 1 and self._fps / step >= MIN_RATE_HZ:
             log.warning(
@@ -97,7 +100,7 @@ class ImageReader:
 
 
 def list_images(folder: Path) -> List[Path]:
-    """The folder's images in natural order: 2 comes before 10, and 0.05 before 0.1."""
+    """Lists a folder's images in natural order: 2 comes before 10, and 0.05 before 0.1."""
     return [folder / name for name in _image_names(folder)]
 
 
@@ -133,7 +136,7 @@ _SECONDS = re.compile(r"[-+]?(\d{1,40}(\.\d*)?|\.\d+)([eE][-+]?\d{1,2})?")
 
 
 def decimals_in(names: Sequence[str]) -> Optional[List[Decimal]]:
-    """The numbers of names that differ only in one decimal fraction, such as `0.05.png` and `0.1.png`."""
+    """Returns the numbers of names that differ only in a decimal, such as `0.05.png` and `0.1.png`."""
     if not any(name.count(".") > 1 for name in names) or (texts := _varying_number(names)) is None:
         return None
     fractions = {text.partition(".")[2] for text in texts} - {"", "0"}
@@ -144,7 +147,7 @@ def decimals_in(names: Sequence[str]) -> Optional[List[Decimal]]:
 
 
 def stamps_in(names: Sequence[str]) -> Optional[List[Decimal]]:
-    """The Unix times in names, in seconds. They may be written in those, or in ms, us or ns as in EuRoC."""
+    """Returns the Unix times in names, in seconds. They may be written in s, ms, us or (EuRoC) ns."""
     texts = _varying_number(names)
     if texts is None or (digits := len(texts[0].partition(".")[0])) not in _UNIX_DIGITS:
         return None
@@ -155,7 +158,7 @@ def stamps_in(names: Sequence[str]) -> Optional[List[Decimal]]:
 
 
 def numbers_in(names: Sequence[str]) -> Optional[List[int]]:
-    """The frames' numbers: the last number in the names that rises from each to the next."""
+    """Returns the frame numbers: the last number in the names that rises from each to the next."""
     fields = [_DIGITS.findall(name.rpartition(".")[0]) for name in names]
     for place in range(1, min(map(len, fields)) + 1):
         numbers = [int(each[-place]) for each in fields]
@@ -165,7 +168,7 @@ def numbers_in(names: Sequence[str]) -> Optional[List[int]]:
 
 
 def usual_step(numbers: Sequence[Number]) -> int:
-    """How far the number moves from one frame to the next, where none is missing. 1 for dates and times."""
+    """Returns the step from one frame's number to the next, where none is missing. 1 for timestamps."""
     if len(numbers) < 2 or numbers[-1] >= MAX_FRAME_NUMBER:
         return 1
     steps = np.sort(np.diff(np.array(numbers, np.int64)))
@@ -173,7 +176,7 @@ def usual_step(numbers: Sequence[Number]) -> int:
 
 
 def counted_times_s(numbers: Sequence[Number], fps: float) -> List[float]:
-    """Times from zero, at `fps`. A gap in the numbers lasts as long as the frames that are missing."""
+    """Returns times from zero at `fps`. A gap in the numbers lasts as long as its missing frames."""
     if numbers[-1] >= MAX_FRAME_NUMBER:
         numbers = range(len(numbers))
     frames = np.maximum(np.rint(np.diff(np.array(numbers, np.int64)) / usual_step(numbers)), 1)
@@ -181,7 +184,7 @@ def counted_times_s(numbers: Sequence[Number], fps: float) -> List[float]:
 
 
 def listed_times(folder: Path, count: int) -> Optional[List[Decimal]]:
-    """The seconds in a `times.txt` in the folder or beside it, which increase. None if there is none."""
+    """Reads the rising seconds of a `times.txt` in the folder or beside it. None if there is none."""
     places = (folder / TIMES_FILE, Path(os.path.normpath(folder / ".." / TIMES_FILE)))
     path = next((place for place in places if place.is_file()), None)
     if path is None:
@@ -207,7 +210,7 @@ def listed_times(folder: Path, count: int) -> Optional[List[Decimal]]:
 
 
 def _varying_number(names: Sequence[str]) -> Optional[List[str]]:
-    """Each name's form of the one number in which the names differ. None if they differ in more."""
+    """Returns each name's text of the one number in which they differ. None if they differ in more."""
     parts = [_DECIMAL.split(name.rpartition(".")[0]) for name in names]  # text and numbers by turns
     varying = [(place, texts) for place, texts in enumerate(zip(*parts)) if len(set(texts)) > 1]
     if len(varying) != 1 or varying[0][0] % 2 == 0 or len(set(map(len, parts))) > 1:

@@ -21,7 +21,7 @@ _VIDEO_AHEAD = 3  # enough to ride over a key frame
 
 
 def decoding(readers: Sequence[Reader], threads: int, stack: ExitStack) -> List[Iterator[TimedImage]]:
-    """Each reader's pictures, valid until the next is asked for. Closing `stack` ends the threads."""
+    """Returns each reader's images, valid until the next is asked for. Closing `stack` ends the threads."""
     if threads == 1:
         return [
             map(reader.picture, range(len(reader.names)))
@@ -43,7 +43,7 @@ def decoding(readers: Sequence[Reader], threads: int, stack: ExitStack) -> List[
 
 
 def _ahead(jobs: Iterator["Future[Any]"], count: int) -> Iterator[TimedImage]:
-    """The jobs' results up to the first None, with `count` more jobs started meanwhile."""
+    """Yields the jobs' results up to the first None, and keeps `count` more jobs running."""
     started = deque(itertools.islice(jobs, count))
     while started:
         started.extend(itertools.islice(jobs, 1))

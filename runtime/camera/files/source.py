@@ -24,11 +24,11 @@ GREY_TOLERANCE = 4
 
 
 class FileSource:
-    """An open source, to be iterated once and closed.
+    """The frames of one file or two, to be iterated once and closed.
 
-    `width` and `height` are one eye's. `grey` says that the first picture holds no colour.
-    `frame_count` is what the left file states, or None. It includes frames that are passed over.
-    `right_start_s` is how much later the right of two files is taken to start, and None for one file.
+    `width` and `height` are one eye's. `grey` says that the first picture holds no colour. `frame_count` is
+    what the left file states, or None. It includes frames that are passed over. `right_start_s` is how much
+    later the right of two files is taken to start, and None for one file.
     """
 
     def __init__(self, paths: Sequence[Path], settings: CameraSettings, threads: int) -> None:
@@ -115,6 +115,7 @@ class _Eyes:
 
 
 def eye_size_of(picture_shape: Sequence[int], side_by_side: bool, place: str) -> Tuple[int, int]:
+    """Returns one eye's width and height in an image of this shape. Refuses a size out of range."""
     height, width = picture_shape[:2]
     if side_by_side:
         if width % 2:
@@ -129,7 +130,7 @@ def eye_size_of(picture_shape: Sequence[int], side_by_side: bool, place: str) ->
 def open_source(
     sources: Sequence[Union[str, Path]], settings: CameraSettings, threads: int = 1
 ) -> FileSource:
-    """Open one source, or the left and the right. With `threads` above 1, decoding runs ahead."""
+    """Opens one file, or the left and the right. With `threads` above 1, decoding runs ahead."""
     addresses = addresses_of(sources, settings)
     if addresses[0].kind != FILE:
         raise InputError(f"{addresses[0].shown}: neither a file nor a folder; watch a camera with `jink run`")
@@ -157,7 +158,7 @@ def _check_largest(path: Path, side_by_side: bool, width: int, height: int) -> N
 
 
 def _check_rate(readers: Sequence[Reader]) -> None:
-    """For sources that must supply their own times."""
+    """Refuses files that must supply their own times, and have none or a rate out of range."""
     left, left_hz = next(((each.path, each.rate_hz) for each in readers if each.rate_hz), (None, None))
     if left_hz is None:
         raise InputError(f"{readers[0].path}: these frames have no times; give their rate with --fps")

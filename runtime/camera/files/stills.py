@@ -53,7 +53,7 @@ class BitDepth:
 
 
 def read_image(path: Path, flags: int = GREY_OR_BGR, check_size: Optional[SizeCheck] = None) -> np.ndarray:
-    """The file's one picture, upright. `flags` are OpenCV's, and `check_size` is asked before decoding."""
+    """Reads a file's one picture, upright. `flags` are OpenCV's; `check_size` is called before decoding."""
     return _read(path, flags, check_size, many=False)[0]
 
 
@@ -63,7 +63,7 @@ def read_pages(path: Path, flags: int, check_size: Optional[SizeCheck] = None) -
 
 
 def read_bgr(path: Path, check_size: Optional[SizeCheck] = None) -> np.ndarray:
-    """The file's one picture, as 8-bit BGR."""
+    """Reads a file's one picture as 8-bit BGR."""
     picture, depth = read_image(path, GREY_OR_BGR, check_size), BitDepth()
     depth.observe(picture)
     return as_bgr(depth.in_8_bits(picture))
@@ -93,7 +93,7 @@ def write_pages(path: Path, pages: Sequence[np.ndarray]) -> None:
 
 @lru_cache(None)
 def _pillow() -> Any:
-    """Pillow's `Image`. It reads headers, and OpenCV decodes."""
+    """Imports Pillow's `Image`, which reads the headers. OpenCV decodes."""
     from PIL import Image
 
     # Its own limit is under the size of a phone's photo. It also warns of odd EXIF.
@@ -133,7 +133,7 @@ def _read(path: Path, flags: int, check_size: Optional[SizeCheck], many: bool) -
 
 
 def _header_of(data: bytes) -> Any:
-    """Pillow's view of the file, with no pixel decoded. None if only OpenCV may know its form."""
+    """Opens the file in Pillow, which decodes no pixel yet. None if Pillow does not know the format."""
     with suppress(OSError, ValueError, RuntimeError):
         return _pillow().open(io.BytesIO(data))
     return None
@@ -157,7 +157,7 @@ def _check_pages(path: Path, header: Any, check_size: Optional[SizeCheck]) -> Li
 
 
 def _page_sizes(header: Any) -> Iterator[Tuple[int, int]]:
-    """Moves `header` to each page in turn."""
+    """Yields each page's size, and leaves `header` on that page."""
     yield header.size
     if header.format == "TIFF":
         for number in range(1, header.n_frames):

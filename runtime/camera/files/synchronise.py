@@ -32,7 +32,7 @@ Indexed = Tuple[int, TimedImage]
 
 
 class FilePairing:
-    """How two eyes' frames go together: by their times where both have them, and otherwise in order.
+    """Pairs two files' frames: by their times where both have them, and otherwise in order.
 
     Make it before any frame is decoded. It refuses files whose moments cannot be matched.
     """
@@ -55,7 +55,7 @@ class FilePairing:
             _check_counts(left, right)
 
     def pairs(self, lefts: Iterator[TimedImage], rights: Iterator[TimedImage]) -> Iterator[Sequence[Indexed]]:
-        """Each pair of frames, with their places in their own files."""
+        """Yields each pair of frames, with their indexes in their own files."""
         if self.offset_s is None:
             return self._in_order(lefts, rights)
         return self._by_time(enumerate(lefts), enumerate(rights), self.offset_s)
@@ -70,7 +70,7 @@ class FilePairing:
             )
 
     def _offset_by_clocks_s(self) -> Optional[float]:
-        """How much later the right eye starts. None where frames are to be paired in order."""
+        """Returns how much later the right eye starts, or None to pair the frames in order."""
         left, right, fps = self._left, self._right, self._settings.fps
         if left.start_s is None or right.start_s is None or not left.rate_hz:
             return None
@@ -108,7 +108,7 @@ class FilePairing:
     def _by_time(
         self, lefts: Iterator[Indexed], rights: Iterator[Indexed], offset_s: float
     ) -> Iterator[Sequence[Indexed]]:
-        """A frame that the other eye has none within half a frame of is passed over."""
+        """Pairs by time, and skips a frame that has no partner within half a period."""
         left, right = next(lefts, None), next(rights, None)
         paired, skewed, tolerance_s = 0, 0, 0.501 / self._rate_hz
         while left and right:
@@ -131,7 +131,7 @@ class FilePairing:
 
 
 class LagCheck:
-    """Notices two files that are paired out of step, by cross-correlating each row's motion in time.
+    """Detects a time lag between two files, by cross-correlating each row's motion energy in time.
 
     A thing lies on the same row in both eyes at any depth. The check ends once the lag is known.
     `right_start_s` is the offset in use. If the user `chose` it, a lag is only warned of.
@@ -187,7 +187,7 @@ class LagCheck:
 
 
 def _lag_frames(motion: np.ndarray) -> Optional[int]:
-    """How many frames later the right eye shows what the left does. None if too little moves to tell."""
+    """Returns how many frames the right eye lags the left. None if too little moves to tell."""
     if len(motion) <= _MIN_MOVING_FRAMES:
         return None
     change = np.diff(np.maximum(motion - _NOISE_LEVELS, 0), axis=0)

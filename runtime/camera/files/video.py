@@ -64,15 +64,15 @@ class VideoReader:
             self._decoded, self._warning = 0, ""
             self._frames = self._in_display_order()
             self._first = next(self._frames)
-            self._turns = _turns_of(self._first[1])
-            if "transpose" in self._turns:
+            self._filters = _orientation_filters(self._first[1])
+            if "transpose" in self._filters:
                 self.presentation = Presentation(pixel_aspect=1 / self.presentation.pixel_aspect)
             if self._container.format.name not in _BARE_FORMATS and (stored_hz := _usual_rate_hz(stream)):
                 self._read_clock(stored_hz, end_s)
             stack.pop_all()
 
     def pictures(self) -> Iterator[Tuple[Optional[float], np.ndarray]]:
-        """Each frame's time from the first, and its upright BGR pixels in 8 or 16 bits.
+        """Yields each frame's time from the first, and its upright BGR pixels in 8 or 16 bits.
 
         A picture is a view of one of FFmpeg's buffers, which is used again once the picture is let go.
         """
@@ -82,7 +82,7 @@ class VideoReader:
         for index, (time_s, frame) in enumerate(self._timed()):
             if layout != (layout := (frame.width, frame.height)):
                 self._check_size(index, layout, size)
-                graph = _converter(frame, size, self._turns, deep)
+                graph = _converter(frame, size, self._filters, deep)
             if frame.is_corrupt and not damaged:
                 damaged = True
                 log.warning("%s: damaged, and patched from the frames around it", self.place(index))
@@ -134,7 +134,10 @@ class VideoReader:
         return 1.0
 
     def _check_size(self, index: int, size: Tuple[int, int], first_size: Tuple[int, int]) -> None:
-        """A stream that lowers its resolution keeps its view, and is scaled back. Another shape cannot be."""
+        """Warns of a change of resolution, and refuses a change of shape.
+
+        A stream that lowers its resolution keeps its view, and is scaled back. Another shape cannot be.
+        """
         if size != first_size:
             change = "{}: the size changes from {}x{} to {}x{}".format(self.place(index), *first_size, *size)
             if not same_shape(size, first_size):
@@ -142,7 +145,7 @@ class VideoReader:
             log.warning("%s; the frames are scaled to the first size", change)
 
     def _timed(self) -> Iterator[Tuple[Optional[float], Any]]:
-        """Each frame with its time, which always increases."""
+        """Yields each frame with its time, which always increases."""
         frames = chain([self._first], self._frames)
         if self._fps or not self.rate_hz:
             yield from ((self._fps and index / self._fps, frame) for index, (_, frame) in enumerate(frames))
@@ -163,7 +166,7 @@ class VideoReader:
             yield time_s, frame
 
     def _in_display_order(self) -> Iterator[Tuple[Optional[int], Any]]:
-        """Each frame with its timestamp, in ticks.
+        """Yields each frame with its timestamp, in ticks.
 
         AVI, and a bare stream copied into any container, stamp packets in the order of decoding, so reordered
         frames come out with each other's stamps. A frame is held for as long as an earlier stamp is awaited.
@@ -189,7 +192,7 @@ class VideoReader:
         yield from zip(sorted(stamps), held)
 
     def _decode(self, awaited: Set[int]) -> Iterator[Any]:
-        """The decoder's frames. The stamp of each packet that it is given is added to `awaited`."""
+        """Yields the decoder's frames, and adds the timestamp of each packet to `awaited`."""
         has_no_pts, keyed = self._container.format.name == "avi", False
         try:
             for packet in chain(_packets(self._container, self._stream), [None]):
@@ -216,7 +219,7 @@ class VideoReader:
 
 
 def _open(path: Path, **options: str) -> Any:
-    """A container whose first video stream can be decoded. `options` are FFmpeg's."""
+    """Opens a container whose first video stream can be decoded. `options` are FFmpeg's."""
     # Absolute, so that FFmpeg never takes the name's start for a protocol. A playlist may not leave the disk.
     # Not as PyAV's `options`, with which version 12 crashes if a stream appears as the file is probed.
     options["protocol_whitelist"] = "file"
@@ -245,7 +248,7 @@ def _open(path: Path, **options: str) -> Any:
 
 
 def _packets(container: Any, *streams: Any) -> Iterator[Any]:
-    """The packets of these streams, or of all, without the empty ones that PyAV ends with."""
+    """Yields the packets of these streams, or of all, without the empty ones that PyAV ends with."""
     for packet in container.demux(*streams):
         if packet.size:
             yield packet
@@ -323,13 +326,13 @@ def _cut_off(path: Path) -> InputError:
 
 
 def _usual_rate_hz(stream: Any) -> float:
-    """The nominal rate if the mean, which dropped frames lower, is near it. Otherwise the mean, or 0."""
+    """Returns the nominal rate if the mean, which dropped frames lower, is near it; else the mean, or 0."""
     nominal_hz, mean_hz = float(stream.guessed_rate or 0), float(stream.average_rate or 0)
     return nominal_hz if not mean_hz or math.isclose(nominal_hz, mean_hz, rel_tol=0.25) else mean_hz
 
 
-def _turns_of(frame: Any) -> List[str]:
-    """The filters that show a frame as a player would, from the display matrix that a phone stores."""
+def _orientation_filters(frame: Any) -> List[str]:
+    """Names the FFmpeg filters that turn a frame upright, from the display matrix that a phone stores."""
     try:
         stored = frame.side_data.get("DISPLAYMATRIX")
         xx, xy, _, yx, yy = np.frombuffer(bytes(stored), np.int32)[:5] if stored else (1, 0, 0, 0, 1)
@@ -343,8 +346,8 @@ def _turns_of(frame: Any) -> List[str]:
     ]
 
 
-def _converter(frame: Any, size: Tuple[int, int], turns: List[str], deep: bool) -> Any:
-    """A filter graph from frames like this one to upright BGR, in 16 bits if `deep`. It reuses buffers.
+def _converter(frame: Any, size: Tuple[int, int], filters: List[str], deep: bool) -> Any:
+    """Builds a filter graph from such frames to upright BGR, in 16 bits if `deep`. It reuses buffers.
 
     Unlike PyAV 12's `reformat`, it heeds each frame's colour matrix and range.
     """
@@ -353,7 +356,7 @@ def _converter(frame: Any, size: Tuple[int, int], turns: List[str], deep: bool) 
         graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1)),
         graph.add("scale", "{}:{}:flags=bicubic:threads=1".format(*size)),
         graph.add("format", "bgr48le" if deep else "bgr24"),
-        *map(graph.add, turns),
+        *map(graph.add, filters),
         graph.add("buffersink"),
     ]
     for node, following in zip(nodes, nodes[1:]):
@@ -363,7 +366,7 @@ def _converter(frame: Any, size: Tuple[int, int], turns: List[str], deep: bool) 
 
 
 def _pixels_of(frame: Any, deep: bool) -> np.ndarray:
-    """A converted frame as BGR. PyAV 12's `to_ndarray` is slow, and copies a frame whose rows are padded."""
+    """Views a converted frame as BGR. PyAV 12's `to_ndarray` is slow, and copies padded rows."""
     (plane,), size = frame.planes, 1 + deep
     if plane.line_size < 0:  # an uncompressed AVI, stored from the bottom up, on which PyAV 12 would crash
         return frame.reformat(format="rgb24").to_ndarray()[..., ::-1]

@@ -1,1 +1,1 @@
-"""Real cameras: a thread for each, the newest frames paired by time, and a watch on their health."""
+"""Live cameras: a driver for each kind, a capture thread for each camera, and their frames paired by time."""

@@ -1,4 +1,4 @@
-"""One camera or two, running."""
+"""Runs one live camera or two, and gives their newest frame."""
 
 import threading
 import time
@@ -15,12 +15,15 @@ from .device import CameraMode, shrunken
 from .gstreamer import STOP_S
 from .pairing import LivePairing, PhaseAligner
 
-SLOWEST_HZ = 10  # a slower camera could not be told from a silent one in time
+MIN_LIVE_RATE_HZ = 10  # a slower camera could not be told from a silent one in time
 _POLL_S = 0.02
 
 
 class LiveCameras:
-    """Unless they are `awaited`, a camera that fails before its first frame is the user's mistake."""
+    """Starts a capture thread for each camera, and pairs their frames.
+
+    Unless they are `awaited`, a camera that fails before its first frame raises InputError.
+    """
 
     grey = False
 
@@ -38,13 +41,13 @@ class LiveCameras:
         self._queues = [capture.queue for capture in self._captures]
         self._pairing = LivePairing(self._queues, self._sources, 1 + self.stereo, settings.max_skew_ms / 1000)
         can_be_phased = len(addresses) == 2 and DRIVERS[addresses[1].kind].starts_its_sensor
-        self._phasing = PhaseAligner(self._captures[1].restart) if can_be_phased else None
+        self._aligner = PhaseAligner(self._captures[1].restart) if can_be_phased else None
         for capture in self._captures:
             capture.start()
 
     @property
     def size(self) -> Optional[Size]:
-        """Of an eye, once it is known."""
+        """One eye's size, once it is known."""
         return self._size if self._awaited or all(queue.connections for queue in self._queues) else None
 
     @property
@@ -60,11 +63,11 @@ class LiveCameras:
         deadline_s = time.monotonic() + timeout_s
         with self._changed:
             while True:
-                self._refuse_mistakes()
+                self._raise_startup_fault()
                 now_s = time.monotonic()
                 captured = self._pairing.take(now_s)
-                if self._phasing:
-                    fault = self._phasing.steer(now_s, captured.fault, self._pairing.surely_out_of_step)
+                if self._aligner:
+                    fault = self._aligner.steer(now_s, captured.fault, self._pairing.surely_out_of_step)
                     captured = captured._replace(fault=fault)
                 was, self._fault = self._fault, captured.fault
                 if captured.frame or (captured.fault and not was) or captured.time_s >= deadline_s:
@@ -77,13 +80,16 @@ class LiveCameras:
         for capture in self._captures:
             capture.join(STOP_S + 1)
 
-    def _refuse_mistakes(self) -> None:
+    def _raise_startup_fault(self) -> None:
         for source, queue in zip(self._sources, self._queues):
             if not (self._awaited or queue.connections or queue.fault is STARTING):
                 raise InputError(f"{source}: camera {queue.fault.text}: {queue.fault.fix}")
 
     def _agreed_size(self, picture_shape: Sequence[int]) -> Size:
-        """The first frame of any camera sets the size for good, as the detector is built for it."""
+        """Returns the eye size for this image, and raises CameraFault if it is not the agreed one.
+
+        The first frame of any camera sets the size for good, as the detector is built for it.
+        """
         try:
             captured = eye_size_of(picture_shape, self._settings.side_by_side, "the picture")
         except InputError as error:
@@ -99,8 +105,8 @@ class LiveCameras:
 
 def _check(addresses: Sequence[SourceAddress], settings: CameraSettings) -> None:
     """Refuses set-ups that could never give a usable frame."""
-    if settings.fps is not None and settings.fps < SLOWEST_HZ:
-        raise InputError(f"--fps {settings.fps:g}: too slow for a camera; give {SLOWEST_HZ} or more")
+    if settings.fps is not None and settings.fps < MIN_LIVE_RATE_HZ:
+        raise InputError(f"--fps {settings.fps:g}: too slow for a camera; give {MIN_LIVE_RATE_HZ} or more")
     if settings.delay_ms is not None and settings.delay_ms >= settings.max_age_ms:
         raise InputError(
             f"camera.delay_ms = {settings.delay_ms:g}: every frame would be older than camera.max_age_ms "

@@ -26,6 +26,8 @@ FIRST_TIMEOUT_S, LAST_TIMEOUT_S = 2.0, 30.0
 
 
 class RawFrame(NamedTuple):
+    """One camera's frame, before it is paired."""
+
     number: int
     time_s: float  # of the exposure
     arrived_s: float
@@ -34,7 +36,7 @@ class RawFrame(NamedTuple):
 
 
 class FrameQueue:
-    """What a camera's thread and the loop share, under one lock."""
+    """One camera's newest frames and its state, which its thread and the loop share under one lock."""
 
     def __init__(self) -> None:
         self.recent: Deque[RawFrame] = deque(maxlen=KEPT)  # oldest first, and empty while it is not connected
@@ -45,7 +47,10 @@ class FrameQueue:
 
 
 class CaptureThread(threading.Thread):
-    """`eye_size` takes a picture's shape and gives the size of an eye for the loop, or raises a fault."""
+    """Reads one camera into a `FrameQueue`, and reconnects after any fault.
+
+    `eye_size` takes a picture's shape and gives the size of an eye for the loop, or raises a fault.
+    """
 
     def __init__(
         self,
@@ -57,7 +62,7 @@ class CaptureThread(threading.Thread):
         super().__init__(name="jink-capture", daemon=True)
         self.queue, self.stopping = FrameQueue(), threading.Event()
         self._address, self._settings, self._changed, self._eye_size = address, settings, changed, eye_size
-        self._kind = DRIVERS[address.kind]
+        self._driver = DRIVERS[address.kind]
         self._slots: List[List[np.ndarray]] = []
         self._number, self._timeout_s, self._unwanted = 0, FIRST_TIMEOUT_S, -1
 
@@ -69,7 +74,7 @@ class CaptureThread(threading.Thread):
     def run(self) -> None:
         while not self.stopping.is_set():
             try:
-                with closing(self._kind.connect(self._address, self._settings, self.stopping)) as device:
+                with closing(self._driver.connect(self._address, self._settings, self.stopping)) as device:
                     try:
                         self._read(device)
                     except CameraFault as error:  # told now, as closing can take seconds
@@ -99,10 +104,10 @@ class CaptureThread(threading.Thread):
                 # In one block, which a GPU can pin once.
                 self._slots = self._slots or list(map(list, np.empty((KEPT + 2, count, *shape), np.uint8)))
                 splitter = _Splitter(picture.shape, shape)
-                watches = [ImageMonitor(shape) for _ in range(count)]
+                monitors = [ImageMonitor(shape) for _ in range(count)]
                 delay_ms, on_delivery = (
-                    self._kind.delay_ms(self._settings, device.granted),
-                    bool(self._kind.delivery_frames),
+                    self._driver.delay_ms(self._settings, device.granted),
+                    bool(self._driver.delivery_frames),
                 )
                 granted = device.granted and device.granted._replace(
                     delay_ms=delay_ms, stamped_on_delivery=on_delivery
@@ -111,7 +116,7 @@ class CaptureThread(threading.Thread):
             eyes = self._free_slot()
             splitter.split(picture, eyes)
             now_s = time.monotonic()
-            faults = [watch.check(min(now_s, stamp_s), eye) for watch, eye in zip(watches, eyes)]
+            faults = [monitor.check(min(now_s, stamp_s), eye) for monitor, eye in zip(monitors, eyes)]
             # A time that is yet to come would hold back every later frame.
             if not -_CLOCK_SLACK_S <= now_s - stamp_s <= max_lag_s:
                 faults = [LATE] * len(eyes)
@@ -142,7 +147,7 @@ class CaptureThread(threading.Thread):
 
 
 class _Splitter:
-    """From a device's BGR or BGRx picture to the loop's eyes, with no new array."""
+    """Splits and shrinks a device's BGR or BGRx image into the eyes, and allocates nothing."""
 
     def __init__(self, shape: Sequence[int], eye_shape: Sequence[int]) -> None:
         self.shape = shape

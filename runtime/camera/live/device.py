@@ -1,4 +1,4 @@
-"""What every kind of camera has in common."""
+"""The interface of a camera driver, and the timestamp filters that drivers share."""
 
 import math
 import threading
@@ -18,7 +18,7 @@ _GRID_FRAMES = 48
 
 
 class CameraMode(NamedTuple):
-    """The mode that a camera really runs in. None stands for what it does not say."""
+    """The mode that a camera really runs in. A field is None where the camera does not say."""
 
     source: str
     width: int
@@ -35,28 +35,28 @@ class Device(Protocol):
 
     @property
     def granted(self) -> Optional[CameraMode]:
-        """Known by the first frame."""
+        """The camera's mode, which is known by the first frame."""
 
     def read(self) -> Tuple[float, np.ndarray]:
-        """A new frame's monotonic timestamp, and its BGR or BGRx picture, valid until the next read."""
+        """Returns a new frame's monotonic timestamp and its BGR or BGRx image, valid until the next read."""
 
     def close(self) -> None: ...
 
 
 class Driver(NamedTuple):
-    """A kind of camera, for `kinds.DRIVERS`."""
+    """How to open one kind of camera. Each is registered in `addresses.DRIVERS`."""
 
     spelling: str  # of its addresses, for messages
     # A device that may wait long should give up once the event is set.
     connect: Callable[[SourceAddress, CameraSettings, threading.Event], Device]
-    target_in: Callable[[str], Optional[str]] = str  # takes what follows `SCHEME://`; None refuses it
+    parse_target: Callable[[str], Optional[str]] = str  # takes what follows `SCHEME://`; None refuses it
     starts_its_sensor: bool = False  # so that a new connection takes its frames at another phase
     # Frame periods from exposure to timestamp, where that is made on delivery. Estimate it low: the
     # frames' times are then nearer the truth than the timestamps are for all but the quickest cameras.
     delivery_frames: float = 0.0
 
     def delay_ms(self, settings: CameraSettings, granted: Optional[CameraMode]) -> float:
-        """The time from exposure to timestamp: the setting, or else what is usual for this kind."""
+        """Returns the time from exposure to timestamp: the setting, or else this kind's usual one."""
         if settings.delay_ms is not None:
             return settings.delay_ms
         rate_hz = (granted and granted.rate_hz) or _UNSTATED_RATE_HZ
@@ -64,10 +64,10 @@ class Driver(NamedTuple):
 
 
 class StampClock:
-    """Lays a camera's own timestamps on the monotonic clock.
+    """Maps a camera's own timestamps to the monotonic clock, with a minimum-delay filter.
 
-    The quickest frame so far counts as having taken no time. So jitter after the stamping is removed and
-    a growing lag shows as age, but a delay that every frame has is not seen: that is `camera.delay_ms`.
+    The quickest frame so far counts as having taken no time. So jitter after the stamping is removed and a
+    growing lag shows as age, but a delay that every frame has is not seen: that is `camera.delay_ms`.
     """
 
     def __init__(self) -> None:
@@ -109,7 +109,7 @@ class FrameGrid:
 
 
 def shrunken(size: Size, max_width_px: int) -> Size:
-    """An eye's size for the detector. A shrunken one has even sides, which a Jetson's scaler needs."""
+    """Returns an eye's size for the detector. A shrunken one has even sides, as a Jetson's scaler needs."""
     factor = math.ceil(size[0] / max_width_px)
     if factor == 1:
         return size

@@ -1,4 +1,4 @@
-"""Caps a USB camera's exposure. Its own automatic has no upper limit to set, so jink takes that over."""
+"""Auto-exposure with an upper limit, against motion blur. A USB camera's own has no limit to set."""
 
 import fcntl
 import math
@@ -21,7 +21,7 @@ _GAIN_STEPS = 16
 
 
 class Controls:
-    """None or False stands for a control that the camera lacks or refuses."""
+    """A camera's V4L2 controls. None or False stands for one that it lacks or refuses."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
@@ -70,29 +70,30 @@ class ExposureCap:
             self.restore()
 
     def adjust(self, now_s: float, picture: np.ndarray) -> None:
+        """Moves the exposure or the gain one step towards a good brightness, if a step is due."""
         if self.cap_ms is None or now_s < self._next_s:
             return
         self._next_s = now_s + _PERIOD_S
         level = sum(cv2.mean(picture[::16])[:3]) / 3
-        least_gain, most_gain = self._gains
-        gain_step = math.ceil((most_gain - least_gain) / _GAIN_STEPS)
+        min_gain, max_gain = self._gains
+        gain_step = math.ceil((max_gain - min_gain) / _GAIN_STEPS)
         if not self._manual:
             if (self._controls.get(EXPOSURE) or 0) > self._longest or level < DIM / 2:
                 self._exposure = self._longest
                 self._manual = self._take_over()
         elif level < DIM and self._exposure < self._longest:
-            self._expose(math.ceil(self._exposure * _STEP))
-        elif level < DIM and self._gain < most_gain:
-            self._amplify(min(self._gain + gain_step, most_gain))
-        elif level > BRIGHT and self._gain > least_gain:
-            self._amplify(max(self._gain - gain_step * (4 if level > WASHED_OUT else 1), least_gain))
+            self._set_exposure(math.ceil(self._exposure * _STEP))
+        elif level < DIM and self._gain < max_gain:
+            self._set_gain(min(self._gain + gain_step, max_gain))
+        elif level > BRIGHT and self._gain > min_gain:
+            self._set_gain(max(self._gain - gain_step * (4 if level > WASHED_OUT else 1), min_gain))
         elif level > BRIGHT and self._exposure > self._shortest:
-            self._expose(int(self._exposure / (2 if level > WASHED_OUT else _STEP)))
+            self._set_exposure(int(self._exposure / (2 if level > WASHED_OUT else _STEP)))
         elif level > WASHED_OUT:  # in the sun, a camera's automatic goes shorter than it lets others
             self._manual = not self._controls.set(MODE, AUTOMATIC)
 
     def restore(self) -> None:
-        """A camera keeps its controls for the next program."""
+        """Puts the controls back as they were found, as a camera keeps them for the next program."""
         for control, value in self._found.items():
             if value is not None:
                 self._controls.set(control, value)
@@ -100,10 +101,10 @@ class ExposureCap:
     def _take_over(self) -> bool:
         return self._controls.set(MODE, MANUAL) and self._controls.set(EXPOSURE, self._exposure)
 
-    def _expose(self, exposure: int) -> None:
+    def _set_exposure(self, exposure: int) -> None:
         self._exposure = min(max(exposure, self._shortest), self._longest)
         self._controls.set(EXPOSURE, self._exposure)
 
-    def _amplify(self, gain: int) -> None:
+    def _set_gain(self, gain: int) -> None:
         self._gain = gain
         self._controls.set(GAIN, gain)

@@ -1,4 +1,7 @@
-"""GStreamer in a child process, as pip's OpenCV has none and a driver's crash must not be jink's."""
+"""The drivers of CSI cameras (through Argus), RTSP cameras and users' GStreamer pipelines.
+
+GStreamer runs in a child process, as pip's OpenCV has none and a driver's crash must not be jink's.
+"""
 
 import os
 import re
@@ -25,7 +28,7 @@ from .mjpeg import DropCounter, GreyFillCheck
 PACKAGES = "gstreamer1.0-tools gstreamer1.0-plugins-base gstreamer1.0-plugins-good"
 STOP_S = 3.0
 _POLL_S = 0.1
-_LONGEST_LINE = 1 << 16
+_MAX_LINE_BYTES = 1 << 16
 _DROP_OLD = "queue leaky=downstream max-size-buffers=1 max-size-bytes=0 max-size-time=0"
 _ANNOUNCE = "identity name=jink silent=false drop-buffer-flags=corrupted"
 _TO_BGRX = "videoconvert ! video/x-raw,format=BGRx"  # whose rows are never padded
@@ -42,7 +45,10 @@ _UNQUOTED_QUIRKS = re.compile(r"""(?P<quoted>'[^']*'|"(?:\\.|[^"\\])*"|\\\W)|\s*
 
 
 class GStreamer:
-    """`head` runs from the source up to raw video, and may fix the `mode`. `fix` is told when it fails."""
+    """Reads frames from a `gst-launch-1.0` child.
+
+    `head` runs from the source up to raw video, and may fix the `mode`. `fix` is told when it fails.
+    """
 
     def __init__(
         self, head: str, source: str, fix: str, stopping: threading.Event, mode: Optional[CameraMode] = None
@@ -82,7 +88,7 @@ class GStreamer:
         finally:
             theirs.close()
         assert self._child.stdout
-        self._said = self._child.stdout
+        self._output = self._child.stdout
 
     def read(self) -> Tuple[float, np.ndarray]:
         asked_s = time.monotonic()
@@ -110,10 +116,10 @@ class GStreamer:
         return self._grid.snapped_s(time_s) if self._grid else time_s
 
     def close(self) -> None:
-        """Gently: a CSI camera whose client was killed stays taken until its daemon is restarted."""
+        """Interrupts the child first: after a kill, a CSI camera stays busy until its daemon restarts."""
         self._child.send_signal(signal.SIGINT)
         self._frames.close()
-        self._said.close()
+        self._output.close()
         try:
             self._child.wait(STOP_S)
         except subprocess.TimeoutExpired:
@@ -121,7 +127,7 @@ class GStreamer:
             self._child.wait()
 
     def _announced(self) -> Tuple[int, Optional[float]]:
-        """The next frame's length and timestamp."""
+        """Waits for the child to announce a frame, and returns its length and timestamp."""
         deadline_s = time.monotonic() + self._timeout_s
         while True:
             line = self._line(deadline_s)
@@ -149,11 +155,11 @@ class GStreamer:
         while not self._lines:
             if self._stopping.is_set() or time.monotonic() > deadline_s:
                 raise self._failure(SILENT.text, f"no frame in {self._timeout_s:g} s")
-            if select.select([self._said], [], [], _POLL_S)[0]:
-                chunk = self._said.read(_LONGEST_LINE)
+            if select.select([self._output], [], [], _POLL_S)[0]:
+                chunk = self._output.read(_MAX_LINE_BYTES)
                 if not chunk:
                     raise self._failure("failed", "the stream ended")
-                *lines, self._partial = (self._partial[-_LONGEST_LINE:] + chunk).split(b"\n")
+                *lines, self._partial = (self._partial[-_MAX_LINE_BYTES:] + chunk).split(b"\n")
                 self._lines.extend(lines)
         return self._lines.popleft().decode(errors="replace")
 
@@ -186,6 +192,7 @@ def _arguments(pipeline: str) -> List[str]:
 
 
 def _head_in(text: str) -> Optional[str]:
+    """Returns a user's pipeline, or None if it is malformed or has a sink of its own."""
     try:
         words = shlex.split(text)
     except ValueError:

@@ -27,7 +27,7 @@ _FILL_LEVEL = 128
 _MAX_SIDE_PX = 65500  # libjpeg's
 _MAX_INTERVALS_CHECKED = 8  # bounds the cost of a view that is truly mid-grey
 _MAX_CORNER_CHANGE = 8  # grey levels, from one frame to the next
-_DROPS_WORTH_TELLING = 10  # a camera's first few frames are often damaged
+_DROPS_TO_WARN = 10  # a camera's first few frames are often damaged
 
 
 class _JpegHeader(NamedTuple):
@@ -86,7 +86,7 @@ def _read_header(data: bytes) -> Optional[_JpegHeader]:
 
 
 def _interval_ends(data: bytes, header: _JpegHeader) -> Optional[List[int]]:
-    """Where each restart interval's data ends. Returns None if a marker is missing or out of place."""
+    """Returns where each restart interval's data ends, or None if a marker is missing or misplaced."""
     values = np.frombuffer(data, np.uint8)
     places = header.length + np.flatnonzero(values[header.length : -1] == 0xFF)
     places = places[(values[places + 1] != 0) & (values[places + 1] != 0xFF)]
@@ -106,7 +106,7 @@ def _decode_strictly(unclosed: bytes) -> Optional[np.ndarray]:
 
 
 class GreyFillCheck:
-    """Tells a short frame that another program has decoded: its last block has suddenly turned mid-grey."""
+    """Detects a truncated JPEG that another program has decoded: its last block suddenly turns grey."""
 
     def __init__(self) -> None:
         self._was_near_grey = False
@@ -127,9 +127,9 @@ class DropCounter:
         self._source, self._count = source, 0
 
     def add(self, waited_s: float) -> None:
-        """Raises a fault if the wait for a whole frame has been too long."""
+        """Counts a damaged frame. Raises CameraFault if the wait for a whole one has been too long."""
         self._count += 1
-        if self._count == _DROPS_WORTH_TELLING:
+        if self._count == _DROPS_TO_WARN:
             log.warning("%s: damaged frames are being dropped; %s", self._source, GARBAGE.fix)
         if waited_s > STALL_S:
             raise CameraFault(GARBAGE)

@@ -1,4 +1,4 @@
-"""Chooses the newest usable frame from what the cameras have sent. It reads no clock."""
+"""Pairs two live cameras' frames by time, and brings free-running cameras into step. It reads no clock."""
 
 import logging
 import math
@@ -22,10 +22,12 @@ from .capture import FrameQueue, RawFrame
 SILENT_S = 0.18
 _STAMP_JITTER_S = 0.003  # one pair may seem this much worse than the cameras are
 _SKEWS_KEPT = 9
-_RETURN_SHARE = 0.8  # of the limit, so that a skew right at it does not switch stereo on and off
+_HYSTERESIS = 0.8  # a share of the limit, so that a skew right at it does not toggle stereo
 
 
 class LivePairing:
+    """Chooses the newest usable frame, or pair of frames, from the cameras' queues."""
+
     def __init__(
         self, cameras: Sequence[FrameQueue], sources: Sequence[str], eyes: int, max_skew_s: float
     ) -> None:
@@ -34,15 +36,18 @@ class LivePairing:
         self._number, self._time_s = -1, -math.inf
         self._skews_s: Deque[float] = deque(maxlen=_SKEWS_KEPT)
         self._measured: Optional[RawFrame] = None
-        self._in_step, self._strays = True, 0  # frames running that were out of step
+        self._in_step, self._skewed_frames = True, 0  # frames running that were out of step
 
     @property
     def surely_out_of_step(self) -> bool:
-        """For longer than a few dropped frames make it seem."""
-        return self._strays >= 2 * _SKEWS_KEPT
+        """Whether the skew has lasted for longer than a few dropped frames would explain."""
+        return self._skewed_frames >= 2 * _SKEWS_KEPT
 
     def take(self, now_s: float) -> CapturedFrame:
-        """No frame is given twice, and times only increase. The frame's buffers stay held until the next."""
+        """Returns the newest frame if there is a new one, and any fault.
+
+        No frame is given twice, and times only increase. The frame's buffers stay held until the next.
+        """
         faults = [fault for camera in self._cameras for fault in self._faults(camera, now_s)]
         fault, shown = first_fault(faults, self._sources), usable_eyes(faults)
         newest = [camera.recent[-1] if camera.recent else None for camera in self._cameras]
@@ -55,7 +60,7 @@ class LivePairing:
                 newest = self._newest_pair()
         else:
             self._skews_s.clear()
-            self._strays = 0
+            self._skewed_frames = 0
         by_eye = [newest[eye // self._eyes_each] if wanted else None for eye, wanted in enumerate(shown)]
         first = next((raw for raw in by_eye if raw), None)
         if first is None or first.time_s <= self._time_s:
@@ -73,17 +78,17 @@ class LivePairing:
         return [SILENT] * self._eyes_each if now_s - newest.arrived_s > SILENT_S else newest.faults
 
     def _skew_s(self) -> Optional[float]:
-        """The middle one of the last few, as free-running cameras drift slowly and timestamps jitter."""
+        """Returns the median of the last few skews, as cameras drift slowly and timestamps jitter."""
         lefts, rights = (camera.recent for camera in self._cameras)
         # Not the newest left frame, whose partner may still be on its way.
-        if _flowing(lefts) and _flowing(rights) and lefts[-2] is not self._measured:
+        if _is_streaming(lefts) and _is_streaming(rights) and lefts[-2] is not self._measured:
             left = self._measured = lefts[-2]
             self._skews_s.append(min((right.time_s - left.time_s for right in rights), key=abs))
-            self._strays = 0 if self._in_step else self._strays + 1
+            self._skewed_frames = 0 if self._in_step else self._skewed_frames + 1
         if not self._skews_s:
             return None
         skew_s = sorted(self._skews_s, key=abs)[len(self._skews_s) // 2]
-        self._in_step = abs(skew_s) <= self._max_skew_s * (1 if self._in_step else _RETURN_SHARE)
+        self._in_step = abs(skew_s) <= self._max_skew_s * (1 if self._in_step else _HYSTERESIS)
         return skew_s
 
     def _newest_pair(self) -> List[Optional[RawFrame]]:
@@ -98,7 +103,7 @@ class LivePairing:
         return [None, None]
 
 
-def _flowing(frames: Sequence[RawFrame]) -> bool:
+def _is_streaming(frames: Sequence[RawFrame]) -> bool:
     return len(frames) > 1 and frames[-1].time_s - frames[-2].time_s < SILENT_S
 
 
@@ -110,7 +115,12 @@ _HELD_S = 3.0  # in step for less was a lucky measurement, and no success
 
 
 class PhaseAligner:
-    """It reads no clock. `restart_right` says False while a restart is under way."""
+    """Brings two cameras that no signal triggers into step, by restarting the right one.
+
+    Their crystals agree so nearly that a skew lasts for minutes. But a sensor that is started again begins at
+    a new phase, and the right one is of no use while it is out of step. `restart_right` returns False while a
+    restart is under way.
+    """
 
     def __init__(self, restart_right: Callable[[], bool]) -> None:
         self._restart_right = restart_right
@@ -118,7 +128,10 @@ class PhaseAligner:
         self._out_of_step: Optional[Fault] = None
 
     def steer(self, now_s: float, fault: Optional[Fault], sure: bool) -> Optional[Fault]:
-        """The fault to tell, which stays one over all the tries. `sure` is of being out of step."""
+        """Restarts the right camera if that is due, and returns the fault to report.
+
+        The fault stays the same over all the tries. `sure` says that the skew is confirmed.
+        """
         if fault is None:
             if now_s > self._faulty_s + _HELD_S:
                 self._tries = 0

@@ -1,4 +1,4 @@
-"""USB cameras, through OpenCV's V4L2."""
+"""The driver of USB cameras, through OpenCV's V4L2."""
 
 import errno
 import os
@@ -29,6 +29,8 @@ os.environ.setdefault("OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT", str(int(STALL_S) + 1)
 
 
 class V4l2:
+    """One connection to a USB camera."""
+
     def __init__(self, address: SourceAddress, settings: CameraSettings) -> None:
         self._path = address.target
         with ExitStack() as stack:
@@ -66,7 +68,7 @@ class V4l2:
         self._resources.close()
 
     def _retrieve(self) -> Optional[np.ndarray]:
-        """The grabbed frame in BGR, or None if it is damaged."""
+        """Returns the grabbed frame in BGR, or None if it is damaged."""
         retrieved, content = self._capture.retrieve(None if self._is_jpeg else self._picture)
         if not retrieved:
             return None
@@ -87,7 +89,10 @@ class V4l2:
         return time_s
 
     def _negotiate(self, source: str, settings: CameraSettings) -> CameraMode:
-        """A driver grants the nearest that it has without a word, so each answer is read back."""
+        """Picks the pixel format that gives the wanted size at the best rate.
+
+        A driver grants the nearest that it has without a word, so each answer is read back.
+        """
         width, height = settings.size_px or DEFAULT_SIZE
         size = width * (2 if settings.side_by_side else 1), height
         rate_hz = settings.fps or DEFAULT_RATE_HZ
@@ -124,7 +129,7 @@ class V4l2:
 
 
 def _opened(path: str) -> int:
-    """OpenCV would not say why it cannot open a device."""
+    """Opens the device, and raises a fault that says why it cannot, which OpenCV would not."""
     try:
         return os.open(path, os.O_RDWR | os.O_NONBLOCK | os.O_NOCTTY)
     except OSError as error:

@@ -95,7 +95,7 @@ def test_the_child_ends_in_good_order_and_not_by_a_signal(jink_dies):
             camera.read()
         if jink_dies:  # all that its child can tell
             camera._frames.close()
-            camera._said.close()
+            camera._output.close()
             camera._child.wait(30)
     assert camera._child.returncode >= 0
 

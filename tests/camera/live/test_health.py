@@ -17,8 +17,8 @@ def noisy(picture, seed=0):
 
 
 def verdicts(pictures, rate_hz=30, noiseless=False):
-    watch = ImageMonitor(pictures[0].shape, noiseless)
-    return [watch.check(index / rate_hz, picture) for index, picture in enumerate(pictures)]
+    monitor = ImageMonitor(pictures[0].shape, noiseless)
+    return [monitor.check(index / rate_hz, picture) for index, picture in enumerate(pictures)]
 
 
 @pytest.mark.parametrize("rate_hz", [10, 30, 120])
