@@ -2,7 +2,9 @@
 
 import ast
 import re
+from collections import deque
 from importlib.util import resolve_name
+from itertools import accumulate
 from pathlib import Path
 
 import msgspec
@@ -19,6 +21,9 @@ ORDER = """
 """.split()  # noqa: SIM905
 TOP_FOLDERS = sorted(marker.parent for marker in ROOT.glob("*/__init__.py"))
 SOURCES = sorted(source for folder in TOP_FOLDERS for source in folder.rglob("*.py"))
+MODULES = {".".join(source.relative_to(ROOT).with_suffix("").parts): source for source in SOURCES}
+FLIES = re.compile(r"runtime\.(loop|pipeline|settings|camera|perception|flight|record)\b")
+STAYS_ON_THE_GROUND = re.compile(r"(benchmarks|runtime\.(sim|cli|apps\.\w+\.cli))\b")
 
 
 def package_of(source):
@@ -61,10 +66,9 @@ def test_pyproject_maps_every_top_folder():
 
 
 def test_imports_run_one_way():
-    modules = {".".join(source.relative_to(ROOT).with_suffix("").parts): source for source in SOURCES}
     reached = [
         (module, name)
-        for module, source in modules.items()
+        for module, source in MODULES.items()
         for name in imports_of(source.read_bytes(), package_of(source))
         if layer_of(module) and layer_of(name) and not is_own_subjects(module, name)
     ]
@@ -74,7 +78,40 @@ def test_imports_run_one_way():
         if ORDER.index(layer_of(pair[1])) > ORDER.index(layer_of(pair[0]))
     ]
     assert not backward, "\n".join(backward)
-    assert {layer_of(module) for module in modules} - {None} == set(ORDER) and len(reached) > 1000
+    assert {layer_of(module) for module in MODULES} - {None} == set(ORDER) and len(reached) > 1000
+
+
+def modules_run_by(name):
+    """Importing a.b.c runs a's `__init__`, then b or its `__init__`, and c if that is a module."""
+    stems = accumulate(name.split("."), "{}.{}".format)
+    return {module for stem in stems for module in (stem, f"{stem}.__init__") if module in MODULES}
+
+
+def import_chains(starts):
+    """Each module that these reach, however indirectly, with one chain of imports that leads to it."""
+    chains, waiting = {module: [module] for module in starts}, deque(starts)
+    while waiting:
+        module = waiting.popleft()
+        for name in imports_of(MODULES[module].read_bytes(), package_of(MODULES[module])):
+            for reached in modules_run_by(name) - chains.keys():
+                chains[reached] = [*chains[module], reached]
+                waiting.append(reached)
+    return chains
+
+
+def test_nothing_that_flies_imports_the_simulator_the_benchmarks_or_the_commands():
+    chains = import_chains([module for module in MODULES if FLIES.match(module)])
+    assert not [" -> ".join(chain) for module, chain in chains.items() if STAYS_ON_THE_GROUND.match(module)]
+    assert "runtime.common.redaction" in chains
+
+
+def test_an_indirect_import_is_followed():
+    assert len(import_chains(["runtime.cli.run"])["runtime.flight.gate"]) > 2
+
+
+def test_the_top_of_runtime_holds_only_the_loop_and_its_set_up():
+    modules = {source.stem for source in ROOT.glob("runtime/*.py")}
+    assert modules == {"__init__", "errors", "loop", "pipeline", "settings"}
 
 
 def test_every_subject_has_its_place_in_the_order():

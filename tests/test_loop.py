@@ -39,7 +39,7 @@ def test_each_frame_is_reacted_to_before_the_next_is_taken(parts):
     assert [event.number for event in frames] == [4]
 
 
-def test_the_copilot_gets_the_doubt_and_the_time_of_delivery(parts):
+def test_the_flight_interface_gets_the_inhibit_reason_and_the_time_of_delivery(parts):
     parts.reflex.inhibit_reason = "askew"
     next(run_loop([FrameEvent(0, 8.0, Frame(1.0, *PAIR))], parts.reflex, parts.interface))
     assert parts.reflex.step.call_args.args[0].time_s == 1.0
@@ -49,7 +49,7 @@ def test_the_copilot_gets_the_doubt_and_the_time_of_delivery(parts):
     )
 
 
-def test_without_a_frame_the_copilot_is_told_why_and_a_mere_pause_is_passed_over(parts):
+def test_without_a_frame_the_flight_interface_is_told_why_and_a_mere_pause_is_skipped(parts):
     events = [FrameEvent(0, 1.0, None), FrameEvent(0, 1.1, None, "left camera unplugged")]
     (outcome,) = run_loop(events, parts.reflex, parts.interface)
     parts.interface.react.assert_called_once_with(1.1, None, parts.reflex.free_space, "left camera unplugged")
@@ -65,7 +65,7 @@ def test_swapped_cameras_end_a_replay_before_any_outcome(parts):
         )
 
 
-def test_frames_too_far_apart_to_track_are_doubted_and_one_pause_is_not(parts, caplog):
+def test_frames_too_far_apart_to_track_inhibit_and_one_pause_does_not(parts, caplog):
     times_s = (0.0, 1.0, 1.1, 1.6, 2.1, 2.6, 2.7)
     outcomes = run_loop([FrameEvent(0, t, Frame(t, *PAIR)) for t in times_s], parts.reflex, parts.interface)
     assert [outcome.event.inhibit_reason for outcome in outcomes] == [None] * 4 + [

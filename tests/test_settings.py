@@ -202,7 +202,7 @@ def test_the_bridge_does_without_the_reflexs_sections(tmp_path):
         ("systemid = 2", None),
     ],
 )
-def test_bad_settings_name_a_link_only_beyond_doubt(tmp_path, mistake, autopilot):
+def test_bad_settings_name_a_link_only_if_it_is_unambiguous(tmp_path, mistake, autopilot):
     assert link_settings(config(tmp_path, FLYING % mistake), ["camera.no=1"]).autopilot == autopilot
 
 

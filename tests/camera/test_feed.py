@@ -116,7 +116,7 @@ def test_a_set_delay_counts_towards_the_limit_on_age(bench):
         open_feed(SOURCES[:1], CameraSettings(delay_ms=150))
 
 
-def test_a_pair_close_to_a_screen_is_spared_the_look_at_its_geometry(bench, stereo):
+def test_a_pair_close_to_a_screen_is_spared_the_geometry_check(bench, stereo):
     with open_feed(SOURCES[::-1], stereo(), check_geometry=False) as feed:
         assert until(feed, well).frame.right is not None
 
@@ -161,7 +161,7 @@ def test_a_bad_camera_is_named_and_opened_again(bench, stereo, show, inhibit_rea
 @pytest.mark.parametrize(
     ("eyes", "inhibit_reason"), [((1, 0), "cameras look swapped"), ((0, 0), "both eyes show one picture")]
 )
-def test_wrong_eyes_never_pass_for_well(bench, stereo, eyes, inhibit_reason):
+def test_wrong_eyes_always_inhibit(bench, stereo, eyes, inhibit_reason):
     bench.shows[SOURCES[0]] = lambda pair: np.hstack(pair[list(eyes)])
     with open_feed(SOURCES[:1], stereo(side_by_side=True)) as feed:
         assert (
@@ -208,7 +208,7 @@ def test_wide_eyes_are_split_and_shrunk_with_no_array_for_a_frame(bench, stereo)
         frame = until(feed, well).frame
         assert abs(frame.right - cv2.resize(PAIR[1], (160, 120)).astype(int)).max() < 5
         assert feed.rig.focal_px == 150
-        feed._check.close()
+        feed._monitor.close()
         feed._check.offer = lambda *_: None  # its looks are on another thread, once a second
         tracemalloc.start()
         for _ in range(5):
@@ -246,7 +246,7 @@ def folder_of(tmp_path, pictures):
     return [tmp_path]
 
 
-def test_a_slow_file_still_beats(tmp_path):
+def test_a_slow_file_still_gives_events(tmp_path):
     with open_feed(folder_of(tmp_path, PAIR), CameraSettings(fps=1)) as feed:
         events = list(feed)
     assert events[-1].number == 1 and any(event.frame is None for event in events)

@@ -76,7 +76,7 @@ def test_a_knock_stands_until_the_eyes_are_seen_to_agree(turn_deg):
     assert looks(PAIR, bad, bad, bad, BLANK, PAIR) == [None, None, None, told, told, None]
 
 
-def test_a_slight_error_or_one_bad_look_is_no_knock():
+def test_a_slight_error_or_one_bad_check_is_no_knock():
     assert not any(looks(*[knocked((0.1, 0, 0))] * 3, *[knocked((1.0, 0, 0)), PAIR] * 3))
 
 

@@ -78,7 +78,7 @@ def test_an_error_follows_the_last_good_frame():
         next(player)
 
 
-def test_leaving_early_stops_the_player():
+def test_leaving_early_stops_the_playback():
     player = paced(frames(2, period_s=3600))
     next(player)
     player.close()

@@ -98,7 +98,7 @@ def evidence_over(reflex, start_s):
     return reflex.evidence
 
 
-def test_paused_senses_do_no_work_and_load_nothing(reflex, monkeypatch):
+def test_paused_detectors_do_no_work_and_load_nothing(reflex, monkeypatch):
     detector_set = reflex.detector_set
     assert detector_set.extras == ["UAV spotter", "dehazing", "network"]
     dehazing, made = detector_set._last, dict(detector_set._detectors)
