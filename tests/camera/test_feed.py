@@ -209,7 +209,7 @@ def test_wide_eyes_are_split_and_shrunk_with_no_array_for_a_frame(bench, stereo)
         assert abs(frame.right - cv2.resize(PAIR[1], (160, 120)).astype(int)).max() < 5
         assert feed.rig.focal_px == 150
         feed._monitor.close()
-        feed._check.offer = lambda *_: None  # its looks are on another thread, once a second
+        feed._monitor.offer = lambda *_: None  # its checks are on another thread, once a second
         tracemalloc.start()
         for _ in range(5):
             until(feed, lambda event: event.frame)
