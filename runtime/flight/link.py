@@ -41,7 +41,6 @@ HELD_UP_S = 0.5  # unread for this long, what waits is old, and a full buffer ha
 # type_mask: all hold the heading, by a yaw rate of zero, unless those two bits are flipped
 POSITION, POSITION_AND_VELOCITY, VELOCITY, VELOCITY_AND_HEIGHT = 1528, 1472, 1479, 1475
 _YAW_FOR_RATE = mav.POSITION_TARGET_TYPEMASK_YAW_IGNORE | mav.POSITION_TARGET_TYPEMASK_YAW_RATE_IGNORE
-_SETPOINT = mav.MAVLink_set_position_target_local_ned_message
 _MAX_RETURN_M = 2.0  # to the place of rest
 _UNKNOWN_CM = 65535
 _SYNC_PERIOD_S = 0.5
@@ -352,17 +351,8 @@ class Link:
         if yaw_rad is not None:
             mask ^= _YAW_FOR_RATE
         time_ms = int((now_s - self._start_s) * 1000) & 0xFFFFFFFF
-        self.wire.send(
-            _SETPOINT,
-            time_ms,
-            *position_m,
-            *velocity_mps,
-            *g.ZERO,
-            yaw_rad or 0.0,
-            0.0,
-            mask,
-            *self.autopilot,
-            frame,
+        self.wire.codec.set_position_target_local_ned_send(
+            time_ms, *self.autopilot, frame, mask, *position_m, *velocity_mps, *g.ZERO, yaw_rad or 0.0, 0.0
         )
 
     def _say(self, say: Say) -> None:

@@ -9,7 +9,7 @@ from .streams import Streams
 from .telemetry import Telemetry
 from .wire import Message, Wire, mav
 
-_COMMAND, _UNUSED = mav.MAVLink_command_long_message, (0.0,) * 7
+_UNUSED = (0.0,) * 7
 _EAGER_S = 3.0  # for this long after first hearing it, what is missing is asked for more often
 _PERIOD_S = 0.05
 _TRIES, _RETRY_S = 5, 0.3
@@ -61,7 +61,7 @@ class Requests:
 
     def command(self, command: int, *values: float) -> None:
         self.commands_sent.add(command)
-        self._wire.send(_COMMAND, *(values + _UNUSED)[:7], command, *self._target, 0)
+        self._codec.command_long_send(*self._target, command, 0, *(values + _UNUSED)[:7])
 
     def set_speed(self, speed_mps: float, now_s: float) -> None:
         self._settings = deque([_speed(speed_mps)])

@@ -1,4 +1,3 @@
-import io
 import itertools
 import math
 import random
@@ -9,28 +8,12 @@ from jink.runtime.flight.telemetry import HANDLERS
 from jink.runtime.flight.wire import Wire, mav
 
 
-@pytest.mark.parametrize("key", [None, bytes(range(32))], ids=["plain", "signed"])
-@pytest.mark.parametrize(
-    "kind", [mav.MAVLink_command_long_message, mav.MAVLink_set_position_target_local_ned_message]
-)
-def test_the_quick_way_writes_what_pymavlink_does(kind, key):
-    rng = random.Random(0)
-    quick, plain = (Wire(io.BytesIO(), 7, 191, (), key) for _ in range(2))
-    quick.codec.signing.timestamp = plain.codec.signing.timestamp
-    for _ in range(600):
-        zeros = rng.choice((0.0, 0.5, 1.0))  # trailing ones are left out of a frame
-        fields = {name: 0 if rng.random() < zeros else rng.randrange(256) for name in kind.ordered_fieldnames}
-        quick.send(kind, *fields.values())
-        plain.codec.send(kind(**fields))
-    assert quick.transport.getvalue() == plain.transport.getvalue() != b""
-
-
 def stream_of(rng, sender):
     """Heartbeats numbered from 0, whole among damaged frames and noise."""
     stream = b""
     for number in range(rng.randrange(1, 9)):
-        sound = sender.heartbeat_encode(2, 3, 0, number, 4).pack(sender)
         other = bytearray(sender.statustext_encode(0, bytes(rng.choices(b"\xfd\xfe\1a", k=50))).pack(sender))
+        sound = sender.heartbeat_encode(2, 3, 0, number, 4).pack(sender)
         other[rng.randrange(len(other))] = rng.choice((0, 1, 0xFD, 0xFF))
         noise = bytes(rng.choices((0xFD, 0xFE, 0, 1, 9, 0xFF), k=rng.randrange(300)))
         stream += (
@@ -50,8 +33,15 @@ def test_damage_hides_no_sound_frame_and_keeps_little(key, rounds=150):
             size = rng.choice((1, 7, 64, 4096))
             heard += [message.custom_mode for message in wire.parse(stream[:size])]
             stream = stream[size:]
-            assert len(wire._rest) < 280
+            assert len(wire.codec.buf) < 280
         assert [number for number, _ in itertools.groupby(heard)] == list(range(count))
+
+
+def packed(kind, fields):
+    """A message of any content, which pymavlink's constructors would refuse."""
+    message = mav.MAVLink_message(kind.id, kind.msgname)
+    message.pack = lambda codec, **_: message._pack(codec, kind.crc_extra, kind.unpacker.pack(*fields))
+    return message
 
 
 def test_no_content_of_a_sound_frame_raises_or_moves_the_aircraft(hover, rounds=1500):
@@ -64,6 +54,6 @@ def test_no_content_of_a_sound_frame_raises_or_moves_the_aircraft(hover, rounds=
         noise = bytes(rng.choices((0, 0, 0, 1, 1, 2, 25, 0x7F, 0x80, 0xFF), k=kind.unpacker.size))
         choices = {float: floats, bytes: names}
         fields = [rng.choice(choices.get(type(each), [each])) for each in kind.unpacker.unpack(noise)]
-        hover.port.wire.send(kind, *fields)
+        hover.port.wire.codec.send(packed(kind, fields))
         hover.fly(0.02) if rng.random() < 0.1 else hover.interface.pump()
     assert not hover.moves() and hover.interface.link.wire.heard.refused == 0
