@@ -203,8 +203,12 @@ def test_wild_numbers_go_neither_in_nor_out(hover, wild):
     hover.interface.react(hover.time_s, None, UNSEEN)
     del hover.interface.supervisor.step
     hover.port.advance(hover.time_s)
-    for sent in hover.received("SET_POSITION_TARGET_LOCAL_NED")[-3:]:
-        assert (sent.type_mask, sent.x, sent.y, sent.z, sent.vx, sent.vy, sent.vz) == (1479, 0, 0, 0, 0, 0, 0)
+    stops = hover.received("SET_POSITION_TARGET_LOCAL_NED")[-3:]
+    at_its_place = 1528 if hover.autopilot.info.needs_stream else 1479  # PX4 drifts under a velocity of zero
+    assert [sent.type_mask for sent in stops] == [at_its_place, at_its_place, 1479]
+    for sent in stops:
+        place_m = hover.interface.link.vehicle(hover.time_s).position_m if sent.type_mask == 1528 else (0, 0, 0)
+        assert (sent.x, sent.y, sent.z, sent.vx, sent.vy, sent.vz) == (*place_m, 0, 0, 0)
 
 
 def test_the_attitude_is_that_of_the_frames_time(hover):
