@@ -27,8 +27,8 @@ from .camera.mask import load_mask
 from .camera.rectify import load_rig
 from .common.redaction import redact
 from .flight.interface import FlightInterface
+from .flight.mavlink.transport import require_device
 from .flight.settings import FlightSettings
-from .flight.transport import require_device
 from .perception.threat import UNSEEN
 from .record.flight.recorder import FlightRecorder
 from .settings import Settings, check_flyable

@@ -3,8 +3,8 @@
 import math
 from typing import Callable, NamedTuple
 
+from jink.runtime.flight.mavlink.protocol import mav
 from jink.runtime.flight.settings import FlightSettings
-from jink.runtime.flight.wire import mav
 from jink.runtime.perception.threat import UNSEEN, Threat
 from jink.runtime.sim.aircraft.airframes import AIRFRAMES
 from jink.runtime.sim.aircraft.autopilot import Autopilot

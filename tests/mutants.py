@@ -114,7 +114,7 @@ def tests_pass():
 
 def second_pass():
     sys.path.insert(0, str(COPY))
-    import jink.runtime.flight.wire  # noqa: F401
+    import jink.runtime.flight.mavlink.protocol  # noqa: F401
 
     assert tests_pass()
     for path in map(Path, SOURCES):

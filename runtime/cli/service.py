@@ -57,7 +57,7 @@ def warm(config: Optional[Path], assignments: Tuple[str, ...], warnings: Optiona
 def armed(config: Optional[Path], assignments: Tuple[str, ...]) -> None:
     """Ask the autopilot whether it is armed. Prints JSON: null where none answers."""
     flight = settings_without(SPARE_SECTIONS, config, assignments).flight
-    from ..flight.listening import listen, listening
+    from ..flight.mavlink.link import listen, listening
 
     with listening(flight) as link:
         listen(link, lambda: link.telemetry, _HEARTBEATS_S)

@@ -1,4 +1,4 @@
-"""How quickly the aircraft answers a position target, and how far one may be set.
+"""A model of the aircraft's step response to a position target, and the farthest target that is safe.
 
 It is worked out when a parameter changes, so that a decision only looks it up.
 """
@@ -9,10 +9,10 @@ from itertools import islice
 from typing import Iterator, NamedTuple, Optional, Tuple
 
 MAX_REACH_M = 2.4  # with its overshoot, inside the 3 m in which an abandoned dodge must stop
-SPUR_S = 0.3
+OVERSHOOT_S = 0.3
 CLIMBS_RAD = tuple(math.radians(degrees) for degrees in (90, 60, 30, 0, -30, -60, -90))
 _ABANDONED_M = 2.95  # of those 3 m, by a model that errs on the far side
-_SPURS = (0.25, 0.2, 0.15, 0.1, 0.05)  # a higher target would only meet the limit on the climb's speed
+_OVERSHOOTS = (0.25, 0.2, 0.15, 0.1, 0.05)  # a higher target would only meet the limit on the climb's speed
 _CLEARED_M = 0.6  # directions are compared by when the quickest has gone this far, if contact is later
 _STEP_S, _SPAN_S = 0.02, 4.0
 _SINK_MPS = 1.5
@@ -22,7 +22,7 @@ State = Tuple[float, float, float]  # distance, speed and acceleration
 
 
 class Axis(NamedTuple):
-    """A position error asks for a speed, and a speed error for an acceleration."""
+    """A cascaded P controller with limits: a position error gives a speed, and that an acceleration."""
 
     delay_s: float
     jerk_mps3: float
@@ -31,14 +31,18 @@ class Axis(NamedTuple):
     speed_gain: float
 
     def fly(
-        self, target_m: float, start: State = (0.0, 0.0, 0.0), top_mps: float = math.inf, spur: float = 0.0
+        self,
+        target_m: float,
+        start: State = (0.0, 0.0, 0.0),
+        top_mps: float = math.inf,
+        overshoot: float = 0.0,
     ) -> Iterator[State]:
-        """At each step after the target is sent."""
+        """Yields the state at each time step after the target is sent."""
         gone_m, speed_mps, rate_mps2 = start
         for step in range(round(_SPAN_S / _STEP_S)):
             yield gone_m, speed_mps, rate_mps2
             span_s = min(max((step + 1) * _STEP_S - self.delay_s, 0.0), _STEP_S)
-            aim_m = target_m * (1 + spur) if step * _STEP_S < SPUR_S + self.delay_s else target_m
+            aim_m = target_m * (1 + overshoot) if step * _STEP_S < OVERSHOOT_S + self.delay_s else target_m
             wanted_mps = min(self.position_gain * (aim_m - gone_m), top_mps)
             wanted_mps2 = _within(self.speed_gain * (wanted_mps - speed_mps), self.acceleration_mps2)
             change_mps2 = _within(wanted_mps2 - rate_mps2, self.jerk_mps3 * span_s)
@@ -47,8 +51,8 @@ class Axis(NamedTuple):
             rate_mps2 += change_mps2
 
 
-class Fallback(NamedTuple):
-    """An autopilot that drops the target when the setpoints have ceased for a time, and stops gently."""
+class LossAction(NamedTuple):
+    """What an autopilot does when setpoints cease: after a time-out it drops the target and stops gently."""
 
     after_s: float
     jerk_mps3: float
@@ -56,9 +60,13 @@ class Fallback(NamedTuple):
     coasting_s: float
     keeps_braking: bool = False  # as it finds it, instead of starting afresh
 
-    def farthest_m(self, axis: Axis, target_m: float, spur: float = 0.0, dead_by_s: float = _SPAN_S) -> float:
-        """Whenever jink dies, up to that time."""
-        states = list(islice(axis.fly(target_m, spur=spur), math.ceil((dead_by_s + self.after_s) / _STEP_S)))
+    def farthest_m(
+        self, axis: Axis, target_m: float, overshoot: float = 0.0, dead_by_s: float = _SPAN_S
+    ) -> float:
+        """The farthest that the aircraft goes if jink dies at any time up to `dead_by_s`."""
+        states = list(
+            islice(axis.fly(target_m, overshoot=overshoot), math.ceil((dead_by_s + self.after_s) / _STEP_S))
+        )
         lag = round(axis.delay_s / _STEP_S)  # the acceleration that it finds is that of a moment ago
         rests_m = []
         for step in range(min(int(self.after_s / _STEP_S), len(states) - 1), len(states)):
@@ -83,7 +91,7 @@ class Runout(NamedTuple):
     """How far the aircraft flies on when the target that it has been following stops, and is then dropped."""
 
     axis: Axis
-    fallback: Fallback
+    fallback: LossAction
 
     def lead_m(self, speed_mps: float, rate_mps2: float) -> float:
         """How far ahead a target is that asks for this."""
@@ -98,11 +106,12 @@ class Runout(NamedTuple):
 
 
 class Agility(NamedTuple):
-    reach_m: float  # the farthest target that is safe to die with
+    reach_m: float  # the farthest target that is safe should jink die
     table: Tuple[Tuple[Tuple[float, float], ...], ...]
     runout: Optional[Runout]  # None where the autopilot keeps the target
-    # A climb from a hover is aimed this share higher for `SPUR_S`. Only a target that is dropped allows it.
-    spur: float = 0.0
+    # Setpoint overshoot: a climb from a hover is aimed this share higher for `OVERSHOOT_S`.
+    # Only an autopilot that drops an abandoned target allows it.
+    overshoot: float = 0.0
 
     def moves_m(self, span_s: float) -> Tuple[Tuple[float, float], ...]:
         """How far level and how far up the aircraft gets in that time, on each of `CLIMBS_RAD`."""
@@ -110,14 +119,16 @@ class Agility(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def agility_of(level: Axis, vertical: Axis, fallbacks: Optional[Tuple[Fallback, Fallback]] = None) -> Agility:
-    """`fallbacks` are for the two axes, where the autopilot does not keep its target."""
-    reach_m, spur = MAX_REACH_M, 0.0
+def agility_of(
+    level: Axis, vertical: Axis, fallbacks: Optional[Tuple[LossAction, LossAction]] = None
+) -> Agility:
+    """Tabulates the response. `fallbacks` are for the two axes, if the autopilot drops its target."""
+    reach_m, overshoot = MAX_REACH_M, 0.0
     if fallbacks:
         for axis, fallback in zip((level, vertical), fallbacks):
             while reach_m and fallback.farthest_m(axis, reach_m) > _ABANDONED_M:
                 reach_m = round(reach_m - 0.1, 1)
-        spur = _safe_spur(vertical, fallbacks[1]) if reach_m == MAX_REACH_M else 0.0
+        overshoot = _safe_overshoot(vertical, fallbacks[1]) if reach_m == MAX_REACH_M else 0.0
 
     def move(climb_rad: float) -> Iterator[Tuple[float, float]]:
         rise_m = reach_m * math.sin(climb_rad)
@@ -130,20 +141,22 @@ def agility_of(level: Axis, vertical: Axis, fallbacks: Optional[Tuple[Fallback, 
         table.append(moves_m)
         if max(map(max, moves_m)) > _CLEARED_M:
             break
-    return Agility(reach_m, tuple(table), Runout(level, fallbacks[0]) if fallbacks else None, spur)
+    return Agility(reach_m, tuple(table), Runout(level, fallbacks[0]) if fallbacks else None, overshoot)
 
 
-def _safe_spur(vertical: Axis, fallback: Fallback) -> float:
-    """One that is dropped before the aircraft has passed its reach, and that it then stops from in time."""
-    for spur in _SPURS:
-        aim_m = MAX_REACH_M * (1 + spur)
-        *_, (dropped_m, _, _) = islice(vertical.fly(aim_m), math.ceil((SPUR_S + fallback.after_s) / _STEP_S))
-        farthest_m = fallback.farthest_m(vertical, aim_m, dead_by_s=SPUR_S)
+def _safe_overshoot(vertical: Axis, fallback: LossAction) -> float:
+    """The largest overshoot from which an abandoned climb still stops in time, or 0."""
+    for overshoot in _OVERSHOOTS:
+        aim_m = MAX_REACH_M * (1 + overshoot)
+        *_, (dropped_m, _, _) = islice(
+            vertical.fly(aim_m), math.ceil((OVERSHOOT_S + fallback.after_s) / _STEP_S)
+        )
+        farthest_m = fallback.farthest_m(vertical, aim_m, dead_by_s=OVERSHOOT_S)
         if (
             dropped_m <= MAX_REACH_M
-            and max(farthest_m, fallback.farthest_m(vertical, MAX_REACH_M, spur)) <= _ABANDONED_M
+            and max(farthest_m, fallback.farthest_m(vertical, MAX_REACH_M, overshoot)) <= _ABANDONED_M
         ):
-            return spur
+            return overshoot
     return 0.0
 
 

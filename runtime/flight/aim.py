@@ -9,7 +9,7 @@ from .agility import CLIMBS_RAD, Agility
 from .vehicle import Vehicle
 
 _LATENCY_S = 0.03  # from the frame until the autopilot has the target
-_HEIGHT_DOUBT_M = 0.15  # a first alarm places the pass about this well in height, and twice as well sideways
+_HEIGHT_SIGMA_M = 0.15  # a first alarm places the pass about this well in height, and twice as well sideways
 _CROSSING_M = 0.15  # an object that passes this far to one side rules that side out
 _ALONG_PATH = 0.7  # a cosine; nearer to the path than this, a move meets the object or its thrower
 _SLANT = 0.5**0.5
@@ -35,7 +35,7 @@ class Pass(NamedTuple):
         return g.length(g.across(g.subtract(self.miss_m, move_m), self.path))
 
 
-def foresee(threat: Threat, rotation: g.Rotation) -> Pass:
+def predict_pass(threat: Threat, rotation: g.Rotation) -> Pass:
     path = g.to_world(rotation, g.unit(threat.velocity_mps) or g.unit(threat.path) or g.FORWARD)
     after_s = threat.ttc_s if threat.ttc_s is not None and math.isfinite(threat.ttc_s) else 1.0
     if threat.miss_m is not None and math.isfinite(sum(threat.miss_m)):
@@ -68,7 +68,7 @@ def directions(passing: Pass, vehicle: Vehicle, hovering: bool) -> Iterator[Vect
     north, east = (north / flat, east / flat) if flat > 1e-6 else (1.0, 0.0)
     side_m = north * miss_east - east * miss_north
     over_m = drop * (north * miss_north + east * miss_east) - flat * miss_down
-    over_m -= math.copysign(min(abs(over_m) / 2, _HEIGHT_DOUBT_M), over_m)
+    over_m -= math.copysign(min(abs(over_m) / 2, _HEIGHT_SIGMA_M), over_m)
     moves_m = vehicle.agility.moves_m(after_s - _LATENCY_S)
 
     ranked = []

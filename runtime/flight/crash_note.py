@@ -13,14 +13,14 @@ import msgspec
 
 from ..perception.threat import Vector
 from . import geometry as g
-from .clerk import Clerk
 from .dodge import stopping_m
+from .log_queue import LogQueue
 from .vehicle import Vehicle
 
 log = logging.getLogger(__name__)
 
 
-class Note(msgspec.Struct, frozen=True):
+class DodgeNote(msgspec.Struct, frozen=True):
     version: Literal[1]
     in_control: bool  # false once released, while jink only warns
     board_s: float  # the monotonic clock, which outlasts a process; the date jumps
@@ -40,17 +40,17 @@ class Note(msgspec.Struct, frozen=True):
 
 
 class CrashNote:
-    def __init__(self, folder: str, url: str, clerk: Clerk) -> None:
+    def __init__(self, folder: str, url: str, log_queue: LogQueue) -> None:
         self.path = Path(os.path.expanduser(folder)) / f"dodge-{quote(url, safe='')}.json"
-        self._clerk = clerk
+        self._log_queue = log_queue
         self._state: Optional[bool] = None
         self._at_m, self._good_for_m = g.ZERO, math.inf
-        self.found: Optional[Note] = None  # an earlier run's, until it is judged
+        self.found: Optional[DodgeNote] = None  # an earlier run's, until it is judged
         self._lock_file: Optional[int] = None
         try:
             if not self._lock():
                 return
-            self.found = msgspec.json.decode(self.path.read_bytes(), type=Note)
+            self.found = msgspec.json.decode(self.path.read_bytes(), type=DodgeNote)
             self._state = self.found.in_control
         except (FileNotFoundError, NotADirectoryError):
             pass
@@ -77,8 +77,8 @@ class CrashNote:
         self._state, self._at_m, self._good_for_m = in_control, vehicle.position_m, 1.0 + 2.0 * speed_mps
         note = None
         if in_control is not None:
-            note = Note(1, in_control, time.monotonic(), boot_s, vehicle.position_m, speed_mps)
-        self._clerk.do(self._write, note)
+            note = DodgeNote(1, in_control, time.monotonic(), boot_s, vehicle.position_m, speed_mps)
+        self._log_queue.do(self._write, note)
 
     def close(self) -> None:
         if self._lock_file is not None:
@@ -97,7 +97,7 @@ class CrashNote:
             return not isinstance(error, BlockingIOError)
         return True
 
-    def _write(self, note: Optional[Note]) -> None:
+    def _write(self, note: Optional[DodgeNote]) -> None:
         """It need not outlast a power cut, so it is not synced."""
         try:
             if note is None:

@@ -11,8 +11,8 @@ import msgspec
 
 from ..perception.threat import Threat, Vector
 from . import geometry as g
-from .agility import MAX_REACH_M, SPUR_S
-from .aim import directions, foresee, gap_in_time_m
+from .agility import MAX_REACH_M, OVERSHOOT_S
+from .aim import directions, gap_in_time_m, predict_pass
 from .settings import FlightSettings
 from .vehicle import GoTo, Perception, Vehicle
 
@@ -35,7 +35,7 @@ _ASTRAY_M = 5.0
 _SLOWER_MPS = 2.0  # than the aircraft is going, which asks for about the braking that a stock one has
 
 
-class Limits(NamedTuple):
+class DodgeLimits(NamedTuple):
     clear_m: float
     min_height_m: float
     used_m: Vector  # how far earlier dodges have already moved the aircraft in that room
@@ -58,7 +58,7 @@ class Dodge(msgspec.Struct, frozen=True):
 
     def push(self, now_s: float, vehicle: Vehicle) -> GoTo:
         offset_m = g.scale(self.direction, self.reach_m)
-        if self.overshoot_m and now_s < self.start_s + SPUR_S:
+        if self.overshoot_m and now_s < self.start_s + OVERSHOOT_S:
             offset_m = g.add(offset_m, g.UP, self.overshoot_m)
         if self.cruise_mps == g.ZERO:
             return self.slow_beside(offset_m, vehicle)
@@ -83,12 +83,12 @@ class Dodge(msgspec.Struct, frozen=True):
         return g.across(g.subtract(position_m, self.origin_m), self.track)
 
     def under_way(self, vehicle: Vehicle) -> bool:
-        """Still flying along the track, and near enough to it that the position has not jumped."""
+        """Whether it still flies along the track, and so near it that the position has not jumped."""
         near = g.length(self.aside_m(vehicle.position_m)) < _ASTRAY_M
         return near and g.dot(vehicle.velocity_mps, self.track) > HOVER_MPS
 
     def must_end(self, now_s: float, vehicle: Vehicle, perception: Optional[Perception]) -> bool:
-        """It has gone too far or too fast, is losing the ground, or has something in its way."""
+        """Whether it has gone too far or too fast, is too near the ground, or has something in its way."""
         aside_m = self.aside_m(vehicle.position_m)
         left_m = self.reach_m - g.dot(aside_m, self.direction)
         return (
@@ -117,7 +117,7 @@ class Brake(msgspec.Struct, frozen=True):
         return vehicle.position_m[2] + 0.25 * min(vehicle.velocity_mps[2], 0.0) if vehicle.fresh else None
 
     def setpoint(self, vehicle: Vehicle, dodge: Optional[Dodge], obstacle_ahead: bool) -> Optional[GoTo]:
-        """None where a plain stop is as good, or the position cannot be relied on."""
+        """The braking target. None where a plain stop is as good, or the position cannot be relied on."""
         if vehicle.troubled or not (vehicle.fresh and vehicle.position_valid and self.fresh):
             return None
         if obstacle_ahead:
@@ -144,7 +144,7 @@ class Brake(msgspec.Struct, frozen=True):
         return GoTo((north, east, min(self.position_m[2], vehicle.position_m[2])))
 
 
-class Budget(msgspec.Struct):
+class DisplacementBudget(msgspec.Struct):
     """The displacement budget: how much of the room that the pilot vouched for a run of dodges has used."""
 
     dodge: Optional[Dodge] = None  # the one being flown or braked
@@ -163,12 +163,12 @@ class Budget(msgspec.Struct):
             vehicle = vehicle._replace(
                 position_m=rest_m,
                 velocity_mps=g.subtract(vehicle.velocity_mps, sideways_mps),
-                agility=vehicle.agility._replace(spur=0.0),
+                agility=vehicle.agility._replace(overshoot=0.0),
             )
             clear_m = min(clear_m, vehicle.agility.reach_m / USABLE)
             used_m = g.add(used_m, self.dodge.aside_m(rest_m))
         return plan(
-            now_s, vehicle, perception, threat, Limits(clear_m, settings.min_height_m, used_m, drift_m)
+            now_s, vehicle, perception, threat, DodgeLimits(clear_m, settings.min_height_m, used_m, drift_m)
         )
 
     def begin(self, dodge: Dodge) -> None:
@@ -198,7 +198,7 @@ class Budget(msgspec.Struct):
 
 
 def stopping_m(speed_mps: float) -> float:
-    """A little more than a stock ArduCopter, the slowest airframe measured, needs."""
+    """The stopping distance: a little over that of a stock ArduCopter, the slowest airframe measured."""
     return 0.7 * speed_mps + speed_mps**2 / 4.5
 
 
@@ -209,7 +209,7 @@ def passed_s(seen_s: float, threat: Threat) -> float:
 
 
 def plan(
-    now_s: float, vehicle: Vehicle, perception: Perception, threat: Threat, limits: Limits
+    now_s: float, vehicle: Vehicle, perception: Perception, threat: Threat, limits: DodgeLimits
 ) -> Optional[Dodge]:
     """The best dodge that there is room for."""
     north, east, down = vehicle.velocity_mps
@@ -225,7 +225,7 @@ def plan(
         if free_m >= longest_m and _cruising(vehicle):
             cruise, run_m = velocity, longest_m
 
-    passing = foresee(threat, perception.rotation)
+    passing = predict_pass(threat, perception.rotation)
     full_m = max(_NEARLY * min(USABLE * limits.clear_m, vehicle.agility.reach_m), MIN_REACH_M)
     enough_m = min(ENOUGH_M, full_m)
     ways = []
@@ -242,7 +242,7 @@ def plan(
         return None
 
     def worth(way: Tuple[Vector, float]) -> Tuple[bool, float]:
-        """The directions were ranked for the full reach, so one that is cut short must earn its place."""
+        """Ranks a direction anew at its own reach, since the first ranking assumed the full one."""
         if way[1] < enough_m:
             return False, passing.gap_m(g.scale(*way))
         return True, gap_in_time_m(passing, vehicle.agility, *way)
@@ -250,7 +250,7 @@ def plan(
     direction, reach_m = max(ways, key=worth) if len(ways) > 1 else ways[0]
     # Only with room for the full reach, since the overshoot is worked out for that.
     raised = track == g.ZERO and reach_m > vehicle.agility.reach_m - 1e-6
-    overshoot_m = vehicle.agility.spur * reach_m * max(-direction[2], 0.0) if raised else 0.0
+    overshoot_m = vehicle.agility.overshoot * reach_m * max(-direction[2], 0.0) if raised else 0.0
     if overshoot_m:  # the raised target too must lie within the room and the fence
         end_m = g.scale(direction, reach_m)
         overshoot_m = min(
@@ -264,7 +264,7 @@ def plan(
 
 
 def _cruising(vehicle: Vehicle) -> bool:
-    """Somebody means it to keep this speed: it is not slowing for a waypoint, or after the sticks."""
+    """Whether the mission or the pilot means to keep this speed, rather than slow down."""
     if vehicle.mode == vehicle.firmware.mission:
         return math.hypot(*vehicle.velocity_mps[:2]) > 0.9 * (vehicle.mission_speed_mps or math.inf)
     steering = vehicle.sticks is not None and max(map(abs, vehicle.sticks[:3])) > 0.15
@@ -272,7 +272,7 @@ def _cruising(vehicle: Vehicle) -> bool:
 
 
 def _reach_m(
-    direction: Vector, vehicle: Vehicle, perception: Perception, limits: Limits, run_m: Vector
+    direction: Vector, vehicle: Vehicle, perception: Perception, limits: DodgeLimits, run_m: Vector
 ) -> float:
     budget_m = min(_to_sphere_m(limits.used_m, direction, USABLE * limits.clear_m), limits.free_m(direction))
     if budget_m <= 0:

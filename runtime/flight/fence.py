@@ -1,4 +1,4 @@
-"""The autopilot's geofence in the local frame, and how far one can fly inside it."""
+"""The geofence in the local frame, the free distance inside it, and the datum that places it."""
 
 import math
 from typing import NamedTuple, Tuple, Union
@@ -8,6 +8,7 @@ from .geometry import add
 
 Point = Tuple[float, float]  # north, east
 
+METRES_PER_UNIT = 0.011131884  # a unit is 1e-7 degrees of latitude
 MARGIN_M = 0.5
 _STEP_M = 0.2
 
@@ -69,3 +70,23 @@ class Fence(NamedTuple):
                 return free_m
             free_m = next_m
         return wanted_m
+
+
+class Datum(NamedTuple):
+    """One place, in global and local coordinates, by which the former are converted."""
+
+    latitude: int
+    longitude: int
+    position_m: Vector
+    above_home_m: float
+
+    @property
+    def home_down_m(self) -> float:
+        return self.position_m[2] + self.above_home_m
+
+    def local(self, latitude: int, longitude: int) -> Point:
+        east = (longitude - self.longitude + 1_800_000_000) % 3_600_000_000 - 1_800_000_000
+        return (
+            self.position_m[0] + (latitude - self.latitude) * METRES_PER_UNIT,
+            self.position_m[1] + east * METRES_PER_UNIT * math.cos(math.radians(self.latitude * 1e-7)),
+        )

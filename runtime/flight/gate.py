@@ -11,7 +11,7 @@ from typing import List, Optional, Sequence, Tuple
 import msgspec
 
 from ..perception.threat import Vector
-from .datum import Datum
+from .fence import Datum
 from .plan.route import Route, Waypoint
 from .settings import FlightSettings
 from .vehicle import (

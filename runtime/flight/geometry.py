@@ -76,9 +76,9 @@ def from_euler(roll: float, pitch: float, yaw: float) -> Quaternion:
     return multiply((math.cos(yaw / 2), 0.0, 0.0, math.sin(yaw / 2)), (cp * cr, cp * sr, sp * cr, -sp * sr))
 
 
-def from_turn(turn_rad: Vector) -> Quaternion:
-    """The rotation about `turn_rad` by its length."""
-    x, y, z = turn_rad
+def from_rotation_vector(rotation_rad: Vector) -> Quaternion:
+    """The rotation about `rotation_rad` by its length."""
+    x, y, z = rotation_rad
     angle = math.hypot(x, y, z)
     times = math.sin(angle / 2) / angle if angle else 0.5
     return (math.cos(angle / 2), x * times, y * times, z * times)

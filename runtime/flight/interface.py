@@ -1,4 +1,4 @@
-"""What the loop holds: the link, the supervisor, the gate, and the thread that runs them between frames."""
+"""The loop's interface to the aircraft: the link, the supervisor, the gate, and the thread that runs them."""
 
 import logging
 import math
@@ -12,20 +12,19 @@ import numpy as np
 
 from ..common.process import exit_on_signals, signals_ignored
 from ..perception.threat import FreeSpace, Threat
-from .clerk import Clerk, log_said
 from .crash_note import CrashNote
 from .gate import Gate
 from .geometry import Rotation
+from .log_queue import LogQueue, log_status_text, relay_errors
 from .permission import silenced
 from .plan.files import read_route
 from .proximity import Proximity
-from .relay import errors_relayed
 from .settings import FlightSettings, check_flight
 from .supervisor import Supervisor
 from .vehicle import UNHEARD, Command, Inputs, Order, Perception, Reaction, Say, Vehicle
 
 if TYPE_CHECKING:
-    from .link import Link
+    from .mavlink.link import Link
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +32,7 @@ TICK_S, IDLE_TICK_S = 0.01, 0.05  # between steps, while jink has the aircraft a
 HEARING_S, CLOSING_S = 3.0, 6.0  # the longest waits for the autopilot, and for the last hand-back
 
 
-class Seen(NamedTuple):
+class PerceptionRecord(NamedTuple):
     """What a `Perception` holds beyond what its frame's evidence gives."""
 
     time_s: float
@@ -41,21 +40,22 @@ class Seen(NamedTuple):
     doubt: Optional[str]
 
 
-class Step(NamedTuple):
+class StepRecord(NamedTuple):
     """One call of the supervisor. With the vehicle and the evidence, it is enough to make that call again."""
 
     number: int
     now_s: float
-    seen: Optional[Seen] = None
+    seen: Optional[PerceptionRecord] = None
     order: Optional[Order] = None
     inherited: Optional[bool] = None
     closing: bool = False
-    phase: str = "IDLE"  # the state afterwards
+    state: str = "IDLE"  # afterwards
 
 
 class FlightInterface:
-    """Use it in a `with` block: leaving that, for whatever reason, brakes and hands the aircraft back.
+    """Gives the loop the attitude, and acts on each frame's threat.
 
+    Use it in a `with` block: leaving that, for whatever reason, brakes and hands the aircraft back.
     With `lockstep` there is no thread. The owner calls `pump` whenever its `clock` has moved, and
     `lockstep` is called to move that clock while the flight interface waits.
     """
@@ -68,20 +68,24 @@ class FlightInterface:
     ) -> None:
         check_flight(settings)
         route = None if settings.plan is None else read_route(settings.plan, settings)
-        self.supervisor, self.gate, self.clerk = Supervisor(settings, route), Gate(settings, route), Clerk()
+        self.supervisor, self.gate, self.log_queue = (
+            Supervisor(settings, route),
+            Gate(settings, route),
+            LogQueue(),
+        )
         self._proximity = Proximity() if settings.send_obstacles else None
         self.link: Optional[Link] = None
         self._note: Optional[CrashNote] = None
         if settings.autopilot is not None:
-            from . import link  # pymavlink is slow to import
+            from .mavlink import link  # pymavlink is slow to import
 
             self.link = link.Link(settings.autopilot, settings, settings.act)
             if settings.act:
-                self._note = CrashNote(settings.state_folder, settings.autopilot, self.clerk)
+                self._note = CrashNote(settings.state_folder, settings.autopilot, self.log_queue)
         self._settings, self._clock, self._lockstep = settings, clock, lockstep
         self.lock = threading.Lock()  # held throughout a step
         # Told of each step once its commands are sent, on either thread, with the lock held.
-        self.tap: Optional[Callable[[Step, Vehicle, List[Command]], None]] = None
+        self.tap: Optional[Callable[[StepRecord, Vehicle, List[Command]], None]] = None
         self.steps, self._stepped_s = 0, -math.inf
         self._stopping, self._failure = threading.Event(), ""
         self._exits = ExitStack()
@@ -96,9 +100,9 @@ class FlightInterface:
             self._exits.callback(self._note.close)
         self._exits.callback(self.link.transport.close)
         self._exits.enter_context(exit_on_signals())  # or a kill would skip `__exit__`
-        self._exits.enter_context(errors_relayed(self.link.tell))
+        self._exits.enter_context(relay_errors(self.link.tell))
         if self._lockstep is None:
-            self._exits.enter_context(self.clerk.beside())
+            self._exits.enter_context(self.log_queue.in_background())
             thread = threading.Thread(target=self._serve, args=(self.link,), name="autopilot", daemon=True)
             thread.start()
             self._exits.callback(thread.join, 1.0)
@@ -117,11 +121,11 @@ class FlightInterface:
                 if self.supervisor.in_control:
                     log.warning("could not hand the aircraft back; it will hold until its mode is changed")
                 if self.link:
-                    self.link.take_leave(self._clock())
+                    self.link.announce_stop(self._clock())
 
     def tell(self, text: str) -> None:
-        """To the log, and to the ground station once that can be reached. From any thread."""
-        self.clerk.do(log.warning, "%s", text)
+        """Sends a text to the log, and to the ground station once that is heard. From any thread."""
+        self.log_queue.do(log.warning, "%s", text)
         if self.link:
             self.link.tell(text)
 
@@ -156,7 +160,7 @@ class FlightInterface:
         free_space: FreeSpace,
         inhibit_reason: Optional[str] = None,
     ) -> Reaction:
-        """Call it for every frame, with its capture time. Commands are on their way when it returns."""
+        """Steps the supervisor and sends its commands. Call it for every frame, with its capture time."""
         link = self.link
         with self.lock:
             now_s = self._clock()
@@ -172,7 +176,7 @@ class FlightInterface:
             marks = link.telemetry.radio.marks if link and link.telemetry else 0
             marked, self._marks = marks > self._marks, marks
         if marked:
-            self.clerk.do(log_said, Say(f"mark {marks}", urgent=False))
+            self.log_queue.do(log_status_text, Say(f"mark {marks}", urgent=False))
         return reaction._replace(marked=True) if marked else reaction
 
     def pump(self) -> None:
@@ -197,9 +201,9 @@ class FlightInterface:
                     self._step(now_s, vehicle)
                     while link.orders:
                         self._step(now_s, vehicle, order=link.orders.popleft())
-                link.keep_up(now_s)
+                link.send_due(now_s)
 
-    def pump_on(self) -> None:
+    def pump_safely(self) -> None:
         """`pump`, with a failure told once instead of raised."""
         try:
             self.pump()
@@ -210,7 +214,7 @@ class FlightInterface:
 
     def _serve(self, link: "Link") -> None:
         while not self._stopping.is_set():
-            self.pump_on()
+            self.pump_safely()
             link.transport.wait(TICK_S if self.supervisor.in_control else IDLE_TICK_S)
 
     def _wait_while(self, condition: Callable[[], object], timeout_s: float) -> None:
@@ -238,12 +242,16 @@ class FlightInterface:
             for command in commands:
                 link.send(command, now_s)
                 if isinstance(command, Say):
-                    self.clerk.do(log_said, command)
+                    self.log_queue.do(log_status_text, command)
         self.steps, self._stepped_s = self.steps + 1, now_s
         if note:
             restarted = supervisor.memory.latches.restarted
             note.keep(True if supervisor.in_control else False if restarted else None, vehicle, boot_s)
         if self.tap:
-            seen = perception and Seen(perception.time_s, perception.rotation, perception.inhibit_reason)
-            step = Step(self.steps, now_s, seen, order, inherited, self._closing, supervisor.state.value)
+            seen = perception and PerceptionRecord(
+                perception.time_s, perception.rotation, perception.inhibit_reason
+            )
+            step = StepRecord(
+                self.steps, now_s, seen, order, inherited, self._closing, supervisor.state.value
+            )
             self.tap(step, vehicle, commands)

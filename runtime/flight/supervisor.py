@@ -12,12 +12,13 @@ import msgspec
 
 from ..perception.threat import Threat
 from . import geometry as g
-from .dodge import HOVER_MPS, MAX_PUSH_S, MIN_PUSH_S, Brake, Budget, Dodge, passed_s
+from .dodge import HOVER_MPS, MAX_PUSH_S, MIN_PUSH_S, Brake, DisplacementBudget, Dodge, passed_s
 from .permission import NO_FRESH_FRAMES, Latches, fault, refusal, silenced
 from .plan.handler import PlanHandler, Progress
 from .plan.route import Route
 from .session import Session
 from .settings import FlightSettings
+from .status_text import StatusTexts
 from .vehicle import (
     Action,
     Answer,
@@ -33,7 +34,6 @@ from .vehicle import (
     Stop,
     Vehicle,
 )
-from .voice import Voice
 
 STALE_THREAT_S = 0.5
 ENTER_S = 1.3  # how long the guided mode is asked for; one that needs a stream may want a second of it
@@ -83,10 +83,10 @@ class Memory(msgspec.Struct):
     deadline_s: float = math.inf
     session: Session = msgspec.field(default_factory=Session)
     latches: Latches = msgspec.field(default_factory=Latches)
-    budget: Budget = msgspec.field(default_factory=Budget)
+    budget: DisplacementBudget = msgspec.field(default_factory=DisplacementBudget)
     brake: Brake = msgspec.field(default_factory=Brake)
     plan: Progress = msgspec.field(default_factory=Progress)
-    voice: Voice = msgspec.field(default_factory=Voice)
+    voice: StatusTexts = msgspec.field(default_factory=StatusTexts)
     passed_s: float = 0.0  # when the object that is being dodged will have gone by
     alarm_ended: bool = False  # since the dodge began, so that a new alarm is another object's
     untroubled_s: float = -math.inf  # when we last flew without a failsafe or a fence breach
@@ -98,7 +98,7 @@ class Memory(msgspec.Struct):
     mode_asked_s: float = -math.inf
 
 
-class Response(NamedTuple):
+class AlarmResponse(NamedTuple):
     """What an alarm calls for, and why that may not be done."""
 
     dodge: Optional[Dodge]
@@ -106,7 +106,7 @@ class Response(NamedTuple):
     refusal: Optional[str]
 
 
-class Step(NamedTuple):
+class StepContext(NamedTuple):
     """What guards and actions are given: the inputs, and what follows from them."""
 
     now_s: float
@@ -115,7 +115,7 @@ class Step(NamedTuple):
     closing: bool
     inherited: Optional[bool]
     alarm: Optional[Threat]
-    response: Optional[Response] = None  # where the alarm calls for a new manoeuvre
+    response: Optional[AlarmResponse] = None  # where the alarm calls for a new manoeuvre
 
 
 Texts = Optional[Sequence[Command]]
@@ -142,7 +142,7 @@ class Supervisor:
 
     def step(self, inputs: Inputs) -> List[Command]:
         now_s, vehicle, perception, order, closing, inherited = inputs
-        step = Step(now_s, vehicle, perception, closing, inherited, perception and perception.alarm)
+        step = StepContext(now_s, vehicle, perception, closing, inherited, perception and perception.alarm)
         out = self._advance("restart", step)
         self._note_vehicle(step)
         out += self._advance("pilot", step)
@@ -167,7 +167,7 @@ class Supervisor:
             out = [*self._ask_for_wanted_mode(step), *out]
         return out + self._report(step)
 
-    def _advance(self, stage: str, step: Step) -> List[Command]:
+    def _advance(self, stage: str, step: StepContext) -> List[Command]:
         """Takes the stage's first transition that applies."""
         memory = self.memory
         for row in _ROWS[stage][memory.state]:
@@ -182,7 +182,7 @@ class Supervisor:
 
     # What is remembered of the inputs.
 
-    def _note_vehicle(self, step: Step) -> None:
+    def _note_vehicle(self, step: StepContext) -> None:
         memory, vehicle = self.memory, step.vehicle
         memory.alarm_ended |= step.perception is not None and step.alarm is None
         memory.latches.update(step.now_s, vehicle, step.perception, step.inherited is not None)
@@ -204,7 +204,7 @@ class Supervisor:
         else:
             memory.passed_s = max(memory.passed_s, passed_s(perception.time_s, alarm))
 
-    def _note_release(self, step: Step) -> None:
+    def _note_release(self, step: StepContext) -> None:
         if step.vehicle.heard:
             self.memory.session.note_mode(step.vehicle)
         else:
@@ -212,7 +212,7 @@ class Supervisor:
 
     # What follows from them. These change nothing.
 
-    def _response(self, step: Step, perception: Perception, alarm: Threat) -> Optional[Response]:
+    def _response(self, step: StepContext, perception: Perception, alarm: Threat) -> Optional[AlarmResponse]:
         """None where the manoeuvre under way already answers the alarm."""
         memory, vehicle, state = self.memory, step.vehicle, self.state
         another = state is BRAKE and (memory.alarm_ended or not memory.budget.dodge)
@@ -232,26 +232,26 @@ class Supervisor:
             or (SHUTTING_DOWN if step.closing else None)
             or (None if dodge or brake else "no room to dodge")
         )
-        return Response(dodge, brake, why_not)
+        return AlarmResponse(dodge, brake, why_not)
 
-    def _refusal(self, step: Step, *, brake: bool = False, flying: bool = False) -> Optional[str]:
+    def _refusal(self, step: StepContext, *, brake: bool = False, flying: bool = False) -> Optional[str]:
         vehicle = step.vehicle
         if self.state in (PARKED, HOVER):  # a hold in the guided mode counts as one in the holding mode
             vehicle = vehicle._replace(mode=vehicle.firmware.park)
         return refusal(self._settings, self.memory.latches, step.now_s, vehicle, brake, flying)
 
-    def _plan_refusal(self, step: Step) -> Optional[str]:
+    def _plan_refusal(self, step: StepContext) -> Optional[str]:
         return SHUTTING_DOWN if step.closing else self._refusal(step, flying=self.in_control)
 
-    def _mode_is_news(self, step: Step) -> bool:
+    def _mode_is_news(self, step: StepContext) -> bool:
         """Until the guided mode has been reported, a report of the mode that we found may be an old one."""
         session, vehicle = self.memory.session, step.vehicle
         return session.entered or vehicle.mode != session.found_mode or vehicle.mode_s > self.memory.entered_s
 
-    def _report_awaited(self, step: Step) -> bool:
+    def _report_awaited(self, step: StepContext) -> bool:
         return step.vehicle.accepted_s > self.memory.entered_s and not step.vehicle.reported_since_accepted
 
-    def _fallback_mode(self, step: Step) -> Optional[int]:
+    def _fallback_mode(self, step: StepContext) -> Optional[int]:
         """What to ask for when the wanted mode is refused, so as not to stay in the guided one."""
         memory, vehicle, firmware = self.memory, step.vehicle, step.vehicle.firmware
         if vehicle.mode != firmware.guided or memory.refused:
@@ -264,75 +264,75 @@ class Supervisor:
 
     # Guards.
 
-    def abandoned_dodge_found(self, step: Step) -> bool:
+    def abandoned_dodge_found(self, step: StepContext) -> bool:
         return bool(step.inherited)
 
-    def link_silent(self, step: Step) -> bool:
+    def link_silent(self, step: StepContext) -> bool:
         return not step.vehicle.heard
 
-    def link_back(self, step: Step) -> bool:
+    def link_back(self, step: StepContext) -> bool:
         return step.vehicle.heard
 
-    def disarmed(self, step: Step) -> bool:
+    def disarmed(self, step: StepContext) -> bool:
         return step.vehicle.heard and not step.vehicle.armed
 
-    def own_request_arrived(self, step: Step) -> bool:
+    def own_request_arrived(self, step: StepContext) -> bool:
         return step.vehicle.heard and step.vehicle.mode in self.memory.own_modes
 
-    def timed_out(self, step: Step) -> bool:
+    def timed_out(self, step: StepContext) -> bool:
         return step.vehicle.heard and step.now_s > self.memory.deadline_s
 
-    def hold_ended(self, step: Step) -> bool:
+    def hold_ended(self, step: StepContext) -> bool:
         vehicle = step.vehicle
         flown_off = vehicle.mode == vehicle.firmware.guided and g.length(vehicle.velocity_mps) > FLOWN_OFF_MPS
         return vehicle.heard and (vehicle.mode != self.memory.wanted_mode or flown_off or self.must_end(step))
 
-    def must_end(self, step: Step) -> bool:
+    def must_end(self, step: StepContext) -> bool:
         return step.closing or fault(self._settings, step.vehicle) is not None
 
-    def stick_ends_hold(self, step: Step) -> bool:
+    def stick_ends_hold(self, step: StepContext) -> bool:
         return (
             self.stick_moved(step) and self.memory.session.mode_for_pilot(step.vehicle) != step.vehicle.mode
         )
 
-    def stick_moved(self, step: Step) -> bool:
+    def stick_moved(self, step: StepContext) -> bool:
         return step.vehicle.heard and self.memory.session.stick_moved(step.vehicle)
 
-    def mode_changed(self, step: Step) -> bool:
+    def mode_changed(self, step: StepContext) -> bool:
         return step.vehicle.heard and self.memory.session.recalled(step.vehicle)
 
-    def mode_changed_for_good(self, step: Step) -> bool:
+    def mode_changed_for_good(self, step: StepContext) -> bool:
         """No request of ours is on its way, and the autopilot will not re-enter the guided mode unasked."""
         settled = self.memory.session.entered and not step.vehicle.firmware.needs_stream
         return settled and self.mode_changed(step)
 
-    def may_dodge(self, step: Step) -> bool:
+    def may_dodge(self, step: StepContext) -> bool:
         return bool(step.response and step.response.dodge and not step.response.refusal)
 
-    def may_brake(self, step: Step) -> bool:
+    def may_brake(self, step: StepContext) -> bool:
         return bool(step.response and step.response.brake and not step.response.refusal)
 
-    def fixed_obstacle(self, step: Step) -> bool:
+    def fixed_obstacle(self, step: StepContext) -> bool:
         return bool(step.alarm and step.alarm.fixed)
 
-    def obstacle_before_mission(self, step: Step) -> bool:
+    def obstacle_before_mission(self, step: StepContext) -> bool:
         return self.memory.wanted_mode == step.vehicle.firmware.mission and self.fixed_obstacle(step)
 
-    def plan_running(self, step: Step) -> bool:
+    def plan_running(self, step: StepContext) -> bool:
         return self.plan.leg is not None
 
-    def plan_ends_in_a_mode(self, step: Step) -> bool:
+    def plan_ends_in_a_mode(self, step: StepContext) -> bool:
         return self.plan.progress.finished and self.plan.route.last_mode is not None
 
-    def plan_halted(self, step: Step) -> bool:
+    def plan_halted(self, step: StepContext) -> bool:
         return self.plan.leg is None
 
-    def guided_mode_refused(self, step: Step) -> bool:
+    def guided_mode_refused(self, step: StepContext) -> bool:
         session = self.memory.session
         late = step.now_s > session.start_s + ENTER_S
         return not session.granted(step.vehicle) and (late or self.must_end(step))
 
-    def push_over(self, step: Step) -> bool:
+    def push_over(self, step: StepContext) -> bool:
         memory, dodge = self.memory, self.memory.budget.dodge
         assert dodge
         until_s = min(max(memory.entered_s + MIN_PUSH_S, memory.passed_s), memory.entered_s + MAX_PUSH_S)
@@ -341,48 +341,48 @@ class Supervisor:
         # The frame that it was planned from has been allowed for.
         return dodge.must_end(step.now_s, step.vehicle, None if self.may_dodge(step) else step.perception)
 
-    def stopped(self, step: Step) -> bool:
+    def stopped(self, step: StepContext) -> bool:
         memory, vehicle = self.memory, step.vehicle
         if vehicle.troubled and step.now_s < memory.untroubled_s + FAILSAFE_S:
             return False
         braked_s = step.now_s - memory.entered_s
         return memory.session.granted(vehicle) and memory.brake.over(braked_s, vehicle, step.closing)
 
-    def stopped_in_a_plan(self, step: Step) -> bool:
+    def stopped_in_a_plan(self, step: StepContext) -> bool:
         return self.plan_running(step) and self.stopped(step)
 
-    def handed_back(self, step: Step) -> bool:
+    def handed_back(self, step: StepContext) -> bool:
         vehicle = step.vehicle
         return vehicle.heard and vehicle.mode == self.memory.wanted_mode and self._mode_is_news(step)
 
-    def holding(self, step: Step) -> bool:
+    def holding(self, step: StepContext) -> bool:
         session, vehicle = self.memory.session, step.vehicle
         for_us = session.obstacle_ahead or session.earlier_mode != vehicle.mode
         in_hold = vehicle.mode in (vehicle.firmware.park, session.hold_mode(vehicle))
         return self.handed_back(step) and in_hold and for_us
 
-    def holding_by_setpoints(self, step: Step) -> bool:
+    def holding_by_setpoints(self, step: StepContext) -> bool:
         firmware = step.vehicle.firmware
         return firmware.needs_stream and step.vehicle.mode == firmware.guided and self.handed_back(step)
 
-    def overruled(self, step: Step) -> bool:
+    def overruled(self, step: StepContext) -> bool:
         session, vehicle = self.memory.session, step.vehicle
         changed = session.entered or vehicle.mode != session.found_mode
         return vehicle.heard and changed and vehicle.mode not in self.memory.own_modes
 
-    def mode_refused(self, step: Step) -> bool:
+    def mode_refused(self, step: StepContext) -> bool:
         return self.timed_out(step) and not self._report_awaited(step)
 
-    def mode_refused_with_a_fallback(self, step: Step) -> bool:
+    def mode_refused_with_a_fallback(self, step: StepContext) -> bool:
         return self.mode_refused(step) and self._fallback_mode(step) is not None
 
     # Actions. Each runs before its row's state is entered, and returns any words for the pilot.
 
-    def _open_session(self, step: Step, earlier_mode: Optional[int]) -> None:
+    def _open_session(self, step: StepContext, earlier_mode: Optional[int]) -> None:
         self.memory.session = Session.begin(step.now_s, step.vehicle, earlier_mode)
         self.memory.mode_asked_s = -math.inf
 
-    def _take_control(self, step: Step) -> None:
+    def _take_control(self, step: StepContext) -> None:
         before = self.memory.session
         if self.state is IDLE:
             self._open_session(step, step.vehicle.mode)
@@ -395,15 +395,15 @@ class Supervisor:
         memory.wanted_mode, memory.own_modes, memory.stop_down_m = mode, leaving, stop_down_m
         memory.mode_asked_s, memory.refused = -math.inf, False
 
-    def _defer_to_pilot(self, step: Step) -> List[Command]:
+    def _defer_to_pilot(self, step: StepContext) -> List[Command]:
         self.memory.latches.defer_to_pilot(step.now_s)
         return self.plan.stop("the pilot took over")
 
-    def adopt(self, step: Step) -> Texts:
+    def adopt(self, step: StepContext) -> Texts:
         self._open_session(step, None)
         return self.brake(step)
 
-    def dodge(self, step: Step) -> Texts:
+    def dodge(self, step: StepContext) -> Texts:
         assert step.response and step.response.dodge and step.perception and step.alarm
         self._take_control(step)
         memory = self.memory
@@ -412,96 +412,96 @@ class Supervisor:
         memory.alarm_ended, memory.passed_s = False, passed_s(step.perception.time_s, step.alarm)
         return [Say("dodging")]
 
-    def brake(self, step: Step) -> Texts:
+    def brake(self, step: StepContext) -> Texts:
         self.memory.brake = Brake.begin(step.vehicle)
         self.memory.stop_down_m = Brake.stop_down_m(step.vehicle)
         return None
 
-    def brake_for_obstacle(self, step: Step) -> Texts:
+    def brake_for_obstacle(self, step: StepContext) -> Texts:
         self._take_control(step)
         self.memory.session.obstacle_ahead = True
         self.brake(step)
         return [Say("braking")]
 
-    def brake_after_silence(self, step: Step) -> Texts:
+    def brake_after_silence(self, step: StepContext) -> Texts:
         if self.timed_out(step):
             self.memory.session.earlier_mode = None
         return self.brake(step)
 
-    def end_push(self, step: Step) -> Texts:
+    def end_push(self, step: StepContext) -> Texts:
         self.brake(step)
         why = fault(self._settings, step.vehicle) or (not step.closing and self.memory.latches.inhibit_reason)
         return [Say(f"dodge cut short: {why}")] if why else None
 
-    def start_plan(self, step: Step) -> Texts:
+    def start_plan(self, step: StepContext) -> Texts:
         # A mission that the plan interrupts is not taken up again, from wherever the plan ends.
         vehicle = step.vehicle
         self._open_session(step, vehicle.mode if vehicle.mode in vehicle.firmware.stick_modes else None)
         return None
 
-    def resume_plan(self, step: Step) -> Texts:
+    def resume_plan(self, step: StepContext) -> Texts:
         self.plan.resume(step.now_s, step.vehicle)
         return None
 
-    def ask_for_plans_last_mode(self, step: Step) -> Texts:
+    def ask_for_plans_last_mode(self, step: StepContext) -> Texts:
         firmware = step.vehicle.firmware
         assert self.plan.route.last_mode
         self._ask_for(firmware.mode_number(self.plan.route.last_mode), (firmware.guided,))
         return None
 
-    def hand_back(self, step: Step) -> Texts:
+    def hand_back(self, step: StepContext) -> Texts:
         mode = self.memory.session.mode_after(step.vehicle)
         self._ask_for(mode, (step.vehicle.firmware.guided,), self.memory.stop_down_m)
         return None
 
-    def hand_to_pilot(self, step: Step) -> Texts:
+    def hand_to_pilot(self, step: StepContext) -> Texts:
         vehicle = step.vehicle
         leaving = vehicle.mode if self.state is PARKED else vehicle.firmware.guided
         self._ask_for(self.memory.session.mode_for_pilot(vehicle), (leaving,))
         return [Say("stick moved: handing back"), *self._defer_to_pilot(step)]
 
-    def hold_instead_of_mission(self, step: Step) -> Texts:
+    def hold_instead_of_mission(self, step: StepContext) -> Texts:
         firmware = step.vehicle.firmware
         self._ask_for(firmware.park, (firmware.guided, firmware.mission), self.memory.stop_down_m)
         return None
 
-    def fall_back(self, step: Step) -> Texts:
+    def fall_back(self, step: StepContext) -> Texts:
         texts, mode = self.tell_refusal(step), self._fallback_mode(step)
         assert mode is not None
         self._ask_for(mode, self.memory.own_modes, self.memory.stop_down_m)
         self.memory.refused = True
         return texts
 
-    def end_hover(self, step: Step) -> Texts:
+    def end_hover(self, step: StepContext) -> Texts:
         firmware = step.vehicle.firmware
         self._ask_for(firmware.stick_modes[0], (firmware.guided,), self.memory.stop_down_m)
         return None
 
-    def let_go(self, step: Step) -> Texts:
+    def let_go(self, step: StepContext) -> Texts:
         vehicle, doing = step.vehicle, "plan" if self.state is PLAN else "dodge"
         self._ask_for(vehicle.mode, (vehicle.firmware.guided,))
         ended = Say(f"{doing} ended by {vehicle.firmware.mode_name(vehicle.mode)}")
         return [ended, *self._defer_to_pilot(step)]
 
-    def give_up_entering(self, step: Step) -> Texts:
+    def give_up_entering(self, step: StepContext) -> Texts:
         firmware = step.vehicle.firmware
         self._ask_for(step.vehicle.mode, (firmware.guided,))
         why = f"could not enter {firmware.mode_name(firmware.guided)}"
         return [Say(why), *self.plan.pause(why)]
 
-    def give_up_handing_back(self, step: Step) -> Texts:
+    def give_up_handing_back(self, step: StepContext) -> Texts:
         self._ask_for(step.vehicle.mode, (self.memory.wanted_mode,))
         return self._defer_to_pilot(step)
 
-    def tell_refusal(self, step: Step) -> Texts:
+    def tell_refusal(self, step: StepContext) -> Texts:
         return [Say(f"{step.vehicle.firmware.mode_name(self.memory.wanted_mode)} refused: change the mode")]
 
-    def tell_hold(self, step: Step) -> Texts:
+    def tell_hold(self, step: StepContext) -> Texts:
         vehicle = step.vehicle
         why = self.memory.session.hold_reason(vehicle)
         return [Say(f"holding in {vehicle.firmware.mode_name(vehicle.mode)}: {why}")]
 
-    def finish(self, step: Step) -> Texts:
+    def finish(self, step: StepContext) -> Texts:
         session, vehicle = self.memory.session, step.vehicle
         name, speed_mps = vehicle.firmware.mode_name(vehicle.mode), session.mission_speed_mps
         if vehicle.mode != vehicle.firmware.mission:
@@ -517,14 +517,14 @@ class Supervisor:
 
     # The plan.
 
-    def _check_plan(self, step: Step) -> List[Command]:
+    def _check_plan(self, step: StepContext) -> List[Command]:
         """Pauses the plan for whatever would forbid a dodge. Only an order continues it."""
         if self.disarmed(step):
             return self.plan.stop("disarmed")
         why = "obstacle ahead" if self.memory.session.obstacle_ahead else self._plan_refusal(step)
         return self.plan.pause(why) if why else []
 
-    def _obey(self, step: Step, order: Order) -> List[Command]:
+    def _obey(self, step: StepContext, order: Order) -> List[Command]:
         hindrance = "busy with a dodge or a brake" if self.in_control else self._plan_refusal(step)
         hindrance = hindrance or ("there is an alarm" if self.memory.latches.alarm else None)
         why_not = self.plan.refusal(step.vehicle, order, hindrance)
@@ -535,7 +535,7 @@ class Supervisor:
             out.append(Say(f"cannot {order.verb} the plan: {why_not}"))
         return out
 
-    def _fly_plan(self, step: Step) -> List[Command]:
+    def _fly_plan(self, step: StepContext) -> List[Command]:
         entered = self.memory.session.entered
         texts = self.plan.fly(step.now_s, step.vehicle, step.perception) if entered else []
         if self.plan.leg:
@@ -544,7 +544,7 @@ class Supervisor:
 
     # Outputs.
 
-    def _steer(self, step: Step) -> Sequence[Command]:
+    def _steer(self, step: StepContext) -> Sequence[Command]:
         """The setpoint, when it is due, with the request for the guided mode until that is granted."""
         memory, now_s, vehicle, firmware = self.memory, step.now_s, step.vehicle, step.vehicle.firmware
         if not vehicle.troubled:
@@ -562,7 +562,7 @@ class Supervisor:
             return (setpoint,)
         return ()
 
-    def _setpoint(self, step: Step) -> Command:
+    def _setpoint(self, step: StepContext) -> Command:
         memory, vehicle, dodge = self.memory, step.vehicle, self.memory.budget.dodge
         if dodge and self.state is DODGE:
             return dodge.push(step.now_s, vehicle)
@@ -575,7 +575,7 @@ class Supervisor:
             memory.stop_down_m = vehicle.position_m[2]
         return slowing or Stop(memory.stop_down_m)
 
-    def _ask_for_wanted_mode(self, step: Step) -> List[Command]:
+    def _ask_for_wanted_mode(self, step: StepContext) -> List[Command]:
         memory, now_s, firmware = self.memory, step.now_s, step.vehicle.firmware
         out: List[Command] = []
         if firmware.guided in memory.own_modes and now_s >= memory.setpoint_sent_s + SETPOINT_PERIOD_S:
@@ -587,7 +587,7 @@ class Supervisor:
             out.append(SetMode(memory.wanted_mode, memory.session.mission_speed_mps if resuming else None))
         return out
 
-    def _report(self, step: Step) -> List[Command]:
+    def _report(self, step: StepContext) -> List[Command]:
         """Sets `reaction`, and tells the pilot what is not being done."""
         voice, perception, response = self.memory.voice, step.perception, step.response
         why_not = None if self.in_control else self._refusal(step)
@@ -599,8 +599,9 @@ class Supervisor:
         if response and response.refusal:
             dodge, acted, why_not = response.dodge, False, response.refusal
             action = "dodge" if dodge else "brake" if response.brake else "none"
+            assert step.alarm
             if not silenced(self._settings, step.vehicle):
-                out += voice.threat(step.now_s, action, response.refusal)
+                out += voice.threat(step.now_s, step.alarm, action, response.refusal)
         direction = g.to_body(perception.rotation, dodge.direction) if dodge else None
         self.reaction = Reaction(action, acted, direction, why_not)
         return out
@@ -608,9 +609,9 @@ class Supervisor:
 
 class Transition(NamedTuple):
     sources: Tuple[State, ...]
-    guard: Callable[[Supervisor, Step], bool]
+    guard: Callable[[Supervisor, StepContext], bool]
     target: State
-    action: Optional[Callable[[Supervisor, Step], Texts]] = None
+    action: Optional[Callable[[Supervisor, StepContext], Texts]] = None
     timeout_s: float = math.inf  # in the target state
 
 

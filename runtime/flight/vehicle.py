@@ -4,8 +4,7 @@ from typing import Literal, NamedTuple, Optional, Tuple, Union
 
 from ..perception.threat import FreeSpace, Threat, Vector
 from .agility import Agility
-from .datum import Datum
-from .fence import Fence
+from .fence import Datum, Fence
 from .firmware import ASSUMED, FirmwareInfo
 from .geometry import LEVEL, ZERO, Rotation, to_body
 

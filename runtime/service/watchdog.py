@@ -14,7 +14,7 @@ from ..camera.frame import FrameEvent
 from ..common.redaction import redact
 from ..errors import InputError
 from ..flight.interface import FlightInterface
-from ..flight.listening import listen, listening
+from ..flight.mavlink.link import listen, listening
 from ..flight.settings import FlightSettings
 from ..settings import Settings
 from .boot import missing_to_act, service_settings

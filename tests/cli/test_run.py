@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from flight.plans import waypoint_file
 from flying import aircraft
-from jink.runtime.flight.wire import mav
+from jink.runtime.flight.mavlink.protocol import mav
 from jink.runtime.sim.aircraft.autopilot_port import AutopilotPort
 from jink.runtime.sim.aircraft.lockstep import free_port
 from jink.runtime.sim.scenes.export import write_scene

@@ -91,7 +91,7 @@ def test_the_network_and_mavlink_work_without_the_packages_that_a_board_lacks():
     script = f"""
 import sys
 sys.modules.update(dict.fromkeys({NOT_ON_BOARD}))
-import onnx, pymavlink.mavutil, jink.runtime.flight.link
+import onnx, pymavlink.mavutil, jink.runtime.flight.mavlink.link
 from jink.models.network.model import SHIPPED, Model
 Model(SHIPPED.read_bytes())
 """

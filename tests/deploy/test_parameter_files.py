@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 import pytest
 from jink.runtime.flight.firmware.arducopter import ArduCopter
-from jink.runtime.flight.parameters import Parameters
+from jink.runtime.flight.mavlink.parameters import Parameters
 from jink.runtime.sim.aircraft.airframes import AIRFRAMES
 
 DEPLOY = Path(__file__).resolve().parents[2] / "deploy"

@@ -21,8 +21,8 @@ from jink.runtime.camera import stereo_checks as geometry
 from jink.runtime.camera.health import UNPLUGGED, CameraFault
 from jink.runtime.common import console
 from jink.runtime.errors import InputError
-from jink.runtime.flight import link
-from jink.runtime.flight.wire import mav
+from jink.runtime.flight.mavlink import link
+from jink.runtime.flight.mavlink.protocol import mav
 from jink.runtime.perception import detectors, uav
 from jink.runtime.perception.network import stage
 from jink.runtime.record import process, writer
@@ -209,7 +209,7 @@ class DiskStalled(DiskFull, row="disk stalled"):
         world.patch.setattr(os, "replace", lambda *paths: self.hang(world) or replace(*paths))
 
     def load(self, world):
-        world.interface._exits.enter_context(world.interface.clerk.beside())
+        world.interface._exits.enter_context(world.interface.log_queue.in_background())
 
     def touch(self, world):
         if world.failing:

@@ -157,7 +157,7 @@ class World:
         for _ in range(round(span_s / TICK_S)):
             self.tick()
             if self.interface and not (self.suspended or self.killed):
-                self.interface.pump_on()
+                self.interface.pump_safely()
                 self._strike_if_due()
 
     def tick(self):

@@ -2,7 +2,7 @@ import os
 import tty
 from contextlib import suppress
 
-from jink.runtime.flight.transport import Address
+from jink.runtime.flight.mavlink.transport import LinkAddress
 
 
 class Cable:
@@ -11,7 +11,7 @@ class Cable:
     selectable = True
 
     def __init__(self, path):
-        self._path, self.address = path, Address("serial", str(path), 0)
+        self._path, self.address = path, LinkAddress("serial", str(path), 0)
         self._far, self._near = os.openpty()
         tty.setraw(self._near)
         os.set_blocking(self._far, False)

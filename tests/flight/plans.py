@@ -3,7 +3,7 @@
 import json
 import math
 
-from jink.runtime.flight.datum import METRES_PER_UNIT
+from jink.runtime.flight.fence import METRES_PER_UNIT
 from jink.runtime.sim.aircraft.autopilot_port import HOME
 
 HOME_DEG = (HOME[0] / 1e7, HOME[1] / 1e7)

@@ -3,7 +3,7 @@
 import math
 
 from flying import Space
-from jink.runtime.flight.datum import METRES_PER_UNIT, Datum
+from jink.runtime.flight.fence import METRES_PER_UNIT, Datum
 from jink.runtime.flight.firmware.arducopter import COPTER
 from jink.runtime.flight.geometry import LEVEL
 from jink.runtime.flight.plan.route import Waypoint

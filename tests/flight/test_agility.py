@@ -4,10 +4,10 @@ import random
 import pytest
 from flying import STEPS, aircraft, step_times_s, throw
 from jink.runtime.flight import geometry as g
-from jink.runtime.flight.agility import CLIMBS_RAD, MAX_REACH_M, Axis, Fallback
+from jink.runtime.flight.agility import CLIMBS_RAD, MAX_REACH_M, Axis, LossAction
 from jink.runtime.flight.firmware import FIRMWARES
 from jink.runtime.flight.firmware.px4 import Px4
-from jink.runtime.flight.parameters import Parameters
+from jink.runtime.flight.mavlink.parameters import Parameters
 from jink.runtime.flight.vehicle import UNHEARD
 from jink.runtime.sim.aircraft.airframes import AIRFRAMES
 
@@ -85,20 +85,20 @@ def test_whenever_jink_dies_the_aircraft_stops_within_3_m(take_off, airframe, lo
 )
 def test_the_model_of_an_abandoned_climb_errs_on_the_far_side(target_m, held_s, real_m):
     """Beside PX4's own simulator."""
-    climb, fallback = Axis(0.02, 60.0, 10.0, 1.13, 4.0), Fallback(1.0, 4.0, 3.0, 0.0, keeps_braking=True)
+    climb, fallback = Axis(0.02, 60.0, 10.0, 1.13, 4.0), LossAction(1.0, 4.0, 3.0, 0.0, keeps_braking=True)
     assert 1.05 * real_m < fallback.farthest_m(climb, target_m, dead_by_s=held_s) < 1.25 * real_m
 
 
-@pytest.mark.parametrize(("airframe", "spur"), [("px4", 0.25), ("px4-tuned", 0), ("copter-stock", 0)])
+@pytest.mark.parametrize(("airframe", "overshoot"), [("px4", 0.25), ("px4-tuned", 0), ("copter-stock", 0)])
 @pytest.mark.parametrize("after_s", [0.04, 0.28, 0.5, 3])
-def test_a_climb_is_spurred_only_where_the_target_is_dropped_in_time(take_off, airframe, spur, after_s):
+def test_a_climb_is_spurred_only_where_the_target_is_dropped_in_time(take_off, airframe, overshoot, after_s):
     flight = take_off(aircraft(airframe))
     flight.see(throw((0, 0, -1)))
     flight.fly(after_s)
     flight.kill_jink()
     flight.coast(6)
     first = flight.received("SET_POSITION_TARGET_LOCAL_NED")[0]
-    assert first.z == pytest.approx(-2 - MAX_REACH_M * (1 + spur)) and flight.farthest_m < 2.8
+    assert first.z == pytest.approx(-2 - MAX_REACH_M * (1 + overshoot)) and flight.farthest_m < 2.8
 
 
 def test_the_simulated_px4_overruns_a_full_reach_as_the_real_one_did(take_off):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from flying import aircraft, throw
 from jink.runtime.flight import geometry as g
-from jink.runtime.flight.aim import directions, foresee
+from jink.runtime.flight.aim import directions, predict_pass
 from jink.runtime.flight.vehicle import Vehicle
 from jink.runtime.sim.aircraft.airframes import AIRFRAMES
 from jink.runtime.sim.aircraft.copter import STEP_S, ControlTarget, Copter
@@ -13,7 +13,7 @@ from jink.runtime.sim.aircraft.copter import STEP_S, ControlTarget, Copter
 
 def ways(vehicle, miss_m, velocity_mps=(-8, 0, 0), ttc_s=0.8, hovering=True):
     threat = throw(ttc_s=ttc_s, miss_m=miss_m, velocity_mps=velocity_mps)
-    return list(directions(foresee(threat, g.LEVEL), vehicle, hovering))
+    return list(directions(predict_pass(threat, g.LEVEL), vehicle, hovering))
 
 
 def flown_m(airframe, direction, span_s):
@@ -42,7 +42,7 @@ def test_its_choice_is_nearly_the_best_that_the_airframe_flies(take_off, airfram
     for _ in range(40):
         path = g.unit((-1, rng.uniform(-1, 1), rng.uniform(0, 1)))
         miss_m = g.across([rng.uniform(-0.3, 0.3) for _ in range(3)], path)
-        passing = foresee(throw(miss_m=miss_m, velocity_mps=path), g.LEVEL)
+        passing = predict_pass(throw(miss_m=miss_m, velocity_mps=path), g.LEVEL)
         chosen = ways(vehicle, miss_m, path, ttc_s)[0]
         shortfalls_m.append(
             max(map(passing.gap_m, moves_m)) - passing.gap_m(flown_m(airframe, chosen, ttc_s))

@@ -4,11 +4,11 @@ import random
 import pytest
 from flying import Flight, Space, aircraft, throw
 from jink.runtime.flight import geometry as g
-from jink.runtime.flight.dodge import Limits, plan
+from jink.runtime.flight.dodge import DodgeLimits, plan
 from jink.runtime.flight.fence import Circle, Fence, Polygon
 from jink.runtime.flight.firmware.arducopter import COPTER
 from jink.runtime.flight.firmware.px4 import Px4
-from jink.runtime.flight.parameters import Parameters
+from jink.runtime.flight.mavlink.parameters import Parameters
 from jink.runtime.flight.vehicle import Perception, Vehicle
 
 OVERHEAD = throw((0, 0, 1), miss_m=(0, -0.02, -0.25), velocity_mps=(-8, 0, 0))
@@ -17,7 +17,7 @@ OVERHEAD = throw((0, 0, 1), miss_m=(0, -0.02, -0.25), velocity_mps=(-8, 0, 0))
 def planned(threat, room=lambda _: math.inf, rotation=g.LEVEL, **vehicle):
     vehicle = Vehicle(**{"height_m": 10.0, **vehicle})
     return plan(
-        0.0, vehicle, Perception(0.0, threat, Space(room), rotation), threat, Limits(3.0, 1.5, g.ZERO)
+        0.0, vehicle, Perception(0.0, threat, Space(room), rotation), threat, DodgeLimits(3.0, 1.5, g.ZERO)
     )
 
 
@@ -42,14 +42,14 @@ def test_it_goes_round_what_the_cameras_see():
 
 @pytest.mark.parametrize("fence_m", [0.9, 1.0])
 def test_a_way_that_is_cut_short_gives_place_to_a_whole_one(fence_m):
-    beside = Fence((Circle((0, fence_m - 500), 500),))
+    in_background = Fence((Circle((0, fence_m - 500), 500),))
     for threat in (throw((0, 1, 0)), throw(miss_m=(0, -0.05, 0), velocity_mps=(-8, 0, 0))):
-        assert planned(threat, fence=beside).reach_m > 2.1
+        assert planned(threat, fence=in_background).reach_m > 2.1
 
 
 def test_a_quick_way_that_is_a_little_short_is_kept():
-    beside = Fence((Circle((0, -498.7), 500),))  # and a stock ArduCopter climbs slowly
-    assert 1.5 < planned(throw((0, 1, 0)), fence=beside).reach_m < 2.1
+    in_background = Fence((Circle((0, -498.7), 500),))  # and a stock ArduCopter climbs slowly
+    assert 1.5 < planned(throw((0, 1, 0)), fence=in_background).reach_m < 2.1
     threat = throw(ttc_s=0.6, miss_m=g.ZERO, velocity_mps=(-8, 0, 0))
     dodge = planned(threat, agility=Parameters(Px4()).agility, fence=Fence(top_m=-2.5))
     assert dodge.direction[2] < -0.8 and dodge.reach_m < 2.1

@@ -8,7 +8,7 @@ import jink.runtime.flight
 from flying import aircraft, throw
 from jink.runtime.flight.agility import Axis, agility_of
 from jink.runtime.flight.firmware import FIRMWARES, Firmware, FirmwareInfo
-from jink.runtime.flight.firmware.base import FenceLimits, Figure, Height
+from jink.runtime.flight.firmware.base import FenceLimits, Height, ResponseParameter
 from jink.runtime.flight.settings import allowed_modes
 from jink.runtime.sim.aircraft.airframes import AIRFRAMES
 
@@ -21,7 +21,7 @@ class Kite(Firmware):
     port_parameter, loss_time = "PORT_TALK", "OBEY_FOR"
     stick_maps = ("ON_ROLL", "ON_PITCH", "ON_LIFT", "ON_TURN")
     reversed_suffix, reversed_value = "FLIP", 1
-    figures = (Figure(5.0, ("SURGE",)),)
+    figures = (ResponseParameter(5.0, ("SURGE",)),)
 
     def __init__(self):
         self.rates_hz, self.fence_stock = {"HEARTBEAT": 5}, {"LID": 0}

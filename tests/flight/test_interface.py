@@ -11,9 +11,9 @@ import pytest
 from flight.process import Jink
 from flying import Flight, aircraft, throw
 from jink.runtime.errors import InputError
-from jink.runtime.flight.clerk import Clerk
 from jink.runtime.flight.crash_note import CrashNote
 from jink.runtime.flight.interface import CLOSING_S, FlightInterface
+from jink.runtime.flight.log_queue import LogQueue
 from jink.runtime.flight.settings import FlightSettings
 from jink.runtime.flight.supervisor import State
 from jink.runtime.perception.threat import UNSEEN
@@ -144,14 +144,14 @@ def test_a_backlog_of_heartbeats_does_not_undo_the_pilots_mode(hover, phase):
 
 def test_the_note_of_a_jink_that_is_alive_is_not_taken_for_a_crash(tmp_path):
     url = f"udpout:127.0.0.1:{free_port()}"
-    first, note = Jink(url, tmp_path), CrashNote(str(tmp_path / "elsewhere"), url, Clerk())
+    first, note = Jink(url, tmp_path), CrashNote(str(tmp_path / "elsewhere"), url, LogQueue())
     try:
         deadline_s = time.monotonic() + 120
         while not first.said():
             assert time.monotonic() < deadline_s
             time.sleep(0.02)
         shutil.copy(Path(__file__).parents[1] / "stored" / "dodge-note-1.json", tmp_path / note.path.name)
-        assert CrashNote(str(tmp_path), url, Clerk()).found is None
+        assert CrashNote(str(tmp_path), url, LogQueue()).found is None
     finally:
         first.kill()
-    assert CrashNote(str(tmp_path), url, Clerk()).found.in_control
+    assert CrashNote(str(tmp_path), url, LogQueue()).found.in_control

@@ -7,11 +7,11 @@ from flight.cable import Cable
 from flying import Flight, aircraft, throw
 from jink.runtime.errors import InputError
 from jink.runtime.flight.interface import FlightInterface
+from jink.runtime.flight.mavlink.protocol import Protocol, mav, read_key
+from jink.runtime.flight.mavlink.time_sync import TimeSync
+from jink.runtime.flight.mavlink.transport import LinkAddress, Transport, parse_address
 from jink.runtime.flight.settings import FlightSettings
-from jink.runtime.flight.timebase import Timebase
-from jink.runtime.flight.transport import Address, Transport, parse_address
 from jink.runtime.flight.vehicle import GoTo, Stop
-from jink.runtime.flight.wire import Wire, mav, read_key
 from jink.runtime.perception.threat import UNSEEN
 from jink.runtime.sim.aircraft.autopilot_port import AutopilotPort
 from jink.runtime.sim.aircraft.lockstep import free_port
@@ -31,7 +31,7 @@ from jink.runtime.sim.aircraft.lockstep import free_port
     ],
 )
 def test_addresses_are_spelt_as_in_pymavlink(url, address):
-    assert parse_address(url) == Address(*address)
+    assert parse_address(url) == LinkAddress(*address)
 
 
 @pytest.mark.parametrize(
@@ -171,7 +171,9 @@ def test_garbage_loses_no_message():
     rng = random.Random(3)
     sender = mav.MAVLink(None, 1, 1)
     for _ in range(200):
-        wire = Wire(Transport(Address("udpin", "127.0.0.1", 1)), 1, 191, {mav.MAVLINK_MSG_ID_HEARTBEAT})
+        wire = Protocol(
+            Transport(LinkAddress("udpin", "127.0.0.1", 1)), 1, 191, {mav.MAVLINK_MSG_ID_HEARTBEAT}
+        )
         stream = b""
         for number in range(20):
             heartbeat = sender.heartbeat_encode(2, 3, 0, number, 4).pack(
@@ -207,7 +209,9 @@ def test_wild_numbers_go_neither_in_nor_out(hover, wild):
     at_its_place = 1528 if hover.autopilot.info.needs_stream else 1479  # PX4 drifts under a velocity of zero
     assert [sent.type_mask for sent in stops] == [at_its_place, at_its_place, 1479]
     for sent in stops:
-        place_m = hover.interface.link.vehicle(hover.time_s).position_m if sent.type_mask == 1528 else (0, 0, 0)
+        place_m = (
+            hover.interface.link.vehicle(hover.time_s).position_m if sent.type_mask == 1528 else (0, 0, 0)
+        )
         assert (sent.x, sent.y, sent.z, sent.vx, sent.vy, sent.vz) == (*place_m, 0, 0, 0)
 
 
@@ -238,7 +242,7 @@ def test_a_backlog_does_not_pass_for_fresh_data(hover):
 
 @pytest.mark.parametrize("rate", [0.9999, 1.0001, 0.8])
 def test_timesync_takes_out_the_latency_and_the_drift(rate):
-    timebase, latency_s = Timebase(), 0.01
+    timebase, latency_s = TimeSync(), 0.01
     for tick in range(1, 2000):
         now_s = 500 + tick / 2
         boot_s = (now_s - latency_s - 490) * rate

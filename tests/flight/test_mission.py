@@ -4,8 +4,8 @@ import math
 
 import pytest
 from flying import WALL, ZERO, Flight, aircraft, throw
+from jink.runtime.flight.mavlink.protocol import mav
 from jink.runtime.flight.vehicle import Sticks
-from jink.runtime.flight.wire import mav
 from jink.runtime.sim.aircraft.autopilot_port import on_globe
 from jink.runtime.sim.aircraft.mission import SimItem, speed_item
 

@@ -19,7 +19,7 @@ def test_without_act_nothing_is_sent_that_moves(take_off, airframe):
     assert (reaction.action, reaction.acted, reaction.direction) == ("dodge", False, (0, 1, 0))
     assert flight.fly(3, WALL).action == "brake"
     assert not flight.moves()
-    assert "THREAT, would dodge" in flight.said
+    assert "Object 4 m, 1.0 s; no dodge" in flight.said
 
 
 @pytest.mark.parametrize(
@@ -143,7 +143,7 @@ def test_the_switch_forbids(take_off, airframe, pulse_us, warns):
         flight.coast(0.4)
     assert "switch" in flight.fly(0.2, throw()).standing_down
     assert not flight.moves()
-    assert ("THREAT" in flight.said) == warns
+    assert ("Object" in flight.said) == warns
 
 
 def test_switching_to_warn_brakes_and_hands_back(take_off, airframe):

@@ -5,8 +5,7 @@ import random
 from collections import Counter
 
 from flying import WALL, Space, throw
-from jink.runtime.flight.datum import Datum
-from jink.runtime.flight.fence import Circle, Fence
+from jink.runtime.flight.fence import Circle, Datum, Fence
 from jink.runtime.flight.firmware.arducopter import COPTER
 from jink.runtime.flight.firmware.px4 import PX4
 from jink.runtime.flight.gate import Gate

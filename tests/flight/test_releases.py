@@ -4,9 +4,9 @@ import pytest
 from flight.cable import Cable
 from flying import WALL, Flight, aircraft, throw
 from jink.runtime.flight.interface import FlightInterface
+from jink.runtime.flight.mavlink.protocol import mav, read_key
 from jink.runtime.flight.settings import FlightSettings
 from jink.runtime.flight.vehicle import Sticks
-from jink.runtime.flight.wire import mav, read_key
 from jink.runtime.sim.aircraft.autopilot_port import HOME_ALTITUDE_M, AutopilotPort
 from jink.runtime.sim.aircraft.lockstep import free_port
 

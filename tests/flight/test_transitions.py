@@ -190,11 +190,11 @@ def test_an_object_that_has_gone_by_is_not_dodged_but_a_wall_is_still_there():
 @pytest.mark.parametrize(
     ("settings", "switch", "said"),
     [
-        ({}, "warn", ["THREAT, would dodge: switch at warn"]),
-        ({}, None, ["THREAT, would dodge: no signal from the switch"]),
+        ({}, "warn", ["Object 4 m, 1.0 s; no dodge: switch at warn"]),
+        ({}, None, ["Object 4 m, 1.0 s; no dodge: no signal from the switch"]),
         ({}, "off", []),
         ({"act": False}, "off", []),
-        ({"act": False, "switch_channel": None}, "off", ["THREAT, would dodge: set to warn only"]),
+        ({"act": False, "switch_channel": None}, "off", ["Object 4 m, 1.0 s; no dodge: set to warn only"]),
     ],
 )
 def test_it_says_what_it_would_do_unless_switched_off(settings, switch, said):

@@ -3,7 +3,17 @@
 from typing import List, Mapping, Optional, Sequence, Tuple
 
 from ..agility import Agility, Axis, agility_of, slope
-from .base import FenceLimits, Figure, Firmware, FirmwareInfo, Height, Reference, Situation, Values, Version
+from .base import (
+    FenceLimits,
+    Firmware,
+    FirmwareInfo,
+    Height,
+    Reference,
+    ResponseParameter,
+    Situation,
+    Values,
+    Version,
+)
 
 _CEILING, _CIRCLE, _ZONES, _FLOOR = 1, 2, 4, 8  # the bits of FENCE_TYPE
 _REFERENCES: Mapping[float, Reference] = {0: "sea", 1: "home", 2: "origin", 3: "terrain"}
@@ -66,11 +76,11 @@ class ArduCopter(Firmware):
     introduced: Mapping[str, Version] = {"FENCE_ALT_MAX_TP": (4, 7), "FENCE_ALT_MIN_TP": (4, 7)}
     mission_restart = "MIS_RESTART"
     figures = (
-        Figure(2.5, ("WPNAV_ACCEL", "WP_ACC"), 0.01),
-        Figure(1.0, ("WPNAV_ACCEL_Z", "WP_ACC_Z"), 0.01),
-        Figure(5.0, ("PSC_JERK_XY", "PSC_JERK_NE", "PSC_NE_JERK")),
-        Figure(5.0, ("PSC_JERK_Z", "PSC_JERK_D", "PSC_D_JERK")),
-        Figure(30.0, ("ANGLE_MAX", "ATC_ANGLE_MAX"), 0.01),
+        ResponseParameter(2.5, ("WPNAV_ACCEL", "WP_ACC"), 0.01),
+        ResponseParameter(1.0, ("WPNAV_ACCEL_Z", "WP_ACC_Z"), 0.01),
+        ResponseParameter(5.0, ("PSC_JERK_XY", "PSC_JERK_NE", "PSC_NE_JERK")),
+        ResponseParameter(5.0, ("PSC_JERK_Z", "PSC_JERK_D", "PSC_D_JERK")),
+        ResponseParameter(30.0, ("ANGLE_MAX", "ATC_ANGLE_MAX"), 0.01),
     )
 
     forgets_mission = True

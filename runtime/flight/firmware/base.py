@@ -31,7 +31,7 @@ class FirmwareInfo(NamedTuple):
         return next(number for number, known in self.modes.items() if known == name)
 
 
-class Figure(NamedTuple):
+class ResponseParameter(NamedTuple):
     """One quantity, in metres, seconds and degrees, with each name that a release has given it."""
 
     stock: float
@@ -85,7 +85,7 @@ class Firmware(ABC):
     ] = {}  # others that `objection`, `notices` and `park_keeps_failsafes` depend on
     introduced: Mapping[str, Version] = {}  # of those parameters, the ones that older releases lack
     mission_restart: Optional[str] = None  # the parameter that makes an interrupted mission start again
-    figures: Tuple[Figure, ...]  # of its response
+    figures: Tuple[ResponseParameter, ...]  # of its response
 
     drifts = False  # under a velocity of zero
     # Entering its mission's mode restarts a finished mission, clears a pause, and drops what items have set.

@@ -2,8 +2,8 @@
 
 from typing import List, Mapping, Optional, Sequence, Tuple
 
-from ..agility import Agility, Axis, Fallback, agility_of, slope
-from .base import FenceLimits, Figure, Firmware, FirmwareInfo, Height, Situation, Values, Version
+from ..agility import Agility, Axis, LossAction, agility_of, slope
+from .base import FenceLimits, Firmware, FirmwareInfo, Height, ResponseParameter, Situation, Values, Version
 
 _LOSS_ACTION, _POSITION, _HOLD = "COM_OBL_RC_ACT", 0, 5
 _RADIO, _STATION = "COM_RCL_EXCEPT", "COM_DLL_EXCEPT"  # the modes in which the loss of each is no failsafe
@@ -62,14 +62,14 @@ class Px4(Firmware):
     safety_stock: Mapping[str, float] = {_RADIO: 0, _STATION: 0, "NAV_DLL_ACT": 0}
     introduced: Mapping[str, Version] = {_STATION: (1, 16)}
     figures = (
-        Figure(0.95, ("MPC_XY_P",)),
-        Figure(1.8, ("MPC_XY_VEL_P_ACC",)),
-        Figure(1.0, ("MPC_Z_P",)),
-        Figure(4.0, ("MPC_Z_VEL_P_ACC",)),
-        Figure(45.0, ("MPC_TILTMAX_AIR",)),
-        Figure(4.0, ("MPC_JERK_AUTO",)),
-        Figure(3.0, ("MPC_ACC_HOR",)),
-        Figure(10.0, ("MPC_VEL_MANUAL",)),
+        ResponseParameter(0.95, ("MPC_XY_P",)),
+        ResponseParameter(1.8, ("MPC_XY_VEL_P_ACC",)),
+        ResponseParameter(1.0, ("MPC_Z_P",)),
+        ResponseParameter(4.0, ("MPC_Z_VEL_P_ACC",)),
+        ResponseParameter(45.0, ("MPC_TILTMAX_AIR",)),
+        ResponseParameter(4.0, ("MPC_JERK_AUTO",)),
+        ResponseParameter(3.0, ("MPC_ACC_HOR",)),
+        ResponseParameter(10.0, ("MPC_VEL_MANUAL",)),
     )
 
     drifts = slow_heartbeat = park_needs_global_position = True
@@ -84,8 +84,8 @@ class Px4(Firmware):
             Axis(0.14, 40.0, 6.1 * slope(tilt_deg), level_p, 0.73 * level_speed_p),
             Axis(0.02, 60.0, 10.0, 1.13 * up_p, up_speed_p),
             (
-                Fallback(loss_s, jerk_mps3, braking_mps2, 0.26 + stick_mps / (4 * braking_mps2)),
-                Fallback(loss_s, jerk_mps3, 3.0, 0.0, keeps_braking=True),
+                LossAction(loss_s, jerk_mps3, braking_mps2, 0.26 + stick_mps / (4 * braking_mps2)),
+                LossAction(loss_s, jerk_mps3, 3.0, 0.0, keeps_braking=True),
             ),
         )
 

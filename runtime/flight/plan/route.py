@@ -5,7 +5,7 @@ from typing import List, NamedTuple, Optional, Sequence, Tuple
 
 from ...errors import InputError
 from .. import geometry as g
-from ..datum import Datum
+from ..fence import Datum
 from ..settings import MAX_PLAN_MPS, MIN_PLAN_MPS, FlightSettings
 
 MAX_WAYPOINTS = 500
@@ -83,7 +83,7 @@ def _is_set(value: float) -> bool:
 
 
 def _command_name(command: int) -> str:
-    from ..wire import mav  # pymavlink is slow to import
+    from ..mavlink.protocol import mav  # pymavlink is slow to import
 
     known = mav.enums["MAV_CMD"].get(command)
     return f"{known.name} ({command})" if known else f"command {command}"

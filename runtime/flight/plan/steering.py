@@ -112,8 +112,8 @@ class Leg(msgspec.Struct):
 
     def advance(self, elapsed_s: float, vehicle: Vehicle) -> None:
         most_rad = _TURN_RADPS * elapsed_s
-        turn_rad = min(max(self._off_rad(self.yaw_rad), -most_rad), most_rad)
-        self.yaw_rad = math.remainder(self.yaw_rad + turn_rad, math.tau)
+        rotation_rad = min(max(self._off_rad(self.yaw_rad), -most_rad), most_rad)
+        self.yaw_rad = math.remainder(self.yaw_rad + rotation_rad, math.tau)
         if not self.cleared:
             return
         down = self.direction[2]

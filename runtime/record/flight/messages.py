@@ -8,8 +8,8 @@ import zstandard
 
 from ...camera.frame import Rig
 from ...flight import agility, fence, firmware, vehicle
-from ...flight.datum import Datum
-from ...flight.interface import Seen, Step
+from ...flight.fence import Datum
+from ...flight.interface import PerceptionRecord, StepRecord
 from ...flight.plan.route import Route, Waypoint
 from ...flight.vehicle import Command, Reaction, Vehicle
 from ...perception.evidence import Evidence
@@ -161,9 +161,9 @@ _STORED = (
     (agility.Agility, "Agility", "reach_m table runout spur"),
     (agility.Runout, "Runout", "axis fallback"),
     (agility.Axis, "Axis", "delay_s jerk_mps3 acceleration_mps2 position_gain speed_gain"),
-    (agility.Fallback, "Fallback", "after_s jerk_mps3 braking_mps2 coasting_s keeps_braking"),
-    (Step, "Step", "number now_s seen order inherited closing phase"),
-    (Seen, "Seen", "time_s rotation doubt"),
+    (agility.LossAction, "Fallback", "after_s jerk_mps3 braking_mps2 coasting_s keeps_braking"),
+    (StepRecord, "Step", "number now_s seen order inherited closing phase"),
+    (PerceptionRecord, "Seen", "time_s rotation doubt"),
     (vehicle.Order, "Order", "verb first_item asker"),
     (Commands, "Commands", "step commands"),
     (vehicle.Answer, "Answer", "asker accepted"),
@@ -201,7 +201,7 @@ DECISION = Topic.of(
     "jink.Decision",
 )
 TRACKS = Topic.of("/jink/tracks", Tracks)
-STEP = Topic.of("/jink/supervisor", Step)
+STEP = Topic.of("/jink/supervisor", StepRecord)
 COMMANDS = Topic.of("/jink/commands", Commands)
 CHECKPOINT = Topic.of("/jink/checkpoint", Checkpoint)
 LOG = foxglove.log_topic("/jink/log")

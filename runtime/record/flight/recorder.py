@@ -15,7 +15,7 @@ import numpy as np
 from ...common.console import log_handler_attached
 from ...common.redaction import redact
 from ...errors import InputError
-from ...flight.interface import FlightInterface, Step
+from ...flight.interface import FlightInterface, StepRecord
 from ...flight.vehicle import Command, Vehicle
 from ...settings import Settings, redacted_settings
 from ..process import WorkerProcess
@@ -174,7 +174,7 @@ class FlightRecorder:
         self._reflex = reflex
         process.catch_up()
 
-    def _on_step(self, step: Step, vehicle: Vehicle, commands: List[Command]) -> None:
+    def _on_step(self, step: StepRecord, vehicle: Vehicle, commands: List[Command]) -> None:
         """Takes each step of the supervisor, on whichever thread made it."""
         state, airframe = state_of(vehicle), airframe_of(vehicle)
         changes = None if state == self._state else state, None if airframe == self._airframe else airframe

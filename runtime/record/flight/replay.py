@@ -12,7 +12,7 @@ import numpy as np
 from ...camera.frame import Frame, FrameEvent
 from ...errors import InputError
 from ...flight.gate import Gate
-from ...flight.interface import Step
+from ...flight.interface import StepRecord
 from ...flight.supervisor import Supervisor
 from ...flight.vehicle import Command, Inputs, Perception, Say, Vehicle
 from ...loop import Outcome
@@ -148,7 +148,7 @@ class Replay:
         self._restores_tracker = sections.isdisjoint(("alarm", "mount"))
         self._restores_supervisor = "flight" not in sections
         self._blank = np.zeros((rig.height, rig.width, 3), np.uint8)
-        self._waiting: List[Tuple[Step, Vehicle, Tuple[Command, ...]]] = []
+        self._waiting: List[Tuple[StepRecord, Vehicle, Tuple[Command, ...]]] = []
         self._event_number, self._step_number = 0, -1
         self._sure = False  # nothing is missing since the start, or since a checkpoint
 
@@ -256,7 +256,7 @@ class Replay:
                 perception = Perception(time_s, seen, self.reflex.free_space, rotation, why)
             inputs = Inputs(step.now_s, vehicle, perception, step.order, step.closing, step.inherited)
             commands = self._gate.filter(inputs, supervisor.step(inputs), supervisor.plan.flying_to)
-            difference = _difference("state", step.phase, supervisor.state.value)
+            difference = _difference("state", step.state, supervisor.state.value)
             if commands or sent:
                 difference = difference or _difference("commands", _texts_last(sent), _texts_last(commands))
             self.steps += 1

@@ -3,7 +3,7 @@
 import math
 from typing import Any, Dict, List, Optional, Tuple, Union
 
-from ...flight.interface import Step
+from ...flight.interface import StepRecord
 from ...flight.vehicle import Command, Say
 from ...perception.evidence import Evidence
 from .. import foxglove
@@ -84,7 +84,9 @@ class FlightWorker:
             self._view.set_cameras(cameras.rig, self._to_body)
 
     def _write(self, update: LoopUpdate, decision: Optional[m.FrameDecision]) -> None:
-        steps = [(Step(*step), state, airframe, commands) for step, state, airframe, commands in update.steps]
+        steps = [
+            (StepRecord(*step), state, airframe, commands) for step, state, airframe, commands in update.steps
+        ]
         if decision:
             self._time_s = decision.time_s
             if steps and not self._config.setup.live:  # files that are replayed keep a clock of their own
@@ -112,7 +114,7 @@ class FlightWorker:
             self._view.add_log_line(time_s, text, urgent)
 
     def _write_step(
-        self, step: Step, state: Optional[tuple], airframe: Optional[tuple], commands: List[Command]
+        self, step: StepRecord, state: Optional[tuple], airframe: Optional[tuple], commands: List[Command]
     ) -> None:
         time_s = step.now_s - self._behind_s
         self._broken |= step.number != self._steps + 1

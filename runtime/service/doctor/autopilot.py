@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Iterator, Optional
 
 from ...flight.agility import MAX_REACH_M
-from ...flight.port_users import console_on, holders_of
-from ...flight.transport import parse_address, require_device
-from ...flight.trouble import UART_DMA_FIX, has_faulty_dma
+from ...flight.mavlink.diagnosis import UART_DMA_FIX, has_faulty_dma
+from ...flight.mavlink.transport import console_on, holders_of, parse_address, require_device
 from .checks import Board, Finding, fail, ok, refused, skip, warn
 
 MIN_BAUD = 115200  # below it the reports fill most of the line, and a setpoint takes over 10 ms

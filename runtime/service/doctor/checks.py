@@ -13,7 +13,7 @@ from ...settings import Settings
 from ..status import Status
 
 if TYPE_CHECKING:
-    from ...flight.link import Link
+    from ...flight.mavlink.link import Link
 
 HEARTBEAT_TIMEOUT_S, ANSWER_TIMEOUT_S = 3.0, 3.0
 # Each is imported only when it runs, takes a `Board` and yields findings.
@@ -86,7 +86,7 @@ class Board(ExitStack):
     @cached_property
     def link(self) -> Optional["Link"]:
         """Opens the link once, and waits for telemetry. None, with `link_error` set, if it cannot open."""
-        from ...flight.listening import listen, listening
+        from ...flight.mavlink.link import listen, listening
 
         try:
             link = self.enter_context(listening(self.settings.flight))

@@ -9,7 +9,7 @@ import msgspec
 from ...camera.feed import is_transient, open_feed
 from ...camera.probe import probe
 from ...errors import InputError
-from ...flight.listening import listening
+from ...flight.mavlink.link import listening
 from ...settings import Settings
 from ...sim.aircraft.airframes import STOCK
 from ...sim.scenes.geometry import centred_rig

@@ -5,8 +5,8 @@ import threading
 import time
 from typing import Dict, Iterator, Optional, Sequence
 
-from ...flight.link import Link
-from ...flight.wire import mav
+from ...flight.mavlink.link import Link
+from ...flight.mavlink.protocol import mav
 from ...sim.aircraft.airframes import AIRFRAMES, STOCK
 from ..doctor.checks import Finding, fail, ok, refused, warn
 
@@ -48,7 +48,7 @@ class LinkMonitor(threading.Thread):
                     self.was_armed |= link.telemetry.armed.value
                     self.heard.set()
             now_s = time.monotonic()
-            link.keep_up(now_s)
+            link.send_due(now_s)
             if link.telemetry and now_s >= asked_s + TIMESYNC_PERIOD_S:
                 asked_s, stamp_ns = now_s, time.monotonic_ns()
                 self._trips_ms[stamp_ns] = None

@@ -8,7 +8,7 @@ from multiprocessing.connection import Connection
 from typing import NamedTuple, Optional
 
 from ...flight import geometry as g
-from ...flight.wire import mav
+from ...flight.mavlink.protocol import mav
 from ...perception.threat import Vector
 from ...sim.aircraft.airframes import AIRFRAMES
 from ...sim.aircraft.autopilot import Autopilot

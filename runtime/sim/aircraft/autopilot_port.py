@@ -6,9 +6,9 @@ from collections import deque
 from typing import Any, Callable, Deque, Dict, List, Optional, Set, Tuple
 
 from ...flight import geometry as g
-from ...flight.datum import METRES_PER_UNIT
-from ...flight.transport import Transport, parse_address
-from ...flight.wire import Message, Wire, mav
+from ...flight.fence import METRES_PER_UNIT
+from ...flight.mavlink.protocol import Message, Protocol, mav
+from ...flight.mavlink.transport import Transport, parse_address
 from .autopilot import Autopilot
 from .copter import STEP_S
 from .mission import SimItem
@@ -43,7 +43,7 @@ class AutopilotPort:
         self.autopilot = autopilot
         self.transport = Transport(parse_address(url))
         self.transport.open(first_time=True)
-        self.wire = Wire(self.transport, system, 1, mav.mavlink_map, key)
+        self.wire = Protocol(self.transport, system, 1, mav.mavlink_map, key)
         self.received: Deque[Tuple[float, Message]] = deque(maxlen=100_000)
         self.fence_items: List[Tuple[int, float, float, float]] = []  # command, param1, north, east
         self.silent: Set[str] = set()  # messages that this autopilot does not have

@@ -8,8 +8,8 @@ from typing import Optional
 import msgspec
 
 from ...flight.interface import FlightInterface
+from ...flight.mavlink.protocol import read_key
 from ...flight.settings import FlightSettings
-from ...flight.wire import read_key
 from .autopilot import Autopilot
 from .autopilot_port import AutopilotPort
 

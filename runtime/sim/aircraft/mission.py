@@ -4,7 +4,7 @@ import math
 from typing import Dict, List, NamedTuple, Tuple
 
 from ...flight import geometry as g
-from ...flight.wire import mav
+from ...flight.mavlink.protocol import mav
 from ...perception.threat import Vector
 
 _ARRIVED_M = 0.3

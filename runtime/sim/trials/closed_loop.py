@@ -60,7 +60,7 @@ class _HoveringCopter(Copter):
 
     def attitude(self, time_s: float) -> g.Quaternion:
         x, y, z = cv2.Rodrigues(self._path.pose(time_s).rotation)[0].ravel().tolist()
-        return g.multiply(super().attitude(time_s), g.from_turn((x, y, z)))
+        return g.multiply(super().attitude(time_s), g.from_rotation_vector((x, y, z)))
 
     def pose(self, time_s: float) -> Pose:
         position_m, rotation = super().pose(time_s)

@@ -7,10 +7,10 @@ from flight.plans import plan_file, simple_items, waypoint_file
 from flying import WALL, aircraft, throw
 from jink.runtime.errors import InputError
 from jink.runtime.flight.interface import FlightInterface
+from jink.runtime.flight.mavlink.protocol import mav
 from jink.runtime.flight.plan.steering import OVERRUN_M, leash_m, wanted_speed_mps
 from jink.runtime.flight.settings import FlightSettings
 from jink.runtime.flight.vehicle import Sticks
-from jink.runtime.flight.wire import mav
 from jink.runtime.sim.scenes.motion import GROUND_M
 
 START, PAUSE, CONTINUE, STOP = (300, 0), (193, 0), (193, 1), (17, 0)

@@ -3,7 +3,7 @@
 import pytest
 from flying import mode_names
 from jink.runtime.flight.firmware.arducopter import COPTER
-from jink.runtime.flight.wire import mav
+from jink.runtime.flight.mavlink.protocol import mav
 
 WALL = {"escape": (-1, 0, 0), "fixed": True}
 

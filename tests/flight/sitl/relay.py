@@ -11,7 +11,7 @@ import tty
 from collections import Counter, deque
 from contextlib import suppress
 
-from jink.runtime.flight.wire import mav
+from jink.runtime.flight.mavlink.protocol import mav
 
 JINK_PORTS = (14600, 14601)
 _BUFFER_BYTES = 2048

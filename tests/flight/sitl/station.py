@@ -7,10 +7,10 @@ import threading
 import time
 
 from flight.sitl.simulator import RECEIVER_PORT, STATION_PORT
-from jink.runtime.flight.datum import Datum
+from jink.runtime.flight.fence import Datum
 from jink.runtime.flight.firmware.arducopter import COPTER
-from jink.runtime.flight.transport import Transport, parse_address
-from jink.runtime.flight.wire import Wire, mav
+from jink.runtime.flight.mavlink.protocol import Protocol, mav
+from jink.runtime.flight.mavlink.transport import Transport, parse_address
 
 HEIGHT_M = 10
 CENTRED = {"roll": 0.0, "pitch": 0.0, "throttle": 0.0}
@@ -36,7 +36,7 @@ class Station:
         self._mission, self._changed, self._origin = [], {}, None
         self._transport = Transport(parse_address(f"udpin:127.0.0.1:{STATION_PORT}"))
         self._transport.open(first_time=True)
-        self._wire = Wire(self._transport, 255, 190, mav.mavlink_map)
+        self._wire = Protocol(self._transport, 255, 190, mav.mavlink_map)
         self._transmitter = socket.socket(type=socket.SOCK_DGRAM)
         self._lock, self._closed = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._serve, daemon=True)

@@ -4,7 +4,7 @@ from flying import mode_names
 from jink.runtime.flight.dodge import stopping_m
 from jink.runtime.flight.firmware.arducopter import COPTER
 from jink.runtime.flight.firmware.px4 import PX4
-from jink.runtime.flight.wire import mav
+from jink.runtime.flight.mavlink.protocol import mav
 
 
 @pytest.mark.parametrize("escape", [(0, 1, 0), (0, 0, -1)], ids=["right", "up"])

@@ -7,7 +7,7 @@ from flight.sitl.simulator import SLOW_PORTS
 from flying import mode_names
 from jink.runtime.flight.firmware.arducopter import COPTER
 from jink.runtime.flight.firmware.px4 import PX4
-from jink.runtime.flight.wire import mav
+from jink.runtime.flight.mavlink.protocol import mav
 
 # What Mission Planner asks for unless it is told otherwise, by REQUEST_DATA_STREAM.
 PLANNERS_RATES_HZ = {2: 2, 6: 2, 10: 4, 11: 4, 12: 2, 1: 2, 3: 2}

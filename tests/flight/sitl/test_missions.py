@@ -9,8 +9,8 @@ from flying import mode_names
 from jink.runtime.flight.firmware.arducopter import COPTER
 from jink.runtime.flight.firmware.px4 import PX4
 from jink.runtime.flight.interface import FlightInterface
+from jink.runtime.flight.mavlink.protocol import mav
 from jink.runtime.flight.settings import FlightSettings
-from jink.runtime.flight.wire import mav
 
 
 def dodge_and_resume(station, jink):

@@ -3,8 +3,8 @@ import math
 import pytest
 from flight.plans import waypoint_file
 from flying import mode_names
+from jink.runtime.flight.mavlink.protocol import mav
 from jink.runtime.flight.plan.steering import OVERRUN_M, leash_m
-from jink.runtime.flight.wire import mav
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import math
 
 import pytest
 from flying import STEPS, mode_names, step_times_s
-from jink.runtime.flight.wire import mav
+from jink.runtime.flight.mavlink.protocol import mav
 from jink.runtime.sim.aircraft.airframes import AIRFRAMES
 
 

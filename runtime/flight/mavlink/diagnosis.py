@@ -1,16 +1,16 @@
-"""Why no autopilot is heard, from what did arrive. Each answer is the cause, a semicolon and the fix."""
+"""Diagnoses a silent autopilot from what did arrive. Each answer is the cause, a semicolon and the fix."""
 
 import os
 from pathlib import Path
 
-from ...deploy.boards import l4t_release
-from .firmware import FIRMWARES
-from .transport import Address
+from ....deploy.boards import l4t_release
+from ..firmware import FIRMWARES
+from .transport import LinkAddress
 
 UART_DMA_FIX = "connect the autopilot by USB, or turn the UART's DMA off, as docs/pilot/install.md says"
 
 
-class Heard:
+class ReceiveStats:
     """What has come in since the autopilot last did."""
 
     def __init__(self) -> None:
@@ -32,7 +32,7 @@ def has_faulty_dma(device: str, root: Path = Path("/")) -> bool:
     return bool(release and release[0] == 36 and on_header and (uart / "of_node/dmas").exists())
 
 
-def diagnosis(heard: Heard, address: Address, root: Path = Path("/")) -> str:
+def diagnosis(heard: ReceiveStats, address: LinkAddress, root: Path = Path("/")) -> str:
     serial = address.kind == "serial"
     if not heard.bytes:
         if serial:

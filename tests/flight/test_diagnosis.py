@@ -11,13 +11,12 @@ import pytest
 from jetson import flash, header_uart
 from jink.runtime.cli.main import main
 from jink.runtime.errors import InputError
-from jink.runtime.flight import transport
-from jink.runtime.flight.link import Link
-from jink.runtime.flight.port_users import console_on, holders_of
+from jink.runtime.flight.mavlink import transport
+from jink.runtime.flight.mavlink.diagnosis import diagnosis
+from jink.runtime.flight.mavlink.link import Link
+from jink.runtime.flight.mavlink.protocol import mav
+from jink.runtime.flight.mavlink.transport import console_on, holders_of, require_device
 from jink.runtime.flight.settings import FlightSettings
-from jink.runtime.flight.transport import require_device
-from jink.runtime.flight.trouble import diagnosis
-from jink.runtime.flight.wire import mav
 
 
 @pytest.fixture
@@ -56,7 +55,7 @@ def trouble_after(port, data, **settings):
     link = Link(f"{name},57600", FlightSettings(**settings))
     with closing(link.transport):
         link.open(0.0)
-        link.keep_up(0.0)
+        link.send_due(0.0)
         if data is None:  # a loop
             select.select([far], [], [], 30)
             data = os.read(far, 4096)
@@ -98,7 +97,7 @@ def test_a_uart_whose_dma_zeroes_bytes_is_not_blamed_on_the_rate(
 ):
     flash(tmp_path, jetpack)
     header_uart(tmp_path, os.path.basename(port[1]), dma)
-    monkeypatch.setattr("jink.runtime.flight.link.diagnosis", partial(diagnosis, root=tmp_path))
+    monkeypatch.setattr("jink.runtime.flight.mavlink.link.diagnosis", partial(diagnosis, root=tmp_path))
     burst = heartbeats(6, 8)[:burst_bytes]  # none of the autopilot's own gets through
     said = trouble_after(port, 5 * (bytes(len(burst[:96])) + burst[96:]))
     assert "DMA off" in said and ("baud" not in said) == (jetpack == "6" and dma)

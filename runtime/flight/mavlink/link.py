@@ -1,24 +1,21 @@
-"""The conversation with the autopilot: finding it, keeping it, and sending it commands."""
+"""The link to one autopilot: discovery, heartbeats, telemetry in and commands out."""
 
 import logging
 import math
+import time
 from collections import deque
-from typing import Any, Deque, Iterator, List, Optional, Set, Tuple
+from contextlib import closing, contextmanager
+from typing import Any, Callable, Deque, Iterator, List, Optional, Set, Tuple
 
-from ..perception.threat import Vector
-from . import geometry as g
-from .dodge import STOPPED_MPS
-from .firmware import FIRMWARES, Firmware
-from .peers import SILENCE_S, Binding, Election, Source
-from .plan.orders import COMMANDS, acknowledge, take_order
-from .proximity import FARTHEST_M, NEAREST_M, SECTORS
-from .requests import Requests
-from .settings import FlightSettings
-from .streams import Streams, rates_hz
-from .telemetry import HANDLERS, Telemetry
-from .transport import Transport, parse_address
-from .trouble import diagnosis
-from .vehicle import (
+from ...errors import InputError
+from ...perception.threat import Vector
+from .. import geometry as g
+from ..dodge import STOPPED_MPS
+from ..firmware import FIRMWARES, Firmware
+from ..proximity import FARTHEST_M, NEAREST_M, SECTORS
+from ..settings import FlightSettings
+from ..status_text import PREFIX, lines_of
+from ..vehicle import (
     UNHEARD,
     Answer,
     Command,
@@ -31,8 +28,14 @@ from .vehicle import (
     Stop,
     Vehicle,
 )
-from .voice import PREFIX, lines_of
-from .wire import Message, Wire, mav, read_key
+from .diagnosis import diagnosis
+from .orders import COMMANDS, acknowledge, take_order
+from .peers import SILENCE_S, Binding, Election, Peer
+from .protocol import Message, Protocol, mav, read_key
+from .requests import Requests
+from .streams import Streams, rates_hz
+from .telemetry import HANDLERS, Telemetry
+from .transport import Transport, parse_address
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +46,7 @@ POSITION, POSITION_AND_VELOCITY, VELOCITY, VELOCITY_AND_HEIGHT = 1528, 1472, 147
 _YAW_FOR_RATE = mav.POSITION_TARGET_TYPEMASK_YAW_IGNORE | mav.POSITION_TARGET_TYPEMASK_YAW_RATE_IGNORE
 _MAX_RETURN_M = 2.0  # to the place of rest
 _UNKNOWN_CM = 65535
-_SYNC_PERIOD_S = 0.5
+_SYNC_PERIOD_S, _TICK_S = 0.5, 0.01
 _CLAIM = "jink"  # the name of the NAMED_VALUE_INT that holds a claim, 31 bits of it in the value
 _WANTED = (*HANDLERS, *COMMANDS, mav.MAVLINK_MSG_ID_TIMESYNC, mav.MAVLINK_MSG_ID_NAMED_VALUE_INT)
 MODE_REPORTS = (mav.MAVLINK_MSG_ID_HEARTBEAT, mav.MAVLINK_MSG_ID_CURRENT_MODE)
@@ -57,12 +60,12 @@ _STAMPED = (
 
 class Link:
     def __init__(self, url: str, settings: FlightSettings, acting: bool = False) -> None:
-        """An `acting` link vies with any other jink for the aircraft."""
+        """An `acting` link takes part in the election of the one jink that may move the aircraft."""
         self._url, self._settings, self._acting = url, settings, acting
         self.transport = Transport(parse_address(url))
         key = read_key(settings.signing_key_file) if settings.signing_key_file else None
         # Never a ground station's id, which would mask the autopilot's failsafe for the loss of one.
-        self.wire = Wire(self.transport, settings.system_id or 1, settings.component_id, _WANTED, key)
+        self.wire = Protocol(self.transport, settings.system_id or 1, settings.component_id, _WANTED, key)
         self.orders: Deque[Order] = deque(maxlen=8)  # for the plan, until they are taken
         self.untold: Deque[Say] = deque(maxlen=8)  # said once the autopilot is heard
         self.telemetry: Optional[Telemetry] = None
@@ -71,9 +74,9 @@ class Link:
         self._binding, self._election = Binding(), Election()
         self._id_shared = self._was_armed = False
         self._told: Set[str] = set()  # of the notices
-        self._beats: Deque[int] = deque(maxlen=2)  # the sequence numbers of our last heartbeats
+        self._heartbeats: Deque[int] = deque(maxlen=2)  # the sequence numbers of our last heartbeats
         self._start_s = 0.0
-        self._opened_s = self._synced_s = self._beat_s = self._complained_s = -math.inf
+        self._opened_s = self._synced_s = self._heartbeat_s = self._complained_s = -math.inf
         self._drained_s, self._stopped_s = math.inf, -math.inf
         self._rest_m: Optional[Vector] = None  # where the present run of stops brought the aircraft to rest
 
@@ -91,7 +94,7 @@ class Link:
         return transport.console or diagnosis(self.wire.heard, transport.address)
 
     def vehicle(self, now_s: float) -> Vehicle:
-        self._doubt_backlog(now_s)
+        self._expire_if_backlogged(now_s)
         vehicle = self.telemetry.vehicle(now_s) if self.telemetry else UNHEARD
         rival = "another jink has this aircraft" if self._election.lost(now_s) else None
         objection = self._binding.ambiguity(now_s) or rival
@@ -119,27 +122,27 @@ class Link:
         transport, is_open = self.transport, self.transport.selectable
         silent = now_s >= max(self._opened_s, self._binding.heard_s) + (SILENCE_S if is_open else 0.5)
         if silent and not (is_open and transport.address.kind == "udpin"):
-            self._opened_s, self._beat_s = now_s, now_s - 0.9
+            self._opened_s, self._heartbeat_s = now_s, now_s - 0.9
             transport.open()
         return self.wire.receive()
 
     def drained(self, began_s: float) -> Optional[float]:
-        """All that had come by `began_s` is taken. If it had to wait too long, for how long."""
+        """Notes that all input up to `began_s` is read. Returns how long it had waited, if too long."""
         held_s = began_s - self._drained_s
-        self._doubt_backlog(began_s)
+        self._expire_if_backlogged(began_s)
         self._drained_s = began_s
         return held_s if held_s > HELD_UP_S else None
 
-    def _doubt_backlog(self, now_s: float) -> None:
-        """A heartbeat bears no time, and an old one would have us undo the mode that the pilot has chosen."""
+    def _expire_if_backlogged(self, now_s: float) -> None:
+        """Discards the mode after a stall: an old heartbeat could have us undo the pilot's choice."""
         if now_s > self._drained_s + HELD_UP_S and self.telemetry:
             self.telemetry.armed.expire()
 
     def take(self, message: Message, sender: Any, now_s: float) -> bool:
-        """True if it reports our autopilot's mode, of which the supervisor must miss none."""
+        """Handles a message. True if it reports our autopilot's mode, which the supervisor must see."""
         kind, source = (
             message.get_msgId(),
-            Source(message.get_srcSystem(), message.get_srcComponent(), sender),
+            Peer(message.get_srcSystem(), message.get_srcComponent(), sender),
         )
         if kind == mav.MAVLINK_MSG_ID_HEARTBEAT:
             self._meet(message, source, now_s)
@@ -194,10 +197,10 @@ class Link:
         if self._election.hear(claim, now_s):
             self._synced_s = -math.inf
 
-    def _meet(self, heartbeat: Message, source: Source, now_s: float) -> None:
+    def _meet(self, heartbeat: Message, source: Peer, now_s: float) -> None:
         if source[:2] == (self.wire.codec.srcSystem, self.wire.codec.srcComponent):
             self.wire.heard.echoes += 1
-            self._id_shared |= heartbeat.get_seq() not in self._beats
+            self._id_shared |= heartbeat.get_seq() not in self._heartbeats
         firmware = FIRMWARES.get(heartbeat.autopilot)
         if firmware is None or self._settings.system_id not in (None, source.system):
             return
@@ -221,28 +224,28 @@ class Link:
         self._requests = Requests(self.wire, self.autopilot, self.telemetry, streams, self._warn, now_s)
         self._requests.commands_sent |= before.commands_sent if before else set()
         self._election.claim = None
-        self._synced_s = self._beat_s = self._complained_s = -math.inf
+        self._synced_s = self._heartbeat_s = self._complained_s = -math.inf
 
     def tell(self, text: str) -> None:
-        """From any thread."""
+        """Queues a text for the ground station, from any thread."""
         self.untold.append(Say(text))
 
     def _warn(self, text: str) -> None:
         log.warning("%s", text)
         self.tell(text)
 
-    def take_leave(self, now_s: float) -> None:
+    def announce_stop(self, now_s: float) -> None:
         """Tells the ground station that jink has stopped."""
         if now_s <= self._binding.heard_s + SILENCE_S:
             while self.untold:
                 self._say(self.untold.popleft())
             self._say(Say("stopped", urgent=self._settings.act))
 
-    def keep_up(self, now_s: float) -> None:
+    def send_due(self, now_s: float) -> None:
         """Sends what is due: the heartbeat, requests, and texts that have been waiting."""
-        if now_s >= self._beat_s + 1.0:
-            self._beat_s = now_s
-            self._beats.append(self.wire.codec.seq)
+        if now_s >= self._heartbeat_s + 1.0:
+            self._heartbeat_s = now_s
+            self._heartbeats.append(self.wire.codec.seq)
             self.wire.codec.heartbeat_send(
                 mav.MAV_TYPE_ONBOARD_CONTROLLER, mav.MAV_AUTOPILOT_INVALID, 0, 0, mav.MAV_STATE_ACTIVE
             )
@@ -268,7 +271,7 @@ class Link:
             self.wire.codec.named_value_int_send(high, _CLAIM.encode(), low)
 
     def _tell_notices(self, armed: bool) -> None:
-        """Each when it arises, and again on arming, as the ground station may have come since."""
+        """Sends each when it arises, and again on arming, for a ground station that has joined since."""
         told, self._was_armed = set() if armed and not self._was_armed else self._told, armed
         self._told = set(self.notices())
         for notice in sorted(self._told - told):
@@ -359,3 +362,27 @@ class Link:
         severity = mav.MAV_SEVERITY_WARNING if say.urgent else mav.MAV_SEVERITY_INFO
         for line in lines_of(say.text):
             self.wire.codec.statustext_send(severity, (PREFIX + line).encode())
+
+
+@contextmanager
+def listening(settings: FlightSettings) -> Iterator[Link]:
+    """A link with no supervisor, for commands that only read or send texts."""
+    if settings.autopilot is None:
+        raise InputError("no autopilot is named; set flight.autopilot")
+    link = Link(settings.autopilot, settings)
+    with closing(link.transport):
+        link.open(time.monotonic())
+        yield link
+
+
+def listen(link: Link, until: Callable[[], object], timeout_s: float) -> bool:
+    """Runs the link until the condition holds. False on a time-out."""
+    deadline_s = time.monotonic() + timeout_s
+    while not until():
+        if time.monotonic() > deadline_s:
+            return False
+        link.transport.wait(_TICK_S)
+        for message, sender in link.receive(time.monotonic()):
+            link.take(message, sender, time.monotonic())
+        link.send_due(time.monotonic())
+    return True

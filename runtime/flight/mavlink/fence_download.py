@@ -3,18 +3,17 @@
 import math
 from typing import Dict, List, Optional, Tuple
 
-from .datum import Datum
-from .fence import Circle, Fence, Point, Polygon, Zone
-from .firmware.base import FenceLimits, Height
+from ..fence import Circle, Datum, Fence, Point, Polygon, Zone
+from ..firmware.base import FenceLimits, Height
 from .parameters import Parameters
-from .wire import Message, mav
+from .protocol import Message, mav
 
 MAX_ITEMS = 1000
 _POLYGONS = (mav.MAV_CMD_NAV_FENCE_POLYGON_VERTEX_INCLUSION, mav.MAV_CMD_NAV_FENCE_POLYGON_VERTEX_EXCLUSION)
 _CIRCLES = (mav.MAV_CMD_NAV_FENCE_CIRCLE_INCLUSION, mav.MAV_CMD_NAV_FENCE_CIRCLE_EXCLUSION)
 
 
-class Survey:
+class FenceDownload:
     """The last complete list of the fence's zones stays in force while the next is downloaded."""
 
     def __init__(self, parameters: Parameters) -> None:

@@ -11,10 +11,10 @@ from typing import Any, Collection, Iterator, Optional, Tuple
 
 from pymavlink.dialects.v20 import all as mav
 
-from ..common.files import read_text
-from ..errors import InputError
+from ...common.files import read_text
+from ...errors import InputError
+from .diagnosis import ReceiveStats
 from .transport import Transport
-from .trouble import Heard
 
 Message = Any  # one of pymavlink's generated classes
 
@@ -47,7 +47,7 @@ def read_key(path: str) -> bytes:
     )
 
 
-class Wire:
+class Protocol:
     """Send through `codec`, and `receive` the messages whose ids are `wanted`."""
 
     def __init__(
@@ -61,7 +61,7 @@ class Wire:
         self.transport = transport
         self.codec = mav.MAVLink(transport, system, component)
         self.codec.robust_parsing = True
-        self.heard = Heard()
+        self.heard = ReceiveStats()
         self._wanted = frozenset(wanted)
         self._sender: Any = None
         if key:

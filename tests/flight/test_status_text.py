@@ -1,11 +1,12 @@
+import math
 import random
 
 import pytest
-from flying import Flight, aircraft
+from flying import WALL, Flight, aircraft, throw
 from jink.runtime.flight.firmware import ASSUMED
-from jink.runtime.flight.parameters import Parameters
+from jink.runtime.flight.mavlink.parameters import Parameters
+from jink.runtime.flight.status_text import PREFIX, StatusTexts, lines_of
 from jink.runtime.flight.vehicle import Say
-from jink.runtime.flight.voice import PREFIX, lines_of
 
 
 @pytest.mark.parametrize(
@@ -14,7 +15,7 @@ from jink.runtime.flight.voice import PREFIX, lines_of
         ["not acting: no valid position"],
         ["not acting: GUID_TIMEOUT is 10;", "set it to 3 or less"],
         ["not acting: cannot read COM_OBL_RC_ACT;", "it must be 5 (Hold)"],
-        ["THREAT, would dodge:", "landed, taking off or landing"],
+        ["Object 5 m ahead left, 0.9 s;", "no dodge: landed, taking off or landing"],
         ["plan: only 1.5 m/s,", "since PX4 is set to stop gently"],
         ["plan paused before item 12:", "camera is not as [mount] says"],
     ],
@@ -65,3 +66,18 @@ def test_a_text_waits_until_the_autopilot_is_heard():
 def test_parameters_are_given_up_after_seven_rounds_of_asking_however_long_those_take():
     parameters = Parameters(ASSUMED)
     assert [bool(parameters.notice()) for _ in range(10)] == [False] * 7 + [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("threat", "would", "text"),
+    [
+        (throw(miss_m=(0, 0, 0), velocity_mps=(-4, 2, 0)), "dodge", "Object 4 m ahead left, 1.0 s; no dodge"),
+        (throw(miss_m=(0, 0.3, 0), velocity_mps=(-4, 0, 0)), "none", "Object 4 m ahead, 1.0 s; no dodge"),
+        (throw(miss_m=(0, 0, 0), velocity_mps=(0, -4, 0)), "dodge", "Object 4 m right, 1.0 s; no dodge"),
+        (throw(ttc_s=math.nan)._replace(depth_m=None), "dodge", "Object; no dodge"),
+        (WALL, "brake", "Obstacle 4 m, 1.0 s; no brake"),
+    ],
+)
+def test_a_warning_says_where_the_object_is_and_what_is_not_done(threat, would, text):
+    (say,) = StatusTexts().threat(0, threat, would, "set to warn only")
+    assert say.text == f"{text}: set to warn only"

@@ -3,12 +3,12 @@
 import math
 from typing import Dict, List, Optional, Tuple
 
-from ..perception.threat import Vector
-from . import geometry as g
-from .datum import Datum
-from .firmware import Firmware
-from .vehicle import MissionState
-from .wire import Message, mav
+from ...perception.threat import Vector
+from .. import geometry as g
+from ..fence import Datum
+from ..firmware import Firmware
+from ..vehicle import MissionState
+from .protocol import Message, mav
 
 _REPORT_LASTS_S, _SETTLING_S = 1.5, 0.3
 _REPORTED: Dict[int, MissionState] = {

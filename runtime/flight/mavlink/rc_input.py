@@ -1,13 +1,13 @@
-"""The pilot's sticks and switches."""
+"""Reads the pilot's sticks and switches, from a receiver or a joystick."""
 
 import math
 from operator import attrgetter
 from typing import Optional, Tuple
 
+from ..settings import FlightSettings
+from ..vehicle import Order, Sticks, Switch
 from .parameters import Parameters
-from .settings import FlightSettings
-from .vehicle import Order, Sticks, Switch
-from .wire import Message
+from .protocol import Message
 
 STALE_S = 1.0
 _PULSES = attrgetter(*(f"chan{channel}_raw" for channel in range(1, 19)))
@@ -20,7 +20,7 @@ def _position(pulse_us: int) -> int:
     return (pulse_us >= _LOW_US) + (pulse_us > _HIGH_US)
 
 
-class Radio:
+class RcInput:
     def __init__(self, settings: FlightSettings, parameters: Parameters) -> None:
         self.receiver_failed = False  # the last pulses may go on being reported without a signal
         self.marks = 0

@@ -15,7 +15,7 @@ _RANK_BITS, _TOKEN_BITS, _COUNT_BITS = 20, 20, 16
 _RANK_S = 0.1
 
 
-class Source(NamedTuple):
+class Peer(NamedTuple):
     system: int
     component: int
     sender: Any  # a UDP address, or None on other transports
@@ -29,14 +29,14 @@ class Binding:
     """Keeps to one aircraft, by its ids and by the address that it sends from."""
 
     def __init__(self) -> None:
-        self.ours: Optional[Source] = None
+        self.ours: Optional[Peer] = None
         self.heard_s = self._bound_s = self._shared_s = -math.inf
-        self._strangers: Dict[Source, float] = {}  # when each was first heard
+        self._strangers: Dict[Peer, float] = {}  # when each was first heard
         self._stranger_s, self._stranger_system = -math.inf, 0
         self._stamps_ms: Dict[int, int] = {}
         self._steps_back_s: Deque[float] = deque(maxlen=_STEPS_BACK)
 
-    def meet(self, source: Source, armed: bool, now_s: float) -> bool:
+    def meet(self, source: Peer, armed: bool, now_s: float) -> bool:
         """Takes a multirotor's heartbeat. True if that aircraft is ours from now on, and new or back."""
         ours, silent = self.ours, now_s > self.heard_s + SILENCE_S
         if source == ours:
@@ -76,7 +76,7 @@ class Binding:
             return f"two aircraft have id {self.ours.system}; give each its own"
         return "two aircraft; set flight.system_id" if stranger else None
 
-    def _may_replace(self, ours: Source, source: Source, armed: bool) -> bool:
+    def _may_replace(self, ours: Peer, source: Peer, armed: bool) -> bool:
         """A silent aircraft may be flying with a broken cable, so one in the air must not pass for it."""
         heard_together = self._strangers.get(source, math.inf) < self.heard_s
         new_port = (source[:2], source.host) == (ours[:2], ours.host) and not heard_together

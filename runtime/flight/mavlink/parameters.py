@@ -6,8 +6,8 @@ import struct
 from collections import ChainMap
 from typing import Dict, List, Optional, Tuple
 
-from .agility import MAX_REACH_M, Agility
-from .firmware.base import Figure, Firmware, Situation, Version
+from ..agility import MAX_REACH_M, Agility
+from ..firmware.base import Firmware, ResponseParameter, Situation, Version
 
 log = logging.getLogger(__name__)
 
@@ -121,7 +121,7 @@ class Parameters:
         """The names of its lowest pulse, its highest, and whether it is reversed."""
         return f"RC{channel}_MIN", f"RC{channel}_MAX", f"RC{channel}_{self.firmware.reversed_suffix}"
 
-    def _known_as(self, figure: Figure) -> List[str]:
+    def _known_as(self, figure: ResponseParameter) -> List[str]:
         """The name that this autopilot has answered to, if any."""
         return [name for name in figure.names if name in self._read]
 

@@ -8,12 +8,12 @@ import re
 import select
 import socket
 from contextlib import suppress
-from typing import Any, NamedTuple, Optional, Tuple
+from pathlib import Path
+from typing import Any, Iterator, List, NamedTuple, Optional, Tuple
 
 import serial
 
-from ..errors import InputError
-from .port_users import console_on
+from ...errors import InputError
 
 _FORMS = "udpin:HOST:PORT, udpout:HOST:PORT, tcp:HOST:PORT, tcpin:HOST:PORT or /dev/DEVICE[,BAUD]"
 _CHUNK = 65536
@@ -21,13 +21,13 @@ _TAKEN = (errno.EADDRINUSE, errno.EACCES, errno.EWOULDBLOCK)  # the last is a se
 _SERIAL_NAMES = ("jink-*", "ttyACM*", "ttyUSB*", "ttyTHS*", "ttyAMA*")
 
 
-class Address(NamedTuple):
+class LinkAddress(NamedTuple):
     kind: str
     place: str  # a host or a device
     number: int  # its port or baud rate
 
 
-def parse_address(url: str) -> Address:
+def parse_address(url: str) -> LinkAddress:
     """Reads pymavlink's spelling, in which `udp:` and a bare HOST:PORT listen."""
     network = re.fullmatch(
         r"(?:(udpin|udpout|udp|tcpin|tcp):)?([A-Za-z0-9][\w.-]*):([0-9]{1,5})", url, re.ASCII
@@ -35,13 +35,13 @@ def parse_address(url: str) -> Address:
     if network and 0 < int(network[3]) < 65536 and not network[2].startswith(("udp", "tcp")):
         labels = network[2].rstrip(".").split(".")
         if all(0 < len(label) < 64 for label in labels):
-            return Address(
+            return LinkAddress(
                 {None: "udpin", "udp": "udpin"}.get(network[1], network[1]), network[2], int(network[3])
             )
     device = re.fullmatch(r"(\.{0,2}/[^,\0]+)(?:,([1-9][0-9]{2,7}))?", url)
     baud_after_colon = re.search(r":[0-9]{4,}$", url)
     if device and not (baud_after_colon or os.path.isfile(device[1]) or os.path.isdir(device[1])):
-        return Address("serial", device[1], int(device[2] or 115200))
+        return LinkAddress("serial", device[1], int(device[2] or 115200))
     raise InputError(f"--autopilot {url!r} is not an address; write {_FORMS}")
 
 
@@ -60,7 +60,7 @@ def require_device(url: Optional[str]) -> None:
 class Transport:
     """Any failure closes it and is kept in `problem`; the owner opens it again when it likes."""
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: LinkAddress) -> None:
         self.address = address
         self.problem: Optional[str] = None
         self.console: Optional[str] = None  # what shares a serial port, and the fix
@@ -163,3 +163,34 @@ class Transport:
         if number == errno.EWOULDBLOCK and self.address.kind == "serial":
             self.problem = "another program has locked it"
         self.close()
+
+
+def console_on(device: str, proc: Path = Path("/proc")) -> Optional[str]:
+    """If a login prompt or the kernel's log is on this port: that, a semicolon and the fix."""
+    name = os.path.basename(os.path.realpath(device))
+    for _, words in _processes(proc):
+        if "getty" in os.path.basename(words[0]) and name in map(os.path.basename, words[1:]):
+            order = "disable --now nvgetty" if "ttyTHS" in name else f"mask --now serial-getty@{name}"
+            return f"a login prompt (getty) is on {name}; run `sudo systemctl {order}`"
+    with suppress(OSError):
+        if name in (line.split()[0] for line in (proc / "consoles").read_text().splitlines()):
+            return (
+                f"the kernel's log is on {name}; use another port, or take console={name} "
+                "out of /boot/extlinux/extlinux.conf"
+            )
+    return None
+
+
+def holders_of(device: str, proc: Path = Path("/proc")) -> Iterator[Tuple[int, str]]:
+    """The id and name of each other process that has it open. Only root sees those of other users."""
+    real = os.path.realpath(device)
+    for folder, words in _processes(proc):
+        with suppress(OSError):
+            if int(folder.name) != os.getpid() and real in map(os.readlink, (folder / "fd").iterdir()):
+                yield int(folder.name), os.path.basename(words[0])
+
+
+def _processes(proc: Path) -> Iterator[Tuple[Path, List[str]]]:
+    for folder in proc.glob("[0-9]*"):
+        with suppress(OSError):  # it has ended
+            yield folder, os.fsdecode((folder / "cmdline").read_bytes()).split("\0")

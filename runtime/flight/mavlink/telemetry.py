@@ -3,22 +3,20 @@
 import math
 from typing import Callable, Dict, Generic, Optional, TypeVar
 
-from ..perception.threat import Vector
-from . import geometry as g
-from .attitude import AttitudeHistory
-from .datum import Datum
-from .dodge import STOPPED_MPS
-from .fence import Fence
-from .firmware import Firmware
-from .firmware.base import Situation
+from ...perception.threat import Vector
+from .. import geometry as g
+from ..dodge import STOPPED_MPS
+from ..fence import Datum, Fence
+from ..firmware import Firmware
+from ..firmware.base import Situation
+from ..settings import FlightSettings
+from ..vehicle import Vehicle
+from .fence_download import FenceDownload
 from .mission import Mission
 from .parameters import Parameters
-from .radio import Radio
-from .settings import FlightSettings
-from .survey import Survey
-from .timebase import Timebase
-from .vehicle import Vehicle
-from .wire import Message, mav
+from .protocol import Message, mav
+from .rc_input import RcInput
+from .time_sync import AttitudeHistory, TimeSync
 
 MOTION_STALE_S = 0.5
 HEARTBEAT_STALE_S = 1.8  # some send one a second, and no more
@@ -81,11 +79,11 @@ class Telemetry:
     def __init__(self, firmware: Firmware, settings: FlightSettings, now_s: float) -> None:
         self.firmware = firmware
         self._answers_due_s = now_s + _ANSWER_S
-        self.timebase = Timebase()
+        self.timebase = TimeSync()
         self.attitude = AttitudeHistory()
         self.parameters = Parameters(firmware)
-        self.radio = Radio(settings, self.parameters)
-        self.survey = Survey(self.parameters)
+        self.radio = RcInput(settings, self.parameters)
+        self.fence_download = FenceDownload(self.parameters)
         self.armed = Reading(False, HEARTBEAT_STALE_S)
         self.position = Reading(g.ZERO, MOTION_STALE_S)
         self.mode_stream = Reading(None, HEARTBEAT_STALE_S)
@@ -160,8 +158,12 @@ class Telemetry:
         return self.fence is not None and now_s >= self._answers_due_s
 
     def place_fence(self) -> None:
-        self.fence = self.survey.fence(self.datum)
-        if self._answers_due_s > -math.inf and self.survey.items is not None and self.parameters.guarded:
+        self.fence = self.fence_download.fence(self.datum)
+        if (
+            self._answers_due_s > -math.inf
+            and self.fence_download.items is not None
+            and self.parameters.guarded
+        ):
             self._answers_due_s = -math.inf
 
     def _stamp_s(self, message: Message, now_s: float) -> float:
@@ -207,7 +209,7 @@ class Telemetry:
         if not (message.lat or message.lon):
             return
         self._on_globe_until_s = now_s + STATUS_STALE_S
-        self.survey.bases_m["sea"] = above_home_m - message.alt / 1000
+        self.fence_download.bases_m["sea"] = above_home_m - message.alt / 1000
         if self.has_local_frame:
             if abs(time_s - self.position.time_s) < 0.2:
                 here_m = g.add(self.position.value, self.velocity.value, time_s - self.position.time_s)
@@ -246,8 +248,8 @@ class Telemetry:
         enabled = message.onboard_control_sensors_enabled
         failed = enabled & ~message.onboard_control_sensors_health
         self._breached = bool(failed & mav.MAV_SYS_STATUS_GEOFENCE)
-        if self.survey.switched_on != bool(enabled & mav.MAV_SYS_STATUS_GEOFENCE):
-            self.survey.switched_on = not self.survey.switched_on
+        if self.fence_download.switched_on != bool(enabled & mav.MAV_SYS_STATUS_GEOFENCE):
+            self.fence_download.switched_on = not self.fence_download.switched_on
             self.place_fence()
         self.radio.receiver_failed = bool(failed & mav.MAV_SYS_STATUS_SENSOR_RC_RECEIVER)
 
@@ -266,23 +268,23 @@ class Telemetry:
 
     def _on_terrain(self, message: Message, now_s: float) -> None:
         if message.spacing and self._above_home.ever and math.isfinite(message.current_height):
-            self.survey.bases_m["terrain"] = self._above_home.value - message.current_height
+            self.fence_download.bases_m["terrain"] = self._above_home.value - message.current_height
             self.place_fence()
 
     def _on_home(self, message: Message, now_s: float) -> None:
-        self.survey.home = (message.latitude, message.longitude)
+        self.fence_download.home = (message.latitude, message.longitude)
 
     def _on_count(self, message: Message, now_s: float) -> None:
         if message.mission_type == mav.MAV_MISSION_TYPE_FENCE:
-            self.survey.on_count(message.count)
+            self.fence_download.on_count(message.count)
             self.place_fence()
         elif message.mission_type == mav.MAV_MISSION_TYPE_MISSION:
             self.mission.on_count(message.count)
 
     def _on_item(self, message: Message, now_s: float) -> None:
         if message.mission_type == mav.MAV_MISSION_TYPE_FENCE:
-            self.survey.on_item(message)
-            if self.survey.next_item is None:
+            self.fence_download.on_item(message)
+            if self.fence_download.next_item is None:
                 self.place_fence()
         elif message.mission_type == mav.MAV_MISSION_TYPE_MISSION:
             self.mission.on_item(message)

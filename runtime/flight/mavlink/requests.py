@@ -1,13 +1,13 @@
-"""What is asked of an autopilot, and asked again until it is answered."""
+"""Requests parameters, streams, the fence and the mission, and retries until they are answered."""
 
 import math
 from collections import deque
 from typing import Callable, Deque, Dict, NamedTuple, Optional, Set, Tuple
 
 from .mission import REGIONS, setting_of
+from .protocol import Message, Protocol, mav
 from .streams import Streams
 from .telemetry import Telemetry
-from .wire import Message, Wire, mav
 
 _UNUSED = (0.0,) * 7
 _EAGER_S = 3.0  # for this long after first hearing it, what is missing is asked for more often
@@ -42,7 +42,7 @@ def _repeat(item: Message) -> _Setting:
 class Requests:
     def __init__(
         self,
-        wire: Wire,
+        wire: Protocol,
         target: Tuple[int, int],
         telemetry: Telemetry,
         streams: Streams,
@@ -115,7 +115,7 @@ class Requests:
         if self._settings and (not (self._tries or self._settings[0].later) or due("setting", _RETRY_S)):
             self._keep_restoring(now_s)
         # On the ground the mission protocol is left to the ground station, which is likely to be using it.
-        fence_period_s = 1.0 if eager and telemetry.survey.items is None else 10.0
+        fence_period_s = 1.0 if eager and telemetry.fence_download.items is None else 10.0
         if armed and not self._downloading and due("fence", fence_period_s):
             codec.mission_request_list_send(*self._target, mav.MAV_MISSION_TYPE_FENCE)
         if telemetry.parameters.version is None and due("version", 0.25 if eager else 2.0):
@@ -130,7 +130,7 @@ class Requests:
         if due("parameters", 0.25 if eager else 1.0):
             self._ask_parameters(eager)
             telemetry.place_fence()
-        if telemetry.survey.follows_terrain and due("terrain", 0.5):
+        if telemetry.fence_download.follows_terrain and due("terrain", 0.5):
             self.command(mav.MAV_CMD_REQUEST_MESSAGE, mav.MAVLINK_MSG_ID_TERRAIN_REPORT)
         if self._downloading and due("fence item", 0.5):
             self._ask_fence_item(now_s)
@@ -185,7 +185,7 @@ class Requests:
                 self._codec.mission_request_int_send(*self._target, item)
 
     def _ask_fence_item(self, now_s: float) -> None:
-        item = self._telemetry.survey.next_item
+        item = self._telemetry.fence_download.next_item
         if item is None:
             self._codec.mission_ack_send(*self._target, mav.MAV_MISSION_ACCEPTED, mav.MAV_MISSION_TYPE_FENCE)
         else:

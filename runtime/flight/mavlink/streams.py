@@ -3,8 +3,8 @@
 import math
 from typing import Dict, List, Optional, Sequence, Tuple
 
-from .firmware import Firmware
-from .wire import mav
+from ..firmware import Firmware
+from .protocol import mav
 
 _ATTITUDE, _POSITION = mav.MAVLINK_MSG_ID_ATTITUDE_QUATERNION, mav.MAVLINK_MSG_ID_LOCAL_POSITION_NED
 _RATES_HZ = {

@@ -1,14 +1,14 @@
-"""The communication handler's ground-station side: MAVLink commands as orders, and their answers."""
+"""Turns a ground station's commands into orders for the plan, and acknowledges them."""
 
 from typing import Optional
 
 from ..vehicle import Answer, Order
-from ..wire import Message, Wire, mav
+from .protocol import Message, Protocol, mav
 
 COMMANDS = (mav.MAVLINK_MSG_ID_COMMAND_LONG, mav.MAVLINK_MSG_ID_COMMAND_INT)
 
 
-def take_order(message: Message, wire: Wire) -> Optional[Order]:
+def take_order(message: Message, wire: Protocol) -> Optional[Order]:
     """Only from a command that names this component: a broadcast one is meant for the autopilot."""
     if (message.target_system, message.target_component) != (wire.codec.srcSystem, wire.codec.srcComponent):
         return None
@@ -27,7 +27,7 @@ def take_order(message: Message, wire: Wire) -> Optional[Order]:
     return None
 
 
-def acknowledge(answer: Answer, wire: Wire) -> None:
+def acknowledge(answer: Answer, wire: Protocol) -> None:
     command, system, component = answer.asker
     result = mav.MAV_RESULT_ACCEPTED if answer.accepted else mav.MAV_RESULT_TEMPORARILY_REJECTED
     wire.codec.command_ack_send(command, result, 0, 0, system, component)

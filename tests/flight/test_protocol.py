@@ -3,9 +3,9 @@ import math
 import random
 
 import pytest
-from jink.runtime.flight.plan.orders import COMMANDS
-from jink.runtime.flight.telemetry import HANDLERS
-from jink.runtime.flight.wire import Wire, mav
+from jink.runtime.flight.mavlink.orders import COMMANDS
+from jink.runtime.flight.mavlink.protocol import Protocol, mav
+from jink.runtime.flight.mavlink.telemetry import HANDLERS
 
 
 def stream_of(rng, sender):
@@ -27,8 +27,12 @@ def stream_of(rng, sender):
 def test_damage_hides_no_sound_frame_and_keeps_little(key, rounds=150):
     rng = random.Random(0)
     for _ in range(rounds):
-        stream, count = stream_of(rng, Wire(None, 1, 1, (), key).codec)
-        wire, heard, stream = Wire(None, 1, 191, {mav.MAVLINK_MSG_ID_HEARTBEAT}, key), [], stream + bytes(300)
+        stream, count = stream_of(rng, Protocol(None, 1, 1, (), key).codec)
+        wire, heard, stream = (
+            Protocol(None, 1, 191, {mav.MAVLINK_MSG_ID_HEARTBEAT}, key),
+            [],
+            stream + bytes(300),
+        )
         while stream:
             size = rng.choice((1, 7, 64, 4096))
             heard += [message.custom_mode for message in wire.parse(stream[:size])]
