@@ -12,7 +12,7 @@ from ..kernels.haze.plan import HORIZONTAL_TAPS, IN_FLIGHT, VERTICAL_TAPS, Tempo
 from ..kernels.haze.veil import BLEND, MAX_GAIN, MAX_STEP, grid_shape
 from ..kernels.lucas_kanade import BLOCK
 from ..kernels.records import CELL
-from ..kernels.resampling import LEVELS, STEEPEST
+from ..kernels.resampling import LEVELS, MAX_GRADIENT
 from ..runtime.camera.frame import Frame, Rig
 from .gpu import FusedDetector
 
@@ -215,7 +215,9 @@ def with_grey(pair: Tensor) -> Tensor:
 
 def costs_of(greys: Tensor, slots: int) -> Tensor:
     """[slot, row, column], where a slot is a disparity of one less."""
-    left, right = functional.pad((greys[..., 2:] - greys[..., :-2]).clamp(-STEEPEST, STEEPEST), (1, 1))
+    left, right = functional.pad(
+        (greys[..., 2:] - greys[..., :-2]).clamp(-MAX_GRADIENT, MAX_GRADIENT), (1, 1)
+    )
     shifted = functional.pad(right, (slots - 2, 1)).unfold(1, left.shape[1], 1).transpose(0, 1)
     return functional.avg_pool2d((left - shifted).abs(), CELL, divisor_override=1).flip(0)
 

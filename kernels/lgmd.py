@@ -1,4 +1,4 @@
-"""The binocular LGMD's layers (equations 1 to 12 of its paper; see docs/researcher/bilgmd.md) as kernels.
+"""The layers of the binocular LGMD (equations 1 to 12 of the paper in bilgmd.md), and of the classic one.
 
 P and S are 16 bits in sixteenths of a grey level, and G is in whole grey levels, so that every sum is an
 integer and both backends agree to the bit. Layers have a border of zeros, which is what their 3x3
@@ -38,7 +38,7 @@ _INHIBITION_Q15 = round(INHIBITION / 8 * 2**15)  # the neighbours' weights are w
 _FLOOR = GROUPING * GROUPING_FLOOR * 9 * STEPS_PER_LEVEL
 _GAIN = 2 * GROUPING / STEPS_PER_LEVEL
 _RUN = 4  # right-eye cells that equation 12 takes, or skips, at once
-_WIDE = 4 * WARP  # lanes, for the kernels that call no `block_max`
+_WIDE = 4 * WARP  # threads, for the kernels that call no `block_max`
 
 
 @helper
@@ -62,7 +62,7 @@ def to_grey(colour: np.ndarray, grey: np.ndarray, eye: int) -> None:
 
 
 @kernel
-def hide(mask: np.ndarray, grey: np.ndarray) -> None:
+def apply_mask(mask: np.ndarray, grey: np.ndarray) -> None:
     """Holds masked cells at black, so that they never change."""
     for y in grid_stride(grey.shape[1]):
         for eye in range(2):
@@ -72,11 +72,11 @@ def hide(mask: np.ndarray, grey: np.ndarray) -> None:
 
 
 @kernel
-def excite(grey: np.ndarray, turn: np.ndarray, last: np.ndarray, p: np.ndarray, s: np.ndarray) -> None:
-    """The P, E, I and S layers. `p` holds this frame's and the last one's, which swap at each turn."""
+def excite(grey: np.ndarray, frame_index: np.ndarray, last: np.ndarray, p: np.ndarray, s: np.ndarray) -> None:
+    """Computes the P, E, I and S layers. `p` holds this frame's and the last one's, which swap each frame."""
     _, height, width = grey.shape
-    now = turn[0] & 1
-    has_past = turn[0] > 0
+    now = frame_index[0] & 1
+    has_past = frame_index[0] > 0
     for item in grid_stride(2 * height):
         eye = item // height
         y = item - eye * height
@@ -102,7 +102,7 @@ def excite(grey: np.ndarray, turn: np.ndarray, last: np.ndarray, p: np.ndarray, 
 
 @kernel
 def cluster(s: np.ndarray, ce: np.ndarray, peaks: np.ndarray) -> None:
-    """Ce, as the sum of nine cells, and each row's greatest."""
+    """Computes Ce, as the sum of nine cells, and each row's maximum."""
     height, width = s.shape[1] - 2, s.shape[2] - 2
     for item in grid_stride(2 * height):
         eye = item // height
@@ -166,7 +166,7 @@ def group(
 
 @kernel
 def correlate(g: np.ndarray, spans: np.ndarray, row_match: np.ndarray, match: np.ndarray) -> None:
-    """Equation 12's sum at every disparity. G is mostly zero, so only live cells cost time."""
+    """Computes equation 12's sum at every disparity. G is mostly zero, so only active cells cost time."""
     count = len(match)
     for y in grid_stride(g.shape[1]):
         first, end = spans[1, y, 0], min(spans[1, y, 1], spans[0, y, 1])
@@ -186,8 +186,8 @@ def correlate(g: np.ndarray, spans: np.ndarray, row_match: np.ndarray, match: np
 
 
 @kernel
-def outline(spans: np.ndarray, extent: np.ndarray) -> None:
-    """The left G layer's first column and row, and their ends, which are zero when it is empty."""
+def bounding_box(spans: np.ndarray, extent: np.ndarray) -> None:
+    """Writes the left G layer's first column and row, and their ends, which are zero when it is empty."""
     height = spans.shape[1]
     from_right, from_bottom, end_x, end_y = int32(0), int32(0), int32(0), int32(0)
     for y in block_stride(height):
@@ -214,7 +214,7 @@ class LgmdLayers:
         height, width = left.shape[0], left.shape[1] // 3
         if width > MAX_WIDTH:
             raise ValueError(f"the LGMD kernels take images up to {MAX_WIDTH} wide, not {width}")
-        self.turn = np.zeros(1, int64)  # an input: frames since the first, which has no past
+        self.frame_index = np.zeros(1, int64)  # an input: frames since the first, which has no past
         self.g = np.zeros((2, height, width + disparities + _RUN), uint16)
         self.extent = np.zeros(4, int32)
         self.match = np.zeros(disparities, int64)
@@ -228,17 +228,18 @@ class LgmdLayers:
         self.steps = [
             KernelLaunch(to_grey, (left, grey, int32(0)), height, _WIDE),
             KernelLaunch(to_grey, (right, grey, int32(1)), height, _WIDE),
-            *([] if mask is None else [KernelLaunch(hide, (mask, grey), height, _WIDE)]),
-            KernelLaunch(excite, (grey, self.turn, np.zeros_like(grey), p, s), 2 * height, _WIDE),
+            *([] if mask is None else [KernelLaunch(apply_mask, (mask, grey), height, _WIDE)]),
+            KernelLaunch(excite, (grey, self.frame_index, np.zeros_like(grey), p, s), 2 * height, _WIDE),
             KernelLaunch(cluster, (s, self.g, peaks), 2 * height),
             KernelLaunch(group, (s, peaks, columns, self.g, spans, self.match), 2 * height),
             KernelLaunch(correlate, (self.g, spans, row_match, self.match), height, _WIDE),
-            KernelLaunch(outline, (spans, self.extent), 1),
+            KernelLaunch(bounding_box, (spans, self.extent), 1),
         ]
 
 
 @kernel
 def sum_layer(g: np.ndarray, match: np.ndarray) -> None:
+    """Adds the sum of the left G layer to `match[0]`."""
     for y in grid_stride(g.shape[1]):
         row, whole = g[0, y], int32(0)
         for x in block_stride(len(row)):
@@ -249,7 +250,7 @@ def sum_layer(g: np.ndarray, match: np.ndarray) -> None:
 
 
 class MonoLgmdLayers(LgmdLayers):
-    """The right eye stays dark, and `match` holds the one sum."""
+    """The classic single-camera LGMD: the same layers on the left eye alone. `match` holds the sum of G."""
 
     def __init__(self, image: np.ndarray, mask: Optional[np.ndarray]) -> None:
         super().__init__(image, image, None if mask is None else np.concatenate([mask[:1]] * 2), 1)

@@ -1,6 +1,6 @@
-"""The fields of the small float32 arrays that pass between the kernels and the tracker.
+"""The layouts of the small float32 arrays that pass between the kernels and the tracker.
 
-Camera axes are right, down, forward. "Search pixels" are those of the shrunken image.
+Camera axes are right, down, forward. "Search pixels" are those of the downscaled image.
 """
 
 import numpy as np
@@ -18,16 +18,32 @@ GAIN = 6  # brightness now over brightness then
 INLIERS = 7  # how many image patches agree; with none, the rest is the forecast
 MOTION_FIELDS = 8
 
-# Expected: the tracker's forecast. TURN and TRAVEL come first, as above.
+# Expected: the tracker's forecast. ROTATION and TRANSLATION come first, as above.
 SIGMA = 6  # their six standard deviations
 PREDICTIONS = 12  # then for each tracked object its position in metres (axes of one frame ago) and radius
 PREDICTION_FIELDS = 4
 MAX_PREDICTIONS = 20
 EXPECTED_FIELDS = PREDICTIONS + MAX_PREDICTIONS * PREDICTION_FIELDS
 
-# Sighting: one object, in pixels of the rectified left image. A disparity of zero marks an empty row.
+# Detection: one object, in pixels of the rectified left image. A disparity of zero marks an empty row.
 X, Y, HALF_WIDTH, HALF_HEIGHT, DISPARITY, DISPARITY_SIGMA, BLUE, GREEN, RED, AREA, POSITION_SIGMA = range(11)
 DETECTION_FIELDS = 11
+
+# Blob: a detection whose radius takes the disparity's place, and whose area counts its solid part. Then:
+PARALLAX = DETECTION_FIELDS  # the range of the background's flow across it
+CONTRAST = DETECTION_FIELDS + 1  # its difference from its surroundings, over their own variation
+BLOB_FIELDS = DETECTION_FIELDS + 2
+
+# Loom: a square patch of the picture that has grown since it was first seen.
+HALF_SIDE = 2  # after X and Y
+FOCUS_X, FOCUS_Y = 3, 4  # the point that keeps its bearing, and so will meet the camera
+OFF_X, OFF_Y = 5, 6  # the focus from the middle of the patch's texture, in that texture's standard deviations
+INVERSE_TTC = 7  # one over the time to contact; zero marks an empty row
+GROWTH = 8  # its size over its first size
+ANISOTROPY = 9  # how much its two axes differ, as a share of GROWTH - 1
+GROWTH_SIGMA = 10  # the standard error of its growth, likewise
+CORRELATION = 11  # its correlation with its template
+LOOM_FIELDS = 12
 
 CELL = 4  # search pixels along the side of one cell of the coarse maps
 
@@ -50,7 +66,7 @@ def reproject(x: f32, y: f32, inverse_depth: f32, motion: np.ndarray, optics: np
 
 @helper
 def predicted_roi(expected: np.ndarray, number: int, motion: np.ndarray, optics: np.ndarray) -> tuple:
-    """Where a tracked object should be: x, y, radius and disparity in search pixels. No radius, no object."""
+    """Projects a tracked object: x, y, radius and disparity in search pixels. An empty slot has no radius."""
     first = PREDICTIONS + number * PREDICTION_FIELDS
     x, y = expected[first] - motion[TRANSLATION], expected[first + 1] - motion[TRANSLATION + 1]
     z = expected[first + 2] - motion[TRANSLATION + 2]
@@ -63,22 +79,3 @@ def predicted_roi(expected: np.ndarray, number: int, motion: np.ndarray, optics:
         expected[first + 3] * zoom,
         optics[BASELINE] * zoom,
     )
-
-
-# Blob: a detection whose radius takes the disparity's place, and whose area counts its solid part. Then:
-PARALLAX = DETECTION_FIELDS  # the range of the background's flow across it
-CONTRAST = DETECTION_FIELDS + 1  # its difference from its surroundings, over their own variation
-BLOB_FIELDS = DETECTION_FIELDS + 2
-
-# Loom: a square patch of the picture that has grown since it was first seen.
-HALF_SIDE = 2  # after X and Y
-FOCUS_X, FOCUS_Y = 3, 4  # the point that keeps its bearing, and so will meet the camera
-OFF_X, OFF_Y = 5, 6  # the focus from the middle of the patch's detail, in that detail's standard deviations
-INVERSE_TTC = 7  # one over the time to contact; zero marks an empty row
-GROWTH = 8  # its size over its first size
-ANISOTROPY, GROWTH_SIGMA = (
-    9,
-    10,
-)  # as shares of what it has gained: how much its two axes differ, and the likely error
-CORRELATION = 11  # its correlation with its first picture
-LOOM_FIELDS = 12

@@ -1,4 +1,4 @@
-"""Resamples a captured frame into the ideal camera: all of it, a shrunken form, or a run of pixels.
+"""Rectification by bilinear remapping: of a whole frame, a downscaled one, or a run of pixels.
 
 Images are [y, 3x + channel]. `source_px` is [y, x, (x, y)]: where each ideal pixel lies in the captured one.
 """
@@ -18,7 +18,7 @@ _COLUMN, _ROW, _FRACTIONS = range(3)
 
 
 class RawEye(NamedTuple):
-    """What `rectify_run` needs."""
+    """An unrectified image and its remap table, for `rectify_run`."""
 
     captured: np.ndarray
     taps: np.ndarray
@@ -28,7 +28,7 @@ RECTIFIED = RawEye(np.zeros((1, 3), np.uint8), np.zeros((1, 3, 1), uint16))  # f
 
 
 def taps_of(source_px: np.ndarray, width: int, height: int) -> np.ndarray:
-    """[y, field, x]: the first of the four pixels that each ideal one blends, clamped to this size."""
+    """Builds the remap table [y, field, x]: the first of four source pixels, and their fractions."""
     taps = np.zeros((len(source_px), 3, source_px.shape[1]), uint16)
     for axis, side in ((_COLUMN, width), (_ROW, height)):
         fixed = (np.fmin(np.fmax(source_px[..., axis], 0), side - 1) * _ONE + 0.5).astype(int32)
@@ -40,9 +40,10 @@ def taps_of(source_px: np.ndarray, width: int, height: int) -> np.ndarray:
 def rectifying(
     captured: np.ndarray, source_px: np.ndarray, ideal: np.ndarray, scale: int = 1
 ) -> List[KernelLaunch]:
-    """`ideal` is smaller by `scale`, and much as if it had been rectified first and box-filtered after.
+    """The steps that rectify `captured` into `ideal`, which is smaller by `scale`.
 
-    Fetching scattered pixels is what costs. So the boxes are averaged first, about half a box apart.
+    The result is close to rectifying first and box-filtering after. Gathering scattered pixels is what costs,
+    so the boxes are averaged first, about half a box apart.
     """
     spacing = max(3 * scale // 5, 1)
     rows, columns = ((side - scale) // spacing + 1 for side in (len(captured), captured.shape[1] // 3))
@@ -92,7 +93,7 @@ def _pack_boxes(
 
 @helper
 def _pack_fours(upper: np.ndarray, lower: np.ndarray, means: np.ndarray, packed: np.ndarray) -> None:
-    """Boxes of two pixels a side, in 16 bits, which takes a Nano half the time."""
+    """Packs 2 x 2 means, summed in 16 bits, which takes a Nano half the time."""
     for i in block_stride(upper.size - 3):
         put(means, i, uint16(at(upper, i) + at(lower, i) + at(upper, i + 3) + at(lower, i + 3) + 2) >> 2)
     syncthreads()
@@ -103,7 +104,7 @@ def _pack_fours(upper: np.ndarray, lower: np.ndarray, means: np.ndarray, packed:
 
 @kernel
 def pack(captured: np.ndarray, scale: int, spacing: int, sums: np.ndarray, packed: np.ndarray) -> None:
-    """The mean of each box of `scale` pixels a side, as a word, so that one gather fetches it."""
+    """Packs the mean of each box of `scale` pixels a side into a word, so that one gather fetches it."""
     width = packed.size // len(sums)
     for y in grid_stride(len(sums)):
         row, mine = packed[y * width : (y + 1) * width], sums[block_index()]
@@ -120,7 +121,7 @@ def pack(captured: np.ndarray, scale: int, spacing: int, sums: np.ndarray, packe
 
 @helper
 def _mix(pixels: tuple, weights: tuple, channels: int) -> uint32:
-    """The weights add up to 256, which leaves room to mix two channels in one word."""
+    """The weighted sum of four pixels. The weights add up to 256, so a word can hold two channels."""
     upper = uint32(uint32(pixels[0] & channels) * weights[0] + uint32(pixels[1] & channels) * weights[1])
     lower = uint32(uint32(pixels[2] & channels) * weights[2] + uint32(pixels[3] & channels) * weights[3])
     return uint32(upper + lower + uint32(channels & 0x808080))
@@ -128,7 +129,7 @@ def _mix(pixels: tuple, weights: tuple, channels: int) -> uint32:
 
 @helper
 def _blend(pixels: tuple, fractions: int, row: np.ndarray, x: int) -> None:
-    """Bilinear, from four words."""
+    """Writes the bilinear blend of four packed pixels."""
     across, down = fractions & 255, fractions >> 8
     both = (across * down + 2) >> 2
     right, below = 8 * across - both, 8 * down - both
@@ -141,6 +142,7 @@ def _blend(pixels: tuple, fractions: int, row: np.ndarray, x: int) -> None:
 
 @kernel
 def resample(packed: np.ndarray, width: int, taps: np.ndarray, ideal: np.ndarray) -> None:
+    """Fills `ideal` from the packed image, through the remap table."""
     for y in grid_stride(len(ideal)):
         for x in block_stride(taps.shape[2]):
             i = int32(at(taps[y, _ROW], x) * width + at(taps[y, _COLUMN], x))
@@ -152,7 +154,7 @@ def resample(packed: np.ndarray, width: int, taps: np.ndarray, ideal: np.ndarray
 def rectify_run(
     captured: np.ndarray, taps: np.ndarray, y: int, first: int, last: int, ideal: np.ndarray
 ) -> None:
-    """One lane fills pixels `first` to `last` of a row of the full-size `ideal`, unless it is RECTIFIED."""
+    """Fills pixels `first` to `last` of one full-size row, in one thread. Does nothing for RECTIFIED."""
     if len(taps) > 1:
         for x in range(max(first, 0), min(last + 1, taps.shape[2])):
             column, row = at(taps[y, _COLUMN], x), at(taps[y, _ROW], x)

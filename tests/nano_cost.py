@@ -12,7 +12,12 @@ from cortex_a57 import LINE, NANO_HZ, Emulated, retarget_numba
 
 # For a pair of 640x480, about a fifth above what they take. A loop that is scalar takes 3 to 10 times more.
 MAX_INSTRUCTIONS = {
-    "stereo": {"shrink": 1.9e6, "match_cells": 1.3e6, "choose_depths": 1.3e6, "find_change": 2.4e6},
+    "stereo": {
+        "downscale": 1.9e6,
+        "build_cost_volume": 1.3e6,
+        "select_disparities": 1.3e6,
+        "find_change": 2.4e6,
+    },
     "dehazing": {"survey": 1.6e6, "restore": 15e6},
 }
 

@@ -168,7 +168,7 @@ def test_float64_would_be_noticed(chosen_gpu):
 
 
 def test_a_block_that_is_too_wide_would_be_noticed_and_still_launch(chosen_gpu):
-    kernel, argument_types, _ = next(each for each in launches("stereo") if each[0] is resampling.shrink)
+    kernel, argument_types, _ = next(each for each in launches("stereo") if each[0] is resampling.downscale)
     if ARCHITECTURE in BLOCK_REGISTERS:
         uncapped, capped = (assemble(for_cuda(kernel, threads), argument_types) for threads in (32, 1024))
         assert "registers, over" in exceeded_limits(uncapped, 1024)[0]

@@ -1,1 +1,1 @@
-"""Optical flow, the camera's turn, and clusters of what moves by itself."""
+"""Dense optical flow for one camera, and clusters of what moves by itself."""

@@ -1,7 +1,7 @@
 """Optical Flow Clustering (Pedro and others, 2021): merges the movers' flows into regions, largest first.
 
-The paper merges pairs in the order of a list until none is left. Here a region is all the flows that
-its rule links, directly or through others, so that the order does not matter.
+The paper merges pairs in the order of a list until none is left. Here the regions are the connected
+components of its rule, so that the order does not matter.
 """
 
 import math
@@ -39,8 +39,8 @@ def _square(x: f32, y: f32) -> f32:
 
 
 @helper
-def _merge(a: tuple, b: tuple) -> bool:
-    """Equations 8 to 10: two of their ends are near, or one's circle holds the other's."""
+def _are_linked(a: tuple, b: tuple) -> bool:
+    """Equations 8 to 10: whether two of the flows' ends are near, or one's circle holds the other's."""
     alpha = min(
         min(_square(a[0] - b[0], a[1] - b[1]), _square(a[0] - b[2], a[1] - b[3])),
         min(_square(a[2] - b[0], a[3] - b[1]), _square(a[2] - b[2], a[3] - b[3])),
@@ -51,30 +51,30 @@ def _merge(a: tuple, b: tuple) -> bool:
 
 
 @helper
-def _label(movers: np.ndarray, count: int, links: np.ndarray, labels: np.ndarray) -> None:
-    """Gives each flow the least tile of its region."""
+def _label_components(movers: np.ndarray, count: int, links: np.ndarray, labels: np.ndarray) -> None:
+    """Labels connected components by propagation. A flow's label is the lowest tile of its region."""
     for mover in block_stride(count):
         mine, row, moves = _ends(movers, mover), links[mover], movers[WEIGHT, mover] > 0
         labels[mover] = movers[TILE, mover] if moves else _UNLINKED
         for other in range(count):
-            put(row, other, _merge(mine, _ends(movers, other)) & moves)
-    spreading = 1
-    while spreading:
+            put(row, other, _are_linked(mine, _ends(movers, other)) & moves)
+    changed = 1
+    while changed:
         syncthreads()
-        spreading = 0
+        changed = 0
         for mover in block_stride(count):
-            least, row = at(labels, mover), links[mover]
+            lowest, row = at(labels, mover), links[mover]
             for other in range(count):
-                least = min(least, np.int32(at(labels, other) | (1 - at(row, other)) << 30))
-            spreading |= least < labels[mover]
-            labels[mover] = least
-        spreading = block_max(spreading)
+                lowest = min(lowest, np.int32(at(labels, other) | (1 - at(row, other)) << 30))
+            changed |= lowest < labels[mover]
+            labels[mover] = lowest
+        changed = block_max(changed)
     syncthreads()
 
 
 @helper
 def _region(movers: np.ndarray, count: int, labels: np.ndarray, label: int) -> tuple:
-    """Its box leaves out faint flows, which chain on into the scenery."""
+    """A region's box, flow count and weight. The box omits faint flows, which run into the background."""
     left, top, right, bottom, flows, weight, peak = _UNLINKED, _UNLINKED, 0, 0, 0, 0, 0
     for mover in range(count):
         if labels[mover] == label:
@@ -88,8 +88,8 @@ def _region(movers: np.ndarray, count: int, labels: np.ndarray, label: int) -> t
 
 
 @helper
-def _shared_flow(movers: np.ndarray, count: int, labels: np.ndarray, label: int) -> tuple:
-    """The mean of a region's flows, drawn towards those that agree: what a ball uncovers matches anywhere."""
+def _robust_mean_flow(movers: np.ndarray, count: int, labels: np.ndarray, label: int) -> tuple:
+    """A region's mean flow, reweighted against outliers: what a ball uncovers matches anywhere."""
     x = y = strictness = f32(0)
     for _ in range(4):
         mass = sum_x = sum_y = f32(0)
@@ -114,9 +114,9 @@ def cluster_flows(
     ranks: np.ndarray,
     regions: np.ndarray,
 ) -> None:
-    """One team does it all. `grey` gives the picture's size."""
+    """Writes the MAX_REGIONS heaviest regions. Runs in one thread block; `grey` gives the image's size."""
     listed, scale, zero = count[0], optics[SCALE], f32(0)
-    _label(movers, listed, links, labels)
+    _label_components(movers, listed, links, labels)
     for place in block_stride(MAX_REGIONS):
         for part in range(REGION_FIELDS):
             regions[place, part] = zero
@@ -132,12 +132,12 @@ def cluster_flows(
             place += ranks[other] > ranks[mover]
         if ranks[mover] and place < MAX_REGIONS:
             left, top, right, bottom, flows, _ = _region(movers, listed, labels, labels[mover])
-            flow_x, flow_y = _shared_flow(movers, listed, labels, labels[mover])
+            flow_x, flow_y = _robust_mean_flow(movers, listed, labels, labels[mover])
             # What changed takes in where the object was, so the box's trailing sides are drawn in.
-            most_x, most_y = f32(0.3) * (right - left), f32(0.3) * (bottom - top)
+            limit_x, limit_y = f32(0.3) * (right - left), f32(0.3) * (bottom - top)
             left, top = max(left - _RIM, zero), max(top - _RIM, zero)
             right, bottom = min(right + _RIM, f32(grey.shape[1])), min(bottom + _RIM, f32(grey.shape[0] // 2))
-            trail_x, trail_y = min(max(flow_x, -most_x), most_x), min(max(flow_y, -most_y), most_y)
+            trail_x, trail_y = min(max(flow_x, -limit_x), limit_x), min(max(flow_y, -limit_y), limit_y)
             region = regions[place]
             region[0], region[1] = (left + max(trail_x, zero)) * scale, (top + max(trail_y, zero)) * scale
             region[2], region[3] = (right + min(trail_x, zero)) * scale, (bottom + min(trail_y, zero)) * scale
@@ -146,10 +146,10 @@ def cluster_flows(
 
 
 @kernel
-def paint_regions(
-    flow: np.ndarray, scenery: np.ndarray, regions: np.ndarray, optics: np.ndarray, field: np.ndarray
+def compose_flow_field(
+    flow: np.ndarray, background_flow: np.ndarray, regions: np.ndarray, optics: np.ndarray, field: np.ndarray
 ) -> None:
-    """`field` is the flow in full-size pixels. A region lends its own to blocks that did not follow it."""
+    """Writes `field`, the flow in full-size pixels. A region lends its flow to blocks that missed it."""
     scale, half = optics[SCALE], f32(BLOCK / 2)
     for row in grid_stride(flow.shape[1]):
         for column in block_stride(flow.shape[2]):
@@ -158,7 +158,10 @@ def paint_regions(
                 (f32(BLOCK * row) + half) * scale,
                 half * scale,
             )
-            still_x, still_y = scenery[0, row, column] * scale, scenery[1, row, column] * scale
+            still_x, still_y = (
+                background_flow[0, row, column] * scale,
+                background_flow[1, row, column] * scale,
+            )
             own_x, own_y = flow[0, row, column] * scale - still_x, flow[1, row, column] * scale - still_y
             for place in range(MAX_REGIONS):
                 region = regions[place]

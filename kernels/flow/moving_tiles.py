@@ -1,7 +1,7 @@
-"""The flows of things that move by themselves, which are often too small and fast for the pyramid.
+"""Block matching for things that move by themselves, which are often too small and fast for the pyramid.
 
-What the scenery's flow does not explain marks a tile of 8 x 4 pixels, and a search finds where its changed
-pixels came from.
+A mover is a tile of 8 x 4 pixels whose change the background's flow does not explain. A search finds where
+its changed pixels came from.
 """
 
 import numpy as np
@@ -29,32 +29,32 @@ from ..stereo.change import compare_tile, tile_corner
 from .smoothing import tile_flow
 
 MAX_MOVERS = 128
-# One row for each field of a mover: its tile, the box of its changed pixels, its flow against the scenery,
+# One row for each field of a mover: its tile, the box of its changed pixels, its flow against the background,
 # and its weight, which is zero if it turned out not to move.
 TILE, LEFT, TOP, RIGHT, BOTTOM, FLOW_X, FLOW_Y, WEIGHT = range(8)
 MOVER_FIELDS = 8
 
 _TILE_BYTES = 4 * BLOCK
-_MIN_STIR = 100
+_MIN_ENERGY = 100
 _STEP, _STEPS = 3, 4  # the search's grid, each way
-_UNLIKE = 48  # grey levels
-_NEVER = 1 << 28
+_MAX_DIFFERENCE = 48  # grey levels
+_MAX_COST = 1 << 28
 
 
 @kernel
-def find_stir(
+def find_motion_energy(
     colour: np.ndarray,
     before: np.ndarray,
-    scenery: np.ndarray,
+    background_flow: np.ndarray,
     motion: np.ndarray,
     hidden: np.ndarray,
     change: np.ndarray,
     motion_energy: np.ndarray,
 ) -> None:
-    """As `stereo.change.find_change`, with the scenery's flow in place of a depth map."""
+    """As `stereo.change.find_change`, with the background's flow in place of a depth map."""
     for tile in grid_stride(motion_energy.size // 2):
         x, y = tile_corner(tile, hidden.shape[1])
-        flow_x, flow_y = tile_flow(scenery, x, y)
+        flow_x, flow_y = tile_flow(background_flow, x, y)
         place = f32(-1) if hidden[np.uintp(y >> 3), np.uintp(x >> 3)] else f32(x) - flow_x, f32(y) - flow_y
         sums = compare_tile(colour, x, y, before, place, motion[GAIN], change)
         if is_first_thread():
@@ -63,28 +63,28 @@ def find_stir(
 
 @kernel
 def list_movers(motion_energy: np.ndarray, count: np.ndarray, movers: np.ndarray) -> None:
-    """The tiles that changed most, in any order. One team does it all."""
-    least, listed = _MIN_STIR, MAX_MOVERS + 1
+    """Lists the tiles with the most motion energy, in any order. Runs in one thread block."""
+    threshold, listed = _MIN_ENERGY, MAX_MOVERS + 1
     if is_first_thread():
         count[0] = 0
     while listed > MAX_MOVERS:
-        least, stirred = least + least // 4, 0
+        threshold, active = threshold + threshold // 4, 0
         for tile in block_stride(motion_energy.size // 2):
-            stirred += at(motion_energy, 2 * tile) + at(motion_energy, 2 * tile + 1) >= least
-        listed = block_sum(stirred)
+            active += at(motion_energy, 2 * tile) + at(motion_energy, 2 * tile + 1) >= threshold
+        listed = block_sum(active)
     syncthreads()
     for tile in block_stride(motion_energy.size // 2):
-        if at(motion_energy, 2 * tile) + at(motion_energy, 2 * tile + 1) >= least:
+        if at(motion_energy, 2 * tile) + at(motion_energy, 2 * tile + 1) >= threshold:
             movers[TILE, atomic_add(count, 0, 1)] = tile
 
 
 @helper
 def _cost(view: tuple, flow_x: int, flow_y: int) -> int:
-    """How unlike their source the tile's changed pixels are."""
+    """The sum of absolute differences at one flow, weighted by how much each pixel changed."""
     colour, before, changed, x, y = view
     left, top = x - flow_x, y - flow_y
     if not (0 <= left <= colour.shape[1] // 4 - BLOCK and 0 <= top <= colour.shape[0] - CELL):
-        return _NEVER
+        return _MAX_COST
     cost = int32(0)
     for i in block_stride(_TILE_BYTES):
         column = uint16(0)
@@ -93,8 +93,8 @@ def _cost(view: tuple, flow_x: int, flow_y: int) -> int:
                 uint8(at(colour[np.uintp(y + row)], 4 * x + i)),
                 uint8(at(before[np.uintp(top + row)], 4 * left + i)),
             )
-            unlike = min(uint8(max(now, then) - min(now, then)), uint8(_UNLIKE))
-            column = uint16(column + uint16(unlike) * uint16(at(changed, row * _TILE_BYTES + i)))
+            difference = min(uint8(max(now, then) - min(now, then)), uint8(_MAX_DIFFERENCE))
+            column = uint16(column + uint16(difference) * uint16(at(changed, row * _TILE_BYTES + i)))
         cost = add_narrow(cost, column)
     return int(block_sum(cost))
 
@@ -105,17 +105,17 @@ def _rounded(flow: tuple) -> tuple:
 
 
 @helper
-def _search(view: tuple, start: tuple, still: tuple, weight: int) -> tuple:
-    """(cost, x, y). A plain object matches in many places, so each pixel of travel costs a little."""
-    best, middle = (_NEVER, 0, 0), still
+def _search(view: tuple, start: tuple, background: tuple, weight: int) -> tuple:
+    """The best (cost, x, y), coarse to fine. A plain object matches in many places, so distance costs too."""
+    best, middle = (_MAX_COST, 0, 0), background
     for stage in range(3):
         step, reach = (_STEP, _STEPS) if stage == 0 else (1, 1)
         for down in range(-reach, reach + 1):
             for across in range(-reach, reach + 1):
                 x, y = middle[0] + step * across, middle[1] + step * down
-                toll = weight * (abs(x - start[0]) + abs(y - start[1]))
-                if toll < best[0]:
-                    cost = _cost(view, x, y) + toll
+                penalty = weight * (abs(x - start[0]) + abs(y - start[1]))
+                if penalty < best[0]:
+                    cost = _cost(view, x, y) + penalty
                     if cost < best[0]:
                         best = cost, x, y
         middle = (best[1], best[2]) if stage or best[0] < _cost(view, start[0], start[1]) else start
@@ -124,7 +124,7 @@ def _search(view: tuple, start: tuple, still: tuple, weight: int) -> tuple:
 
 @helper
 def _extent(changed: np.ndarray) -> tuple:
-    """Of a tile's pixels that changed at least half as much as the most: left, top, and their ends."""
+    """The box (left, top, right, bottom) of a tile's pixels that changed by half its peak or more."""
     peak = from_right = from_bottom = right = bottom = 0
     for i in block_stride(BLOCK * CELL):
         peak = max(peak, at(changed, 4 * i) + at(changed, 4 * i + 1) + at(changed, 4 * i + 2))
@@ -137,30 +137,34 @@ def _extent(changed: np.ndarray) -> tuple:
 
 
 @helper
-def _streaming(scenery: np.ndarray, motion: np.ndarray, optics: np.ndarray, x: int, y: int) -> int:
-    """The square of the most that the camera's travel moves the scenery about a tile."""
+def _parallax_sq(background_flow: np.ndarray, motion: np.ndarray, optics: np.ndarray, x: int, y: int) -> int:
+    """The largest squared flow that the camera's translation gives the background near a tile."""
     most = f32(0)
-    for column in range(max((x >> 3) - 2, 0), min((x >> 3) + 3, scenery.shape[2])):
+    for column in range(max((x >> 3) - 2, 0), min((x >> 3) + 3, background_flow.shape[2])):
         at_x, at_y = f32(BLOCK * column) + f32(3.5), f32(y & -BLOCK) + f32(3.5)
         was_x, was_y = reproject(at_x, at_y, f32(0), motion, optics)
-        off_x, off_y = scenery[0, y >> 3, column] - at_x + was_x, scenery[1, y >> 3, column] - at_y + was_y
+        off_x, off_y = (
+            background_flow[0, y >> 3, column] - at_x + was_x,
+            background_flow[1, y >> 3, column] - at_y + was_y,
+        )
         most = max(most, off_x * off_x + off_y * off_y)
     return floor(min(most, f32(1000)))
 
 
 @kernel
-def follow_movers(
+def match_movers(
     colour: np.ndarray,
     before: np.ndarray,
     change: np.ndarray,
     motion_energy: np.ndarray,
     flow: np.ndarray,
-    scenery: np.ndarray,
+    background_flow: np.ndarray,
     motion: np.ndarray,
     optics: np.ndarray,
     count: np.ndarray,
     movers: np.ndarray,
 ) -> None:
+    """Measures each mover's flow against the background, its box and its weight."""
     for mover in grid_stride(count[0]):
         tile = movers[TILE, mover]
         x, y = tile_corner(tile, flow.shape[2])
@@ -168,27 +172,28 @@ def follow_movers(
             change[y >> 2, x >> 3],
             int(at(motion_energy, 2 * tile) + at(motion_energy, 2 * tile + 1)),
         )
-        view, still = (colour, before, changed, x, y), _rounded(tile_flow(scenery, x, y))
-        # A pole's edge moves as the scenery beside it does.
-        as_scenery = _NEVER
+        view, background = (colour, before, changed, x, y), _rounded(tile_flow(background_flow, x, y))
+        # A pole's edge moves as the background beside it does.
+        background_cost = _MAX_COST
         for side in range(-1, 2):
             beside = _rounded(
-                tile_flow(scenery, min(max(x + side * BLOCK, 0), colour.shape[1] // 4 - BLOCK), y)
+                tile_flow(background_flow, min(max(x + side * BLOCK, 0), colour.shape[1] // 4 - BLOCK), y)
             )
-            as_scenery = min(as_scenery, _cost(view, beside[0], beside[1]))
-        cost, flow_x, flow_y = _search(view, _rounded(tile_flow(flow, x, y)), still, weight)
+            background_cost = min(background_cost, _cost(view, beside[0], beside[1]))
+        cost, flow_x, flow_y = _search(view, _rounded(tile_flow(flow, x, y)), background, weight)
         left, top, right, bottom = _extent(changed)
         if is_first_thread():
             movers[LEFT, mover], movers[TOP, mover] = x + left, y + top
             movers[RIGHT, mover], movers[BOTTOM, mover] = x + right, y + bottom
-            movers[FLOW_X, mover], movers[FLOW_Y, mover] = flow_x - still[0], flow_y - still[1]
-            # Where near scenery streams past, its flow is often wrong, and a change means less.
-            trusted = 4 * weight // (4 + _streaming(scenery, motion, optics, x, y))
-            movers[WEIGHT, mover] = trusted if 4 * cost < 3 * as_scenery else 0
+            movers[FLOW_X, mover], movers[FLOW_Y, mover] = flow_x - background[0], flow_y - background[1]
+            # Where near background streams past, its flow is often wrong, and a change means less.
+            trusted = 4 * weight // (4 + _parallax_sq(background_flow, motion, optics, x, y))
+            movers[WEIGHT, mover] = trusted if 4 * cost < 3 * background_cost else 0
 
 
 @kernel
 def keep_frame(colour: np.ndarray, before: np.ndarray, frames: np.ndarray) -> None:
+    """Ends a frame: counts it, and keeps its image."""
     for y in grid_stride(colour.shape[0]):
         if y == 0 and is_first_thread():
             frames[0] += 1

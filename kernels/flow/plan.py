@@ -1,4 +1,4 @@
-"""The flow's buffers, and the order in which its kernels run over them."""
+"""The optical flow's buffers, and the order in which its kernels run over them."""
 
 from typing import List
 
@@ -11,17 +11,18 @@ from ..program import KernelLaunch
 from ..records import CELL
 from ..simt import WARP
 from ..stereo import change
-from ..stereo.plan import Buffers
+from ..stereo.plan import BufferSet
 from . import clustering, moving_tiles, smoothing
 
 MIN_BLOCKS = 2  # along each side of the search image
 _HEADING_SIGMA = 0.5
 
 
-class FlowPlan(Buffers):
-    """`image` is rectified [y, 3x + channel]. `hidden` is [row, column] of blocks, and sets the search size.
+class FlowPlan(BufferSet):
+    """Dense flow, rotation and clusters. A run reads `expected`, and writes `field`, `motion` and `regions`.
 
-    A run reads `expected`, and writes `field`, `motion` and `regions`.
+    `image` is rectified [y, 3x + channel]. `hidden` is the mask, as [row, column] of blocks, and sets the
+    search size.
     """
 
     def __init__(self, image: np.ndarray, optics: np.ndarray, hidden: np.ndarray) -> None:
@@ -39,10 +40,10 @@ class FlowPlan(Buffers):
         self.stacks = np.zeros((2, 2 * height, 4 * width), uint8)
         levels = [level for level in range(resampling.LEVELS) if min(height, width) >> level >= 12]
         self._hidden = [_coarsened(hidden, level) for level in levels]
-        self._matches = [np.zeros((lucas_kanade.PATCH_FIELDS, each.size), float32) for each in self._hidden]
+        self._matches = [np.zeros((lucas_kanade.MATCH_FIELDS, each.size), float32) for each in self._hidden]
         self._flows = [np.zeros((2, *each.shape), float32) for each in self._hidden]
         self.hidden, self.matches, self.flow = self._hidden[0], self._matches[0], self._flows[0]
-        self.scenery, self.field = np.zeros_like(self.flow), np.zeros_like(self.flow)
+        self.background_flow, self.field = np.zeros_like(self.flow), np.zeros_like(self.flow)
         # Steps of the golden ratio spread the samples evenly, whatever the picture's shape.
         spread = np.arange(egomotion.ROTATION_SAMPLES)
         self.chosen = (
@@ -61,12 +62,12 @@ class FlowPlan(Buffers):
         self.blues, self.greens, self.reds = resampling.scratch(height, image)
         self.gains = np.full(3, resampling.UNIT_GAIN, float32)
         self.edges = np.zeros((CELL, height // CELL * width), uint8)
-        self.samples = np.zeros((lucas_kanade.PATCH_FIELDS, egomotion.ROTATION_SAMPLES), float32)
+        self.samples = np.zeros((lucas_kanade.MATCH_FIELDS, egomotion.ROTATION_SAMPLES), float32)
         self.links = np.zeros((moving_tiles.MAX_MOVERS, moving_tiles.MAX_MOVERS), uint8)
         self.labels, self.ranks = (np.zeros(moving_tiles.MAX_MOVERS, kind) for kind in (int32, np.int64))
 
     def expect(self, forecast: np.ndarray) -> np.ndarray:
-        """`expected`, from the tracker's forecast. The heading takes the unknown travel's place."""
+        """Fills and returns `expected` from the tracker's forecast, with the heading for the translation."""
         self.expected[:] = forecast
         for axis in range(3):
             self.expected[records.TRANSLATION + axis] = 0
@@ -74,44 +75,45 @@ class FlowPlan(Buffers):
         return self.expected
 
     def steps(self) -> List[KernelLaunch]:
-        """All but `last_step`."""
+        """Every step but `last_step`, so that a subclass can add its own before that."""
         height, step = len(self.colour), self.step
         steps = [
-            step(resampling.shrink, height, 256),
+            step(resampling.downscale, height, 256),
             step(resampling.build_pyramid, height // resampling.BAND, 256),
             step(lucas_kanade.stack_rows, 2 * height, 256),
         ]
         coarser = np.zeros((2, 1, 1), float32)
         for level, hidden in reversed(list(enumerate(self._hidden))):
             matches, flow = self._matches[level], self._flows[level]
-            scratch = np.zeros((len(hidden), smoothing.VOTE_FIELDS, hidden.shape[1] + 2), float32)
+            scratch = np.zeros((len(hidden), smoothing.EQUATION_FIELDS, hidden.shape[1] + 2), float32)
             pictures = self.stacks, self.frames, int32(level), coarser
             steps += [
                 KernelLaunch(
-                    lucas_kanade.match_blocks,
+                    lucas_kanade.track_blocks,
                     (*pictures, self.expected, self.optics, hidden, matches),
                     hidden.size,
                 ),
-                KernelLaunch(smoothing.fill_flow, (matches, coarser, scratch, flow), len(hidden), 2 * WARP),
+                KernelLaunch(smoothing.smooth_flow, (matches, coarser, scratch, flow), len(hidden), 2 * WARP),
             ]
             coarser = flow
         return [
             *steps,
-            step(egomotion.solve_turn, 1, WARP),
-            step(smoothing.find_scenery, len(self.hidden), 2 * WARP),
-            step(moving_tiles.find_stir, self.motion_energy.size // 2, WARP),
+            step(egomotion.solve_rotation, 1, WARP),
+            step(smoothing.find_background_flow, len(self.hidden), 2 * WARP),
+            step(moving_tiles.find_motion_energy, self.motion_energy.size // 2, WARP),
             step(moving_tiles.list_movers, 1, 16 * WARP),
-            step(moving_tiles.follow_movers, moving_tiles.MAX_MOVERS, WARP),
+            step(moving_tiles.match_movers, moving_tiles.MAX_MOVERS, WARP),
             step(clustering.cluster_flows, 1, moving_tiles.MAX_MOVERS),
-            step(clustering.paint_regions, len(self.hidden), 2 * WARP),
+            step(clustering.compose_flow_field, len(self.hidden), 2 * WARP),
         ]
 
     def last_step(self) -> KernelLaunch:
+        """Keeps this frame for the next."""
         return self.step(moving_tiles.keep_frame, len(self.colour), 256)
 
 
 def _coarsened(hidden: np.ndarray, level: int) -> np.ndarray:
-    """A coarse block is hidden if most of it is."""
+    """The mask at a pyramid level. A coarse block is hidden if most of it is."""
     side = 1 << level
     padded = np.pad(hidden, [(0, -count % side) for count in hidden.shape], "edge")
     return (padded.reshape(len(padded) // side, side, -1, side).mean(axis=(1, 3)) > 0.5).astype(uint8)

@@ -1,1 +1,1 @@
-"""The one-camera detector: outlines of small things, and the growth of large ones."""
+"""The one-camera detector's kernels: blobs for small things, and looming patches for large ones."""

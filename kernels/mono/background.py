@@ -1,4 +1,4 @@
-"""What lies behind the outlined objects: the last frame, but with each object's place as it was before."""
+"""The background model: the last frame, with what lay behind each blob kept in the blob's place."""
 
 import math
 
@@ -15,45 +15,53 @@ _TILE_BYTES = 32
 
 
 @kernel
-def steady_backdrop(
-    colour: np.ndarray, kept: np.ndarray, scenery: np.ndarray, motion: np.ndarray, behind: np.ndarray
+def warp_background(
+    colour: np.ndarray,
+    background_before: np.ndarray,
+    background_flow: np.ndarray,
+    motion: np.ndarray,
+    background: np.ndarray,
 ) -> None:
-    """Moves `kept` on by a frame. What has only now come into view is taken from `colour`."""
-    for tile in grid_stride(scenery.size):
-        x, y = tile_corner(tile, scenery.shape[2])
-        flow_x, flow_y = tile_flow(scenery, x, y)
+    """Warps `background_before` on by a frame. What has only now come into view is taken from `colour`."""
+    for tile in grid_stride(background_flow.size):
+        x, y = tile_corner(tile, background_flow.shape[2])
+        flow_x, flow_y = tile_flow(background_flow, x, y)
         seen, left, top, weights = tile_source(colour, (f32(x) - flow_x, f32(y) - flow_y), motion[GAIN])
         for i in block_stride(_TILE_BYTES):
             for row in range(CELL):
-                upper, lower, j = kept[np.uintp(top + row)], kept[np.uintp(top + row + 1)], 4 * left + i
+                upper, lower, j = (
+                    background_before[np.uintp(top + row)],
+                    background_before[np.uintp(top + row + 1)],
+                    4 * left + i,
+                )
                 mixed = uint16(weights[0] * uint16(at(upper, j)) + weights[1] * uint16(at(upper, j + 4)) + 64)
                 mixed = uint16(
                     mixed + weights[2] * uint16(at(lower, j)) + weights[3] * uint16(at(lower, j + 4))
                 )
                 now = uint16(at(colour[np.uintp(y + row)], 4 * x + i))
                 put(
-                    behind[np.uintp(y + row)],
+                    background[np.uintp(y + row)],
                     4 * x + i,
                     min(uint16(mixed >> 7), uint16(255)) if seen else now,
                 )
 
 
 @kernel
-def keep_backdrop(
+def update_background(
     colour: np.ndarray,
-    behind: np.ndarray,
+    background: np.ndarray,
     blobs: np.ndarray,
     optics: np.ndarray,
     counts: np.ndarray,
-    kept: np.ndarray,
+    background_before: np.ndarray,
 ) -> None:
-    """Also clears the `counts` of seeds for the next frame."""
+    """Keeps this frame, but for its blobs, as `background_before`. Also clears the count of proposals."""
     zoom, half = f32(1) / optics[SCALE], f32(0.5)
     for y in grid_stride(colour.shape[0]):
         if y == 0 and is_first_thread():
             counts[0] = 0
         for i in block_stride(colour.shape[1]):
-            put(kept[y], i, at(colour[y], i))
+            put(background_before[y], i, at(colour[y], i))
         syncthreads()
         for number in range(len(blobs)):
             blob = blobs[number]
@@ -63,4 +71,4 @@ def keep_backdrop(
                 middle = (blob[X] + half) * zoom + half
                 first, end = 4 * max(floor(middle - wide), 0), min(4 * floor(middle + wide), colour.shape[1])
                 for i in block_stride(end - first):
-                    put(kept[y], first + i, at(behind[y], first + i))
+                    put(background_before[y], first + i, at(background[y], first + i))

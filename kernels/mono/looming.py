@@ -1,4 +1,9 @@
-"""Where the flow spreads out from a point that stays put: the places worth following as looms."""
+"""Measures how surfaces grow, by affine Lucas-Kanade tracking of patches where the flow diverges.
+
+A loom is such a patch, tracked against the template of its first frame. The flow between two frames shows
+expansion too, but so do a road, a hedge and a waving hand. Only a surface that faces the camera and comes
+nearer still matches its template, larger, a quarter of a second later.
+"""
 
 import math
 
@@ -7,8 +12,8 @@ from numpy import float32 as f32
 from numpy import int32
 
 from .. import records
-from ..egomotion import improved, times, with_equation
-from ..lucas_kanade import BLOCK, SHARP_XX, SHARP_YY
+from ..egomotion import add_equation, gauss_newton_step, scaled
+from ..lucas_kanade import BLOCK, INFO_XX, INFO_YY
 from ..records import EXPECTED_FIELDS, SCALE, SIGMA, reproject
 from ..resampling import level_top
 from ..simt import (
@@ -26,13 +31,13 @@ from ..simt import (
 )
 
 SIZES = 4
-_RESTED_S = f32(0.08)
+_COOLDOWN_S = f32(0.08)
 _ZERO, _HALF, _ONE = f32(0), f32(0.5), f32(1)
 
 
 @helper
 def reach_of(size: int) -> int:
-    """In blocks, from a patch's middle block to those at which its flow is read."""
+    """The distance, in blocks, from a patch's middle block to those at which its flow is read."""
     return size + 1 + size // 3
 
 
@@ -42,19 +47,19 @@ def half_side_of(size: int) -> f32:
 
 
 @kernel
-def steady_flow(
-    flow: np.ndarray, matches: np.ndarray, motion: np.ndarray, optics: np.ndarray, steadied: np.ndarray
+def derotate_flow(
+    flow: np.ndarray, matches: np.ndarray, motion: np.ndarray, optics: np.ndarray, derotated: np.ndarray
 ) -> None:
-    """`steadied` is [(x, y, texture), row, column]: the flow less the camera's turn, and how sure it is."""
+    """Writes [(x, y, texture), row, column]: the flow less the camera's rotation, and its information."""
     columns = flow.shape[2]
     for row in grid_stride(flow.shape[1]):
         y = f32(BLOCK * row) + f32(3.5)
         for column in block_stride(columns):
             x, block = f32(BLOCK * column) + f32(3.5), np.uintp(row * columns + column)
             was_x, was_y = reproject(x, y, _ZERO, motion, optics)
-            steadied[0, row, column] = flow[0, row, column] - x + was_x
-            steadied[1, row, column] = flow[1, row, column] - y + was_y
-            steadied[2, row, column] = min(matches[SHARP_XX, block] + matches[SHARP_YY, block], f32(2))
+            derotated[0, row, column] = flow[0, row, column] - x + was_x
+            derotated[1, row, column] = flow[1, row, column] - y + was_y
+            derotated[2, row, column] = min(matches[INFO_XX, block] + matches[INFO_YY, block], f32(2))
 
 
 @helper
@@ -74,29 +79,29 @@ def _sides(part: np.ndarray, row: int, column: int, reach: int) -> tuple:
 
 
 @kernel
-def find_swelling(
-    steadied: np.ndarray, elapsed_s: np.ndarray, resting: np.ndarray, starts: np.ndarray
+def find_divergence(
+    derotated: np.ndarray, elapsed_s: np.ndarray, cooldown_s: np.ndarray, starts: np.ndarray
 ) -> None:
-    """For each size of patch, the block where most swelling begins, or -1.
+    """Finds, for each size of patch, the block about which the flow diverges most, or -1.
 
-    `resting` is [size, row, column]: the seconds until a place may start another, so that all get a turn.
+    `cooldown_s` is [size, row, column]: the time until a place may start another, so that all get a turn.
     """
-    rows, columns = steadied.shape[1], steadied.shape[2]
+    rows, columns = derotated.shape[1], derotated.shape[2]
     for size in grid_stride(SIZES):
-        reach, best, rests = reach_of(size), np.int32(0), resting[size]
+        reach, best, cooldowns = reach_of(size), np.int32(0), cooldown_s[size]
         per_second = f32(1) / (f32(6 * BLOCK * reach) * max(elapsed_s[0], f32(1e-3)))
         for row in range(reach, rows - reach):
             for i in block_stride(columns - 2 * reach):
                 column = i + reach
-                x, y = _sides(steadied[0], row, column, reach), _sides(steadied[1], row, column, reach)
-                sure = _sides(steadied[2], row, column, reach)
+                x, y = _sides(derotated[0], row, column, reach), _sides(derotated[1], row, column, reach)
+                texture = _sides(derotated[2], row, column, reach)
                 across, down = x[1] - x[0], y[3] - y[2]
                 off_centre = max(abs(x[4]), abs(y[4])) * f32(0.3) - f32(0.5) * (across + down)
                 rate = (min(across, down) - max(off_centre, _ZERO)) * per_second
-                share = min(min(min(sure[0], sure[1]), min(sure[2], sure[3])) * f32(0.25), f32(1))
-                rest = rests[np.uintp(row), np.uintp(column)] - elapsed_s[0]
-                rests[np.uintp(row), np.uintp(column)] = max(rest, _ZERO)
-                score = np.int32(min(max(rate, _ZERO), f32(8)) * share * f32(250 if rest <= _ZERO else 0))
+                share = min(min(min(texture[0], texture[1]), min(texture[2], texture[3])) * f32(0.25), f32(1))
+                cooldown = cooldowns[np.uintp(row), np.uintp(column)] - elapsed_s[0]
+                cooldowns[np.uintp(row), np.uintp(column)] = max(cooldown, _ZERO)
+                score = np.int32(min(max(rate, _ZERO), f32(8)) * share * f32(250 if cooldown <= _ZERO else 0))
                 best = max(best, np.int32(score << 20 | row * columns + column))
         best = block_max(best)
         block = best & 0xFFFFF if best >> 20 > 75 else -1
@@ -104,7 +109,7 @@ def find_swelling(
         if block >= 0:
             for row in range(block // columns - reach, block // columns + reach + 1):
                 for i in block_stride(2 * reach + 1):
-                    rests[row, block % columns - reach + i] = _RESTED_S
+                    cooldowns[row, block % columns - reach + i] = _COOLDOWN_S
         if is_first_thread():
             starts[size] = block
 
@@ -116,17 +121,17 @@ AREA = _SIDE * _SIDE
 _DRIFT, _AGE = 6, 8
 STATE_FIELDS = 9
 
-_LONGEST_S = f32(0.6)
-_SLOWEST = f32(0.45)  # growth a second
-_MIN_GROWTH, _MIN_LIKENESS, _MIN_DETAIL = f32(1.08), f32(0.55), f32(0.1)
-_ROUNDS = 4
+_MAX_AGE_S = f32(0.6)
+_MIN_GROWTH_PER_S = f32(0.45)  # growth a second
+_MIN_GROWTH, _MIN_CORRELATION, _MIN_DETAIL = f32(1.08), f32(0.55), f32(0.1)
+_ITERATIONS = 4
 
 
-def no_forecast() -> np.ndarray:
-    """For `improved`. It holds a patch's shape where the patch itself says nothing, as along an edge."""
-    forecast = np.zeros(EXPECTED_FIELDS, np.float32)
-    forecast[SIGMA : SIGMA + 6] = 0.1
-    return forecast
+def warp_prior() -> np.ndarray:
+    """The prior for `gauss_newton_step`. It holds a warp where the patch says nothing, as along an edge."""
+    prior = np.zeros(EXPECTED_FIELDS, np.float32)
+    prior[SIGMA : SIGMA + 6] = 0.1
+    return prior
 
 
 @helper
@@ -137,7 +142,7 @@ def _place(i: int) -> tuple:
 
 @helper
 def _sample(grey: np.ndarray, warp: tuple, levels: np.ndarray) -> None:
-    """Reads a patch from the pyramid's fitting level, to no mean and unit spread."""
+    """Samples a warped patch from the pyramid level that fits it, to zero mean and unit variance."""
     spacing = math.sqrt(abs(warp[2] * warp[5] - warp[3] * warp[4])) * f32(2 / _SIDE)
     level = int32(spacing > f32(1.4)) + int32(spacing > f32(2.8)) + int32(spacing > f32(5.6))
     height, zoom = grey.shape[0] // 2, _ONE / f32(1 << level)
@@ -160,21 +165,25 @@ def _sample(grey: np.ndarray, warp: tuple, levels: np.ndarray) -> None:
 
 
 @helper
-def _begin(grey: np.ndarray, x: f32, y: f32, half: f32, first: np.ndarray, state: np.ndarray) -> None:
-    """`first` is [(level, slope x, slope y), sample]."""
-    _sample(grey, (x, y, half, _ZERO, _ZERO, half), first[0])
+def _start_template(
+    grey: np.ndarray, x: f32, y: f32, half: f32, template: np.ndarray, state: np.ndarray
+) -> None:
+    """Starts a patch. `template` is [(level, gradient x, gradient y), sample]."""
+    _sample(grey, (x, y, half, _ZERO, _ZERO, half), template[0])
     syncthreads()
     for i in block_stride(AREA):
         inside = 0 < i & 15 < 15 and 0 < i >> 4 < 15
-        first[1, i] = (first[0, i + 1] - first[0, i - 1]) * f32(_SIDE / 4) if inside else _ZERO
-        first[2, i] = (first[0, i + _SIDE] - first[0, i - _SIDE]) * f32(_SIDE / 4) if inside else _ZERO
+        template[1, i] = (template[0, i + 1] - template[0, i - 1]) * f32(_SIDE / 4) if inside else _ZERO
+        template[2, i] = (
+            (template[0, i + _SIDE] - template[0, i - _SIDE]) * f32(_SIDE / 4) if inside else _ZERO
+        )
     if is_first_thread():
         state[0], state[1], state[2], state[3], state[4], state[5] = x, y, half, _ZERO, _ZERO, half
         state[_DRIFT], state[_DRIFT + 1], state[_AGE] = _ZERO, _ZERO, f32(1e-6)
 
 
 @helper
-def _carried(flow: np.ndarray, warp: tuple) -> tuple:
+def _predict_warp(flow: np.ndarray, warp: tuple) -> tuple:
     """The warp, moved and enlarged by the flow at nine of its points."""
     x = y = spread = _ZERO
     for point in range(9):
@@ -195,15 +204,15 @@ def _carried(flow: np.ndarray, warp: tuple) -> tuple:
 
 
 @helper
-def _aligned(warp: tuple, first: np.ndarray, levels: np.ndarray, forecast: np.ndarray) -> tuple:
-    """One inverse compositional step (Baker and Matthews), and how large it was."""
-    blank = _ZERO, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO
-    system = blank, blank, blank, blank, blank, blank
+def _affine_step(warp: tuple, template: np.ndarray, levels: np.ndarray, prior: np.ndarray) -> tuple:
+    """One inverse compositional step (Baker and Matthews). Returns the new warp and the step's size."""
+    zeros = _ZERO, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO
+    system = zeros, zeros, zeros, zeros, zeros, zeros
     for i in block_stride(AREA):
-        (a, b), gx, gy, wrong = _place(i), first[1, i], first[2, i], first[0, i] - levels[i]
-        weight = _ONE / math.sqrt(_ONE + f32(4) * wrong * wrong)
-        system = with_equation(system, times((gx, gy, gx * a, gy * a, gx * b, gy * b, wrong), weight))
-    d, (x, y, xa, ya, xb, yb) = improved(system, forecast, blank), warp
+        (a, b), gx, gy, residual = _place(i), template[1, i], template[2, i], template[0, i] - levels[i]
+        weight = _ONE / math.sqrt(_ONE + f32(4) * residual * residual)
+        system = add_equation(system, scaled((gx, gy, gx * a, gy * a, gx * b, gy * b, residual), weight))
+    d, (x, y, xa, ya, xb, yb) = gauss_newton_step(system, prior, zeros), warp
     moved = x + xa * d[0] + xb * d[1], y + ya * d[0] + yb * d[1]
     right = xa + xa * d[2] + xb * d[3], ya + ya * d[2] + yb * d[3]
     lower = xb + xa * d[4] + xb * d[5], yb + ya * d[4] + yb * d[5]
@@ -213,16 +222,16 @@ def _aligned(warp: tuple, first: np.ndarray, levels: np.ndarray, forecast: np.nd
 
 
 @helper
-def _detail(first: np.ndarray, levels: np.ndarray) -> tuple:
-    """How much a stretch, along the worse axis, changes what both pictures share. A corner scores nothing.
+def _detail(template: np.ndarray, levels: np.ndarray) -> tuple:
+    """How well the texture that both images share shows a stretch along the worse axis: zero for a corner.
 
-    Then the middle of that detail, and how far it spreads, along each axis of the patch.
+    Then that texture's centroid and standard deviation, along each axis of the patch.
     """
     syncthreads()
     xx = xy = yy = ax = ay = bx = by = aa = bb = _ZERO
     for j in block_stride(AREA - 2 * _SIDE):
         i = j + _SIDE
-        (a, b), gx, gy = _place(i), first[1, i], first[2, i]
+        (a, b), gx, gy = _place(i), template[1, i], template[2, i]
         hx, hy = levels[i + 1] - levels[i - 1], levels[i + _SIDE] - levels[i - _SIDE]
         x, both, y = gx * hx, _HALF * (gx * hy + gy * hx), gy * hy
         xx, xy, yy, aa, bb = xx + x, xy + both, yy + y, aa + x * a * a, bb + y * b * b
@@ -242,8 +251,8 @@ def _detail(first: np.ndarray, levels: np.ndarray) -> tuple:
 
 
 @helper
-def _stretches(warp: tuple, half: f32) -> tuple:
-    """The least and the most."""
+def _singular_values(warp: tuple, half: f32) -> tuple:
+    """The warp's smallest and largest stretch."""
     _, _, xa, ya, xb, yb = warp
     even = math.sqrt((xa + yb) * (xa + yb) + (ya - xb) * (ya - xb))
     uneven = math.sqrt((xa - yb) * (xa - yb) + (ya + xb) * (ya + xb))
@@ -252,17 +261,25 @@ def _stretches(warp: tuple, half: f32) -> tuple:
 
 @helper
 def _is_looming(grey: np.ndarray, warp: tuple, half: f32, stretches: tuple, drift: tuple, age_s: f32) -> bool:
-    """Whether it is worth its place: in view, growing both ways, and with its focus not far off."""
-    least, most = stretches
-    room = min(min(warp[0], f32(grey.shape[1]) - warp[0]), min(warp[1], f32(grey.shape[0] // 2) - warp[1]))
-    steady = max(abs(drift[0]), abs(drift[1])) < half * (f32(3) * (most - _ONE) + f32(0.2))
-    growing = least > _ONE + _SLOWEST * (age_s - f32(0.1)) and most < min(f32(2.5), f32(1.6) * least)
-    return room > f32(0.6) * half * least and steady and growing
+    """Whether a patch is worth tracking on: in view, growing both ways, and with its focus not far off."""
+    minor, major = stretches
+    margin = min(min(warp[0], f32(grey.shape[1]) - warp[0]), min(warp[1], f32(grey.shape[0] // 2) - warp[1]))
+    centred = max(abs(drift[0]), abs(drift[1])) < half * (f32(3) * (major - _ONE) + f32(0.2))
+    growing = minor > _ONE + _MIN_GROWTH_PER_S * (age_s - f32(0.1)) and major < min(
+        f32(2.5), f32(1.6) * minor
+    )
+    return margin > f32(0.6) * half * minor and centred and growing
 
 
 @helper
-def _describe(
-    state: np.ndarray, half: f32, stretches: tuple, likeness: f32, detail: tuple, scale: f32, loom: np.ndarray
+def _write_loom(
+    state: np.ndarray,
+    half: f32,
+    stretches: tuple,
+    correlation: f32,
+    detail: tuple,
+    scale: f32,
+    loom: np.ndarray,
 ) -> None:
     growth = _HALF * (stretches[0] + stretches[1])
     per_gain, (amount, a, b, wide, tall) = _ONE / (growth - _ONE), detail
@@ -273,26 +290,32 @@ def _describe(
     loom[records.OFF_X] = (to_x / (half * growth) - a) / (wide + f32(0.01))
     loom[records.OFF_Y] = (to_y / (half * growth) - b) / (tall + f32(0.01))
     loom[records.INVERSE_TTC], loom[records.GROWTH] = (growth - _ONE) / state[_AGE], growth
-    loom[records.ANISOTROPY], loom[records.CORRELATION] = (stretches[1] - stretches[0]) * per_gain, likeness
-    loom[records.GROWTH_SIGMA] = f32(0.15) * math.sqrt(max(f32(1.01) - likeness, _ZERO) / amount) * per_gain
+    loom[records.ANISOTROPY], loom[records.CORRELATION] = (
+        (stretches[1] - stretches[0]) * per_gain,
+        correlation,
+    )
+    loom[records.GROWTH_SIGMA] = (
+        f32(0.15) * math.sqrt(max(f32(1.01) - correlation, _ZERO) / amount) * per_gain
+    )
 
 
 @kernel
-def follow_looms(
+def track_looms(
     grey: np.ndarray,
     flow: np.ndarray,
     motion: np.ndarray,
     optics: np.ndarray,
     elapsed_s: np.ndarray,
-    forecast: np.ndarray,
-    firsts: np.ndarray,
+    prior: np.ndarray,
+    templates: np.ndarray,
     levels: np.ndarray,
     states: np.ndarray,
     looms: np.ndarray,
 ) -> None:
-    mine = levels[block_index()]
+    """Tracks each live patch into this frame, and writes a row of `looms` for each that has grown enough."""
+    samples = levels[block_index()]
     for number in grid_stride(MAX_LOOMS):
-        state, loom, first = states[number], looms[number], firsts[number]
+        state, loom, template = states[number], looms[number], templates[number]
         old, age_s = (state[0], state[1], state[2], state[3], state[4], state[5]), state[_AGE]
         drift = state[_DRIFT], state[_DRIFT + 1]
         syncthreads()
@@ -300,33 +323,36 @@ def follow_looms(
             state[_AGE] = _ZERO
             for part in range(records.LOOM_FIELDS):
                 loom[part] = _ZERO
-        if not (_ZERO < age_s < _LONGEST_S and elapsed_s[0] > _ZERO):
+        if not (_ZERO < age_s < _MAX_AGE_S and elapsed_s[0] > _ZERO):
             continue
-        warp, likeness, age_s = _carried(flow, old), _ZERO, age_s + elapsed_s[0]
-        for _ in range(_ROUNDS):
-            _sample(grey, warp, mine)
-            warp, step = _aligned(warp, first, mine, forecast)
+        warp, correlation, age_s = _predict_warp(flow, old), _ZERO, age_s + elapsed_s[0]
+        for _ in range(_ITERATIONS):
+            _sample(grey, warp, samples)
+            warp, step = _affine_step(warp, template, samples, prior)
             if step < f32(0.02):
                 break
         for i in block_stride(AREA):
-            likeness += first[0, i] * mine[i]
-        likeness, detail = warp_sum(likeness) * f32(1 / AREA), _detail(first, mine)
+            correlation += template[0, i] * samples[i]
+        correlation, detail = warp_sum(correlation) * f32(1 / AREA), _detail(template, samples)
         half, (was_x, was_y) = (
             half_side_of(number % SIZES),
             reproject(warp[0], warp[1], _ZERO, motion, optics),
         )
-        drift, stretches = (drift[0] + was_x - old[0], drift[1] + was_y - old[1]), _stretches(warp, half)
-        matched = likeness > _MIN_LIKENESS and detail[0] > _MIN_DETAIL
+        drift, stretches = (
+            (drift[0] + was_x - old[0], drift[1] + was_y - old[1]),
+            _singular_values(warp, half),
+        )
+        matched = correlation > _MIN_CORRELATION and detail[0] > _MIN_DETAIL
         if is_first_thread() and matched and _is_looming(grey, warp, half, stretches, drift, age_s):
             state[0], state[1], state[2], state[3], state[4], state[5] = warp
             state[_DRIFT], state[_DRIFT + 1], state[_AGE] = drift[0], drift[1], age_s
             if stretches[0] + stretches[1] > f32(2) * _MIN_GROWTH:
-                _describe(state, half, stretches, likeness, detail, optics[SCALE], loom)
+                _write_loom(state, half, stretches, correlation, detail, optics[SCALE], loom)
 
 
 @kernel
-def start_looms(grey: np.ndarray, starts: np.ndarray, firsts: np.ndarray, states: np.ndarray) -> None:
-    """Each size has every fourth place, and starts a patch in the first that is free."""
+def start_looms(grey: np.ndarray, starts: np.ndarray, templates: np.ndarray, states: np.ndarray) -> None:
+    """Starts a patch of each size at `starts`, in the first free slot. Each size owns every fourth slot."""
     columns = grey.shape[1] // BLOCK
     for size in grid_stride(SIZES):
         free = -1
@@ -339,4 +365,4 @@ def start_looms(grey: np.ndarray, starts: np.ndarray, firsts: np.ndarray, states
                 f32(starts[size] % columns * BLOCK) + f32(3.5),
                 f32(starts[size] // columns * BLOCK) + f32(3.5),
             )
-            _begin(grey, x, y, half_side_of(size), firsts[free], states[free])
+            _start_template(grey, x, y, half_side_of(size), templates[free], states[free])

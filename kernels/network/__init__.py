@@ -1,1 +1,1 @@
-"""Turns frames into what the network reads."""
+"""The kernels that turn frames into the network's inputs."""

@@ -1,7 +1,9 @@
-"""Coarse-to-fine Lucas-Kanade over cells of 4x4 pixels, on the network's small grey canvas.
+"""Coarse-to-fine Lucas-Kanade over cells of 4 x 4 pixels, on the network's small grey canvas.
 
-A plane is one level of the pyramid in float32, with its edge repeated for PAD pixels all round.
-A flow is [(x, y, confidence), row, column], in its own level's pixels since the frame before.
+It is separate from `kernels.lucas_kanade` because the shipped weights were trained on exactly this flow.
+
+A plane is one level of the pyramid in float32, with its edge repeated for PAD pixels all round. A flow is
+[(x, y, confidence), row, column], in its own level's pixels since the frame before.
 """
 
 from typing import Any
@@ -25,10 +27,10 @@ from ..simt import (
 CELL, PAD = 4, 2
 # A cell's normal equations, its mean levels in both frames, and the flow at which they were compared.
 XX, XY, YY, X, Y, NOW, BEFORE, GUESS_X, GUESS_Y, CELL_FIELDS = range(10)
-SHIFT_X, SHIFT_Y, ROLL, ZOOM, TURN_FIELDS = range(5)
-NOISE = 64.0  # a cell with less squared slope than this counts for little
+SHIFT_X, SHIFT_Y, ROLL, ZOOM, CAMERA_TERMS = range(5)
+NOISE = 64.0  # a cell with less squared gradient than this counts for little
 DAMPING = 0.5  # how hard a flow is held to its guess, of the 16 that a window weighs at most
-TURN_TOLERANCES_PX = (16.0, 4.0, 2.0, 1.0, 0.5, 0.3, 0.3, 0.3)
+TOLERANCES_PX = (16.0, 4.0, 2.0, 1.0, 0.5, 0.3, 0.3, 0.3)
 
 
 @helper
@@ -43,6 +45,7 @@ def _within(index: int, size: int) -> int:
 
 @kernel
 def load(canvas: np.ndarray, now: np.ndarray, before: np.ndarray) -> None:
+    """Moves `now` to `before`, and fills `now` from the canvas."""
     height, width = canvas.shape[1:]
     for y in grid_stride(now.shape[0]):
         source, row, old = canvas[0, _within(y - PAD, height)], now[y], before[y]
@@ -57,7 +60,7 @@ def load(canvas: np.ndarray, now: np.ndarray, before: np.ndarray) -> None:
 
 @kernel
 def halve(finer: np.ndarray, now: np.ndarray, before: np.ndarray) -> None:
-    """Filters with 1, 3, 3, 1 each way."""
+    """Moves `now` to `before`, and fills `now` from the finer level, filtered with 1, 3, 3, 1 each way."""
     height, width = now.shape[0] - 2 * PAD, now.shape[1] - 2 * PAD
     three = float32(3)
     for y in grid_stride(now.shape[0]):
@@ -91,14 +94,14 @@ def trace_back(seen: np.ndarray, row: int, column: int, flow_x: float32, flow_y:
 
 
 @helper
-def between(upper: np.ndarray, lower: np.ndarray, x: int, across: float32, down: float32) -> float32:
+def bilinear(upper: np.ndarray, lower: np.ndarray, x: int, across: float32, down: float32) -> float32:
     above = get(upper, x) + across * (get(upper, x + 1) - get(upper, x))
     below = get(lower, x) + across * (get(lower, x + 1) - get(lower, x))
     return above + down * (below - above)
 
 
 @helper
-def _doubled(coarser: np.ndarray, row: int, column: int) -> float32:
+def _upsampled(coarser: np.ndarray, row: int, column: int) -> float32:
     """One component of the coarser level's flow, at a cell of this one and in this one's pixels."""
     near, far = coarser[row >> 1], coarser[_within((row >> 1) + 2 * (row & 1) - 1, coarser.shape[0])]
     x, other = column >> 1, _within((column >> 1) + 2 * (column & 1) - 1, coarser.shape[1])
@@ -120,7 +123,7 @@ def compare(
     half, brighter = float32(0.5), gain[0]
     for row in grid_stride(seen.shape[0]):
         for column in block_stride(seen.shape[1]):
-            guess_x, guess_y = _doubled(coarser[0], row, column), _doubled(coarser[1], row, column)
+            guess_x, guess_y = _upsampled(coarser[0], row, column), _upsampled(coarser[1], row, column)
             in_view, left, top, across, down = trace_back(seen, row, column, guess_x, guess_y)
             xx = xy = yy = along_x = along_y = unexplained = sum_now = sum_before = float32(0)
             for j in range(CELL):
@@ -133,12 +136,16 @@ def compare(
                 left_over = residual[uintp(CELL * row + j)]
                 for i in range(CELL):
                     x = CELL * column + PAD + i
-                    was = between(upper, lower, left + i, across, down)
+                    was = bilinear(upper, lower, left + i, across, down)
                     change = get(here, x) - brighter * was
-                    slope_x = half * (get(here, x + 1) - get(here, x - 1))
-                    slope_y = half * (get(below, x) - get(above, x))
-                    xx, xy, yy = xx + slope_x * slope_x, xy + slope_x * slope_y, yy + slope_y * slope_y
-                    along_x, along_y = along_x + slope_x * change, along_y + slope_y * change
+                    gradient_x = half * (get(here, x + 1) - get(here, x - 1))
+                    gradient_y = half * (get(below, x) - get(above, x))
+                    xx, xy, yy = (
+                        xx + gradient_x * gradient_x,
+                        xy + gradient_x * gradient_y,
+                        yy + gradient_y * gradient_y,
+                    )
+                    along_x, along_y = along_x + gradient_x * change, along_y + gradient_y * change
                     unexplained += change * change
                     sum_now, sum_before = sum_now + get(here, x), sum_before + was
                     put(left_over, x - PAD, change * in_view)
@@ -156,7 +163,7 @@ def compare(
 
 @kernel
 def solve(cells: np.ndarray, flow: np.ndarray) -> None:
-    """Each cell's flow, from the equations of the 3x3 cells round it."""
+    """Solves each cell's flow from the normal equations of the 3 x 3 cells round it."""
     rows, columns = cells.shape[:2]
     damping = float32(DAMPING)
     for row in grid_stride(rows):
@@ -176,8 +183,8 @@ def solve(cells: np.ndarray, flow: np.ndarray) -> None:
 
 
 @kernel
-def balance(cells: np.ndarray, gain: np.ndarray) -> None:
-    """How much brighter this frame is than the one before, going by the cells that agree."""
+def estimate_gain(cells: np.ndarray, gain: np.ndarray) -> None:
+    """Estimates, robustly, how much brighter this frame is than the one before."""
     for _ in grid_stride(1):
         ratio = float32(1)
         for attempt in range(4):
@@ -195,37 +202,49 @@ def balance(cells: np.ndarray, gain: np.ndarray) -> None:
 
 
 @kernel
-def fit_turn(
-    flow: np.ndarray, basis: np.ndarray, tolerances: np.ndarray, left: np.ndarray, turn: np.ndarray
+def fit_camera_motion(
+    flow: np.ndarray,
+    basis: np.ndarray,
+    tolerances: np.ndarray,
+    residual: np.ndarray,
+    camera_motion: np.ndarray,
 ) -> None:
-    """The camera's turn and advance that most of a half-size flow agrees with, one term at a time.
+    """Fits shift, roll and zoom to a half-size flow, by robust coordinate descent.
 
-    `basis` is [term, (x, y), cell], and `left` is scratch for the flow that is still unexplained.
+    `basis` is [term, (x, y), cell], and `residual` is scratch for the flow that is still unexplained.
     """
     rows, columns = flow.shape[1:]
-    left_x, left_y, trust = left[0], left[1], left[2]
+    residual_x, residual_y, confidence = residual[0], residual[1], residual[2]
     for _ in grid_stride(1):
         for row in range(rows):
             for column in block_stride(columns):
                 i = row * columns + column
-                left_x[i], left_y[i] = float32(2) * flow[0, row, column], float32(2) * flow[1, row, column]
-                trust[i] = flow[2, row, column]
-        for term in block_stride(TURN_FIELDS):
-            turn[term] = 0
+                residual_x[i], residual_y[i] = (
+                    float32(2) * flow[0, row, column],
+                    float32(2) * flow[1, row, column],
+                )
+                confidence[i] = flow[2, row, column]
+        for term in block_stride(CAMERA_TERMS):
+            camera_motion[term] = 0
         syncthreads()
         for attempt in range(tolerances.size):
             squared = tolerances[attempt] * tolerances[attempt]
-            for term in range(TURN_FIELDS):
+            for term in range(CAMERA_TERMS):
                 along_x, along_y = basis[term, 0], basis[term, 1]
-                pull = stiffness = float32(0)
-                for i in block_stride(trust.size):
-                    x, y, by_x, by_y = get(left_x, i), get(left_y, i), get(along_x, i), get(along_y, i)
-                    weight = get(trust, i) * squared / (squared + x * x + y * y)
-                    pull += weight * (x * by_x + y * by_y)
-                    stiffness += weight * (by_x * by_x + by_y * by_y)
-                step = warp_sum(pull) / (warp_sum(stiffness) + float32(0.1))
-                for i in block_stride(trust.size):
-                    put(left_x, i, get(left_x, i) - step * get(along_x, i))
-                    put(left_y, i, get(left_y, i) - step * get(along_y, i))
+                information = hessian = float32(0)
+                for i in block_stride(confidence.size):
+                    x, y, by_x, by_y = (
+                        get(residual_x, i),
+                        get(residual_y, i),
+                        get(along_x, i),
+                        get(along_y, i),
+                    )
+                    weight = get(confidence, i) * squared / (squared + x * x + y * y)
+                    information += weight * (x * by_x + y * by_y)
+                    hessian += weight * (by_x * by_x + by_y * by_y)
+                step = warp_sum(information) / (warp_sum(hessian) + float32(0.1))
+                for i in block_stride(confidence.size):
+                    put(residual_x, i, get(residual_x, i) - step * get(along_x, i))
+                    put(residual_y, i, get(residual_y, i) - step * get(along_y, i))
                 if is_first_thread():
-                    turn[term] += step
+                    camera_motion[term] += step

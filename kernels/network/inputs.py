@@ -1,37 +1,37 @@
-"""Paints the default network's inputs. None of them shows what things look like, only how they move.
+"""Computes the default network's inputs. None of them shows what things look like, only how they move.
 
-picture  [(change, residual, trail), y, x]: the difference left after the camera's turn and advance, the one
-         left after the local flow, and a fading record of where both were large
-field    [FIELD_PLANES, row, column]: the flow without the camera's turn, its running mean, that mean's
-         stretch along x and y, its confidence, what is in view, and each cell's place
-camera   [CAMERA_FIELDS]: the time since the look before, then the camera's turn and advance
+picture  [(change, residual, trail), y, x]: the frame difference after the camera's motion, that after the
+         local flow, and a fading record of where both were large (a motion history image)
+field    [FIELD_PLANES, row, column]: the derotated flow, its running mean, that mean's stretch along x and
+         y, its confidence, what is in view, and each cell's place
+camera   [CAMERA_FIELDS]: the time since the last run, then the camera's shift, roll and zoom
 """
 
 import numpy as np
 from numpy import float32, uintp
 
 from ..simt import block_stride, grid_stride, helper, kernel, put
-from .flow import CELL, PAD, ROLL, SHIFT_X, SHIFT_Y, TURN_FIELDS, ZOOM, between, get, trace_back
+from .flow import CAMERA_TERMS, CELL, PAD, ROLL, SHIFT_X, SHIFT_Y, ZOOM, bilinear, get, trace_back
 
 CHANGE, RESIDUAL, TRAIL, PICTURE_PLANES = range(4)
-FLOW, STEADY, STRETCH, CONFIDENCE, SEEN, PLACE, FIELD_PLANES = 0, 2, 4, 6, 7, 8, 10
-CAMERA_FIELDS = 1 + TURN_FIELDS
+FLOW, MEAN_FLOW, STRETCH, CONFIDENCE, SEEN, PLACE, FIELD_PLANES = 0, 2, 4, 6, 7, 8, 10
+CAMERA_FIELDS = 1 + CAMERA_TERMS
 ELAPSED_S, FOLLOWS, TICK_FIELDS = range(3)  # FOLLOWS is 0 for a frame that has none before it, else 1
 MEMORY_S = 0.1
-BRISK_PX_PER_S, BRISK_PER_S = 60.0, 2.0  # a flow and a stretch that are painted at half strength
+HALF_SCALE_PX_PER_S, HALF_SCALE_PER_S = 60.0, 2.0  # the flow and the stretch that map to 0.5
 
 
 @helper
-def _squashed(value: float32, half: float32) -> float32:
+def _softsign(value: float32, half: float32) -> float32:
     return value / (abs(value) + half)
 
 
 @helper
-def _turned(basis: np.ndarray, turn: np.ndarray, axis: int, cell: int) -> float32:
-    shifted = turn[SHIFT_X] * get(basis[SHIFT_X, axis], cell) + turn[SHIFT_Y] * get(
+def _rotation_flow(basis: np.ndarray, camera_motion: np.ndarray, axis: int, cell: int) -> float32:
+    shifted = camera_motion[SHIFT_X] * get(basis[SHIFT_X, axis], cell) + camera_motion[SHIFT_Y] * get(
         basis[SHIFT_Y, axis], cell
     )
-    return shifted + turn[ROLL] * get(basis[ROLL, axis], cell)
+    return shifted + camera_motion[ROLL] * get(basis[ROLL, axis], cell)
 
 
 @kernel
@@ -41,30 +41,34 @@ def align(
     trail: np.ndarray,
     seen: np.ndarray,
     basis: np.ndarray,
-    turn: np.ndarray,
+    camera_motion: np.ndarray,
     gain: np.ndarray,
     change: np.ndarray,
     carried: np.ndarray,
 ) -> None:
-    """Moves the frame before, and the trail, as the camera has moved."""
+    """Warps the frame before, and the trail, by the camera's motion."""
     brighter = gain[0]
     for row in grid_stride(seen.shape[0]):
         for column in block_stride(seen.shape[1]):
             cell = row * seen.shape[1] + column
-            flow_x = _turned(basis, turn, 0, cell) + turn[ZOOM] * get(basis[ZOOM, 0], cell)
-            flow_y = _turned(basis, turn, 1, cell) + turn[ZOOM] * get(basis[ZOOM, 1], cell)
+            flow_x = _rotation_flow(basis, camera_motion, 0, cell) + camera_motion[ZOOM] * get(
+                basis[ZOOM, 0], cell
+            )
+            flow_y = _rotation_flow(basis, camera_motion, 1, cell) + camera_motion[ZOOM] * get(
+                basis[ZOOM, 1], cell
+            )
             in_view, left, top, across, down = trace_back(seen, row, column, flow_x, flow_y)
             for j in range(CELL):
                 y, upper, lower = uintp(CELL * row + j), uintp(top + j), uintp(top + j + 1)
                 for i in range(CELL):
                     x = CELL * column + i
-                    was = brighter * between(before[upper], before[lower], left + i, across, down)
+                    was = brighter * bilinear(before[upper], before[lower], left + i, across, down)
                     put(change[y], x, in_view * (get(now[y + uintp(PAD)], x + PAD) - was))
-                    put(carried[y], x, in_view * between(trail[upper], trail[lower], left + i, across, down))
+                    put(carried[y], x, in_view * bilinear(trail[upper], trail[lower], left + i, across, down))
 
 
 @kernel
-def paint_picture(
+def write_picture(
     now: np.ndarray,
     change: np.ndarray,
     residual: np.ndarray,
@@ -73,6 +77,7 @@ def paint_picture(
     trail: np.ndarray,
     picture: np.ndarray,
 ) -> None:
+    """Writes the `picture` input, and updates the trail."""
     follows, kept = tick[FOLLOWS], float32(MEMORY_S) / (float32(MEMORY_S) + tick[ELAPSED_S])
     for y in grid_stride(picture.shape[1]):
         above, here, below = now[y + PAD - 1], now[y + PAD], now[y + PAD + 1]
@@ -84,53 +89,60 @@ def paint_picture(
             slack = float32(5) + float32(0.2) * (across + abs(get(below, x + PAD) - get(above, x + PAD)))
             least = min(abs(get(changes, x)), abs(get(residuals, x)))
             marked = follows * max(least * least / (least * least + slack * slack), kept * get(old, x))
-            put(first, x, follows * _squashed(get(changes, x), float32(16)))
-            put(second, x, follows * _squashed(get(residuals, x), slack))
+            put(first, x, follows * _softsign(get(changes, x), float32(16)))
+            put(second, x, follows * _softsign(get(residuals, x), slack))
             put(third, x, marked)
             put(new, x + PAD, marked)
 
 
 @kernel
-def settle(
-    flow: np.ndarray, basis: np.ndarray, turn: np.ndarray, tick: np.ndarray, speeds: np.ndarray
+def derotate(
+    flow: np.ndarray, basis: np.ndarray, camera_motion: np.ndarray, tick: np.ndarray, speeds: np.ndarray
 ) -> None:
-    """Keeps the flow without the camera's turn, in pixels a second, and its running mean."""
+    """Keeps the flow less the camera's rotation, in pixels a second, and its running mean."""
     follows, per_s = tick[FOLLOWS], float32(1) / tick[ELAPSED_S]
     kept = float32(MEMORY_S) / (float32(MEMORY_S) + tick[ELAPSED_S])
     for row in grid_stride(flow.shape[1]):
         for axis in range(2):
-            moved, latest, steady = flow[axis, row], speeds[FLOW + axis, row], speeds[STEADY + axis, row]
+            moved, latest, mean_flow = (
+                flow[axis, row],
+                speeds[FLOW + axis, row],
+                speeds[MEAN_FLOW + axis, row],
+            )
             for column in block_stride(moved.size):
-                speed = (get(moved, column) - _turned(basis, turn, axis, row * moved.size + column)) * per_s
+                speed = (
+                    get(moved, column) - _rotation_flow(basis, camera_motion, axis, row * moved.size + column)
+                ) * per_s
                 put(latest, column, follows * speed)
-                put(steady, column, follows * (speed + kept * (get(steady, column) - speed)))
+                put(mean_flow, column, follows * (speed + kept * (get(mean_flow, column) - speed)))
 
 
 @kernel
-def paint_field(
+def write_field(
     speeds: np.ndarray,
     flow: np.ndarray,
-    turn: np.ndarray,
+    camera_motion: np.ndarray,
     tick: np.ndarray,
     field: np.ndarray,
     camera: np.ndarray,
 ) -> None:
+    """Writes the `field` and `camera` inputs."""
     rows, columns = field.shape[1:]
-    brisk, per_px = float32(BRISK_PER_S), float32(0.5 / CELL)
+    half_scale, per_px = float32(HALF_SCALE_PER_S), float32(0.5 / CELL)
     for row in grid_stride(rows):
-        seen, along_x = field[SEEN, row], speeds[STEADY, row]
-        above, below = speeds[STEADY + 1, max(row - 1, 0)], speeds[STEADY + 1, min(row + 1, rows - 1)]
+        seen, along_x = field[SEEN, row], speeds[MEAN_FLOW, row]
+        above, below = speeds[MEAN_FLOW + 1, max(row - 1, 0)], speeds[MEAN_FLOW + 1, min(row + 1, rows - 1)]
         for plane in range(STRETCH):
-            speed, painted = speeds[plane, row], field[plane, row]
+            speed, output = speeds[plane, row], field[plane, row]
             for x in block_stride(columns):
-                put(painted, x, get(seen, x) * _squashed(get(speed, x), float32(BRISK_PX_PER_S)))
+                put(output, x, get(seen, x) * _softsign(get(speed, x), float32(HALF_SCALE_PX_PER_S)))
         for x in block_stride(columns):
             wider = get(along_x, min(x + 1, columns - 1)) - get(along_x, max(x - 1, 0))
             taller = get(below, x) - get(above, x)
-            put(field[STRETCH, row], x, get(seen, x) * _squashed(wider * per_px, brisk))
-            put(field[STRETCH + 1, row], x, get(seen, x) * _squashed(taller * per_px, brisk))
+            put(field[STRETCH, row], x, get(seen, x) * _softsign(wider * per_px, half_scale))
+            put(field[STRETCH + 1, row], x, get(seen, x) * _softsign(taller * per_px, half_scale))
             put(field[CONFIDENCE, row], x, get(seen, x) * get(flow[2, row], x))
     for _ in grid_stride(1):
         for i in block_stride(CAMERA_FIELDS):
-            speed = tick[FOLLOWS] * turn[max(i - 1, 0)] / tick[ELAPSED_S]
-            camera[i] = _squashed(speed, float32(BRISK_PX_PER_S)) if i else float32(10) * tick[ELAPSED_S]
+            speed = tick[FOLLOWS] * camera_motion[max(i - 1, 0)] / tick[ELAPSED_S]
+            camera[i] = _softsign(speed, float32(HALF_SCALE_PX_PER_S)) if i else float32(10) * tick[ELAPSED_S]

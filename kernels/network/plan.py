@@ -50,19 +50,19 @@ class Letterbox(NamedTuple):
 def resize_steps(
     captured: np.ndarray, letterbox: Letterbox, source_px: Optional[np.ndarray], canvas: np.ndarray
 ) -> List[KernelLaunch]:
-    """From [y, 3x + channel] to a grey or an RGB canvas, rectified if `source_px` is given."""
+    """The steps from [y, 3x + channel] to a grey or an RGB canvas, rectified if `source_px` is given."""
     (width, height), rows = letterbox.frame_size, canvas.shape[1]
     across = resize.filter_taps(letterbox.centres_px(0), letterbox.scale, width, resize.RUN)
     down = resize.filter_taps(letterbox.centres_px(1), letterbox.scale, height, 1)
     mixes = np.array(_GREY if len(canvas) == 1 else _RGB, int32)
     scratch = np.zeros((rows, 3 * width), uint16), np.zeros((rows, width + resize.RUN), int32)
     shrunk = canvas if source_px is None else np.zeros_like(canvas)
-    steps = [KernelLaunch(resize.shrink, (captured, mixes, *down, *across, *scratch, shrunk), rows, 256)]
+    steps = [KernelLaunch(resize.area_resize, (captured, mixes, *down, *across, *scratch, shrunk), rows, 256)]
     if source_px is not None:
-        bent_px = np.nan_to_num(letterbox.sampled(source_px))
-        sources = np.stack([letterbox.on_canvas(bent_px[..., axis], axis) for axis in (0, 1)], axis=-1)
+        distorted_px = np.nan_to_num(letterbox.sampled(source_px))
+        sources = np.stack([letterbox.on_canvas(distorted_px[..., axis], axis) for axis in (0, 1)], axis=-1)
         sources = np.clip(256 * sources, 0, 256 * (np.array(letterbox.canvas_size) - 1) - 1).astype(int32)
-        steps.append(KernelLaunch(resize.straighten, (shrunk, sources, canvas), rows, 5 * WARP))
+        steps.append(KernelLaunch(resize.remap, (shrunk, sources, canvas), rows, 5 * WARP))
     return steps
 
 
@@ -73,14 +73,17 @@ class InputSteps(NamedTuple):
     tensors: Dict[str, np.ndarray]
 
 
-def appearance(canvas: np.ndarray, seen: np.ndarray) -> InputSteps:
+def appearance_steps(canvas: np.ndarray, seen: np.ndarray) -> InputSteps:
+    """The input of the paper's network: the picture itself."""
     picture = np.zeros(canvas.shape, float32)
     return InputSteps(
-        [KernelLaunch(resize.widen, (canvas, seen, picture), len(seen), 256)], {"picture": picture}
+        [KernelLaunch(resize.normalise, (canvas, seen, picture), len(seen), 256)], {"picture": picture}
     )
 
 
 class _Level:
+    """The buffers of one pyramid level."""
+
     def __init__(self, seen: np.ndarray, number: int) -> None:
         height, width = (side >> number for side in seen.shape)
         self.rows, self.columns, side = height // CELL, width // CELL, CELL << number
@@ -95,42 +98,50 @@ class _Level:
         )
 
     def basis(self, focal_px: float, reach_px: float) -> np.ndarray:
-        """The flow of each term of a turn. Roll and zoom are in pixels at `reach_px` from the middle."""
+        """The flow of each term of the camera's motion. Roll and zoom are in pixels at radius `reach_px`."""
         x, y = self.x_px.ravel(), self.y_px.ravel()
         xx, xy, yy = np.array([x * x, x * y, y * y]) / focal_px**2
         terms = [(1 + xx, xy), (xy, 1 + yy), (-y / reach_px, x / reach_px), (x / reach_px, y / reach_px)]
         return np.array(terms, float32)
 
-    def comparing(self, coarser: np.ndarray, gain: np.ndarray) -> KernelLaunch:
+    def compare_step(self, coarser: np.ndarray, gain: np.ndarray) -> KernelLaunch:
         arguments = self.now, self.before, self.seen, coarser, gain, self.cells, self.residual
         return KernelLaunch(flow.compare, arguments, self.rows, 2 * WARP)
 
-    def following(self, coarser: np.ndarray, gain: np.ndarray) -> List[KernelLaunch]:
+    def flow_steps(self, coarser: np.ndarray, gain: np.ndarray) -> List[KernelLaunch]:
         return [
-            self.comparing(coarser, gain),
+            self.compare_step(coarser, gain),
             KernelLaunch(flow.solve, (self.cells, self.flow), self.rows, 2 * WARP),
         ]
 
 
-def motion(canvas: np.ndarray, seen: np.ndarray, focal_px: float, tick: np.ndarray) -> InputSteps:
-    """The canvas is grey, and its sides are multiples of 32."""
+def motion_steps(canvas: np.ndarray, seen: np.ndarray, focal_px: float, tick: np.ndarray) -> InputSteps:
+    """The inputs of the default network. The canvas is grey, and its sides are multiples of 32."""
     height, width = seen.shape
     full, half, quarter, eighth = levels = [_Level(seen, number) for number in range(LEVELS)]
     steps = [KernelLaunch(flow.load, (canvas, full.now, full.before), len(full.now), 2 * WARP)]
     for finer, level in zip(levels, levels[1:]):
         steps.append(KernelLaunch(flow.halve, (finer.now, level.now, level.before), len(level.now), 2 * WARP))
 
-    still, gain, turn = np.zeros_like(eighth.flow), np.ones(1, float32), np.zeros(flow.TURN_FIELDS, float32)
+    still, gain, camera_motion = (
+        np.zeros_like(eighth.flow),
+        np.ones(1, float32),
+        np.zeros(flow.CAMERA_TERMS, float32),
+    )
     steps += [
-        eighth.comparing(still, np.ones(1, float32)),
-        KernelLaunch(flow.balance, (eighth.cells, gain), 1),
+        eighth.compare_step(still, np.ones(1, float32)),
+        KernelLaunch(flow.estimate_gain, (eighth.cells, gain), 1),
     ]
-    steps += eighth.following(still, gain) + quarter.following(eighth.flow, gain)
-    steps += [*half.following(quarter.flow, gain), KernelLaunch(flow.balance, (half.cells, gain), 1)]
-    steps += full.following(half.flow, gain)
-    tolerances, left = np.array(flow.TURN_TOLERANCES_PX, float32), np.zeros((3, half.seen.size), float32)
+    steps += eighth.flow_steps(still, gain) + quarter.flow_steps(eighth.flow, gain)
+    steps += [*half.flow_steps(quarter.flow, gain), KernelLaunch(flow.estimate_gain, (half.cells, gain), 1)]
+    steps += full.flow_steps(half.flow, gain)
+    tolerances, residual = np.array(flow.TOLERANCES_PX, float32), np.zeros((3, half.seen.size), float32)
     steps.append(
-        KernelLaunch(flow.fit_turn, (half.flow, half.basis(focal_px, width / 2), tolerances, left, turn), 1)
+        KernelLaunch(
+            flow.fit_camera_motion,
+            (half.flow, half.basis(focal_px, width / 2), tolerances, residual, camera_motion),
+            1,
+        )
     )
 
     basis, trail = full.basis(focal_px, width / 2), np.zeros_like(full.now)
@@ -143,16 +154,18 @@ def motion(canvas: np.ndarray, seen: np.ndarray, focal_px: float, tick: np.ndarr
         np.zeros((planes, *full.seen.shape), float32) for planes in (inputs.STRETCH, inputs.FIELD_PLANES)
     )
     field[inputs.SEEN :] = full.seen, full.x_px / (width / 2), full.y_px / (width / 2)
-    aligned = full.now, full.before, trail, full.seen, basis, turn, gain, change, carried
+    aligned = full.now, full.before, trail, full.seen, basis, camera_motion, gain, change, carried
     steps += [
         KernelLaunch(inputs.align, aligned, full.rows, 2 * WARP),
         KernelLaunch(
-            inputs.paint_picture,
+            inputs.write_picture,
             (full.now, change, full.residual, carried, tick, trail, picture),
             height,
             5 * WARP,
         ),
-        KernelLaunch(inputs.settle, (full.flow, basis, turn, tick, speeds), full.rows, 2 * WARP),
-        KernelLaunch(inputs.paint_field, (speeds, full.flow, turn, tick, field, camera), full.rows, 2 * WARP),
+        KernelLaunch(inputs.derotate, (full.flow, basis, camera_motion, tick, speeds), full.rows, 2 * WARP),
+        KernelLaunch(
+            inputs.write_field, (speeds, full.flow, camera_motion, tick, field, camera), full.rows, 2 * WARP
+        ),
     ]
     return InputSteps(steps, {"picture": picture, "field": field, "camera": camera})

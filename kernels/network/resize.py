@@ -1,4 +1,4 @@
-"""Shrinks a captured frame of any size onto the network's canvas, in integers."""
+"""Resizes a captured frame of any size onto the network's canvas, in integers."""
 
 from typing import Tuple
 
@@ -29,7 +29,7 @@ def filter_taps(centres_px: np.ndarray, span_px: float, size: int, run: int) -> 
 
 
 @kernel
-def shrink(
+def area_resize(
     image: np.ndarray,
     mixes: np.ndarray,
     first_rows: np.ndarray,
@@ -40,7 +40,7 @@ def shrink(
     lines: np.ndarray,
     canvas: np.ndarray,
 ) -> None:
-    """From [y, 3x + channel] to [plane, y, x]. Each plane is a row of `mixes`: quarters of B, G and R."""
+    """Filters [y, 3x + channel] down to [plane, y, x]. `mixes` gives each plane's quarters of B, G and R."""
     for y in grid_stride(canvas.shape[1]):
         mine, line = sums[block_index()], lines[block_index()]
         for i in block_stride(mine.size):
@@ -66,22 +66,22 @@ def shrink(
 
 
 @kernel
-def straighten(bent: np.ndarray, sources: np.ndarray, canvas: np.ndarray) -> None:
+def remap(distorted: np.ndarray, sources: np.ndarray, canvas: np.ndarray) -> None:
     """Rectifies at the canvas's size. `sources` is [y, x, (x, y)] in 256ths, short of the last pixel."""
     for y in grid_stride(canvas.shape[1]):
         for x in block_stride(canvas.shape[2]):
             left, top = sources[y, x, 0] >> 8, sources[y, x, 1] >> 8
             across, down = sources[y, x, 0] & 255, sources[y, x, 1] & 255
             for plane in range(canvas.shape[0]):
-                upper, lower = bent[plane, top], bent[plane, top + 1]
+                upper, lower = distorted[plane, top], distorted[plane, top + 1]
                 above = at(upper, left) * (256 - across) + at(upper, left + 1) * across
                 below = at(lower, left) * (256 - across) + at(lower, left + 1) * across
                 canvas[plane, y, x] = (above * (256 - down) + below * down + 32768) >> 16
 
 
 @kernel
-def widen(canvas: np.ndarray, seen: np.ndarray, picture: np.ndarray) -> None:
-    """Levels from 0 to 1, and mid-grey where the camera sees nothing."""
+def normalise(canvas: np.ndarray, seen: np.ndarray, picture: np.ndarray) -> None:
+    """Scales levels to between 0 and 1, with mid-grey where the camera sees nothing."""
     for y in grid_stride(canvas.shape[1]):
         for plane in range(canvas.shape[0]):
             for x in block_stride(canvas.shape[2]):

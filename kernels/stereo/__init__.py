@@ -1,1 +1,1 @@
-"""The default detector's kernels. `plan` lists them in the order in which a frame meets them."""
+"""The stereo detector's kernels. `plan` lists them in the order in which they run."""

@@ -1,4 +1,4 @@
-"""A coarse depth map.
+"""A coarse inverse depth map by SAD block matching, and the matching of the cameras' gains that it allows.
 
 Cells are numbered along the rows. Slot `s` of a cost volume is a disparity of `s - 1` search pixels.
 """
@@ -24,25 +24,25 @@ from ..simt import (
     syncthreads,
 )
 
-CHUNK, GPU_CHUNK = 512, 64  # cells to a job
+CHUNK, GPU_CHUNK = 512, 64  # cells to a thread block
 
 STATE_SIZE = 7 * CHUNK
 
-_NEVER = 16000
+_MAX_COST = 16000
 _NOISE = 90  # of a 3 x 3 cost
 
 
 @helper
-def _apart(left: np.ndarray, right: np.ndarray, row: int, here: int, there: int) -> uint8:
+def _absolute_difference(left: np.ndarray, right: np.ndarray, row: int, here: int, there: int) -> uint8:
     a, b = uint8(at(left[row], here)), uint8(at(right[row], there))
     return uint8(max(a, b) - min(a, b))
 
 
 @kernel
-def match_cells(
+def build_cost_volume(
     left_edges: np.ndarray, right_edges: np.ndarray, cells: int, columns: np.ndarray, costs: np.ndarray
 ) -> None:
-    """Each cell's sum of absolute differences between the eyes' edges, at each disparity."""
+    """Writes each cell's sum of absolute differences (SAD) between the eyes' edges, at each disparity."""
     slots = costs.shape[0]
     margin = (left_edges.shape[1] - CELL * cells) // 2
     cost_margin = (costs.shape[1] - cells) // 2
@@ -54,7 +54,7 @@ def match_cells(
             here, there = start + i, start - (slot - 1) + i
             cost = uint8(0)
             for row in range(CELL):
-                cost = uint8(cost + _apart(left_edges, right_edges, row, here, there))
+                cost = uint8(cost + _absolute_difference(left_edges, right_edges, row, here, there))
             put(column, i, cost)
         syncthreads()
         for i in block_stride(count):
@@ -64,13 +64,13 @@ def match_cells(
 
 
 @helper
-def _three(costs: np.ndarray, cell: int) -> int16:
+def _row_sum(costs: np.ndarray, cell: int) -> int16:
     return int16(at(costs, cell - 1) + at(costs, cell) + at(costs, cell + 1))
 
 
 @helper
-def _around(costs: np.ndarray, cell: int, across: int) -> int16:
-    return int16(_three(costs, cell - across) + _three(costs, cell) + _three(costs, cell + across))
+def _window_sum(costs: np.ndarray, cell: int, across: int) -> int16:
+    return int16(_row_sum(costs, cell - across) + _row_sum(costs, cell) + _row_sum(costs, cell + across))
 
 
 @helper
@@ -93,7 +93,8 @@ def _save(state: np.ndarray, i: int, search: tuple) -> None:
 
 
 @helper
-def _consider(search: tuple, slot: int, after: int16) -> tuple:
+def _update_search(search: tuple, slot: int, after: int16) -> tuple:
+    """Takes the next slot's cost, and keeps the slot before it if that is the best local minimum so far."""
     (before, cost, summed), match = search
     tilt, rise = int16(before - after), int16(max(before, after) - cost)
     # The floor of the V through three costs, so that a match between two slots is judged fairly.
@@ -109,7 +110,7 @@ def _consider(search: tuple, slot: int, after: int16) -> tuple:
 
 
 @kernel
-def choose_depths(
+def select_disparities(
     costs: np.ndarray,
     across: int,
     nearest_slot: np.ndarray,
@@ -118,49 +119,50 @@ def choose_depths(
     inverse_depth: np.ndarray,
     confidence: np.ndarray,
 ) -> None:
-    """Fills in 1 / depth (-1 where unknown) from the 3 x 3 cells around, and how clear that match was.
+    """Picks each cell's disparity from the costs of its 3 x 3 window (winner takes all).
 
-    A cell takes no match past its `nearest_slot`, where the right eye cannot see it.
+    Writes the inverse depth, -1 where unknown, and the match confidence. A cell takes no match past its
+    `nearest_slot`, where the right eye cannot see it.
     """
     cells, slots = inverse_depth.size, costs.shape[0]
     margin, state = (costs.shape[1] - cells) // 2, states[block_index()]
     per_pixel, per_sum = f32(1) / (optics[FOCAL] * optics[BASELINE]), f32(32) / f32(slots - 2)
-    # A CPU vectorises across cells, a slot at a time. A GPU lane keeps one cell's search in registers.
+    # A CPU vectorises across cells, a slot at a time. A GPU thread keeps one cell's search in registers.
     chunk, slots_at_once = per_backend(CHUNK, GPU_CHUNK), per_backend(1, slots - 2)
-    never, zero = int16(_NEVER), int16(0)
+    never, zero = int16(_MAX_COST), int16(0)
     for item in grid_stride((cells + chunk - 1) // chunk):
         first = item * chunk
         count, start = min(chunk, cells - first), margin + first
         for i in block_stride(count):
-            opening = _around(costs[0], start + i, across), _around(costs[1], start + i, across), zero
+            opening = _window_sum(costs[0], start + i, across), _window_sum(costs[1], start + i, across), zero
             _save(state, i, (opening, (never, zero, zero, zero)))
         for first_slot in range(1, slots - 1, slots_at_once):
             for i in block_stride(count):
                 search = _load(state, i)
                 for step in range(slots_at_once):
                     slot = first_slot + step
-                    search = _consider(search, slot, _around(costs[slot + 1], start + i, across))
+                    search = _update_search(search, slot, _window_sum(costs[slot + 1], start + i, across))
                 _save(state, i, search)
         for i in block_stride(count):
             (_, _, summed), (best, found, tilt, rise) = _load(state, i)
-            clear = np.int32(f32(summed) * per_sum) - 2 * np.int32(best) - _NOISE
+            margin_over_mean = np.int32(f32(summed) * per_sum) - 2 * np.int32(best) - _NOISE
             last = at(nearest_slot, first + i)
-            known = (clear > 0) & (found <= last)
+            known = (margin_over_mean > 0) & (found <= last)
             disparity = max(f32(found - 1) + f32(tilt) / f32(2 * rise + 1), f32(0))
             put(inverse_depth, first + i, disparity * per_pixel if known else f32(-1))
-            put(confidence, first + i, clear if known else 0)
+            put(confidence, first + i, margin_over_mean if known else 0)
 
 
 _SAMPLES_ACROSS, _SAMPLES_DOWN = 16, 12
-_BRIGHTEST = 240  # past this a pixel may be saturated
-_INERTIA = 2000  # levels added to both sums, so that a blank view moves nothing
+_SATURATED = 240  # past this a pixel may be saturated
+_PRIOR_SUM = 2000  # levels added to both sums, so that a blank view moves nothing
 
 
 @kernel
-def balance_eyes(
+def match_gains(
     left: np.ndarray, right: np.ndarray, inverse_depth: np.ndarray, optics: np.ndarray, gains: np.ndarray
 ) -> None:
-    """Compares the colours of matched cells, and corrects `gains` for the next frame."""
+    """Corrects the right camera's `gains` for the next frame, from the colours of matched cells."""
     down, across = left.shape[0] // CELL, left.shape[1] // (4 * CELL)
     for channel in grid_stride(3):
         left_sum = right_sum = 0
@@ -174,8 +176,8 @@ def balance_eyes(
             )
             partner = x - floor(max(near, f32(0)) * optics[FOCAL] * optics[BASELINE] + f32(0.5))
             here, there = at(left[y], 4 * x + channel), at(right[y], 4 * max(partner, 0) + channel)
-            if near >= f32(0) and max(here, there) < _BRIGHTEST:
+            if near >= f32(0) and max(here, there) < _SATURATED:
                 left_sum, right_sum = left_sum + here, right_sum + there
-        ratio = f32(block_sum(left_sum) + _INERTIA) / f32(block_sum(right_sum) + _INERTIA)
+        ratio = f32(block_sum(left_sum) + _PRIOR_SUM) / f32(block_sum(right_sum) + _PRIOR_SUM)
         if is_first_thread():
             gains[channel] = min(max(gains[channel] * ratio, f32(UNIT_GAIN // 2)), f32(2 * UNIT_GAIN - 1))

@@ -1,14 +1,15 @@
-"""Where to look closely: the cells that stand out by motion or by depth, in a ranked list for each cue."""
+"""Region proposals: the cells that stand out by motion or by depth, in a ranked list for each cue."""
 
 import numpy as np
 from numpy import float32 as f32
 
+from ..nms import is_local_maximum
 from ..records import BASELINE, FOCAL
 from ..simt import at, atomic_add, block_max, block_stride, block_sum, grid_stride, helper, kernel, put
 
-MOVING, SPECK, BULK = range(3)  # the cues: a change, a small thing in front, a larger thing in front
+MOTION, RESIDUAL, DEPTH = range(3)  # the cues: a change, a small thing in front, a larger thing in front
 CUES = 3
-_MIN_STIR = 24
+_MIN_ENERGY = 24
 _CELL_BITS = 24
 
 
@@ -22,22 +23,8 @@ def ring_cell(x: int, y: int, reach_x: int, reach_y: int, spoke: int, across: in
 
 
 @helper
-def is_peak(scores: np.ndarray, cell: int, across: int) -> bool:
-    """Of equal neighbours, the first one is the peak."""
-    score = at(scores, cell)
-    above, below = cell - across, cell + across
-    earlier = max(
-        max(at(scores, above - 1), at(scores, above)), max(at(scores, above + 1), at(scores, cell - 1))
-    )
-    later = max(
-        max(at(scores, below - 1), at(scores, below)), max(at(scores, below + 1), at(scores, cell + 1))
-    )
-    return (score > earlier) & (score >= later)
-
-
-@helper
-def over_surround(scores: np.ndarray, x: int, y: int, across: int) -> int:
-    """A compact thing beats a line or a busy area."""
+def centre_surround_score(scores: np.ndarray, x: int, y: int, across: int) -> int:
+    """A cell's score over its surround's, so that a compact thing beats a line or a busy area."""
     around = 0
     for spoke in range(8):
         around += at(scores, ring_cell(x, y, 3, 3, spoke, across, scores.size // across))
@@ -46,6 +33,7 @@ def over_surround(scores: np.ndarray, x: int, y: int, across: int) -> int:
 
 @helper
 def _stands_in_front(inverse_depth: np.ndarray, x: int, y: int, across: int, step: f32) -> bool:
+    """Whether a cell is nearer than all but one of a ring of cells around it."""
     limit = inverse_depth[y * across + x] * f32(0.85) - step
     for reach in (4, 9):
         level_with_it = 0
@@ -60,12 +48,13 @@ def _stands_in_front(inverse_depth: np.ndarray, x: int, y: int, across: int, ste
 
 
 @helper
-def offer(cue: int, score: int, cell: int, counts: np.ndarray, proposals: np.ndarray) -> None:
+def append_proposal(cue: int, score: int, cell: int, counts: np.ndarray, proposals: np.ndarray) -> None:
+    """Adds a cell to a cue's list, with its score in the high bits so that entries sort by score."""
     put(proposals[cue], atomic_add(counts, cue, 1), int(score) << _CELL_BITS | int(cell))
 
 
 @kernel
-def list_seeds(
+def list_proposals(
     motion_energy: np.ndarray,
     stereo_residual: np.ndarray,
     inverse_depth: np.ndarray,
@@ -77,36 +66,46 @@ def list_seeds(
     counts: np.ndarray,
     proposals: np.ndarray,
 ) -> None:
-    """Appends to `proposals`, whose `counts` must start at zero. Their order does not matter."""
+    """Appends each cue's local maxima to `proposals`, in any order. `counts` must start at zero."""
     step = f32(0.7) / (optics[FOCAL] * optics[BASELINE])
     for row in grid_stride(motion_energy.size // across - 2):
         y = row + 1
         first = y * across + 1
         for i in block_stride(across - 2):
             cell = first + i
-            moving = (at(motion_energy, cell) >= _MIN_STIR) & is_peak(motion_energy, cell, across)
-            specked = (at(stereo_residual, cell) >= _MIN_STIR) & is_peak(stereo_residual, cell, across)
-            found = moving << MOVING | specked << SPECK | is_peak(confidence, cell, across) << BULK
+            moving = (at(motion_energy, cell) >= _MIN_ENERGY) & is_local_maximum(motion_energy, cell, across)
+            has_residual = (at(stereo_residual, cell) >= _MIN_ENERGY) & is_local_maximum(
+                stereo_residual, cell, across
+            )
+            found = (
+                moving << MOTION
+                | has_residual << RESIDUAL
+                | is_local_maximum(confidence, cell, across) << DEPTH
+            )
             put(flags, cell, found if at(nearest_slot, cell) > 1 else 0)
         for i in block_stride(across - 2):
             x, cell = i + 1, first + i
             found = at(flags, cell)
             if not found:
                 continue
-            if found & 1 << MOVING:
-                offer(MOVING, over_surround(motion_energy, x, y, across), cell, counts, proposals)
-            if found & 1 << SPECK:
-                offer(SPECK, over_surround(stereo_residual, x, y, across), cell, counts, proposals)
-            if found & 1 << BULK and _stands_in_front(inverse_depth, x, y, across, step):
-                offer(BULK, at(confidence, cell), cell, counts, proposals)
+            if found & 1 << MOTION:
+                append_proposal(
+                    MOTION, centre_surround_score(motion_energy, x, y, across), cell, counts, proposals
+                )
+            if found & 1 << RESIDUAL:
+                append_proposal(
+                    RESIDUAL, centre_surround_score(stereo_residual, x, y, across), cell, counts, proposals
+                )
+            if found & 1 << DEPTH and _stands_in_front(inverse_depth, x, y, across, step):
+                append_proposal(DEPTH, at(confidence, cell), cell, counts, proposals)
 
 
 @helper
-def ranked_seed(proposals: np.ndarray, count: int, rank: int, least_score: int) -> int:
-    """The cell of the seed that is `rank` places from the best, or -1 if there is none so good."""
+def ranked_proposal(proposals: np.ndarray, count: int, rank: int, min_score: int) -> int:
+    """The cell that is `rank` places from the best, or -1 if that one scores under `min_score`."""
     good = 0
     for i in block_stride(count):
-        good += int(proposals[i] >> _CELL_BITS >= least_score)
+        good += int(proposals[i] >> _CELL_BITS >= min_score)
     if rank >= block_sum(good):
         return -1
     ceiling = 1 << 62

@@ -1,8 +1,8 @@
-"""Windows on the search image, and the colour comparisons made in them.
+"""Regions of interest (ROIs) on the search image, their moments, and colour distances.
 
-A window is (left, top, columns, rows, stride): at most GRID x GRID samples, so that a large object costs
-no more than a small one. A shape is (area, x, y, half width, half height). A view is the search images
-(left, right, change), the map of nearness, and the disparity of a nearness of one.
+roi      (left, top, columns, rows, stride): at most GRID x GRID samples, which bounds the cost
+ellipse  (area, x, y, half width, half height)
+view     the search images (left, right, change), the inverse depth map, and focal length times baseline
 """
 
 import math
@@ -15,12 +15,13 @@ from ..simt import at, block_stride, block_sum, floor, helper, syncthreads
 
 GRID = 20
 SAMPLES = GRID * GRID
-SURE = 32  # the weight of a sample that surely belongs to the object
+FULL_WEIGHT = 32  # the weight of a sample that surely belongs to the object
 NOISE = 12  # colours differ by the sum over their channels, and by this much for no reason
 
 
 @helper
-def window_of(x: f32, y: f32, reach_x: f32, reach_y: f32, colour: np.ndarray, grid: int) -> tuple:
+def make_roi(x: f32, y: f32, reach_x: f32, reach_y: f32, colour: np.ndarray, grid: int) -> tuple:
+    """The ROI that reaches this far from (x, y), clipped to the image, with at most `grid` samples a side."""
     half = f32(0.5)
     left, right = max(floor(x - reach_x + half), 1), min(floor(x + reach_x + half), colour.shape[1] // 4 - 2)
     top, bottom = max(floor(y - reach_y + half), 0), min(floor(y + reach_y + half), colour.shape[0] - 1)
@@ -31,57 +32,58 @@ def window_of(x: f32, y: f32, reach_x: f32, reach_y: f32, colour: np.ndarray, gr
 
 
 @helper
-def window_around(x: f32, y: f32, reach: f32, colour: np.ndarray) -> tuple:
-    """(x, y) must lie in the image."""
-    return window_of(x, y, reach, reach, colour, GRID)
+def roi_around(x: f32, y: f32, reach: f32, colour: np.ndarray) -> tuple:
+    """A square ROI about (x, y), which must lie in the image."""
+    return make_roi(x, y, reach, reach, colour, GRID)
 
 
 @helper
-def window_over(shape: tuple, colour: np.ndarray) -> tuple:
-    return window_of(shape[1], shape[2], shape[3] + f32(1), shape[4] + f32(1), colour, GRID)
+def roi_over(ellipse: tuple, colour: np.ndarray) -> tuple:
+    """The ROI that just covers an ellipse."""
+    return make_roi(ellipse[1], ellipse[2], ellipse[3] + f32(1), ellipse[4] + f32(1), colour, GRID)
 
 
 @helper
-def window_beyond(shape: tuple, colour: np.ndarray) -> tuple:
-    """With room for a shape that was cut off to go on."""
-    return window_of(
-        shape[1], shape[2], f32(1.3) * shape[3] + f32(3), f32(1.3) * shape[4] + f32(3), colour, GRID
+def roi_grown(ellipse: tuple, colour: np.ndarray) -> tuple:
+    """A wider ROI, in which an ellipse that was cut off can go on."""
+    return make_roi(
+        ellipse[1], ellipse[2], f32(1.3) * ellipse[3] + f32(3), f32(1.3) * ellipse[4] + f32(3), colour, GRID
     )
 
 
 @helper
-def holds(window: tuple, shape: tuple, colour: np.ndarray) -> bool:
-    """Whether the window has all of the shape that the image has."""
-    x0, y0, columns, rows, stride = window
-    _, x, y, half_x, half_y = shape
+def roi_contains(roi: tuple, ellipse: tuple, colour: np.ndarray) -> bool:
+    """Whether the ROI holds all of the ellipse that lies in the image."""
+    x0, y0, columns, rows, stride = roi
+    _, x, y, half_x, half_y = ellipse
     left, right = max(floor(x - half_x), 1), min(floor(x + half_x) + 1, colour.shape[1] // 4 - 2)
     top, bottom = max(floor(y - half_y), 0), min(floor(y + half_y) + 1, colour.shape[0] - 1)
     return left >= x0 and top >= y0 and right < x0 + columns * stride and bottom < y0 + rows * stride
 
 
 @helper
-def sample_pixel(window: tuple, i: int) -> tuple:
-    """The search pixel of a window's sample, counting along its rows."""
-    row = int32((f32(i) + f32(0.5)) * (f32(1) / f32(window[2])))  # a GPU has no integer divider
-    return window[0] + (i - row * window[2]) * window[4], np.uintp(window[1] + row * window[4])
+def sample_pixel(roi: tuple, i: int) -> tuple:
+    """The search pixel of an ROI's sample, counting along its rows."""
+    row = int32((f32(i) + f32(0.5)) * (f32(1) / f32(roi[2])))  # a GPU has no integer divider
+    return roi[0] + (i - row * roi[2]) * roi[4], np.uintp(roi[1] + row * roi[4])
 
 
 @helper
-def shape_of(window: tuple, weights: np.ndarray) -> tuple:
-    """The ellipse that `weights` fill."""
+def fit_ellipse(roi: tuple, weights: np.ndarray) -> tuple:
+    """The axis-aligned ellipse that has the same image moments as `weights`."""
     syncthreads()
     mass = sum_x = sum_y = sum_xx = sum_yy = int32(0)
-    for row in block_stride(window[3]):
+    for row in block_stride(roi[3]):
         line = line_x = line_xx = int32(0)
-        for column in range(window[2]):
-            weight = at(weights, row * window[2] + column)
+        for column in range(roi[2]):
+            weight = at(weights, row * roi[2] + column)
             line += weight
             line_x += weight * column
             line_xx += weight * column * column
         mass, sum_x, sum_xx = mass + line, sum_x + line_x, sum_xx + line_xx
         sum_y, sum_yy = sum_y + line * row, sum_yy + line * row * row
     mass = block_sum(mass)
-    share, size = f32(1) / f32(max(mass, 1)), f32(window[4])
+    share, size = f32(1) / f32(max(mass, 1)), f32(roi[4])
     mean_x, mean_y = f32(block_sum(sum_x)) * share, f32(block_sum(sum_y)) * share
     # A disc's radius is twice its standard deviation; 0.08 is the variance of one pixel.
     half_x = (
@@ -90,13 +92,16 @@ def shape_of(window: tuple, weights: np.ndarray) -> tuple:
     half_y = (
         f32(2) * size * math.sqrt(max(f32(block_sum(sum_yy)) * share - mean_y * mean_y, f32(0)) + f32(0.08))
     )
-    area = f32(mass) * size * size / f32(SURE)
-    return area, f32(window[0]) + mean_x * size, f32(window[1]) + mean_y * size, half_x, half_y
+    area = f32(mass) * size * size / f32(FULL_WEIGHT)
+    return area, f32(roi[0]) + mean_x * size, f32(roi[1]) + mean_y * size, half_x, half_y
 
 
 @helper
-def mismatch(here: np.ndarray, x: int, there: np.ndarray, between: int) -> int:
-    """How far a pixel's colour lies outside those of the other row's pixels `between` and `between + 1`."""
+def dissimilarity(here: np.ndarray, x: int, there: np.ndarray, between: int) -> int:
+    """How far a pixel's colour lies outside those of the other row's pixels `between` and `between + 1`.
+
+    Like Birchfield and Tomasi's measure, it does not depend on where the pixels were sampled.
+    """
     i, j, outside = 4 * x, 4 * min(max(between, 0), there.size // 4 - 2), 0
     for channel in range(3):
         level, a, b = at(here, i + channel), at(there, j + channel), at(there, j + 4 + channel)
@@ -105,7 +110,8 @@ def mismatch(here: np.ndarray, x: int, there: np.ndarray, between: int) -> int:
 
 
 @helper
-def from_colour(row: np.ndarray, x: int, colour: tuple) -> int:
+def colour_distance(row: np.ndarray, x: int, colour: tuple) -> int:
+    """The L1 distance of a pixel from a colour."""
     return (
         abs(at(row, 4 * x) - colour[0])
         + abs(at(row, 4 * x + 1) - colour[1])

@@ -1,44 +1,44 @@
-"""What runs a model, and ONNX Runtime in that role."""
+"""The interface of an inference engine, and its implementation on ONNX Runtime."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Mapping, Optional, Protocol
 
 import numpy as np
 
-from .forms import NEXT_STATE, OPINION, STATE
+from .forms import NEXT_STATE, OUTPUT, STATE
 from .model import Model
 
 
 class Engine(Protocol):
-    """Reads its tensors where they lie, and carries the model's state from one run to the next."""
+    """Runs a model on tensors in place, and carries its recurrent state from one run to the next."""
 
-    opinion: np.ndarray
+    output: np.ndarray
 
-    def start(self, afresh: bool) -> None:
-        """Begins a run, from a blank state if `afresh`. The tensors must stay as they are until it ends."""
+    def start(self, reset: bool) -> None:
+        """Begins a run, from a blank state if `reset`. The tensors must stay as they are until it ends."""
 
     def finished(self, wait: bool) -> bool:
-        """Whether `opinion` is that of the last run started."""
+        """Whether `output` is that of the last run started."""
 
     def close(self) -> None: ...
 
 
 class OnnxEngine:
-    """On the CPU, in the caller's thread."""
+    """An `Engine` on the CPU, in the caller's thread."""
 
     def __init__(self, model: Model, tensors: Mapping[str, np.ndarray]) -> None:
         self._session, self._binding = model.session, model.session.io_binding()
-        self._state, self._next_state, opinion = (
-            np.zeros(model.shapes[name], np.float32) for name in (STATE, NEXT_STATE, OPINION)
+        self._state, self._next_state, result = (
+            np.zeros(model.shapes[name], np.float32) for name in (STATE, NEXT_STATE, OUTPUT)
         )
-        self._arrays = {**tensors, STATE: self._state, NEXT_STATE: self._next_state, OPINION: opinion}
+        self._arrays = {**tensors, STATE: self._state, NEXT_STATE: self._next_state, OUTPUT: result}
         for name, array in self._arrays.items():
-            bind = self._binding.bind_output if name in (NEXT_STATE, OPINION) else self._binding.bind_input
+            bind = self._binding.bind_output if name in (NEXT_STATE, OUTPUT) else self._binding.bind_input
             bind(name, "cpu", 0, np.float32, model.shapes[name], array.ctypes.data)
-        self.opinion = opinion[0]
+        self.output = result[0]
 
-    def start(self, afresh: bool) -> None:
-        if afresh:
+    def start(self, reset: bool) -> None:
+        if reset:
             self._state.fill(0)
         self._session.run_with_iobinding(self._binding)
         self._state[...] = self._next_state
@@ -51,15 +51,15 @@ class OnnxEngine:
 
 
 class ThreadedEngine:
-    """Runs a CPU engine on a thread of its own. ONNX Runtime lets go of Python's lock while it works."""
+    """Runs a CPU engine on a thread of its own. ONNX Runtime releases the GIL while it works."""
 
     def __init__(self, engine: Engine) -> None:
-        self._engine, self.opinion = engine, engine.opinion
+        self._engine, self.output = engine, engine.output
         self._pool = ThreadPoolExecutor(1, "jink-network")
         self._run: Optional[Future] = None
 
-    def start(self, afresh: bool) -> None:
-        self._run = self._pool.submit(self._engine.start, afresh)
+    def start(self, reset: bool) -> None:
+        self._run = self._pool.submit(self._engine.start, reset)
 
     def finished(self, wait: bool) -> bool:
         if self._run is not None and (wait or self._run.done()):

@@ -1,4 +1,4 @@
-"""Runs a model over clips, and counts the frames that it gets right."""
+"""Runs a model over clips: to measure its accuracy, and to check a new engine against ONNX Runtime."""
 
 from typing import Iterable, List, NamedTuple, Optional
 
@@ -12,7 +12,7 @@ from .training.clips import HIT_S, Clip, harmless_truth, network_inputs
 
 
 class Accuracy(NamedTuple):
-    """A frame is positive if something hits within IMMINENT_S, and every other frame is negative."""
+    """Per-frame accuracy. A frame is positive if something hits within IMMINENT_S, and otherwise negative."""
 
     frames: int
     positives: int
@@ -21,39 +21,39 @@ class Accuracy(NamedTuple):
     balanced: Optional[float]
 
 
-def accuracy(chances: np.ndarray, hit_s: np.ndarray) -> Accuracy:
-    said, positive = chances > 0.5, hit_s <= IMMINENT_S
+def accuracy(probabilities: np.ndarray, hit_s: np.ndarray) -> Accuracy:
+    predicted, positive = probabilities > 0.5, hit_s <= IMMINENT_S
     recall, specificity = (
-        float(right.mean()) if len(right) else None for right in (said[positive], ~said[~positive])
+        float(right.mean()) if len(right) else None for right in (predicted[positive], ~predicted[~positive])
     )
     balanced = None if recall is None or specificity is None else (recall + specificity) / 2
-    return Accuracy(len(said), int(positive.sum()), recall, specificity, balanced)
+    return Accuracy(len(predicted), int(positive.sum()), recall, specificity, balanced)
 
 
-def opinions(model: Model, clip: Clip) -> np.ndarray:
-    """ONNX Runtime's, for each frame but the first."""
+def run_clip(model: Model, clip: Clip) -> np.ndarray:
+    """ONNX Runtime's output for each frame but the first."""
     engine, found = None, []
     for tensors in network_inputs(model.form, clip):
         engine = engine or OnnxEngine(model, tensors)
-        engine.start(afresh=False)
-        found.append(engine.opinion.copy())
+        engine.start(reset=False)
+        found.append(engine.output.copy())
     return np.array(found)
 
 
 def accuracy_on(model: Model, clips: Iterable[Clip]) -> Accuracy:
-    chances: List[float] = []
+    probabilities: List[float] = []
     hit_s: List[float] = []
     for clip in clips:
-        chances.extend(opinions(model, clip)[:, IMMINENT])
+        probabilities.extend(run_clip(model, clip)[:, IMMINENT])
         hit_s.extend(clip.truth[1:, HIT_S])
-    return accuracy(np.array(chances), np.array(hit_s))
+    return accuracy(np.array(probabilities), np.array(hit_s))
 
 
-TOLERANCE = 0.05  # of a chance; of a value above 1, as a share of it
+TOLERANCE = 0.05  # of a probability; of a value above 1, as a share of it
 
 
-def looming(form: Form) -> Clip:
-    """A dark disc that comes at the camera. Unlike noise, it moves the opinion through its whole range."""
+def looming_clip(form: Form) -> Clip:
+    """A dark disc that comes at the camera. Unlike noise, it moves the output through its whole range."""
     _, height, width = form.canvas_shape
     y, x = np.indices((height, width))
     ground = 150 + 30 * np.sin(x / 3 + 2 * np.sin(y / 7)) + 30 * np.sin(y / 4 + 2 * np.sin(x / 9))
@@ -66,14 +66,14 @@ def looming(form: Form) -> Clip:
     )
 
 
-def disagreement(engine: TensorRtEngine, model: Model) -> float:
-    """The greatest difference between the two engines' opinions, to set against TOLERANCE."""
-    clip = looming(model.form)
+def max_difference(engine: TensorRtEngine, model: Model) -> float:
+    """The greatest difference between the two engines' outputs, to set against TOLERANCE."""
+    clip = looming_clip(model.form)
     found: List[np.ndarray] = []
     for tensors in network_inputs(model.form, clip):
         engine.upload(tensors)
-        engine.start(afresh=not found)
+        engine.start(reset=not found)
         engine.finished(wait=True)
-        found.append(engine.opinion.copy())
-    wanted = opinions(model, clip)
+        found.append(engine.output.copy())
+    wanted = run_clip(model, clip)
     return float(np.nan_to_num(np.abs(found - wanted) / np.maximum(np.abs(wanted), 1), nan=np.inf).max())

@@ -4,7 +4,7 @@ import zlib
 from pathlib import Path
 from typing import Any, Dict, Tuple
 
-from .forms import FORMS, NEXT_STATE, OPINION, STATE
+from .forms import FORMS, NEXT_STATE, OUTPUT, STATE
 
 SHIPPED = Path(__file__).with_name("default.onnx")
 VERSION = 1
@@ -14,16 +14,16 @@ _REMEDY = "give a model that `jink net train` wrote"
 _CHANGED = f"damaged, or changed since it was trained; {_REMEDY}"
 
 # One more entry of ONNX's metadata, as protobuf writes it, up to its value of eight digits.
-_SEAL = b"\x72\x16\x0a\x0ajink.crc32\x12\x08"
+_CHECKSUM_ENTRY = b"\x72\x16\x0a\x0ajink.crc32\x12\x08"
 
 
-def sealed(content: bytes) -> bytes:
-    """Ends it with a checksum of all before, since damaged weights still load and then alarm wildly."""
-    return content + _SEAL + b"%08x" % zlib.crc32(content)
+def with_checksum(content: bytes) -> bytes:
+    """Appends a checksum of the content, since damaged weights still load and then alarm wildly."""
+    return content + _CHECKSUM_ENTRY + b"%08x" % zlib.crc32(content)
 
 
 def open_session(content: bytes) -> Any:
-    """On one thread: the network must not take the reflex's core, and pinning fails on some Jetsons."""
+    """Opens ONNX Runtime on one thread, to spare the reflex's core; pinning fails on some Jetsons."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -33,12 +33,14 @@ def open_session(content: bytes) -> Any:
 
 
 class Model:
-    """Raises ValueError for anything that is not a whole model of this version."""
+    """A checked model. Raises ValueError for anything that is not a whole model of this version."""
 
     def __init__(self, content: bytes) -> None:
-        self.content, body = content, content[: -len(sealed(b""))]
-        is_whole = content == sealed(body)
-        if not is_whole and content[len(body) :].startswith(_SEAL):  # before ONNX Runtime meets the damage
+        self.content, body = content, content[: -len(with_checksum(b""))]
+        is_whole = content == with_checksum(body)
+        if not is_whole and content[len(body) :].startswith(
+            _CHECKSUM_ENTRY
+        ):  # before ONNX Runtime meets the damage
             raise ValueError(_CHANGED)
         try:
             self.session = open_session(content)
@@ -58,7 +60,7 @@ class Model:
         self.shapes: Dict[str, Tuple[int, ...]] = {end.name: tuple(end.shape) for end in ends}
         state = self.shapes.get(STATE, ())
         wanted = {name: (1, *shape) for name, shape in self.form.tensor_shapes().items()}
-        wanted.update({STATE: state, NEXT_STATE: state, OPINION: (1, self.form.opinion_fields)})
+        wanted.update({STATE: state, NEXT_STATE: state, OUTPUT: (1, self.form.output_fields)})
         fixed = all(isinstance(side, int) for side in state) and all(
             end.type == "tensor(float)" for end in ends
         )

@@ -9,7 +9,7 @@ from typing import Any, Callable, Dict, Mapping, Optional, Tuple
 import numpy as np
 
 from ...kernels.cuda.driver import GpuError
-from .forms import NEXT_STATE, OPINION, STATE
+from .forms import NEXT_STATE, OUTPUT, STATE
 from .model import Model
 
 OLDEST = (8, 2)
@@ -51,7 +51,7 @@ def _launcher(engine: Any, context: Any, addresses: Mapping[str, int], stream: i
 
 
 class TensorRtEngine:
-    """Runs on a stream of its own, from the caller's thread. Only the opinion comes back to the host."""
+    """An `Engine` on its own CUDA stream, driven from the caller's thread. Only the output comes back."""
 
     def __init__(
         self,
@@ -78,20 +78,20 @@ class TensorRtEngine:
         places = {**given, **{name: int(memory) for name, memory in self._memory.items()}}
         self._launch = _launcher(self._engine, self._context, places, self._stream.handle)
         self._state_size = math.prod(model.shapes[STATE])
-        self.opinion = driver.pagelocked_empty(model.shapes[OPINION][1], np.float32)
+        self.output = driver.pagelocked_empty(model.shapes[OUTPUT][1], np.float32)
 
     def upload(self, tensors: Mapping[str, np.ndarray]) -> None:
         for name, tensor in tensors.items():
             self._driver.memcpy_htod_async(self._memory[name], tensor, self._stream)
 
-    def start(self, afresh: bool) -> None:
+    def start(self, reset: bool) -> None:
         driver, memory, stream = self._driver, self._memory, self._stream
-        if afresh:
+        if reset:
             driver.memset_d32_async(memory[STATE], 0, self._state_size, stream)
         if not self._launch():
             raise GpuError("the GPU failed: TensorRT did not start the network")
         driver.memcpy_dtod_async(memory[STATE], memory[NEXT_STATE], 4 * self._state_size, stream)
-        driver.memcpy_dtoh_async(self.opinion, memory[OPINION], stream)
+        driver.memcpy_dtoh_async(self.output, memory[OUTPUT], stream)
 
     def finished(self, wait: bool) -> bool:
         if wait:

@@ -1,4 +1,4 @@
-"""Everything that looks at a frame, as one detector: the chosen one, the network and the UAV spotter."""
+"""The chosen detector, the network and the UAV spotter, run as one `Detector`."""
 
 import logging
 from typing import TYPE_CHECKING, Dict, List, Optional, Set, Tuple
@@ -23,7 +23,9 @@ SPOTTER, DEHAZING, NETWORK = "UAV spotter", "dehazing", "network"
 
 
 class DetectorSet:
-    """A `Detector`. It can do without its `extras`, the least needed first, and skips those not `working`.
+    """Runs the detector that suits the eyes present, then the UAV spotter and the network.
+
+    `extras` names the optional parts, the least needed first, and `working` those that run now.
 
     When `live`, it has a detector ready for each lone eye and for frames that are not dehazed, and it drops a
     network or spotter that fails. Otherwise each detector is made when it is first needed.
@@ -38,11 +40,11 @@ class DetectorSet:
         camera_to_body: np.ndarray,
         live: bool,
     ) -> None:
-        self._kind = kind = kind_of(settings.detector.name, rig.eyes)
+        self._spec = spec = kind_of(settings.detector.name, rig.eyes)
         self._rig, self._mask, self._backend, self._live = rig, mask, backend, live
         self._camera_to_body = camera_to_body
         self._detectors: Dict[Tuple[Optional[int], bool], Detector] = {}  # by lone eye, and dehazing
-        dehaze, usual = settings.detector.dehaze, None if kind.eyes == 2 else 0
+        dehaze, usual = settings.detector.dehaze, None if spec.eyes == 2 else 0
         self._last = self._detector(usual, dehaze)
         for eye in {usual, *range(rig.eyes)} if live else ():
             for dehazed in {dehaze, False}:
@@ -57,13 +59,14 @@ class DetectorSet:
         fitted = {SPOTTER: self._spotter, DEHAZING: dehaze}
         self.working: Set[str] = {name for name, part in fitted.items() if part}
         self.extras: List[str] = [name for name in fitted if name in self.working]
-        self._attended, self._forecast = np.zeros(4, np.float32), np.zeros(records.MOTION_FIELDS, np.float32)
+        self._network_box = np.zeros(4, np.float32)
+        self._forecast = np.zeros(records.MOTION_FIELDS, np.float32)
         self._forecast[records.GAIN] = 1
 
     def add_network(self, network: "Network") -> None:
         self.network = network
         self.working.add(NETWORK)
-        if self._kind.network != "decides":
+        if self._spec.network != "decides":
             self.extras.append(NETWORK)
 
     def detect(self, frame: Frame, expected: np.ndarray) -> Evidence:
@@ -72,7 +75,7 @@ class DetectorSet:
 
     def _detect(self, frame: Frame, expected: np.ndarray) -> Evidence:
         time_s, left, right = frame
-        paired = self._kind.eyes == 2 and left is not None and right is not None
+        paired = self._spec.eyes == 2 and left is not None and right is not None
         eye = None if paired else int(left is None)
         detector = self._detector(eye, DEHAZING in self.working)
         if eye is None:
@@ -92,7 +95,7 @@ class DetectorSet:
                 evidence = evidence._replace(uav_boxes=self._spotter.detect(time_s, left))
             part = NETWORK
             if self.network and part in self.working:
-                evidence = self._with_opinion(evidence, self.network.step(time_s, left))
+                evidence = self._with_network(evidence, self.network.step(time_s, left))
         except Exception as error:
             if not (self._live and part in self.extras):
                 raise
@@ -108,24 +111,24 @@ class DetectorSet:
         if extra in self.extras:  # unless it has failed since
             self.working.add(extra)
 
-    def _with_opinion(self, evidence: Evidence, opinion: Optional[NetworkOutput]) -> Evidence:
-        if not opinion:
+    def _with_network(self, evidence: Evidence, output: Optional[NetworkOutput]) -> Evidence:
+        if not output:
             return evidence
-        self._attended[:] = opinion.box or 0
-        evidence = evidence._replace(network=opinion.imminent, network_box=self._attended)
-        if self._kind.network == "decides":
-            return evidence._replace(verdict=self._last.decide(opinion, self._camera_to_body))  # type: ignore[attr-defined]
+        self._network_box[:] = output.box or 0
+        evidence = evidence._replace(network=output.imminent, network_box=self._network_box)
+        if self._spec.network == "decides":
+            return evidence._replace(verdict=self._last.decide(output, self._camera_to_body))  # type: ignore[attr-defined]
         return evidence
 
     def _detector(self, eye: Optional[int], dehaze: bool) -> Detector:
-        """For one eye alone, or with None for the pair."""
+        """The detector for one eye alone, or with None for the pair. It is made on first use."""
         if (eye, dehaze) not in self._detectors:
-            kind, rig, mask = self._kind, self._rig, self._mask
+            spec, rig, mask = self._spec, self._rig, self._mask
             if eye is not None:
-                kind = DETECTORS[kind.with_one_eye] if kind.with_one_eye else kind
+                spec = DETECTORS[spec.with_one_eye] if spec.with_one_eye else spec
                 rig = rig._replace(baseline_m=0.0, source_px=_of_eye(rig.source_px, eye))
                 mask = _of_eye(mask, eye)
-            self._detectors[eye, dehaze] = kind.make(rig, mask, self._backend, dehaze)
+            self._detectors[eye, dehaze] = spec.make(rig, mask, self._backend, dehaze)
         return self._detectors[eye, dehaze]
 
 

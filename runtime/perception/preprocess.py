@@ -1,4 +1,4 @@
-"""The start of every detector's program: captured frames in, rectified and dehazed ones on the device."""
+"""The first steps of every detector's program: rectification and dehazing, on the device."""
 
 from typing import List, Optional, Tuple
 
@@ -11,11 +11,11 @@ from ..camera.frame import Frame, Rig
 
 
 class Preprocessor:
-    """Put `steps` and `inputs` first in a Program, and pass `of(frame)` first to each run.
+    """Rectifies and dehazes frames into `left` and, if `count` is 2, `right`: uint8 [y, 3x + channel].
 
-    Later steps read `left` and, if `count` is 2, `right`, which are uint8 [y, 3x + channel].
-    A detector that will shrink them by `scale` may be given them shrunk already, which is far cheaper to
-    rectify. It then finds full-size pixels through `raw_eyes`.
+    Put `steps` and `inputs` first in a Program, and pass `of(frame)` first to each run. A detector that will
+    downscale by `scale` may get the images downscaled already, which is far cheaper to rectify. It then reads
+    full-size pixels through `raw_eyes`.
     """
 
     def __init__(self, rig: Rig, dehaze: bool = False, count: int = 2, scale: int = 1) -> None:
@@ -39,7 +39,7 @@ class Preprocessor:
         self.inputs: List[np.ndarray] = images + ([self._haze_filter.limits] if self._haze_filter else [])
 
     def raw_eyes(self) -> List[RawEye]:
-        """Empty where `left` and `right` are of full size."""
+        """The captured images with their remap tables. Empty if `left` and `right` are of full size."""
         rig = self._rig
         if rig.source_px is None or self._scale == 1:
             return []
@@ -47,7 +47,7 @@ class Preprocessor:
         return [RawEye(image, taps_of(source_px, rig.width, rig.height)) for image, source_px in eyes]
 
     def of(self, frame: Frame) -> Tuple[np.ndarray, ...]:
-        """Call it once for each frame."""
+        """The arrays to pass for `inputs`. Call it once a frame: it advances the dehazing's filter."""
         eyes = (frame.left, frame.right)[: self._count]
         images = tuple(np.ascontiguousarray(eye).reshape(self._shape) for eye in eyes)
         return (*images, self._haze_filter.at(frame.time_s)) if self._haze_filter else images

@@ -14,7 +14,7 @@ from .detector_set import DetectorSet
 from .detectors import DETECTORS, chosen_name
 from .evidence import Detector, Evidence
 from .settings import MountSettings
-from .startup import Fallback, start_detectors
+from .startup import StartupFallback, start_detectors
 from .threat import FreeSpace, Threat
 from .tracking.tracker import Tracker
 
@@ -26,14 +26,22 @@ def camera_to_body(mount: MountSettings) -> np.ndarray:
     """The rotation from (right, down, forward) of the camera to (forward, right, down) of the aircraft."""
     rotation = np.eye(3)
     for (a, b), degrees in (((0, 1), mount.yaw_deg), ((2, 0), mount.pitch_deg), ((1, 2), mount.roll_deg)):
-        turn, cos, sin = np.eye(3), math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-        turn[a, a], turn[a, b], turn[b, a], turn[b, b] = cos, -sin, sin, cos
-        rotation = rotation @ turn
+        rotation_step, cos, sin = np.eye(3), math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+        rotation_step[a, a], rotation_step[a, b], rotation_step[b, a], rotation_step[b, b] = (
+            cos,
+            -sin,
+            sin,
+            cos,
+        )
+        rotation = rotation @ rotation_step
     return np.ascontiguousarray(rotation[:, [1, 2, 0]])
 
 
 class Reflex:
-    """Ready, with every kernel loaded, once it is made. `name` is the detector that it chose."""
+    """Runs a detector and the tracker on each frame. `name` is the detector that it chose.
+
+    Every kernel is loaded once it is made.
+    """
 
     def __init__(
         self,
@@ -44,7 +52,7 @@ class Reflex:
         live: bool = False,
         unattended: bool = False,
     ) -> None:
-        """`detector` replaces all that looks at pictures.
+        """A given `detector` replaces the whole `DetectorSet`.
 
         A `live` reflex never waits: not for the network, nor to load kernels when it loses an eye.
         `fallbacks` lists what failed at the start; if `unattended`, even a forced choice may fall back.
@@ -55,16 +63,16 @@ class Reflex:
         self._acts_on_one_camera = settings.detector.act_on_one_camera
         self.evidence = Evidence()  # the last frame's
         self.stage_ms = {"detect": 0.0, "track": 0.0}  # likewise
-        turn = camera_to_body(settings.mount)
+        to_body = camera_to_body(settings.mount)
         self.detector_set: Optional[DetectorSet] = None
         self.backend = "cpu"  # the tracker's; a given detector chooses its own
-        self.fallbacks: List[Fallback] = []
+        self.fallbacks: List[StartupFallback] = []
         if not detector:
             self.detector_set, self.backend, self.fallbacks = start_detectors(
-                rig, settings, mask, turn, live, unattended
+                rig, settings, mask, to_body, live, unattended
             )
         self.detector: Detector = detector or cast(Detector, self.detector_set)
-        self.tracker = Tracker(rig, settings.alarm, turn)
+        self.tracker = Tracker(rig, settings.alarm, to_body)
         blank = np.zeros((rig.height, rig.width, 3), np.uint8)
         if live or rig.eyes == 1:
             self.step(Frame(-math.inf, blank, None))
@@ -87,19 +95,20 @@ class Reflex:
         return "camera is not as [mount] says" if wrong else None
 
     def step(self, frame: Frame, attitude: Optional[np.ndarray] = None) -> Optional[Threat]:
-        """The most urgent object, if any. `attitude` turns body axes into north, east, down.
+        """Processes a frame, and returns the most urgent object, if any.
 
-        A stereo rig that has lost an eye gives None for it, and the other carries on.
+        `attitude` rotates body axes into north, east, down. A stereo rig that has lost an eye gives None for
+        it, and the other carries on.
         """
         frame = self._checked(frame)
         if attitude is not None and np.shape(attitude) != (3, 3):
             raise InputError(f"the attitude must be a 3 x 3 rotation, not of shape {np.shape(attitude)}")
         tracker, began_s = self.tracker, time.perf_counter()
-        one_eyed = self.name == "mono" or (
+        monocular = self.name == "mono" or (
             self.name == "stereo" and (frame.left is None or frame.right is None)
         )
         if (
-            one_eyed
+            monocular
             and tracker.lone_eye is not None
             and 0 < frame.time_s - tracker.time_s < _ONE_CAMERA_GAP_S
         ):
@@ -107,10 +116,10 @@ class Reflex:
             self.stage_ms["detect"] = self.stage_ms["track"] = 0.0
             return tracker.threat
         self.evidence = self.detector.detect(frame, tracker.expect(frame.time_s, attitude))
-        looked_s = time.perf_counter()
+        detected_s = time.perf_counter()
         threat = tracker.update(self.evidence)
-        self.stage_ms["detect"] = 1000 * (looked_s - began_s)
-        self.stage_ms["track"] = 1000 * (time.perf_counter() - looked_s)
+        self.stage_ms["detect"] = 1000 * (detected_s - began_s)
+        self.stage_ms["track"] = 1000 * (time.perf_counter() - detected_s)
         return threat
 
     def _checked(self, frame: Frame) -> Frame:
@@ -131,6 +140,7 @@ class Reflex:
 
 
 def check_rig(rig: Rig, mask: Optional[np.ndarray]) -> None:
+    """Refuses a rig or mask that would make the kernels, which check no bounds, read out of range."""
     check_size(rig.width, rig.height)
     if not (math.isfinite(sum(rig[2:6])) and rig.focal_px > 0 and rig.baseline_m >= 0):
         raise InputError(

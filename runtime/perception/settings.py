@@ -1,4 +1,4 @@
-"""Settings for seeing and for raising the alarm."""
+"""Settings for detection, the alarm, the camera's mount and the network."""
 
 from typing import Literal, Optional
 
@@ -25,7 +25,7 @@ class DetectorSettings(Struct, frozen=True, forbid_unknown_fields=True):
         ),
     ] = None
     dehaze: Annotated[bool, Meta(description="Dehaze frames before the detector")] = False
-    network: Annotated[bool, Meta(description="With one camera, weigh the network's opinion too")] = True
+    network: Annotated[bool, Meta(description="With one camera, weigh the network's output too")] = True
     act_on_one_camera: Annotated[
         bool, Meta(description="Let one camera move the aircraft, though it errs more often than two")
     ] = False

@@ -28,7 +28,9 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-class Fallback(NamedTuple):
+class StartupFallback(NamedTuple):
+    """Something that failed at the start, and what runs in its place."""
+
     summary: str  # short enough for the ground station
     cause: str
 
@@ -43,9 +45,9 @@ def start_detectors(
     camera_to_body: np.ndarray,
     live: bool,
     unattended: bool,
-) -> Tuple[DetectorSet, str, List[Fallback]]:
-    """Returns the detectors, what they run on in words, and each fallback that was needed."""
-    kind, wanted = kind_of(settings.detector.name, rig.eyes), settings.detector.backend
+) -> Tuple[DetectorSet, str, List[StartupFallback]]:
+    """Starts the detectors. Returns them, a description of their backend, and each fallback taken."""
+    spec, wanted = kind_of(settings.detector.name, rig.eyes), settings.detector.backend
     forced, arguments = wanted == "cuda" and not unattended, (rig, settings, mask, camera_to_body, live)
     detector_set, where, fallbacks = None, "cpu", []
     if wanted == "auto" and not (gpu.has_driver() or l4t_release(Path("/"))):  # a PC need have no GPU
@@ -61,19 +63,19 @@ def start_detectors(
             if forced:
                 raise InputError(f"backend cuda: {describe(error)}; use --backend cpu") from None
             where = f"cpu ({describe(error)})"
-            fallbacks.append(Fallback("GPU failed, running on the CPU", describe(error)))
+            fallbacks.append(StartupFallback("GPU failed, running on the CPU", describe(error)))
     on_gpu = detector_set is not None
     detector_set = detector_set or DetectorSet(rig, settings, mask, CpuRunner, camera_to_body, live)
 
-    if kind.network == "decides" or (kind.network == "advises" and settings.detector.network):
+    if spec.network == "decides" or (spec.network == "advises" and settings.detector.network):
         hidden = None if mask is None else mask[0]
         try:
             network, slower = start_network(rig, settings.network, hidden, on_gpu, live, unattended)
         except Exception as error:
-            if kind.network == "decides" or (isinstance(error, InputError) and not unattended):
+            if spec.network == "decides" or (isinstance(error, InputError) and not unattended):
                 raise
             where += f", without the network ({describe(error)})"
-            fallbacks.append(Fallback("network failed, running without it", describe(error)))
+            fallbacks.append(StartupFallback("network failed, running without it", describe(error)))
         else:
             detector_set.add_network(network)
             where += f", network on {network.description}" + "".join(f" ({each.cause})" for each in slower)
@@ -90,7 +92,7 @@ def start_network(
     on_gpu: bool,
     live: bool,
     unattended: bool,
-) -> Tuple["Network", List[Fallback]]:
+) -> Tuple["Network", List[StartupFallback]]:
     """Returns the network on TensorRT if that is wanted and works, and otherwise on ONNX Runtime."""
 
     def on(engine: str, name: str) -> "Network":
@@ -107,7 +109,7 @@ def start_network(
         except Exception as error:
             if settings.engine == "tensorrt" and not unattended:
                 raise InputError(f"network.engine: {describe(error)}") from None
-            fallbacks.append(Fallback("TensorRT failed, network on the CPU", describe(error)))
+            fallbacks.append(StartupFallback("TensorRT failed, network on the CPU", describe(error)))
     return on("onnxruntime", "ONNX Runtime"), fallbacks
 
 

@@ -14,6 +14,8 @@ from ..errors import InputError
 
 
 class UavStage:
+    """Spots drones in the left frame, and follows them so that their size can be measured."""
+
     def __init__(self, rig: Rig, settings: UavSettings, mask: Optional[np.ndarray], backend: Backend) -> None:
         model = load_model(settings.model)
         if model.method != "jink":
@@ -23,17 +25,17 @@ class UavStage:
             )
         self._spotter = JinkSpotter(model.forest, rig, settings.min_score, backend)
         self._tracker, self._mask = SilhouetteTracker(rig), mask
-        self._spotted = np.zeros((MAX_TRACKS, 5), np.float32)
+        self._boxes = np.zeros((MAX_TRACKS, 5), np.float32)
 
     def detect(self, time_s: float, image: np.ndarray) -> np.ndarray:
-        """`Evidence.uav_boxes`, from the left frame as it was captured."""
+        """Returns `Evidence.uav_boxes` for the left frame as it was captured."""
         drones = self._unmasked(self._spotter.find(image, time_s))
         drones = self._unmasked(self._tracker.update(time_s, image, drones))
-        self._spotted.fill(0)
-        for row, drone in zip(self._spotted, drones):
+        self._boxes.fill(0)
+        for row, drone in zip(self._boxes, drones):
             for field, value in enumerate(drone):
                 row[field] = value
-        return self._spotted
+        return self._boxes
 
     def _unmasked(self, drones: List[Drone]) -> List[Drone]:
         if self._mask is None:

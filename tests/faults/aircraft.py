@@ -267,7 +267,7 @@ def with_network(world):
 
 
 class NetworkThread(Fault, row="network's thread fails"):
-    description, opinion = "a toy", None
+    description, output = "a toy", None
 
     def prepare(self, world):
         with_network(world)

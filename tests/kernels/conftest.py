@@ -52,5 +52,5 @@ def bench(request):
 
 @pytest.fixture
 def long_bench():
-    """With more cells than one job takes."""
+    """With more cells than one thread block takes."""
     return Bench(1, 40, 216, 18)

@@ -104,8 +104,8 @@ def test_only_long_work_on_spare_cores_is_shared(monkeypatch):
     from jink.kernels import lucas_kanade, resampling
     from jink.kernels.stereo import change, detection
 
-    short = [(change.remember, ()), (resampling.build_pyramid, ())]
-    long = [*short, (detection.sight_objects, ()), (lucas_kanade.follow_patches, ())]
+    short = [(change.keep_frame, ()), (resampling.build_pyramid, ())]
+    long = [*short, (detection.detect_objects, ()), (lucas_kanade.track_patches, ())]
     monkeypatch.setattr(config, "NUMBA_NUM_THREADS", 2)
     assert compiling._assistants_for(long) == 1
     assert compiling._assistants_for(short) <= 0

@@ -11,8 +11,8 @@ def assert_follows_the_reference(backend, bench):
     disc = drawn.Disc(40 * scale, 20 * scale, 9 * scale, 11.3 * scale)
     pair = drawn.pair(drawn.wall(*bench.full_size, scale), 5.4 * scale, [disc])
     pair[:, -14 * scale :] = 90  # nothing to match
-    bench.show(pair, until=depth.match_cells)
-    bench.run(backend, depth.match_cells, depth.choose_depths)
+    bench.show(pair, until=depth.build_cost_volume)
+    bench.run(backend, depth.build_cost_volume, depth.select_disparities)
 
     costs = reference.costs(bench.image("left")[..., 3], bench.image("right")[..., 3], bench.slots)
     assert_array_equal(plan.costs, np.pad(costs, ((0, 0), (across + 1, across + 1))))
@@ -27,7 +27,7 @@ def test_costs_and_depths(backend, bench):
     assert_follows_the_reference(backend, bench)
 
 
-def test_costs_and_depths_across_jobs(backend, long_bench):
+def test_costs_and_depths_across_chunks(backend, long_bench):
     assert long_bench.plan.cells > depth.CHUNK
     assert_follows_the_reference(backend, long_bench)
 

@@ -5,7 +5,7 @@ import pytest
 from jink.kernels import records
 from jink.kernels.program import CpuRunner
 from jink.kernels.records import DISPARITY, HALF_HEIGHT, HALF_WIDTH, MAX_PREDICTIONS, X, Y
-from jink.kernels.stereo.detection import sight_objects
+from jink.kernels.stereo.detection import detect_objects
 from numpy.testing import assert_allclose
 from reference import drawn
 
@@ -16,17 +16,17 @@ def show(bench, *frames):
     for number, frame in enumerate(frames, 1):
         discs = [drawn.Disc(*np.multiply(disc, bench.scale)) for disc in frame]
         bench.show(
-            drawn.pair(wall, 2.2 * bench.scale, discs), sight_objects if number == len(frames) else None
+            drawn.pair(wall, 2.2 * bench.scale, discs), detect_objects if number == len(frames) else None
         )
     return discs
 
 
-def sight(backend, bench):
-    """The sightings, which must be the CPU's."""
-    bench.run(CpuRunner, sight_objects)
+def detect(backend, bench):
+    """The detections, which must be the CPU's."""
+    bench.run(CpuRunner, detect_objects)
     on_cpu = bench.plan.detections.copy()
     bench.plan.detections[:] = 7
-    bench.run(backend, sight_objects)
+    bench.run(backend, detect_objects)
     assert_allclose(bench.plan.detections, on_cpu, rtol=0.03, atol=0.05)
     return bench.plan.detections
 
@@ -45,24 +45,24 @@ def assert_measured(detections, disc, scale):
 @pytest.mark.parametrize(("radius", "disparity"), [(3.2, 6.37), (6.5, 10.81)])
 def test_a_moving_disc_is_measured_to_a_fraction_of_a_pixel(backend, bench, radius, disparity):
     (disc,) = show(bench, [(38.3, 22.1, radius, disparity)], [(40.6, 24.4, radius, disparity)])
-    assert_measured(sight(backend, bench), disc, bench.scale)
+    assert_measured(detect(backend, bench), disc, bench.scale)
 
 
 def test_two_discs_are_told_apart(backend, bench):
     discs = show(
         bench, [(24, 13, 3.5, 5.3), (46, 35, 4, 9.6)], [(26.2, 15.1, 3.5, 5.3), (47.7, 32.3, 4, 9.6)]
     )
-    detections = sight(backend, bench)
+    detections = detect(backend, bench)
     for disc in discs:
         assert_measured(detections, disc, bench.scale)
 
 
 def test_a_disc_that_does_not_move_is_found_by_its_depth(backend, bench):
     (disc,) = show(bench, *[[(36.4, 23.7, 4.5, 8.45)]] * 2)
-    assert_measured(sight(backend, bench), disc, bench.scale)
+    assert_measured(detect(backend, bench), disc, bench.scale)
 
 
-def test_a_hint_is_looked_at_without_a_seed(backend, bench):
+def test_a_predicted_roi_is_searched_without_a_proposal(backend, bench):
     plan, (x, y, radius, disparity) = bench.plan, (36.4, 23.7, 4.5, 8.45)
     (disc,) = show(bench, *[[(x, y, radius, disparity)]] * 2)
     off = x + 1 - plan.optics[records.CENTRE_X], y - 1 - plan.optics[records.CENTRE_Y]
@@ -70,15 +70,15 @@ def test_a_hint_is_looked_at_without_a_seed(backend, bench):
         np.array([*off, bench.FOCAL_PX, radius]) * bench.BASELINE_M / disparity
     )
     plan.counts[:] = 0
-    detections = sight(backend, bench)
+    detections = detect(backend, bench)
     assert np.flatnonzero(detections[:, DISPARITY]).tolist() == [MAX_PREDICTIONS - 1]
     assert_measured(detections, disc, bench.scale)
 
 
-def test_a_bare_wall_gives_nothing_whatever_the_hint(backend, bench):
+def test_a_bare_wall_gives_nothing_whatever_is_predicted(backend, bench):
     show(bench, [], [])
     bench.plan.expected[-records.PREDICTION_FIELDS :] = 0, 0, 1, 0.06
-    assert not sight(backend, bench).any()
+    assert not detect(backend, bench).any()
 
 
 @pytest.mark.parametrize("bench", [(2, 48, 64, 18)], indirect=True)

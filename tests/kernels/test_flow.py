@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 import pytest
-from jink.kernels import egomotion, lgmd, lucas_kanade, records
+from jink.kernels import egomotion, lgmd, lucas_kanade, nms, records
 from jink.kernels.flow import clustering, moving_tiles, smoothing
 from jink.kernels.mono import background, detection, looming
 from jink.kernels.mono.plan import MonoPlan
@@ -46,7 +46,7 @@ def step_of(plan, kernel):
 def test_the_flow_follows_a_shift_through_a_change_of_light(backend, scale, shift):
     small = Small(scale)
     small.show()
-    kernels = lucas_kanade.stack_rows, lucas_kanade.match_blocks, moving_tiles.keep_frame
+    kernels = lucas_kanade.stack_rows, lucas_kanade.track_blocks, moving_tiles.keep_frame
     small.show(backend, *kernels, shift=np.multiply(shift, scale), light=1.15)
     plan = small.plan
     assert_array_equal(plan.stacks[1, :56], reference.stacked(plan.grey)[:56])
@@ -60,43 +60,43 @@ def test_a_blank_view_has_no_flow_and_keeps_the_forecast(backend):
     small = Small(rows=3, columns=3)
     small.texture[:], small.plan.expected[:3] = 90, (0.01, 0.02, 0.03)
     small.show()
-    small.show(backend, lucas_kanade.match_blocks)
+    small.show(backend, lucas_kanade.track_blocks)
     assert not small.plan.flow.any() and not small.plan.regions.any()
     assert_allclose(small.plan.motion, [0.01, 0.02, 0.03, 0, 0, 0, 1, 0])
 
 
-def test_filling_and_the_scenery_match_their_references(backend):
+def test_smoothing_and_the_background_flow_match_their_references(backend):
     rng, plan = np.random.default_rng(0), Small(rows=9, columns=5).plan
     flows, roots = (
         rng.normal(0, 2, (9, 5, 2)),
         rng.normal(0, 2, (9, 5, 2, 2)) * rng.integers(0, 2, (9, 5, 1, 2)),
     )
-    sharpness, step = roots @ roots.swapaxes(2, 3), step_of(plan, smoothing.fill_flow)
-    plan.matches[[lucas_kanade.AT_X, lucas_kanade.AT_Y]] = flows.reshape(-1, 2).T
-    plan.matches[lucas_kanade.SHARP_XX : lucas_kanade.SHARP_YY + 1] = sharpness.reshape(-1, 4).T[[0, 1, 3]]
+    information, step = roots @ roots.swapaxes(2, 3), step_of(plan, smoothing.smooth_flow)
+    plan.matches[[lucas_kanade.NOW_X, lucas_kanade.NOW_Y]] = flows.reshape(-1, 2).T
+    plan.matches[lucas_kanade.INFO_XX : lucas_kanade.INFO_YY + 1] = information.reshape(-1, 4).T[[0, 1, 3]]
     coarser = step.arguments[1]
     coarser[:] = rng.normal(size=coarser.shape)
     run(backend, step)
-    assert_allclose(plan.flow, reference.filled(flows, sharpness, coarser), atol=1e-3)
-    run(backend, step_of(plan, smoothing.find_scenery))
-    assert_allclose(plan.scenery, reference.scenery(plan.flow), atol=1e-4)
+    assert_allclose(plan.flow, reference.filled(flows, information, coarser), atol=1e-3)
+    run(backend, step_of(plan, smoothing.find_background_flow))
+    assert_allclose(plan.background_flow, reference.background_flow(plan.flow), atol=1e-4)
 
 
-def test_the_turn_is_told_from_travel_past_things_of_any_depth(backend):
+def test_rotation_is_told_from_translation_past_things_of_any_depth(backend):
     rng, plan = np.random.default_rng(1), Small().plan
     motion, count = np.array([0.004, -0.01, 0.006, 0.02, -0.01, 0.1]), plan.hidden.size
     at = rng.uniform((0, 0), (72, 56), (count, 2))
     was = np.array([stereo.reproject(*each, rng.random() ** 3 / 2, motion, plan.optics) for each in at])
     was[:8] += 2  # something that moves by itself
     (
-        plan.matches[[lucas_kanade.AT_X, lucas_kanade.AT_Y]],
-        plan.matches[[lucas_kanade.WAS_X, lucas_kanade.WAS_Y]],
+        plan.matches[[lucas_kanade.NOW_X, lucas_kanade.NOW_Y]],
+        plan.matches[[lucas_kanade.BEFORE_X, lucas_kanade.BEFORE_Y]],
     ) = at.T, was.T
     plan.matches[
-        [lucas_kanade.SHARP_XX, lucas_kanade.SHARP_YY, lucas_kanade.LEVEL, lucas_kanade.LEVEL_BEFORE]
+        [lucas_kanade.INFO_XX, lucas_kanade.INFO_YY, lucas_kanade.LEVEL, lucas_kanade.LEVEL_BEFORE]
     ] = 400
     for _ in range(2):  # the heading is kept from frame to frame
-        run(backend, step_of(plan, egomotion.solve_turn))
+        run(backend, step_of(plan, egomotion.solve_rotation))
     assert_allclose(plan.motion[:3], motion[:3], atol=0.1 / FOCAL_PX)
     assert_allclose(plan.heading, motion[3:5] / motion[5], atol=0.06)
 
@@ -105,10 +105,10 @@ def test_a_small_fast_disc_is_the_one_region_and_lends_the_field_its_flow(backen
     small = Small(2)
     small.show(discs=[(60, 62, 9)])
     kernels = (
-        moving_tiles.find_stir,
+        moving_tiles.find_motion_energy,
         moving_tiles.list_movers,
-        moving_tiles.follow_movers,
-        clustering.paint_regions,
+        moving_tiles.match_movers,
+        clustering.compose_flow_field,
     )
     small.show(backend, *kernels, shift=(2, 0), discs=[(72, 52, 9)])
     first, second = small.plan.regions[:2]
@@ -139,16 +139,16 @@ def test_clusters_are_the_papers_in_any_order(backend, count):
         assert (region[2:4] <= corners[:, group].max(axis=1) + 5).all()
 
 
-def test_the_most_swelling_place_starts_a_loom_and_then_rests(backend):
+def test_the_most_divergent_place_starts_a_loom_and_then_cools_down(backend):
     plan = Small().plan
     plan.flow[:], plan.elapsed_s[0] = np.random.default_rng(2).normal(0, 0.4, plan.flow.shape), STEP_S
-    plan.matches[lucas_kanade.SHARP_XX] = 5
-    run(backend, step_of(plan, looming.steady_flow))
-    assert_allclose(plan.steadied[:2], plan.flow, atol=1e-4)
-    run(backend, step_of(plan, looming.find_swelling))
-    first = reference.swelling(plan.steadied, 1, STEP_S).argmax()
+    plan.matches[lucas_kanade.INFO_XX] = 5
+    run(backend, step_of(plan, looming.derotate_flow))
+    assert_allclose(plan.derotated[:2], plan.flow, atol=1e-4)
+    run(backend, step_of(plan, looming.find_divergence))
+    first = reference.divergence(plan.derotated, 1, STEP_S).argmax()
     assert (plan.starts[0], plan.starts[3]) == (first, -1)  # the largest patch does not fit
-    run(backend, step_of(plan, looming.find_swelling))
+    run(backend, step_of(plan, looming.find_divergence))
     assert plan.starts[0] != first
 
 
@@ -156,7 +156,7 @@ def test_a_loom_measures_the_time_to_contact_and_the_focus(backend):
     small, focus = Small(), (33, 29)
     small.plan.expected[records.SIGMA : records.SIGMA + 3] = 1e-5  # so small a wall could hide a turn
     for frame in range(7):
-        kernels = (looming.start_looms,) if frame == 1 else (looming.follow_looms,) * (frame == 6)
+        kernels = (looming.start_looms,) if frame == 1 else (looming.track_looms,) * (frame == 6)
         small.show(backend, *kernels, zoom=1 / (1 - frame * STEP_S), focus=focus)
     found = small.plan.looms[small.plan.looms[:, records.GROWTH] > 1.15]
     assert len(found)
@@ -164,16 +164,16 @@ def test_a_loom_measures_the_time_to_contact_and_the_focus(backend):
     assert np.hypot(*(found[:, [records.FOCUS_X, records.FOCUS_Y]] - focus).T).max() < 2
 
 
-def test_an_outline_is_of_the_whole_disc_and_not_of_where_it_was(backend):
+def test_a_blob_is_of_the_whole_disc_and_not_of_reproject(backend):
     small = Small(rows=5, columns=7)
     small.show()
     small.show(shift=(0.5, 0), discs=[(25, 22, 3.6)])
-    kernels = detection.list_stirs, detection.outline_objects, detection.drop_repeats
+    kernels = detection.list_motion_peaks, detection.detect_blobs, nms.suppress_non_maxima
     small.show(
         backend,
         *kernels,
-        background.steady_backdrop,
-        background.keep_backdrop,
+        background.warp_background,
+        background.update_background,
         shift=(1, 0),
         discs=[(27.3, 19.4, 4)],
     )
@@ -181,14 +181,14 @@ def test_an_outline_is_of_the_whole_disc_and_not_of_where_it_was(backend):
     assert_allclose(found[[records.X, records.Y]], (27.3, 19.4), atol=0.3)
     assert found[records.DISPARITY] == pytest.approx(4, rel=0.08)
     empty = cv2.cvtColor(reference.picture(small.texture, shift=(1, 0)), cv2.COLOR_BGR2BGRA)[:40, :56]
-    kept = small.plan.kept.reshape(40, 56, 4)
-    assert np.abs(kept[..., :3] - empty[..., :3].astype(int)).max() < 20
+    background_before = small.plan.background_before.reshape(40, 56, 4)
+    assert np.abs(background_before[..., :3] - empty[..., :3].astype(int)).max() < 20
 
 
-def test_the_membrane_sums_the_left_g_layer(backend):
+def test_the_mono_lgmd_sums_the_left_g_layer(backend):
     image = np.zeros((9, 3 * 13), np.uint8)
     layers = lgmd.MonoLgmdLayers(image, None)
-    look = backend(Program(layers.steps, [image, layers.turn], [layers.g, layers.match]))
-    look(image, layers.turn)
-    look(np.pad(np.full((4, 12), 200, np.uint8), ((2, 3), (9, 18))), layers.turn + 1)
+    runner = backend(Program(layers.steps, [image, layers.frame_index], [layers.g, layers.match]))
+    runner(image, layers.frame_index)
+    runner(np.pad(np.full((4, 12), 200, np.uint8), ((2, 3), (9, 18))), layers.frame_index + 1)
     assert layers.match[0] == layers.g[0].sum() > 0

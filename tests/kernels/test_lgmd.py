@@ -12,11 +12,11 @@ def run(backend, pairs, disparities, mask=None):
     left, right = (np.zeros((height, 3 * width), np.uint8) for _ in range(2))
     layers = LgmdLayers(left, right, mask, disparities)
     runner = backend(
-        Program(layers.steps, [left, right, layers.turn], [layers.g, layers.match, layers.extent])
+        Program(layers.steps, [left, right, layers.frame_index], [layers.g, layers.match, layers.extent])
     )
     results = []
-    for turn, pair in enumerate(pairs):
-        runner(*pair.reshape(2, height, -1), np.array([turn]))
+    for frame_index, pair in enumerate(pairs):
+        runner(*pair.reshape(2, height, -1), np.array([frame_index]))
         results.append((layers.g[:, :, :width].astype(np.int64), layers.match.copy(), layers.extent.copy()))
     return results
 

@@ -30,7 +30,7 @@ def test_white_stays_white_at_the_extreme_sizes(size):
     assert (shrunk(CpuRunner, np.full((size[1], size[0], 3), 255, np.uint8), (1, 128, 160))[1] == 255).all()
 
 
-def test_a_bent_frame_is_straightened(backend):
+def test_a_distorted_frame_is_rectified(backend):
     image = np.random.default_rng(1).integers(0, 256, (14, 18, 3), np.uint8)
     source_px = np.dstack(np.indices((14, 18))[::-1]) * np.float32(0.8) + np.float32(1.3)
     letterbox, canvas = shrunk(backend, image, (1, 7, 9), source_px)
@@ -42,7 +42,7 @@ def test_a_bent_frame_is_straightened(backend):
 def test_the_papers_picture_is_grey_where_nothing_is_seen(backend):
     rng = np.random.default_rng(2)
     canvas, seen = rng.integers(0, 256, (3, 5, 7), np.uint8), rng.integers(0, 2, (5, 7), np.uint8)
-    steps, tensors = plan.appearance(canvas, seen)
+    steps, tensors = plan.appearance_steps(canvas, seen)
     backend(Program(steps, [canvas], [tensors["picture"]]))(canvas)
     assert np.allclose(tensors["picture"], np.where(seen, canvas / 255, 0.5))
 
@@ -58,9 +58,9 @@ def panning(shape, step_px, frames=3, brighter=1.0):
     return np.clip(views, 0, 255).astype(np.uint8)
 
 
-def painted(backend, greys, seen, focal_px):
+def computed_inputs(backend, greys, seen, focal_px):
     canvas, tick = np.zeros((1, *seen.shape), np.uint8), np.zeros(inputs.TICK_FIELDS, np.float32)
-    steps, tensors = plan.motion(canvas, seen, focal_px, tick)
+    steps, tensors = plan.motion_steps(canvas, seen, focal_px, tick)
     run = backend(Program(steps, [canvas, tick], list(tensors.values())))
     for index, grey in enumerate(greys):
         run(grey[None], np.array([0.04, index > 0], np.float32))
@@ -74,7 +74,7 @@ def test_motion_matches_the_reference(backend):
     for index, grey in enumerate(greys):
         grey[14:19, 30 - 4 * index :][:, :5] = 10
     wanted = reference.motion(greys, seen, 70.0, 0.04)
-    for name, tensor in painted(backend, greys, seen, 70.0).items():
+    for name, tensor in computed_inputs(backend, greys, seen, 70.0).items():
         assert np.abs(tensor - wanted[name]).max() < 2e-3, name
 
 
@@ -82,15 +82,15 @@ def test_a_quick_pan_and_a_change_of_light_leave_only_what_moved():
     greys = panning((128, 160), (7.3, 2.1), brighter=0.85)
     for index, grey in enumerate(greys):
         grey[60:65, 80 + 2 * index :][:, :5] = 240
-    tensors = painted(CpuRunner, greys, np.ones((128, 160), np.uint8), 1e4)
-    shift = tensors["camera"][1:3] / (1 - tensors["camera"][1:3]) * inputs.BRISK_PX_PER_S * 0.04
+    tensors = computed_inputs(CpuRunner, greys, np.ones((128, 160), np.uint8), 1e4)
+    shift = tensors["camera"][1:3] / (1 - tensors["camera"][1:3]) * inputs.HALF_SCALE_PX_PER_S * 0.04
     assert shift == pytest.approx((7.3, 2.1), abs=0.1)
     rows, columns = np.nonzero(tensors["picture"][inputs.TRAIL] > 0.6)
     assert len(rows) >= 25
     assert np.hypot(rows - 63, columns - 88).max() < 15
 
 
-def test_a_first_frame_paints_nothing():
-    tensors = painted(CpuRunner, panning((32, 32), (0, 0), 1), np.ones((32, 32), np.uint8), 30.0)
+def test_a_first_frame_gives_blank_inputs():
+    tensors = computed_inputs(CpuRunner, panning((32, 32), (0, 0), 1), np.ones((32, 32), np.uint8), 30.0)
     assert not tensors["picture"].any()
     assert not tensors["field"][: inputs.CONFIDENCE].any()

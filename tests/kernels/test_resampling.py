@@ -12,21 +12,21 @@ def scramble(*arrays):
         array[:] = rng.integers(1, 256, array.shape)
 
 
-def test_shrink(backend, bench):
+def test_downscale(backend, bench):
     plan, height, width = bench.plan, bench.height, bench.width
     scramble(plan.full_left, plan.full_right)
     plan.full_right[:12] |= 0xF8  # on both sides of saturation
     plan.gains[:] = 64, 141.7, 255
-    bench.run(backend, resampling.shrink)
+    bench.run(backend, resampling.downscale)
     for eye, grey, gains in (("left", plan.grey, plan.left_gains), ("right", plan.right_grey, plan.gains)):
         full = getattr(plan, f"full_{eye}").reshape(*bench.full_size, 3)
-        colour = reference.shrink(full, bench.scale, gains)[:height, :width]
+        colour = reference.downscale(full, bench.scale, gains)[:height, :width]
         assert_array_equal(bench.image(eye), colour)
         assert_array_equal(grey[:height], colour[..., 3])
         bands = reference.in_bands(reference.edges(colour[..., 3]))
         margins = (0, 0), (bench.slots, bench.slots)
         assert_array_equal(
-            getattr(plan, f"{eye}_edges"), np.pad(bands, margins, constant_values=resampling.STEEPEST)
+            getattr(plan, f"{eye}_edges"), np.pad(bands, margins, constant_values=resampling.MAX_GRADIENT)
         )
 
 
@@ -40,24 +40,24 @@ def test_build_pyramid(backend, bench):
         assert_array_equal(grey[top : top + len(level), : level.shape[1]], level)
 
 
-def test_remember(backend, bench):
+def test_keep_frame(backend, bench):
     plan = bench.plan
     scramble(plan.left, plan.grey, plan.counts)
     left, grey, plan.frames[0] = plan.left.copy(), plan.grey.copy(), 41
-    bench.run(backend, change.remember)
+    bench.run(backend, change.keep_frame)
     assert_array_equal(plan.before, left)
     assert_array_equal(plan.grey_before, grey)
     assert (plan.frames[0], plan.counts.any()) == (42, False)
 
 
-def test_balance_eyes(backend, bench):
+def test_match_gains(backend, bench):
     plan = bench.plan
     scramble(plan.left, plan.right)
     bench.image("right")[..., 0] //= 4
     disparities = np.random.default_rng(1).integers(-16, 64, bench.cells) / 4
     bench.map("inverse_depth")[:], plan.gains[:] = disparities / bench.px_m, (200, 128, 90)
     wanted = reference.balanced_gains(bench.image("left"), bench.image("right"), disparities, plan.gains)
-    bench.run(backend, depth.balance_eyes)
+    bench.run(backend, depth.match_gains)
     assert_allclose(plan.gains, wanted, rtol=1e-5)
     assert plan.gains[0] == 255
 

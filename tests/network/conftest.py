@@ -1,7 +1,7 @@
 import cv2
 import numpy as np
 import pytest
-from jink.models.network.evaluation import looming
+from jink.models.network.evaluation import looming_clip
 from jink.models.network.forms import DEFAULT
 from jink.runtime.sim.scenes.geometry import centred_rig
 
@@ -9,7 +9,7 @@ from jink.runtime.sim.scenes.geometry import centred_rig
 @pytest.fixture(scope="session")
 def approach():
     """A rig, and the times and frames of a disc that arrives at 0.9 s."""
-    clip = looming(DEFAULT)
+    clip = looming_clip(DEFAULT)
     images = [cv2.cvtColor(canvas[0], cv2.COLOR_GRAY2BGR) for canvas in clip.canvases]
     return centred_rig(160, 128, clip.focal_px, 0.0), list(zip(clip.times_s.tolist(), images))
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jink.models.network.engine import ThreadedEngine
 from jink.runtime.perception.evidence import NetworkOutput
-from jink.runtime.perception.network.stage import Schedule
+from jink.runtime.perception.network.stage import InferenceSchedule
 
 
 class Slow:
@@ -16,10 +16,10 @@ class Slow:
     def __init__(self, taken_s):
         self.taken_s, self.now_s, self.done_s, self.waits, self.starts = taken_s, 0.0, -math.inf, 0, []
 
-    def start(self, afresh):
+    def start(self, reset):
         assert self.done_s <= self.now_s or self.done_s == -math.inf
         self.done_s = self.now_s + self.taken_s
-        self.starts.append((self.now_s, afresh))
+        self.starts.append((self.now_s, reset))
 
     def finished(self, wait):
         if wait or self.now_s >= self.done_s:
@@ -28,13 +28,15 @@ class Slow:
 
 
 def judged(times_s, engine, live, lag_s=0.015):
-    """For each frame, the time of the frame whose opinion stands."""
-    schedule = Schedule(engine, lambda time_s: NetworkOutput(time_s, 0, 0, None, None), 0.029, lag_s, live)
+    """For each frame, the time of the frame whose output stands."""
+    schedule = InferenceSchedule(
+        engine, lambda time_s: NetworkOutput(time_s, 0, 0, None, None), 0.029, lag_s, live
+    )
     found = []
     for engine.now_s in times_s:
         if schedule.advance(engine.now_s) is not None:
-            schedule.looked(engine.now_s)
-        found.append(schedule.opinion and schedule.opinion.time_s)
+            schedule.start(engine.now_s)
+        found.append(schedule.output and schedule.output.time_s)
     return found, schedule.late
 
 
@@ -73,7 +75,7 @@ def test_a_break_in_time_starts_afresh(jump_s):
 
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.floats(0.001, 0.4), max_size=30), st.floats(0, 1), st.floats(0.005, 0.1), st.booleans())
-def test_opinions_are_neither_early_nor_stale_and_a_replay_ignores_speed(gaps_s, taken_s, lag_s, live):
+def test_outputs_are_neither_early_nor_stale_and_a_replay_ignores_speed(gaps_s, taken_s, lag_s, live):
     times_s = np.cumsum(gaps_s).tolist()
     found = judged(times_s, Slow(taken_s), live, lag_s)[0]
     assert all(
@@ -84,9 +86,9 @@ def test_opinions_are_neither_early_nor_stale_and_a_replay_ignores_speed(gaps_s,
 
 def test_a_stuck_engine_runs_beside_the_loop():
     release = threading.Event()
-    stuck = type("Stuck", (), {"opinion": None, "start": lambda *_: release.wait(60)})()
+    stuck = type("Stuck", (), {"output": None, "start": lambda *_: release.wait(60)})()
     beside = ThreadedEngine(stuck)
-    beside.start(afresh=True)
+    beside.start(reset=True)
     assert not beside.finished(wait=False)
     release.set()
     assert beside.finished(wait=True)

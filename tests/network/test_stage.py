@@ -5,10 +5,10 @@ import cv2
 import numpy as np
 import onnx
 import pytest
-from jink.benchmarks.net import ALARM_CHANCE, score_scene
+from jink.benchmarks.net import score_scene
 from jink.benchmarks.net_peers import stock_model
 from jink.models.network.forms import DEFAULT
-from jink.models.network.model import SHIPPED, VERSION_KEY, sealed
+from jink.models.network.model import SHIPPED, VERSION_KEY, with_checksum
 from jink.runtime.errors import InputError
 from jink.runtime.perception.network.loading import load_model
 from jink.runtime.perception.network.stage import Network
@@ -26,11 +26,11 @@ def watched(rig, frames, **how):
 
 def test_an_approach_is_found_placed_and_timed_at_any_size(approach):
     frames = [(time_s, cv2.resize(image[19:109], (853, 480))) for time_s, image in approach[1]]
-    opinion = watched(centred_rig(853, 480, 555, 0.0), frames)[-3]
-    left, top, width, height = opinion.box
-    assert opinion.imminent > ALARM_CHANCE
+    output = watched(centred_rig(853, 480, 555, 0.0), frames)[-3]
+    left, top, width, height = output.box
+    assert output.imminent > ALARM_CHANCE
     assert np.hypot(left + width / 2 - 386, top + height / 2 - 174) < 50
-    assert opinion.ttc_s == pytest.approx(0.9 - opinion.time_s, abs=0.15)
+    assert output.ttc_s == pytest.approx(0.9 - output.time_s, abs=0.15)
 
 
 def test_the_same_backwards_or_behind_a_mask_is_harmless(approach):
@@ -38,14 +38,14 @@ def test_the_same_backwards_or_behind_a_mask_is_harmless(approach):
     backwards = [(time_s, image) for (time_s, _), (_, image) in zip(frames, frames[::-1])]
     mask = np.zeros((128, 160), np.uint8)
     mask[:104, 20:124] = 255
-    for opinions in (watched(rig, backwards), watched(rig, frames, mask=mask)):
-        assert max(opinion.imminent for opinion in opinions if opinion) < 0.5
+    for run_clip in (watched(rig, backwards), watched(rig, frames, mask=mask)):
+        assert max(output.imminent for output in run_clip if output) < 0.5
 
 
 def test_nothing_of_one_clip_is_left_in_the_next(approach):
     rig, frames = approach
-    opinions = watched(rig, frames + frames)
-    assert opinions[: len(frames)] == opinions[len(frames) :]
+    run_clip = watched(rig, frames + frames)
+    assert run_clip[: len(frames)] == run_clip[len(frames) :]
 
 
 @pytest.mark.parametrize(("kind", "warned"), [("throw", True), ("miss", None)])
@@ -86,7 +86,7 @@ def test_the_stored_model_opens(approach):
 def relabelled(model, version):
     facts = {each.key: each.value for each in onnx.load(SHIPPED).metadata_props[:-1]}
     onnx.helper.set_model_props(model, {**facts, VERSION_KEY: version})
-    return sealed(model.SerializeToString())
+    return with_checksum(model.SerializeToString())
 
 
 @pytest.mark.parametrize(

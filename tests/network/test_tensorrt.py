@@ -45,8 +45,8 @@ def test_a_busy_gpu_is_not_waited_for(monkeypatch, start, approach):
     assert network.late == 1
     for frame in frames[5:8]:
         board.synchronize()
-        opinion = network.step(*frame)
-    assert opinion.time_s == frames[6][0]
+        output = network.step(*frame)
+    assert output.time_s == frames[6][0]
 
 
 def test_the_cache_is_used_and_heals(monkeypatch, start, tmp_path):

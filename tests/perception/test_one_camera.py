@@ -8,7 +8,7 @@ from jink.benchmarks.inputs import left_only
 from jink.benchmarks.mono import WARNING_S
 from jink.runtime.camera.frame import Frame, Rig
 from jink.runtime.errors import InputError
-from jink.runtime.perception.detectors.mono import Flow, square_to_flow
+from jink.runtime.perception.detectors.mono import Flow, perpendicular_to_flow
 from jink.runtime.perception.reflex import Reflex
 from jink.runtime.settings import load_settings
 from jink.runtime.sim.scenes.scene import SimOptions, make_scene
@@ -124,8 +124,8 @@ def test_the_classic_lgmd_fires_as_an_approach_ends(kind, fires):
 
 
 def test_the_papers_pipeline_escapes_square_to_the_flow_and_upward():
-    assert square_to_flow(3, 4, (0, -1)) == pytest.approx((0.8, -0.6))
-    assert square_to_flow(-3, 4, (0, -1)) == pytest.approx((-0.8, -0.6))
+    assert perpendicular_to_flow(3, 4, (0, -1)) == pytest.approx((0.8, -0.6))
+    assert perpendicular_to_flow(-3, 4, (0, -1)) == pytest.approx((-0.8, -0.6))
     scene, frames = filmed("throw")
     alarms = alarms_of(one_camera(scene.rig, name="net"), frames)
     assert any(threat.box for _, threat in alarms)

@@ -5,8 +5,15 @@ import numpy as np
 import pytest
 from jink.kernels.program import CpuRunner
 from jink.kernels.records import BASELINE, FOCAL
-from jink.kernels.stereo.disparity import FIRST, LAST, ROW, disparity_behind, find_disparity, refine_disparity
-from jink.kernels.stereo.roi import window_around
+from jink.kernels.stereo.disparity import (
+    FIRST,
+    LAST,
+    ROW,
+    background_disparity,
+    find_disparity,
+    refine_disparity,
+)
+from jink.kernels.stereo.roi import roi_around
 from jink.runtime.camera.files.source import open_source
 from jink.runtime.camera.frame import Frame, Rig
 from jink.runtime.camera.mask import load_mask
@@ -62,9 +69,9 @@ def our_disparities(left, right, focal_px, points):
     rows, spans = (left.reshape(height, -1), right.reshape(height, -1)), plan.spans[0]
     offsets, found = np.arange(-2, 3), np.full(len(points), np.nan)
     for number, (y, x) in enumerate(points):
-        window = window_around(*np.float32([x // scale, y // scale, 4]), plan.left)
+        roi = roi_around(*np.float32([x // scale, y // scale, 4]), plan.left)
         whole = find_disparity(
-            view, window, disparity_behind(view, window), np.float32(0), len(plan.costs) - 3, plan.samples[0]
+            view, roi, background_disparity(view, roi), np.float32(0), len(plan.costs) - 3, plan.samples[0]
         )
         count = 2 * len(offsets)
         spans[:count, ROW] = np.repeat(y + offsets, 2)

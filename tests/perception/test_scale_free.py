@@ -20,10 +20,10 @@ def seen(ball, time_s):
     return RIG.centre_x_px + right * zoom, RIG.centre_y_px + down * zoom, ball.radius_m * zoom
 
 
-def outlined(ball, time_s, contrast=6.0, sliding_px=0.0):
+def blob_evidence(ball, time_s, contrast=6.0, parallax_px=0.0):
     x, y, radius = seen(ball, time_s)
     row = np.float32(
-        [[x, y, radius, radius, radius, 0.3 + 0.05 * radius, 0, 0, 0, radius**2, 0.4, sliding_px, contrast]]
+        [[x, y, radius, radius, radius, 0.3 + 0.05 * radius, 0, 0, 0, radius**2, 0.4, parallax_px, contrast]]
     )
     assert row.shape[1] == records.BLOB_FIELDS and row[0, records.DISPARITY] > 0
     return Evidence(STILL, blobs=row)
@@ -50,13 +50,13 @@ def first_alarm(evidence_at, until_s):
 @pytest.mark.parametrize(("radius_m", "within_s"), [(0.035, 0.17), (0.12, 0.1)])
 def test_falling_gives_the_scale_so_a_ball_of_any_size_alarms_only_if_it_will_hit(radius_m, within_s):
     ball = Ball((6, 1, 0), (0, 0.3, 0), radius_m=radius_m)
-    time_s, threat = first_alarm(lambda t: outlined(ball, t), 0.6)
+    time_s, threat = first_alarm(lambda t: blob_evidence(ball, t), 0.6)
     assert time_s < 0.45 and threat.ttc_s == pytest.approx(0.8 - time_s, abs=within_s)
     assert threat.escape[1] < -0.5
     assert np.dot(foresee(threat, np.eye(3).tolist()).path, ball.velocity(0.8)) > 0.95 * np.linalg.norm(
         ball.velocity(0.8)
     )
-    assert first_alarm(lambda t: outlined(ball._replace(end=(0, 1.5, 0)), t), 0.6) == (None, None)
+    assert first_alarm(lambda t: blob_evidence(ball._replace(end=(0, 1.5, 0)), t), 0.6) == (None, None)
 
 
 def test_a_spotted_drone_alarms_on_a_collision_course_and_not_alongside_or_passing():
@@ -69,8 +69,8 @@ def test_a_spotted_drone_alarms_on_a_collision_course_and_not_alongside_or_passi
 
 def test_growth_beside_a_sliding_edge_is_no_proof():
     bird = Ball((8, 0, 0), flight_s=1, falls=False, radius_m=0.15)
-    assert first_alarm(lambda t: outlined(bird, t), 0.7)[1]
-    assert not first_alarm(lambda t: outlined(bird, t, sliding_px=1.5), 0.7)[1]
+    assert first_alarm(lambda t: blob_evidence(bird, t), 0.7)[1]
+    assert not first_alarm(lambda t: blob_evidence(bird, t, parallax_px=1.5), 0.7)[1]
 
 
 def test_the_network_vouches_only_for_what_it_attends_to_and_never_alarms_alone():
@@ -78,7 +78,9 @@ def test_the_network_vouches_only_for_what_it_attends_to_and_never_alarms_alone(
 
     def faint(chance, x):
         box = np.float32([x - 10, 230, 20, 20])
-        return first_alarm(lambda t: outlined(bird, t, 3.0)._replace(network=chance, network_box=box), 0.8)[1]
+        return first_alarm(
+            lambda t: blob_evidence(bird, t, 3.0)._replace(network=chance, network_box=box), 0.8
+        )[1]
 
     assert faint(0.99, 320) and not faint(0.5, 320) and not faint(0.99, 60)
     nothing = Evidence(STILL, blobs=np.zeros((1, records.BLOB_FIELDS), np.float32), network=1.0)

@@ -190,7 +190,7 @@ def rocking(time_s):
     "mount", [{"yaw_deg": 90}, {"yaw_deg": 180}, {"roll_deg": 180}, {"pitch_deg": 30}], ids=str
 )
 @pytest.mark.parametrize("told", [False, True], ids=["untold", "told"])
-def test_a_mount_that_the_settings_do_not_tell_of_is_doubted(mount, told):
+def test_a_mount_that_the_settings_do_not_tell_of_inhibits_acting(mount, told):
     stage = Stage(turn=rocking, mount=mount, settings=None if told else {})
     assert stage.reflex.inhibit_reason is None
     stage.play(4, lambda time_s: stage.attitude(time_s - 0.03))  # an autopilot's attitude comes late
@@ -207,7 +207,7 @@ def test_a_mount_that_the_settings_do_not_tell_of_is_doubted(mount, told):
     ],
     ids=["aircraft still", "pictures still", "both rocking", "pictures turning"],
 )
-def test_an_attitude_unrelated_to_the_pictures_is_not_doubted(seen, felt):
+def test_an_attitude_unrelated_to_the_pictures_does_not_inhibit_acting(seen, felt):
     stage = Stage(turn=seen)
     for time_s in np.arange(0, 8, 1 / 30):
         stage.play(0, lambda t: rotation_matrix(felt(t)), [time_s])
@@ -278,12 +278,12 @@ def test_a_throw_is_found_among_more_objects_than_there_are_tracks():
     assert alarms(Stage(ball, *clutter).play(0.7))[0][0] > ball.launch_s
 
 
-def test_too_many_sightings_are_refused():
-    with pytest.raises(ValueError, match=f"may report {MAX_DETECTIONS} sightings"):
+def test_too_many_detections_are_refused():
+    with pytest.raises(ValueError, match=f"may report {MAX_DETECTIONS} detections"):
         Stage(*[THROW] * MAX_DETECTIONS).play(0.1)
 
 
-def test_an_outline_that_swells_to_hold_two_parting_objects_does_not_alarm():
+def test_a_detection_that_grows_to_hold_two_parting_objects_does_not_alarm():
     stage = Stage()
     for time_s in np.arange(15) / 60:
         stage.balls = [THROW._replace(radius_m=0.1 * math.exp(8 * time_s))]
@@ -292,7 +292,7 @@ def test_an_outline_that_swells_to_hold_two_parting_objects_does_not_alarm():
     assert threat.ttc_s
 
 
-def test_no_alarm_starts_on_a_fix_without_a_depth(monkeypatch):
+def test_no_alarm_starts_on_a_measurement_without_a_depth(monkeypatch):
     first_s = alarms(Stage(THROW).play(0.5))[0][0]
     stage = Stage(THROW)
     assert not alarms(stage.play(first_s - 0.001))
@@ -307,7 +307,7 @@ def test_no_alarm_starts_on_a_fix_without_a_depth(monkeypatch):
 
 
 @pytest.mark.parametrize("sigma_m", [0.02, 0.12, 0.5])
-def test_doubt_never_sends_it_up_towards_a_pass_that_seems_well_above(sigma_m):
+def test_uncertainty_never_sends_it_up_towards_a_pass_that_seems_well_above(sigma_m):
     axes = (0.0, 1.0, 0.0), (0.0, 0.0, -1.0)
     assert escape_from((0.02, 0.17), (sigma_m, sigma_m), *axes)[2] >= 0
     assert escape_from((0.0, 0.0), (sigma_m, sigma_m), *axes)[2] == -1

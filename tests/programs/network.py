@@ -10,5 +10,7 @@ def build(backend):
         captured, canvas = np.zeros((48, 3 * 64), np.uint8), np.zeros(form.canvas_shape, np.uint8)
         steps = resize_steps(captured, letterbox, np.zeros((48, 64, 2), np.float32), canvas)
         backend(
-            Program(steps + form.reading(canvas, letterbox.seen(), 100.0, tick).steps, [captured, tick], [])
+            Program(
+                steps + form.input_steps(canvas, letterbox.seen(), 100.0, tick).steps, [captured, tick], []
+            )
         )

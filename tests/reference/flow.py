@@ -18,21 +18,24 @@ def stacked(grey):
     return np.stack([grey[r : len(grey) - 3 + r] for r in range(4)], axis=2).reshape(len(grey) - 3, -1)
 
 
-def filled(flows, sharpness, coarser):
-    """`flows` is [row, column, 2] and `sharpness` [row, column, 2, 2]. Returns [2, row, column]."""
+def filled(flows, information, coarser):
+    """`flows` is [row, column, 2] and `information` [row, column, 2, 2]. Returns [2, row, column]."""
     rows, columns = flows.shape[:2]
-    inherited = 2 * cv2.resize(np.dstack(coarser), None, fx=2, fy=2)[:rows, :columns]
-    lent = sharpness * (2 / (2 + np.trace(sharpness, axis1=2, axis2=3)))[..., None, None]
+    upsampled_flow = 2 * cv2.resize(np.dstack(coarser), None, fx=2, fy=2)[:rows, :columns]
+    lent = information * (2 / (2 + np.trace(information, axis1=2, axis2=3)))[..., None, None]
     result = np.zeros((2, rows, columns))
     for row, column in np.ndindex(rows, columns):
-        votes = [(sharpness[row, column], flows[row, column]), (0.3 * np.eye(2), inherited[row, column])]
+        votes = [
+            (information[row, column], flows[row, column]),
+            (0.3 * np.eye(2), upsampled_flow[row, column]),
+        ]
         for y in np.clip([row - 1, row, row + 1], 0, rows - 1):
             votes += [(lent[y, x], flows[y, x]) for x in range(max(column - 1, 0), min(column + 2, columns))]
         result[:, row, column] = np.linalg.solve(sum(a for a, _ in votes), sum(a @ u for a, u in votes))
     return result
 
 
-def scenery(flow):
+def background_flow(flow):
     _, rows, columns = flow.shape
     samples = np.array([flow[:, np.clip(np.arange(rows) + step, 0, rows - 1)] for step in (-6, -3, 0, 3, 6)])
     left, right = (flow[:, :, np.clip(np.arange(columns) + step, 0, columns - 1)] for step in (-6, 6))
@@ -68,11 +71,11 @@ def shared_flow(flows, weights):
     return mean
 
 
-def swelling(steadied, reach, elapsed_s):
-    """Each block's rate of swelling, where all have texture."""
-    rates = np.full(steadied.shape[1:], -np.inf)
+def divergence(derotated, reach, elapsed_s):
+    """Each block's divergence, where all have texture."""
+    rates = np.full(derotated.shape[1:], -np.inf)
     for row, column in np.ndindex(*np.maximum(np.subtract(rates.shape, 2 * reach), 0)):
-        x, y = steadied[:2, row : row + 2 * reach + 1 : reach, column : column + 2 * reach + 1 : reach]
+        x, y = derotated[:2, row : row + 2 * reach + 1 : reach, column : column + 2 * reach + 1 : reach]
         across, down = (x[:, 2] - x[:, 0]).sum(), (y[2] - y[0]).sum()
         off_centre = max(0.3 * max(abs(x.sum()), abs(y.sum())) - (across + down) / 2, 0)
         rates[row + reach, column + reach] = (min(across, down) - off_centre) / (48 * reach * elapsed_s)

@@ -48,7 +48,7 @@ def gathered(plane, side=4):
     return plane.reshape(len(plane) // side, side, -1, side).sum(axis=(1, 3))
 
 
-def slopes(plane):
+def gradients(plane):
     return [each[1:-1, 1:-1] for each in np.gradient(np.pad(plane, 1, "edge"))[::-1]]
 
 
@@ -81,14 +81,17 @@ def window(cells):
 def follow(now, before, seen, guess, gain):
     """One level: its flow and confidence, its residual, and the gain that its cells agree on."""
     was, in_view = moved(before, guess, seen)
-    change, (gx, gy) = now * spread(in_view) - gain * was, slopes(now)
+    change, (gx, gy) = now * spread(in_view) - gain * was, gradients(now)
     xx, xy, yy = gathered(gx * gx), gathered(gx * gy), gathered(gy * gy)
     weight = in_view / (xx + yy + gathered(change**2) / 2 + 64)
     matrix = np.array([[xx, xy], [xy, yy]]) * weight
-    pull = np.einsum("ijyx,jyx->iyx", matrix, guess) - weight * [gathered(gx * change), gathered(gy * change)]
+    information = np.einsum("ijyx,jyx->iyx", matrix, guess) - weight * [
+        gathered(gx * change),
+        gathered(gy * change),
+    ]
     matrix = np.moveaxis([[window(each) for each in row] for row in matrix], (0, 1), (2, 3)) + np.eye(2) / 2
-    pull = np.moveaxis([window(each) for each in pull] + guess / 2, 0, 2)
-    flow = np.moveaxis(np.linalg.solve(matrix, pull[..., None])[..., 0], 2, 0)
+    information = np.moveaxis([window(each) for each in information] + guess / 2, 0, 2)
+    flow = np.moveaxis(np.linalg.solve(matrix, information[..., None])[..., 0], 2, 0)
     confidence = (np.linalg.det(matrix) / np.trace(matrix, axis1=2, axis2=3) - 0.25) / 4
 
     mean_now, mean_was, ratio = gathered(now) * in_view / 16, gathered(was) / 16, 1.0
@@ -104,24 +107,24 @@ def terms(shape, side, focal, reach):
     return np.concatenate([turns, np.array([(-y, x), (x, y)]) / reach])
 
 
-def fit_turn(flow, confidence, basis):
-    turn = np.zeros(4)
+def fit_camera_motion(flow, confidence, basis):
+    camera_motion = np.zeros(4)
     for tolerance in (16, 4, 2, 1, 0.5, 0.3, 0.3, 0.3):
         for index, term in enumerate(basis):
-            left = flow - np.tensordot(turn, basis, 1)
+            left = flow - np.tensordot(camera_motion, basis, 1)
             weight = confidence / (1 + (left**2).sum(axis=0) / tolerance**2)
-            turn[index] += (weight * left * term).sum() / ((weight * term**2).sum() + 0.1)
-    return turn
+            camera_motion[index] += (weight * left * term).sum() / ((weight * term**2).sum() + 0.1)
+    return camera_motion
 
 
-def squashed(value, half):
+def softsign(value, half):
     return value / (np.abs(value) + half)
 
 
 def motion(greys, seen_px, focal, elapsed_s):
     """The picture, the field and the camera's vector after the last of some frames."""
     seen = [gathered(seen_px, 4 << i) / (4 << i) ** 2 > (0.4 if i else 0.9) for i in range(4)]
-    reach, kept, trail, steady = seen_px.shape[1] / 2, 0.1 / (0.1 + elapsed_s), np.zeros(seen_px.shape), 0
+    reach, kept, trail, mean_flow = seen_px.shape[1] / 2, 0.1 / (0.1 + elapsed_s), np.zeros(seen_px.shape), 0
     basis = terms(seen[0].shape, 4, focal, reach)
     for before, now in zip(map(pyramid, greys), map(pyramid, greys[1:])):
         still = np.zeros((2, *seen[3].shape))
@@ -129,21 +132,21 @@ def motion(greys, seen_px, focal, elapsed_s):
         flow = follow(now[3], before[3], seen[3], still, gain)[0]
         flow = follow(now[2], before[2], seen[2], doubled(flow), gain)[0]
         flow, confidence, _, gain = follow(now[1], before[1], seen[1], doubled(flow), gain)
-        turn = fit_turn(2 * flow, confidence, terms(seen[1].shape, 8, focal, reach))
+        camera_motion = fit_camera_motion(2 * flow, confidence, terms(seen[1].shape, 8, focal, reach))
         flow, confidence, residual, _ = follow(now[0], before[0], seen[0], doubled(flow), gain)
 
-        was, in_view = moved(before[0], np.tensordot(turn, basis, 1), seen[0])
-        change, slack = now[0] * spread(in_view) - gain * was, 5 + 0.4 * np.abs(slopes(now[0])).sum(axis=0)
-        carried = moved(trail, np.tensordot(turn, basis, 1), seen[0], "constant")[0]
-        trail = np.maximum(squashed(np.minimum(change**2, residual**2), slack**2), kept * carried)
-        speed = (flow - np.tensordot(turn[:3], basis[:3], 1)) / elapsed_s
-        steady = kept * steady + (1 - kept) * speed
-    stretch = np.array([slopes(steady[0])[0], slopes(steady[1])[1]]) / 4
+        was, in_view = moved(before[0], np.tensordot(camera_motion, basis, 1), seen[0])
+        change, slack = now[0] * spread(in_view) - gain * was, 5 + 0.4 * np.abs(gradients(now[0])).sum(axis=0)
+        carried = moved(trail, np.tensordot(camera_motion, basis, 1), seen[0], "constant")[0]
+        trail = np.maximum(softsign(np.minimum(change**2, residual**2), slack**2), kept * carried)
+        speed = (flow - np.tensordot(camera_motion[:3], basis[:3], 1)) / elapsed_s
+        mean_flow = kept * mean_flow + (1 - kept) * speed
+    stretch = np.array([gradients(mean_flow[0])[0], gradients(mean_flow[1])[1]]) / 4
     field = seen[0] * np.array(
-        [*squashed(speed, 60), *squashed(steady, 60), *squashed(stretch, 2), confidence]
+        [*softsign(speed, 60), *softsign(mean_flow, 60), *softsign(stretch, 2), confidence]
     )
     return {
-        "picture": np.array([squashed(change, 16), squashed(residual, slack), trail]),
+        "picture": np.array([softsign(change, 16), softsign(residual, slack), trail]),
         "field": np.array([*field, seen[0], *basis[3]]),
-        "camera": np.array([10 * elapsed_s, *squashed(turn / elapsed_s, 60)]),
+        "camera": np.array([10 * elapsed_s, *softsign(camera_motion / elapsed_s, 60)]),
     }

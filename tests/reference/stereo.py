@@ -14,7 +14,7 @@ def box_means(image, side):
     return np.floor(boxes.mean(axis=(1, 3)) + 0.5).astype(int)
 
 
-def shrink(image, scale, gains):
+def downscale(image, scale, gains):
     """Blue, green, red and grey."""
     small = box_means(image, scale)
     balanced = np.minimum(np.floor(small * np.floor(gains) / resampling.UNIT_GAIN + 0.5), 255)
@@ -23,8 +23,8 @@ def shrink(image, scale, gains):
 
 
 def edges(grey):
-    slopes = np.pad(grey[:, 2:].astype(int) - grey[:, :-2], ((0, 0), (1, 1)))
-    return np.clip(slopes, -resampling.STEEPEST, resampling.STEEPEST) + resampling.STEEPEST
+    gradients = np.pad(grey[:, 2:].astype(int) - grey[:, :-2], ((0, 0), (1, 1)))
+    return np.clip(gradients, -resampling.MAX_GRADIENT, resampling.MAX_GRADIENT) + resampling.MAX_GRADIENT
 
 
 def in_bands(image):
@@ -42,7 +42,7 @@ def pyramid(grey):
 def costs(left_grey, right_grey, slots):
     """[slot, cell]. A match that runs off a row's end goes on into the next band."""
     left, right = in_bands(edges(left_grey)), in_bands(edges(right_grey))
-    padded = np.pad(right, ((0, 0), (slots, slots)), constant_values=resampling.STEEPEST)
+    padded = np.pad(right, ((0, 0), (slots, slots)), constant_values=resampling.MAX_GRADIENT)
     shifted = [np.roll(padded, slot - 1, axis=1)[:, slots:-slots] for slot in range(slots)]
     return np.abs(left - np.array(shifted)).reshape(slots, CELL, -1, CELL).sum(axis=(1, 3))
 
@@ -55,7 +55,7 @@ def depths(costs, across):
 
 
 def _best_match(curve):
-    best, found, disparity = depth._NEVER, 0, 0.0
+    best, found, disparity = depth._MAX_COST, 0, 0.0
     for slot, (before, cost, after) in enumerate(zip(curve, curve[1:], curve[2:]), 1):
         rise, valley = max(before, after) - cost, cost - abs(before - after) // 2
         if before >= cost < after and valley + valley // 8 + rise // 4 + rise // 8 + depth._NOISE // 2 < best:
@@ -66,7 +66,7 @@ def _best_match(curve):
 
 def balanced_gains(left, right, disparities, gains):
     down, across = disparities.shape
-    sums = np.full((2, 3), depth._INERTIA)
+    sums = np.full((2, 3), depth._PRIOR_SUM)
     for row in np.arange(1, 2 * depth._SAMPLES_DOWN, 2) * down // (2 * depth._SAMPLES_DOWN):
         for column in np.arange(1, 2 * depth._SAMPLES_ACROSS, 2) * across // (2 * depth._SAMPLES_ACROSS):
             if disparities[row, column] >= 0:
@@ -74,7 +74,7 @@ def balanced_gains(left, right, disparities, gains):
                 pair = np.array(
                     [left[y, x, :3], right[y, max(x - int(disparities[row, column] + 0.5), 0), :3]]
                 )
-                sums += pair * (pair.max(axis=0) < depth._BRIGHTEST)
+                sums += pair * (pair.max(axis=0) < depth._SATURATED)
     return np.clip(gains * sums[0] / sums[1], resampling.UNIT_GAIN // 2, 2 * resampling.UNIT_GAIN - 1)
 
 
@@ -82,11 +82,12 @@ def reproject(x, y, inverse_depth, motion, optics):
     focal, centre_x, centre_y = (
         float(optics[i]) for i in (records.FOCAL, records.CENTRE_X, records.CENTRE_Y)
     )
-    turn, travel = (
+    rotation, translation = (
         np.float64(motion[first : first + 3]) for first in (records.ROTATION, records.TRANSLATION)
     )
     ray = (
-        cv2.Rodrigues(turn)[0] @ [(x - centre_x) / focal, (y - centre_y) / focal, 1] + travel * inverse_depth
+        cv2.Rodrigues(rotation)[0] @ [(x - centre_x) / focal, (y - centre_y) / focal, 1]
+        + translation * inverse_depth
     )
     return np.array([centre_x, centre_y]) + focal * ray[:2] / ray[2]
 
@@ -99,7 +100,7 @@ def _excess(tile, other, x, y, light):
     four = np.array([other[int(y) + j :, int(x) + i :][:height, :width] for j in (0, 1) for i in (0, 1)], int)
     weights = np.outer([1 - y % 1, y % 1], [1 - x % 1, x % 1]).ravel() * light
     then = np.minimum(np.floor(np.tensordot(weights, four, 1)), 255)
-    return np.clip(np.abs(tile - then) - np.ptp(four, axis=0) // 4 - change._NOISE, 0, change._MOST)
+    return np.clip(np.abs(tile - then) - np.ptp(four, axis=0) // 4 - change._NOISE, 0, change._MAX_CHANGE)
 
 
 def _tiles(inverse_depth):
@@ -117,7 +118,7 @@ def changes(left, before, inverse_depth, motion, optics):
     return changed
 
 
-def specks(left, right, disparities, frame):
+def stereo_residuals(left, right, disparities, frame):
     changed, cells = np.zeros(left.shape, int), disparities.ravel()
     ends = np.arange(change.STRIPS + 1) * (disparities.shape[1] // 2) // change.STRIPS
     for x, y, tile, cell in _tiles(disparities):
@@ -141,16 +142,16 @@ def _is_peak(scores, y, x):
     return scores[y - 1 : y + 2, x - 1 : x + 2].argmax() == 4
 
 
-def listed_seeds(motion_energy, stereo_residual, disparities, confidence, nearest_slot):
+def listed_proposals(motion_energy, stereo_residual, disparities, confidence, nearest_slot):
     """For each cue, a set of (score, cell)."""
     lists = [set() for _ in range(proposals.CUES)]
     for y, x in np.argwhere(nearest_slot[1:-1, 1:-1] > 1) + 1:
         cell = y * motion_energy.shape[1] + x
-        for cue, scores in ((proposals.MOVING, motion_energy), (proposals.SPECK, stereo_residual)):
-            if scores[y, x] >= proposals._MIN_STIR and _is_peak(scores, y, x):
+        for cue, scores in ((proposals.MOTION, motion_energy), (proposals.RESIDUAL, stereo_residual)):
+            if scores[y, x] >= proposals._MIN_ENERGY and _is_peak(scores, y, x):
                 lists[cue].add((256 * int(scores[y, x]) // (64 + _ring(scores, y, x, 3).sum() // 2), cell))
         limit = 0.85 * disparities[y, x] - 0.7
         alone = any((_ring(disparities, y, x, reach) > limit).sum() <= 1 for reach in (4, 9))
         if _is_peak(confidence, y, x) and limit > 0 and alone:
-            lists[proposals.BULK].add((confidence[y, x], cell))
+            lists[proposals.DEPTH].add((confidence[y, x], cell))
     return lists

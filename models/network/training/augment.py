@@ -1,5 +1,7 @@
-"""The paper's augmentation (dropped frames, compression, rotation, translation and zoom), and other cameras'
-habits. Each choice holds for a whole clip."""
+"""Data augmentation. Each random choice holds for a whole clip.
+
+It has the paper's (dropped frames, compression, rotation, translation, zoom), and other cameras' habits.
+"""
 
 import cv2
 import numpy as np
@@ -8,10 +10,11 @@ from numpy.random import Generator
 from .clips import SIZE_PX, X_PX, Y_PX, Clip
 
 _MAX_ROTATION_DEG, _ZOOMS, _MAX_SHIFT = 12, (0.9, 1.4), 0.08
-_FEWEST_FRAMES = 8
+_MIN_FRAMES = 8
 
 
 def augmented(clip: Clip, rng: Generator) -> Clip:
+    """A randomly altered copy of a clip, with its labels to match."""
     clip = dropping_frames(clip, rng) if rng.random() < 0.3 else clip
     clip = clip._replace(canvases=np.array(clip.canvases), truth=clip.truth.copy())
     for chance, change in (
@@ -22,7 +25,7 @@ def augmented(clip: Clip, rng: Generator) -> Clip:
         (0.6, relit),
         (0.25, compressed),
         (0.08, repeating_frames),
-        (0.35, misjudging_the_lens),
+        (0.35, wrong_focal_length),
     ):
         if rng.random() < chance:
             clip = change(clip, rng)
@@ -44,13 +47,13 @@ def dropping_frames(clip: Clip, rng: Generator) -> Clip:
     count = len(clip.times_s)
     regular = np.arange(count) % rng.choice((2, 2, 3)) == 0
     kept = regular if rng.random() < 0.4 else rng.random(count) > rng.uniform(0.05, 0.35)
-    if kept.sum() < _FEWEST_FRAMES:
+    if kept.sum() < _MIN_FRAMES:
         return clip
     return clip._replace(times_s=clip.times_s[kept], canvases=clip.canvases[kept], truth=clip.truth[kept])
 
 
 def repeating_frames(clip: Clip, rng: Generator) -> Clip:
-    """As a video does whose rate was converted."""
+    """Repeats some frames, as a video does whose rate was converted."""
     for index in np.flatnonzero(rng.random(len(clip.times_s) - 1) < rng.uniform(0.1, 0.4)):
         clip.canvases[index + 1] = clip.canvases[index]
     return clip
@@ -64,7 +67,7 @@ def mirrored(clip: Clip, _: Generator) -> Clip:
 
 
 def reframed(clip: Clip, rng: Generator) -> Clip:
-    """Rotated, zoomed and shifted."""
+    """Rotates, zooms and shifts the clip."""
     size, zoom = clip.seen.shape[::-1], rng.uniform(*_ZOOMS)
     middle, angle_deg = (np.array(size) - 1) / 2, rng.uniform(-1, 1) * _MAX_ROTATION_DEG
     matrix = cv2.getRotationMatrix2D(middle.tolist(), angle_deg, zoom)
@@ -87,7 +90,7 @@ def widescreen(clip: Clip, rng: Generator) -> Clip:
 
 
 def behind_a_bonnet(clip: Clip, rng: Generator) -> Clip:
-    """Part of the vehicle stands still along the bottom, and nobody has masked it."""
+    """Freezes the bottom rows, as if an unmasked part of the vehicle were in view."""
     rows = np.flatnonzero(clip.seen.any(axis=1))
     top = int(rows[-1] - len(rows) * rng.uniform(0.05, 0.25))
     clip.canvases[:, :, top:] = clip.canvases[0, :, top:] // rng.integers(1, 5)
@@ -95,7 +98,7 @@ def behind_a_bonnet(clip: Clip, rng: Generator) -> Clip:
 
 
 def relit(clip: Clip, rng: Generator) -> Clip:
-    """From flat haze to a night in which only the highlights show, with an exposure that may hunt."""
+    """Changes the tone curve, from flat haze to a night of bare highlights. The exposure may hunt."""
     levels = np.linspace(0, 1, 256)[:: rng.choice((1, 1, 1, -1))]
     curve = levels ** (rng.uniform(2, 5) if rng.random() < 0.2 else np.exp(rng.normal(0, 0.3)))
     contrast = np.exp(rng.uniform(-1, 0.3))
@@ -115,6 +118,6 @@ def compressed(clip: Clip, rng: Generator) -> Clip:
     return clip
 
 
-def misjudging_the_lens(clip: Clip, rng: Generator) -> Clip:
-    """As without a calibration."""
+def wrong_focal_length(clip: Clip, rng: Generator) -> Clip:
+    """Misstates the focal length, as without a calibration."""
     return clip._replace(focal_px=clip.focal_px * np.exp(rng.uniform(-0.5, 0.5)))

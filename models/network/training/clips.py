@@ -49,11 +49,11 @@ class Resizer:
 def network_inputs(form: Form, clip: Clip) -> Iterator[Dict[str, np.ndarray]]:
     """The network's inputs for each frame but the first, in buffers that the next reuses."""
     canvas, tick = np.zeros(form.canvas_shape, np.uint8), new_tick()
-    reading = form.reading(canvas, clip.seen, clip.focal_px, tick)
-    run = CpuRunner(Program(reading.steps, [canvas], []))
+    input_steps = form.input_steps(canvas, clip.seen, clip.focal_px, tick)
+    run = CpuRunner(Program(input_steps.steps, [canvas], []))
     for index, gap_s in enumerate(np.diff(clip.times_s, prepend=-np.inf)):
         set_tick(tick, gap_s)
         canvas[...] = clip.canvases[index]
         run(canvas)
         if index:
-            yield reading.tensors
+            yield input_steps.tensors

@@ -9,24 +9,24 @@ import onnx
 import onnxruntime
 import torch
 
-from ..forms import NEXT_STATE, OPINION, STATE
-from ..model import FORM_KEY, IR_VERSION, OPSET, RECIPE_KEY, VERSION, VERSION_KEY, sealed
+from ..forms import NEXT_STATE, OUTPUT, STATE
+from ..model import FORM_KEY, IR_VERSION, OPSET, RECIPE_KEY, VERSION, VERSION_KEY, with_checksum
 from .nets import Net
 
 
 def exported(net: Net, recipe: str) -> bytes:
     """`recipe` says how it was trained."""
-    inputs = {**_blank_inputs(net), STATE: torch.zeros(1, net.memory.state_size)}
-    model = _folded(_traced(net, inputs, [OPINION, NEXT_STATE]))
+    inputs = {**_blank_inputs(net), STATE: torch.zeros(1, net.head.state_size)}
+    model = _folded(_traced(net, inputs, [OUTPUT, NEXT_STATE]))
     onnx.helper.set_model_props(
         model, {VERSION_KEY: str(VERSION), FORM_KEY: net.form.name, RECIPE_KEY: recipe}
     )
-    return sealed(model.SerializeToString())
+    return with_checksum(model.SerializeToString())
 
 
-def exported_eye(net: Net) -> bytes:
+def exported_encoder(net: Net) -> bytes:
     """Its first output is the features."""
-    return _traced(net.eye, _blank_inputs(net), ["features"]).SerializeToString()
+    return _traced(net.encoder, _blank_inputs(net), ["features"]).SerializeToString()
 
 
 def _blank_inputs(net: Net) -> Dict[str, torch.Tensor]:

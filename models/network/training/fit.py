@@ -1,4 +1,4 @@
-"""Trains as the paper does: first the eye on single frames, then the memory on the eye's features."""
+"""Trains as the paper does: first the encoder on single frames, then the LSTM head on its features."""
 
 from typing import Callable, Iterable, Iterator, List, NamedTuple, Sequence, Tuple
 
@@ -12,12 +12,12 @@ from ..forms import PAPER, Form
 from ..model import open_session
 from .augment import augmented
 from .clips import CLOSEST_S, HIT_S, X_PX, Y_PX, Clip, network_inputs
-from .export import exported_eye
-from .losses import eye_loss, memory_loss
+from .export import exported_encoder
+from .losses import encoder_loss, head_loss
 from .mobilenet import Weights
 from .nets import Net
 
-_DECAY, _MOMENTUM, _NARROWEST = 0.05, 0.9, 16
+_DECAY, _MOMENTUM, _MIN_MUON_WIDTH = 0.05, 0.9, 16
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:
@@ -33,15 +33,18 @@ def _orthogonal(matrix: Tensor) -> Tensor:
     return matrix
 
 
-class Descent:
-    """Its rate warms up, and falls to nothing as the share of the work that is `done` reaches 1."""
+class Optimiser:
+    """Muon for matrices, which learns more from each frame, and AdamW for the rest.
+
+    The learning rate warms up, and falls to zero as the share of the work that is `done` reaches 1.
+    """
 
     def __init__(self, module: nn.Module, rate: float) -> None:
         self._parameters, self._rate = list(module.parameters()), rate
         self._velocities = {
             each: torch.zeros_like(each)
             for each in self._parameters
-            if min(len(each), each[0].numel()) >= _NARROWEST
+            if min(len(each), each[0].numel()) >= _MIN_MUON_WIDTH
         }
         rest = [each for each in self._parameters if each not in self._velocities]
         self._adam = torch.optim.AdamW(rest, rate, weight_decay=0.0, fused=True)
@@ -64,7 +67,7 @@ class Descent:
 
 Progress = Callable[[str, Sequence], Iterable]  # wraps the items of a named stage
 _FRAMES_A_CLIP, _CLIPS_A_POOL, _FRAMES_A_BATCH, _CLIPS_A_BATCH = 16, 96, 16, 32
-_MEMORY_PASSES, _MEMORY_EPOCHS_EACH = 2, 2  # augmented copies of each clip; epochs for each of the eye's
+_HEAD_PASSES, _HEAD_EPOCHS_EACH = 2, 2  # augmented copies of each clip; epochs for each of the encoder's
 _SETTLING_FRAMES = 6
 
 
@@ -76,13 +79,13 @@ class _Sample(NamedTuple):
 def fit(
     form: Form, weights: Weights, clips: Sequence[Clip], epochs: int, seed: int, progress: Progress
 ) -> Net:
-    """The same arguments give the same weights, on the same machine and number of threads."""
+    """Trains a network. The same arguments give the same weights, on one machine and thread count."""
     torch.manual_seed(seed)
     net = Net(form, weights)
-    fit_eye(net, clips, epochs, np.random.default_rng([seed, 0]), progress)
+    fit_encoder(net, clips, epochs, np.random.default_rng([seed, 0]), progress)
     rng = np.random.default_rng([seed, 1])
-    sequences = seen_by_eye(net, progress("features", _MEMORY_PASSES * list(clips)), rng)
-    fit_memory(net, sequences, _MEMORY_EPOCHS_EACH * epochs, rng, progress)
+    sequences = encode_clips(net, progress("features", _HEAD_PASSES * list(clips)), rng)
+    fit_head(net, sequences, _HEAD_EPOCHS_EACH * epochs, rng, progress)
     return net.eval()
 
 
@@ -107,59 +110,59 @@ def _samples(form: Form, clip: Clip, rng: Generator) -> Iterator[_Sample]:
             yield _Sample([torch.from_numpy(each).half() for each in tensors.values()], truth[index])
 
 
-def fit_eye(net: Net, clips: Sequence[Clip], epochs: int, rng: Generator, progress: Progress) -> None:
-    eye = net.eye.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    descent = Descent(eye, 3e-4 if net.form == PAPER else 3e-3)
+def fit_encoder(net: Net, clips: Sequence[Clip], epochs: int, rng: Generator, progress: Progress) -> None:
+    encoder = net.encoder.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    optimiser = Optimiser(encoder, 3e-4 if net.form == PAPER else 3e-3)
     pools = [
         pool
         for _ in range(epochs)
         for pool in np.array_split(rng.permutation(len(clips)), -(-len(clips) // _CLIPS_A_POOL))
     ]
-    for number, pool in enumerate(progress("eye", pools)):
+    for number, pool in enumerate(progress("encoder", pools)):
         samples = [each for index in pool for each in _samples(net.form, augmented(clips[index], rng), rng)]
         batches = np.array_split(rng.permutation(len(samples)), -(-len(samples) // _FRAMES_A_BATCH))
         for step, batch in enumerate(batches):
             done = (number + step / len(batches)) / len(pools)
             tensors = _batched([samples[index].tensors for index in batch])
             if net.form == PAPER:  # its new last layer would wreck the rest, so that learns alone at first
-                eye.mobilenet.requires_grad_(done >= 0.5)
+                encoder.mobilenet.requires_grad_(done >= 0.5)
             truth = torch.stack([samples[index].truth for index in batch])
-            descent.step(eye_loss(eye(*tensors)[1], truth, tensors[-1]), done)
-    eye.eval()
+            optimiser.step(encoder_loss(encoder(*tensors)[1], truth, tensors[-1]), done)
+    encoder.eval()
 
 
-def seen_by_eye(net: Net, clips: Iterable[Clip], rng: Generator) -> List[Tuple[Tensor, Tensor]]:
+def encode_clips(net: Net, clips: Iterable[Clip], rng: Generator) -> List[Tuple[Tensor, Tensor]]:
     """For an augmented copy of each clip, every frame's features and its time to a hit."""
-    session, sequences = open_session(exported_eye(net)), []  # three times as fast as PyTorch
+    session, sequences = open_session(exported_encoder(net)), []  # three times as fast as PyTorch
     for clip in clips:
         clip = augmented(clip, rng)
         inputs = (
-            {name: each[None] for name, each in look.items()} for look in network_inputs(net.form, clip)
+            {name: each[None] for name, each in tensors.items()} for tensors in network_inputs(net.form, clip)
         )
         features = np.concatenate([session.run(None, each)[0] for each in inputs])
         sequences.append((torch.from_numpy(features), torch.from_numpy(clip.truth[1:, HIT_S].copy())))
     return sequences
 
 
-def fit_memory(
+def fit_head(
     net: Net, sequences: Sequence[Tuple[Tensor, Tensor]], epochs: int, rng: Generator, progress: Progress
 ) -> None:
-    memory = net.memory.train()
-    descent, steps = Descent(memory, 3e-3), -(-len(sequences) // _CLIPS_A_BATCH)
-    ended = torch.zeros(_CLIPS_A_BATCH, memory.state_size)
-    for epoch in progress("memory", range(epochs)):
+    head = net.head.train()
+    optimiser, steps = Optimiser(head, 3e-3), -(-len(sequences) // _CLIPS_A_BATCH)
+    ended = torch.zeros(_CLIPS_A_BATCH, head.state_size)
+    for epoch in progress("head", range(epochs)):
         for step, batch in enumerate(np.array_split(rng.permutation(len(sequences)), steps)):
             chosen = [sequences[index] for index in batch]
             features = pad_sequence([each for each, _ in chosen], batch_first=True)
             hit_s = pad_sequence([each for _, each in chosen], batch_first=True, padding_value=np.nan)
             # In flight the state is never fresh, so half of the clips go on from where another stopped.
-            inherits = torch.from_numpy(rng.random(len(batch)) < 0.5 * memory.carries)
+            inherits = torch.from_numpy(rng.random(len(batch)) < 0.5 * head.stateful)
             hit_s[inherits, :_SETTLING_FRAMES] = np.nan
             state = ended[: len(batch)] * inherits[:, None]
-            descent.step(memory_loss(memory(features, state)[0], hit_s), (epoch + step / steps) / epochs)
-            if memory.carries:
+            optimiser.step(head_loss(head(features, state)[0], hit_s), (epoch + step / steps) / epochs)
+            if head.stateful:
                 with torch.no_grad():
                     shortest = min(len(each) for each, _ in chosen)
                     endings = torch.stack([each[-shortest:] for each, _ in chosen])
-                    ended[: len(batch)] = memory(endings, state)[1]
-    memory.eval()
+                    ended[: len(batch)] = head(endings, state)[1]
+    head.eval()

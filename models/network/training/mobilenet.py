@@ -53,7 +53,7 @@ def _layer(kernel: Tensor, weights: Weights, norm: str, kept: Tensor, stride: in
     return layer
 
 
-class Block(nn.Module):
+class InvertedResidual(nn.Module):
     """An inverted residual that keeps `width` of its inner channels. The first block includes the stem."""
 
     def __init__(self, weights: Weights, name: str, width: Optional[int] = None) -> None:
@@ -62,19 +62,19 @@ class Block(nn.Module):
         parts = [(at + "conv_pw", at + "bn1"), (at + "conv_dw", at + "bn2"), (at + "conv_pwl", at + "bn3")]
         if name == BLOCKS[0]:
             parts = [("conv_stem", "bn1"), (at + "conv_dw", at + "bn1"), (at + "conv_pw", at + "bn2")]
-        (widen, spread, narrow), norms = (
+        (expand, depthwise, project), norms = (
             (weights[f"{conv}.weight"] for conv, _ in parts),
             [each for _, each in parts],
         )
         alive = weights[f"{norms[1]}.running_var"] > 1e-5
-        strength = weights[f"{norms[1]}.weight"].abs() * narrow.flatten(1).norm(dim=0) * alive
+        strength = weights[f"{norms[1]}.weight"].abs() * project.flatten(1).norm(dim=0) * alive
         kept = strength.argsort(descending=True, stable=True)[:width].sort().values
         self.layers = nn.Sequential(
-            _layer(widen, weights, norms[0], kept, 2 if name == BLOCKS[0] else 1),
+            _layer(expand, weights, norms[0], kept, 2 if name == BLOCKS[0] else 1),
             nn.ReLU6(inplace=True),
-            _layer(spread, weights, norms[1], kept, 2 if name in _STRIDED else 1),
+            _layer(depthwise, weights, norms[1], kept, 2 if name in _STRIDED else 1),
             nn.ReLU6(inplace=True),
-            _layer(narrow[:, kept], weights, norms[2], torch.arange(len(narrow))),
+            _layer(project[:, kept], weights, norms[2], torch.arange(len(project))),
         )
         self.skips = not name.endswith(".0")
 
@@ -82,8 +82,8 @@ class Block(nn.Module):
         return maps + self.layers(maps) if self.skips else self.layers(maps)
 
 
-def whole(weights: Weights) -> nn.Sequential:
+def full_mobilenet(weights: Weights) -> nn.Sequential:
     """From a normalised RGB picture to its 1280 pooled features."""
     last = _layer(weights["conv_head.weight"], weights, "bn2", torch.arange(1280))
-    blocks = (Block(weights, name) for name in BLOCKS)
+    blocks = (InvertedResidual(weights, name) for name in BLOCKS)
     return nn.Sequential(*blocks, last, nn.ReLU6(inplace=True), nn.AdaptiveAvgPool2d(1), nn.Flatten())

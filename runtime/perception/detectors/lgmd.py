@@ -1,4 +1,7 @@
-"""The classic single-camera LGMD: the binocular paper's comparison model, with its equation 17."""
+"""The published LGMD models, each with its own decision rule: binocular, and classic for one camera.
+
+bilgmd.md describes both. The classic one is that paper's comparison model, with its equation 17.
+"""
 
 import math
 from typing import List, Optional
@@ -24,7 +27,7 @@ def require_narrow(name: str, rig: Rig) -> None:
         raise InputError(f"{name} takes images up to {MAX_WIDTH} px wide, not {rig.width}; shrink them")
 
 
-def live_box(layers: LgmdLayers) -> Optional[Box]:
+def active_box(layers: LgmdLayers) -> Optional[Box]:
     """The extent of the left eye's G layer."""
     x, y, end_x, end_y = layers.extent.tolist()
     return (x, y, end_x - x, end_y - y) if x < end_x else None
@@ -45,7 +48,7 @@ class LgmdLayer:
         self._last_time_s = 0.0
 
     def decide(self, time_s: float, disparity_px: int, box: Optional[Box]) -> Threat:
-        """A disparity of zero gives no depth: nothing moves, or it is too far away."""
+        """Decides on one frame. A disparity of zero gives no depth: nothing moves, or it is too far away."""
         last_px, elapsed_s = self._last_px, time_s - self._last_time_s
         self._last_px, self._last_time_s = disparity_px, time_s
         depth_m = self._focal_baseline / disparity_px if disparity_px else None
@@ -69,10 +72,12 @@ class BiLgmd:
         warning_s: float = WARNING_S,
     ) -> None:
         require_narrow("bilgmd", rig)
-        self._eyes = eyes = Preprocessor(rig, dehaze)
-        self._layers = layers = LgmdLayers(eyes.left, eyes.right, mask, disparity_count(rig))
-        inputs: List[np.ndarray] = [*eyes.inputs, layers.turn]
-        self._run = backend(Program([*eyes.steps, *layers.steps], inputs, [layers.match, layers.extent]))
+        self._preprocessor = preprocessor = Preprocessor(rig, dehaze)
+        self._layers = layers = LgmdLayers(preprocessor.left, preprocessor.right, mask, disparity_count(rig))
+        inputs: List[np.ndarray] = [*preprocessor.inputs, layers.frame_index]
+        self._run = backend(
+            Program([*preprocessor.steps, *layers.steps], inputs, [layers.match, layers.extent])
+        )
         self._run(*inputs)
         self._lgmd = LgmdLayer(rig, warning_s)
         self._last_time_s = -math.inf
@@ -80,11 +85,13 @@ class BiLgmd:
     def detect(self, frame: Frame, expected: Optional[np.ndarray] = None) -> Evidence:
         layers = self._layers
         if frame.time_s - self._last_time_s > LONGEST_GAP_S:
-            layers.turn[0] = 0
+            layers.frame_index[0] = 0
         self._last_time_s = frame.time_s
-        self._run(*self._eyes.of(frame), layers.turn)
-        layers.turn += 1
-        return Evidence(verdict=self._lgmd.decide(frame.time_s, int(layers.match.argmax()), live_box(layers)))
+        self._run(*self._preprocessor.of(frame), layers.frame_index)
+        layers.frame_index += 1
+        return Evidence(
+            verdict=self._lgmd.decide(frame.time_s, int(layers.match.argmax()), active_box(layers))
+        )
 
 
 ALPHA = 10.0  # the paper leaves both to be tuned
@@ -96,20 +103,22 @@ class Lgmd:
 
     def __init__(self, rig: Rig, mask: Optional[np.ndarray], backend: Backend, dehaze: bool = False) -> None:
         require_narrow("lgmd", rig)
-        self._eyes = eyes = Preprocessor(rig, dehaze, count=1)
-        self._layers = layers = MonoLgmdLayers(eyes.left, mask)
-        inputs = [*eyes.inputs, layers.turn]
-        self._run = backend(Program([*eyes.steps, *layers.steps], inputs, [layers.match, layers.extent]))
+        self._preprocessor = preprocessor = Preprocessor(rig, dehaze, count=1)
+        self._layers = layers = MonoLgmdLayers(preprocessor.left, mask)
+        inputs = [*preprocessor.inputs, layers.frame_index]
+        self._run = backend(
+            Program([*preprocessor.steps, *layers.steps], inputs, [layers.match, layers.extent])
+        )
         self._run(*inputs)
         self._cells, self._time_s, self.potential = rig.width * rig.height, -math.inf, 0.5
 
     def detect(self, frame: Frame, expected: Optional[np.ndarray] = None) -> Evidence:
         layers = self._layers
         if not 0 < frame.time_s - self._time_s <= LONGEST_GAP_S:
-            layers.turn[0] = 0
+            layers.frame_index[0] = 0
         self._time_s = frame.time_s
-        self._run(*self._eyes.of(frame), layers.turn)
-        layers.turn += 1
+        self._run(*self._preprocessor.of(frame), layers.frame_index)
+        layers.frame_index += 1
         self.potential = 1 / (1 + math.exp(-layers.match.item() / (ALPHA * self._cells)))
-        fires, box = self.potential > FIRING, live_box(layers)
+        fires, box = self.potential > FIRING, active_box(layers)
         return Evidence(verdict=box and Threat(fires, box, None, None, UP if fires else None))

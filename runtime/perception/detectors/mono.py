@@ -1,4 +1,4 @@
-"""jink's own detector for one camera: flow cancels the scenery, and what is left is watched for growth."""
+"""The detectors for one camera: jink's own, and the published pipeline of Pedro and others (2021)."""
 
 import math
 from typing import Optional, Tuple
@@ -22,13 +22,13 @@ from .stereo import search_optics, search_scale
 
 
 def flow_layout(rig: Rig, mask: Optional[np.ndarray]) -> Tuple[np.ndarray, np.ndarray]:
-    """A plan's optics and hidden blocks, for the first eye of `mask`."""
+    """The `optics` and `hidden` arguments of a `FlowPlan`, for the first eye of `mask`."""
     side_px = BLOCK * search_scale(rig)
     rows, columns = rig.height // side_px, rig.width // side_px
     if min(rows, columns) < MIN_BLOCKS:
-        least_px = MIN_BLOCKS * side_px
+        min_px = MIN_BLOCKS * side_px
         raise InputError(
-            f"frames of {rig.width}x{rig.height} are too small; give at least {least_px} px each way"
+            f"frames of {rig.width}x{rig.height} are too small; give at least {min_px} px each way"
         )
     hidden = np.zeros((rows, columns), np.uint8)
     if mask is not None:
@@ -38,30 +38,30 @@ def flow_layout(rig: Rig, mask: Optional[np.ndarray]) -> Tuple[np.ndarray, np.nd
 
 
 class Flow:
-    """Give `detect` consecutive frames, and read the attributes, which it writes again each time.
+    """Optical flow, the camera's rotation and the flow clusters. Each `update` overwrites these attributes:
 
     field    [(x, y), row, column]: how far each cell's content has moved, in full-size pixels
-    motion   the camera's turn and the change in the light, as `kernels.records` lays them out
+    motion   the camera's rotation and the change in the light, as `kernels.records` lays them out
     regions  what moves by itself, largest first, as `kernels.flow.clustering` lays them out
     """
 
     def __init__(
         self, rig: Rig, mask: Optional[np.ndarray] = None, backend: Backend = CpuRunner, dehaze: bool = False
     ) -> None:
-        self._eyes = eyes = Preprocessor(rig, dehaze, count=1, scale=search_scale(rig))
-        self.plan = plan = FlowPlan(eyes.left, *flow_layout(rig, mask))
+        self._preprocessor = preprocessor = Preprocessor(rig, dehaze, count=1, scale=search_scale(rig))
+        self.plan = plan = FlowPlan(preprocessor.left, *flow_layout(rig, mask))
         self.cell_px, self._shape = BLOCK * search_scale(rig), (rig.height, rig.width, 3)
         self.field, self.motion, self.regions = plan.field, plan.motion, plan.regions
-        inputs, outputs = (*eyes.inputs, plan.expected), (plan.field, plan.motion, plan.regions)
-        self._run = backend(Program([*eyes.steps, *plan.steps(), plan.last_step()], inputs, outputs))
+        inputs, outputs = (*preprocessor.inputs, plan.expected), (plan.field, plan.motion, plan.regions)
+        self._run = backend(Program([*preprocessor.steps, *plan.steps(), plan.last_step()], inputs, outputs))
         self._run(*inputs)
         self._time_s = -math.inf
 
     def update(self, frame: Frame) -> None:
-        """At the left image. A frame that follows no other is compared with itself."""
+        """Computes the flow of the left image. A frame that follows no other is compared with itself."""
         if frame.left.shape != self._shape or frame.left.dtype != np.uint8:  # kernels check no bounds
             raise InputError(f"each frame must be a uint8 BGR image of shape {self._shape}, as the rig is")
-        plan, inputs = self.plan, self._eyes.of(frame)
+        plan, inputs = self.plan, self._preprocessor.of(frame)
         plan.expected[: records.TRANSLATION] = self.motion[: records.TRANSLATION]
         if not follows(frame.time_s - self._time_s):
             plan.expected[: records.TRANSLATION] = 0
@@ -70,11 +70,14 @@ class Flow:
         self._run(*inputs, plan.expected)
 
 
-ALARM_CHANCE = 0.5
+ALARM_PROBABILITY = 0.5
 
 
 class ClusterDetector:
-    """A `Detector` that only keeps `flow` up to date, until it is given the network's opinion."""
+    """The published pipeline: the network raises the alarm, and the largest flow cluster steers.
+
+    `detect` only updates `flow`; `decide` is called with the network's output.
+    """
 
     def __init__(self, rig: Rig, mask: Optional[np.ndarray], backend: Backend, dehaze: bool = False) -> None:
         self.flow = Flow(rig, mask, backend, dehaze)
@@ -83,48 +86,50 @@ class ClusterDetector:
         self.flow.update(frame)
         return Evidence()
 
-    def decide(self, opinion: NetworkOutput, camera_to_body: np.ndarray) -> Optional[Threat]:
-        return dodge_by_network(opinion, self.flow.regions, camera_to_body)
+    def decide(self, output: NetworkOutput, camera_to_body: np.ndarray) -> Optional[Threat]:
+        return dodge_by_network(output, self.flow.regions, camera_to_body)
 
 
-def square_to_flow(flow_x: float, flow_y: float, up: Tuple[float, float]) -> Tuple[float, float]:
-    """Of the two unit vectors square to a flow in the picture, the one nearer `up`."""
+def perpendicular_to_flow(flow_x: float, flow_y: float, up: Tuple[float, float]) -> Tuple[float, float]:
+    """Of the two unit vectors perpendicular to a flow in the image, the one nearer `up`."""
     speed = math.hypot(flow_x, flow_y)
     sign = math.copysign(1 / speed, flow_y * up[0] - flow_x * up[1])
     return sign * flow_y, -sign * flow_x
 
 
 def dodge_by_network(
-    opinion: NetworkOutput, regions: np.ndarray, camera_to_body: np.ndarray
+    output: NetworkOutput, regions: np.ndarray, camera_to_body: np.ndarray
 ) -> Optional[Threat]:
     """Algorithm 1. The largest region is the incoming object, and without one the way out is up."""
-    alarm, region = opinion.imminent > ALARM_CHANCE, regions[0].tolist()
+    alarm, region = output.imminent > ALARM_PROBABILITY, regions[0].tolist()
     if not region[REGION_FLOWS]:
-        return Threat(True, None, None, opinion.ttc_s, UP) if alarm else None
+        return Threat(True, None, None, output.ttc_s, UP) if alarm else None
     left, top, right, bottom, flow_x, flow_y, _ = region
     box = int(left), int(top), int(right) - int(left), int(bottom) - int(top)
     if not alarm:
         return Threat(False, box, None, None)
     escape, (forward, rightward, down) = UP, camera_to_body.tolist()
     if flow_x or flow_y:
-        x, y = square_to_flow(flow_x, flow_y, (-down[0], -down[1]))
+        x, y = perpendicular_to_flow(flow_x, flow_y, (-down[0], -down[1]))
         escape = (
             x * forward[0] + y * forward[1],
             x * rightward[0] + y * rightward[1],
             x * down[0] + y * down[1],
         )
-    return Threat(True, box, None, opinion.ttc_s, escape)
+    return Threat(True, box, None, output.ttc_s, escape)
 
 
 class MonoDetector:
+    """jink's own `Detector` for one camera: it cancels the background's flow, and measures what grows."""
+
     def __init__(self, rig: Rig, mask: Optional[np.ndarray], backend: Backend, dehaze: bool = False) -> None:
-        self._eyes = eyes = Preprocessor(rig, dehaze, count=1, scale=search_scale(rig))
-        self.plan = plan = MonoPlan(eyes.left, *flow_layout(rig, mask))
+        self._preprocessor = preprocessor = Preprocessor(rig, dehaze, count=1, scale=search_scale(rig))
+        self.plan = plan = MonoPlan(preprocessor.left, *flow_layout(rig, mask))
         inputs, outputs = (
-            (*eyes.inputs, plan.expected, plan.elapsed_s),
+            (*preprocessor.inputs, plan.expected, plan.elapsed_s),
             (plan.motion, plan.blobs, plan.looms),
         )
-        self._run = backend(Program([*eyes.steps, *plan.steps(), plan.last_step()], inputs, outputs))
+        self._run = backend(Program([*preprocessor.steps, *plan.steps(), plan.last_step()], inputs, outputs))
         self._run(*inputs)
         self._evidence = Evidence(plan.motion, blobs=plan.blobs, looms=plan.looms)
         self._time_s = -math.inf
@@ -132,7 +137,7 @@ class MonoDetector:
     def detect(self, frame: Frame, expected: np.ndarray) -> Evidence:
         plan, elapsed_s = self.plan, frame.time_s - self._time_s
         self._time_s, plan.elapsed_s[0] = frame.time_s, elapsed_s if follows(elapsed_s) else 0.0
-        self._run(*self._eyes.of(frame), plan.expect(expected), plan.elapsed_s)
+        self._run(*self._preprocessor.of(frame), plan.expect(expected), plan.elapsed_s)
         if not follows(elapsed_s):
             plan.motion[: records.TRANSLATION] = expected[: records.TRANSLATION]
             plan.motion[records.GAIN], plan.motion[records.INLIERS] = 1, 0

@@ -1,4 +1,7 @@
-"""Finds the model, and a TensorRT engine for it: from the cache, or built, checked and stored."""
+"""Loads the network's model, and a TensorRT engine for it: from the cache, or built, checked and stored.
+
+A cached engine is a line with the format, the precision and a checksum, and then TensorRT's plan.
+"""
 
 import contextlib
 import hashlib
@@ -9,7 +12,7 @@ import sys
 from pathlib import Path
 from typing import Any, Mapping, NamedTuple, Optional
 
-from ....models.network.evaluation import TOLERANCE, disagreement
+from ....models.network.evaluation import TOLERANCE, max_difference
 from ....models.network.model import SHIPPED, Model
 from ....models.network.tensorrt import OLDEST, TensorRtEngine, build_plan, version_of
 from ...common.files import atomic_write, read_bytes
@@ -24,7 +27,7 @@ class SerializedEngine(NamedTuple):
 
 
 def engine_path(folder: Optional[str], model: bytes, version: str, gpu: str) -> Path:
-    """An engine fits one model, one version of TensorRT and one kind of GPU."""
+    """Where an engine is cached. It fits one model, one version of TensorRT and one kind of GPU."""
     usual = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "jink"
     name = f"{hashlib.sha256(model).hexdigest()[:16]}-tensorrt-{version}-{gpu}"
     return Path(folder or usual) / (re.sub(r"[^\w.]+", "-", name, flags=re.ASCII) + ".engine")
@@ -36,7 +39,7 @@ def _heading(built: SerializedEngine) -> bytes:
 
 
 def read_engine(path: Path) -> Optional[SerializedEngine]:
-    """None unless it is whole: TensorRT may crash on a plan that a power cut has damaged."""
+    """Reads a cached engine, or returns None unless it is whole: TensorRT may crash on a damaged plan."""
     try:
         heading, _, plan = path.read_bytes().partition(b"\n")
     except OSError:
@@ -61,6 +64,7 @@ LARGEST_MODEL_MB = 100
 
 
 def load_model(name: Optional[str]) -> Model:
+    """Opens the model file of this name, or the shipped one."""
     path = Path(name or SHIPPED)
     try:
         return Model(read_bytes(path, LARGEST_MODEL_MB))
@@ -123,7 +127,7 @@ class TensorRtModel:
                 precision, build_plan(self._trt, self._logger, self._model.content, precision == "FP16")
             )
             with contextlib.closing(self._open(built)) as engine:
-                self.error = disagreement(engine, self._model)
+                self.error = max_difference(engine, self._model)
             if self.error <= TOLERANCE:
                 break
         else:

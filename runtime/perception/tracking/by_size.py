@@ -23,7 +23,7 @@ _MARGIN_M = 0.25
 _CLEAR_MISS_M = 0.85  # an alarm must rule out a pass this much wider than a hit
 _RELEASE_M = 0.6  # and ends when the pass is this much wider
 _SOON_S, _PROOF_S = 0.25, 0.045
-_MIN_WATCH_S = 0.48  # an outline that is still finding its object seems to be about to hit
+_MIN_WATCH_S = 0.48  # a blob that is still finding its object seems to be about to hit
 
 
 @helper
@@ -145,7 +145,7 @@ def judge_by_size(state: Record, table: Record, number: int, belief: float) -> N
         and danger.ttc_s <= min(limits.horizon_s, 0.5 * wall_s)
     )
     track.proven_s = proven_s + state.elapsed_s if due and sure and hits else 0.0
-    # An outline that jumps from a part of something to the whole seems, for a moment, to be about to hit.
+    # A blob that jumps from a part of something to the whole seems, for a moment, to be about to hit.
     sudden = not falls or danger.ttc_s < _SOON_S
     proven = track.proven_s > (_PROOF_S if sudden else 0.0)
     danger.alarm = track.alarming = proven or (was_alarming and miss_m < reach_m + _RELEASE_M)

@@ -43,7 +43,7 @@ _LARGEST_THROWN_M = 0.25  # past this radius, only the curve of its path shows t
 _ROUGHEST = 0.2  # a fix's standard error, as a share of its distance
 SLOWEST_MPS = 0.3  # the aircraft hovers below this
 FALL_DOUBT_MPS2 = 0.3  # drag, lift and the aircraft's own bobbing
-_MARGIN_M = 0.08  # for an outline that is smaller than its object
+_MARGIN_M = 0.08  # for a blob that is smaller than its object
 _CLEAR_MISS_M = 0.8  # an alarm must rule out a pass this much wider than a hit
 _RELEASE_M = 0.35  # and ends when the pass is this much wider
 
@@ -119,7 +119,7 @@ def _is_credible(
     # A match that slides off its background looks like a very fast approach, but not for long.
     if ground_speed_mps > _BRISK_MPS and path.span_s < _SHORTEST_S * (ground_speed_mps / _BRISK_MPS) ** 2:
         return False
-    if track.swelling > _MAX_SWELLING:  # two objects in one outline, whose middle is neither's
+    if track.swelling > _MAX_SWELLING:  # two objects in one blob, whose middle is neither's
         return False
     if odds > 2:  # a fit that still gathers speed upward has kept fixes from before the throw
         return not fixed and path.state[6] > 0.01 - UPTHRUST_MPS2

@@ -42,16 +42,16 @@ def forecast(
     forecast_motion(own, elapsed_s, attitude, has_attitude, expected)
     expected[records.PREDICTIONS :] = 0.0
     ceiling = math.inf
-    for hint in range(records.MAX_PREDICTIONS):
+    for slot in range(records.MAX_PREDICTIONS):
         best, most = -1, 0.15
         for number in range(len(tracks)):
             if tracks[number].count and most < tracks[number].urgency < ceiling:
                 best, most = number, tracks[number].urgency
         if best < 0:
             break
-        first, ceiling = records.PREDICTIONS + hint * records.PREDICTION_FIELDS, most
+        first, ceiling = records.PREDICTIONS + slot * records.PREDICTION_FIELDS, most
         ahead = position_at(paths[best].state, vector(own.down), time_s - paths[best].time_s)
-        # Tracks travel with the camera, and hints do not.
+        # Tracks travel with the camera, and predicted ROIs do not.
         point = turned_back(own.to_steady, ahead)
         for axis in range(3):
             expected[first + axis] = point[axis] + expected[records.TRANSLATION + axis]
@@ -104,7 +104,7 @@ def _belief(chance: float, box: np.ndarray, x: float, y: float, reach_px: float)
 def judge_blobs(
     states: np.ndarray, tables: np.ndarray, blobs: np.ndarray, chance: float, attended: np.ndarray
 ) -> None:
-    """`chance` and the box `attended` are the network's. A half is no opinion, and no width no place."""
+    """`chance` and the box `attended` are the network's. A half is no evidence, and no width no place."""
     state, table = states[0], tables[0]
     lens = table.lens
     for number in range(MAX_TRACKS):
@@ -139,7 +139,7 @@ def judge_surfaces(
 
 @kernel
 def boxes_to_blobs(boxes: np.ndarray, blobs: np.ndarray) -> None:
-    """Turns the spotter's boxes into outlines."""
+    """Turns the spotter's boxes into blobs."""
     blobs[:] = 0.0
     for row in range(min(len(boxes), len(blobs))):
         blob, half_x, half_y = blobs[row], boxes[row, 2] / 2, boxes[row, 3] / 2

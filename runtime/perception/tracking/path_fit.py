@@ -85,7 +85,7 @@ def seen_from_fit(position: Vector, fitted: Vector) -> tuple:
     """A fix placed by size, as errors of bearing and of size about the fit: its place, axis and scale.
 
     Its distance is too rough to measure by. A path that fitted badly would shrink towards the camera, and
-    an outline that was too large would count for the most.
+    a blob that was too large would count for the most.
     """
     ray, zoom = unit(fitted), length(fitted) / length(position)
     if not (0.2 < zoom < 5 and dot(ray, unit(position)) > 0.9):

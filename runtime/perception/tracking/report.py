@@ -20,7 +20,7 @@ REPORT_FIELDS = _VECTORS + 9
 def offer(state: Record, lens: Record, danger: Record, detections: np.ndarray, row: int) -> None:
     """Reports a danger that outranks the last: an alarm, then the soonest, then the nearest.
 
-    `row` is its sighting in this frame, or -1.
+    `row` is its detection in this frame, or -1.
     """
     own, report, position = state.own, state.report, vector(danger.position_m)
     # What has a true distance outranks what has only a size.

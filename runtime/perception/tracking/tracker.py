@@ -98,7 +98,7 @@ class Tracker:
 
     def _follow(self, table: Table, detections: np.ndarray) -> None:
         if len(detections) > MAX_DETECTIONS:
-            raise ValueError(f"a detector may report {MAX_DETECTIONS} sightings, not {len(detections)}")
+            raise ValueError(f"a detector may report {MAX_DETECTIONS} detections, not {len(detections)}")
         follow_detections(self._state, table.whole, detections)
 
     def _start_afresh(self) -> None:

@@ -1,10 +1,11 @@
-"""Follows several objects at once: which sighting belongs to which track, and when a track ends."""
+"""Follows several objects at once: which detection belongs to which track, and when a track ends."""
 
 import math
 
 import numpy as np
 
 from ....kernels import records
+from ....kernels.nms import suppresses
 from ....kernels.records import BLUE, DISPARITY, HALF_HEIGHT, HALF_WIDTH, X, Y
 from ....kernels.simt import helper, kernel
 from ..threat import Vector
@@ -23,12 +24,12 @@ TRACK = np.dtype(
         ("radius_m", "f8"),
         ("colour", "f8", 3),
         ("swerve", "f8", 3),  # a fading sum of how far its fixes lay off its path, in standard errors
-        ("swelling", "f8"),  # by what share its recent outlines were too large
+        ("swelling", "f8"),  # by what share its recent blobs were too large
         ("overdue_s", "f8"),  # for how long it has been in view and not seen
         ("missed", "i8"),  # and in how many frames
         ("unbroken", "i8"),  # fixes since it was last lost for more than two frames
         ("urgency", "f8"),  # one over the time to contact
-        ("contrast", "f8"),  # of its outlines, on average; see `kernels.mono.fields`
+        ("contrast", "f8"),  # of its blobs, on average; see `kernels.records`
         ("sliding", "f8"),  # likewise, in radii a second
         ("proven_s", "f8"),  # for how long it has been on course to hit
         ("approaching", "?"),  # surely, and under its own steam
@@ -76,19 +77,12 @@ def _locate(lens: Record, to_steady: np.ndarray, detection: np.ndarray, time_s: 
 
 
 @helper
-def _repeats(detections: np.ndarray, row: int) -> bool:
-    """Several seeds often find one object. The fullest outline stands for it."""
-    mine = detections[row]
+def _is_suppressed(detections: np.ndarray, row: int) -> bool:
+    """Non-maximum suppression among the detections that lie at about the same depth."""
+    own = detections[row, DISPARITY]
     for other_row in range(len(detections)):
-        other = detections[other_row]
-        reach_x = max(mine[HALF_WIDTH], other[HALF_WIDTH])
-        reach_y = max(mine[HALF_HEIGHT], other[HALF_HEIGHT])
-        if (
-            abs(mine[DISPARITY] - other[DISPARITY]) < 0.15 * max(mine[DISPARITY], other[DISPARITY])
-            and abs(mine[X] - other[X]) < reach_x
-            and abs(mine[Y] - other[Y]) < reach_y
-            and (other[records.AREA], row) > (mine[records.AREA], other_row)
-        ):
+        other = detections[other_row, DISPARITY]
+        if abs(own - other) < 0.15 * max(own, other) and suppresses(detections, other_row, row):
             return True
     return False
 
@@ -103,7 +97,7 @@ def _sigmas_m(track: Record, path: Record, fix: Record, radius_m: float) -> tupl
 def _cost(
     track: Record, path: Record, down: Vector, fix: Record, detection: np.ndarray, radius_m: float
 ) -> float:
-    """Twice the negative log likelihood that the sighting is this track's, or infinity if it cannot be."""
+    """Twice the negative log likelihood that the detection is this track's, or infinity if it cannot be."""
     after_s, position = fix.time_s - path.time_s, vector(fix.position_m)
     off = plus(position, position_at(path.state, down, after_s), -1.0)
     ray = unit(position)
@@ -126,7 +120,7 @@ def _cost(
 
 @helper
 def _cost_by_size(track: Record, path: Record, down: Vector, fix: Record, detection: np.ndarray) -> float:
-    """As `_cost`, for an outline, which may be of a part of its object or take in more."""
+    """As `_cost`, for a blob, which may be of a part of its object or take in more."""
     after_s, position = fix.time_s - path.time_s, vector(fix.position_m)
     fitted = position_at(path.state, down, after_s)
     zoom, ray = length(fitted) / length(position), unit(fitted)
@@ -151,7 +145,7 @@ def _cost_by_size(track: Record, path: Record, down: Vector, fix: Record, detect
 def _add_fix(
     track: Record, ring: np.ndarray, fix: Record, detections: np.ndarray, row: int, radius_m: float
 ) -> None:
-    if track.count:  # an outline that is too large or too small is off centre too
+    if track.count:  # a blob that is too large or too small is off centre too
         fix.across_sigma_m = math.hypot(fix.across_sigma_m, 0.4 * (radius_m - track.radius_m))
     ring[track.count % MAX_FIXES] = fix
     track.count += 1
@@ -208,7 +202,7 @@ def _free_track(tracks: np.ndarray) -> int:
 
 @kernel
 def follow_detections(states: np.ndarray, tables: np.ndarray, detections: np.ndarray) -> None:
-    """Gives each sighting to its likeliest track, likeliest pairs first, and starts a track for the rest."""
+    """Gives each detection to its likeliest track, likeliest pairs first, and starts a track for the rest."""
     table, own, time_s = tables[0], states[0].own, states[0].time_s
     lens, tracks, paths, fixes, costs = table.lens, table.tracks, table.paths, table.fixes, table.costs
     down, spare = vector(own.down), len(tracks)
@@ -217,7 +211,7 @@ def follow_detections(states: np.ndarray, tables: np.ndarray, detections: np.nda
     for row in range(len(detections)):
         detection = detections[row]
         costs[row, :] = math.inf
-        if detection[DISPARITY] < 0.25 * lens.search_scale or _repeats(detections, row):
+        if detection[DISPARITY] < 0.25 * lens.search_scale or _is_suppressed(detections, row):
             continue
         _locate(lens, own.to_steady, detection, time_s, fixes[row])
         costs[row, spare] = radius_m = fixes[row].radius_px * lens.baseline_m / detection[DISPARITY]
@@ -248,7 +242,7 @@ def follow_detections(states: np.ndarray, tables: np.ndarray, detections: np.nda
             paths[number].state[:] = 0.0
             paths[number].across_scatter = paths[number].along_scatter = 1.0
         track, ring, path, fix = tracks[number], table.rings[number], paths[number], fixes[row]
-        if lens.by_size and track.count:  # an outline of the wrong size is off centre too
+        if lens.by_size and track.count:  # a blob of the wrong size is off centre too
             fitted = position_at(path.state, down, time_s - path.time_s)
             wrong = 1 - length(vector(fix.position_m)) / length(fitted)
             fix.across_sigma_m = math.hypot(fix.across_sigma_m, wrong * radius_m)

@@ -76,7 +76,7 @@ def labelled_clips(form: Form, label: ClipLabel, max_frames: int) -> List[Clip]:
         resizer = Resizer(form, rig.width, rig.height, None if rig.source_px is None else rig.source_px[0])
         for number, frame in frames:
             interval.note(number, frame.time_s)
-            if not times_s or frame.time_s - times_s[-1] >= form.shortest_gap_s:
+            if not times_s or frame.time_s - times_s[-1] >= form.min_gap_s:
                 times_s.append(frame.time_s)
                 canvases.append(resizer(frame.left))
             if len(times_s) > max_frames:
