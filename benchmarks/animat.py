@@ -21,9 +21,9 @@ from ..runtime.apps.animat.circuit import CULTURE_SIZE, EXCITATORY, READOUT_BAND
 from ..runtime.apps.animat.network import Spikes, SpikingNetwork, Wiring
 from ..runtime.cli.options import json_option
 from ..runtime.errors import InputError
-from . import machine
+from . import harness, machine
 from .cli import count_option
-from .harness import NAME, Column, Record, report, table
+from .harness import NAME, Column, Record
 
 REST_S, SAMPLE_S = 30.0, 5.0
 DURATION_S = 2 * REST_S + TRAINING_S
@@ -58,7 +58,7 @@ def bench(brian_python: Optional[str], rounds: int, seed: int, as_json: bool) ->
             ours, theirs = (record["times_real_time"] for record in records)
             yield f"jink runs {ours / theirs:.1f} times as fast as Brian2's cpp_standalone."
 
-    report(({**record, "hardware": hardware} for record in records), as_json, layout)
+    harness.report(({**record, "hardware": hardware} for record in records), as_json, layout)
 
 
 def _table_by_figure(records: List[Record]) -> str:
@@ -72,7 +72,7 @@ def _table_by_figure(records: List[Record]) -> str:
         for figure, mean in record["means"].items():
             rows[figure].update({name: mean, f"{name} deviation": record["deviations"][figure]})
         rows["times_real_time"][name] = record["times_real_time"]
-    return table(rows.values(), columns)
+    return harness.table(rows.values(), columns)
 
 
 def _stimulus() -> np.ndarray:
@@ -144,7 +144,7 @@ def has_brian(python: str) -> bool:
 
 @contextmanager
 def brian_simulator(python: str, wiring: Wiring, pulses: np.ndarray) -> Iterator[Tuple[str, Simulator]]:
-    """Gives Brian2's version too."""
+    """Compiles the network in a Brian2 process. Gives Brian2's version, and the simulator."""
     with tempfile.TemporaryDirectory(prefix="jink-") as scratch, tempfile.TemporaryFile("w+") as errors:
         folder = Path(scratch)
         constants: Dict[str, Any] = {"step_ms": STEP_MS, "stdp_ms": STDP_MS, "ratio": DEPRESSION_RATIO}
@@ -177,7 +177,7 @@ def brian_simulator(python: str, wiring: Wiring, pulses: np.ndarray) -> Iterator
 # The measures
 
 BIN_MS = 25.0
-BURST_SHARE = 0.08  # of the dish, firing in one bin
+BURST_SHARE = 0.08  # of the culture, firing in one bin
 
 
 class Bursting(NamedTuple):
@@ -189,7 +189,7 @@ class Bursting(NamedTuple):
 
 
 class Locking(NamedTuple):
-    """Of the far band."""
+    """How closely the readout band follows the stimulus."""
 
     spikes_per_pulse: float
     vector_strength: float  # 1 if every spike has the same lag, 0 if the lags are spread evenly
@@ -197,7 +197,7 @@ class Locking(NamedTuple):
 
 
 def within(spikes: Spikes, start_s: float, duration_s: float) -> Spikes:
-    """Those of the dish, timed from `start_s`."""
+    """The culture's spikes in this span, timed from `start_s`."""
     start_ms, end_ms = 1000 * start_s, 1000 * (start_s + duration_s)
     kept = (start_ms <= spikes.times_ms) & (spikes.times_ms < end_ms) & (spikes.neurons < CULTURE_SIZE)
     return Spikes(spikes.times_ms[kept] - start_ms, spikes.neurons[kept])
@@ -219,7 +219,7 @@ def bursting(spikes: Spikes, duration_s: float) -> Bursting:
 
 
 def locking(spikes: Spikes, duration_s: float, hz: float) -> Locking:
-    """To pulses at 0, 1 / `hz` and so on."""
+    """Phase locking to pulses at 0, 1 / `hz` and so on."""
     times_s = spikes.of(READOUT_BAND) / 1000
     mean = np.exp(2j * np.pi * hz * times_s).mean()
     lag_ms = np.angle(mean) / (2 * np.pi) % 1 * 1000 / hz

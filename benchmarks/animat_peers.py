@@ -1,6 +1,6 @@
 """The same network in Brian2's `cpp_standalone`. A script, as Brian2 may need a Python of its own.
 
-    python -I brian_peer.py FOLDER
+    python -I animat_peers.py FOLDER
 
 It compiles FOLDER/network.npz and prints Brian2's version. Then, for each line that it reads, it runs the
 network with fresh noise, writes FOLDER/run.npz, and prints the CPU seconds that Brian2 counts for the steps.

@@ -27,20 +27,10 @@ from ..runtime.camera.frame import Frame
 from ..runtime.cli.options import json_option
 from ..runtime.common.process import parallel_map
 from ..runtime.errors import InputError
+from . import harness
 from .biomotion_peers import run_trials
 from .cli import count_option
-from .harness import (
-    Column,
-    Contender,
-    Record,
-    Round,
-    group_by,
-    progress_bar,
-    race,
-    report,
-    report_speed,
-    table,
-)
+from .harness import Column, Contender, Record, Round
 
 # Table 1 of Misaghian, Lugo and Faubert's paper, and the fit of the unpublished constants to six of its cells
 
@@ -89,7 +79,7 @@ _WEIGHTS = np.array((1.0, 1.0, 5.0))
 
 
 def refit_constants(experiment: Experiment, progress: Callable[[range], Iterable[int]] = iter) -> Constants:
-    """By the cross-entropy method, on the logarithms. It leaves `experiment` using the result."""
+    """Fits the constants' logarithms by the cross-entropy method, and leaves `experiment` using them."""
     rng, low, high = np.random.default_rng(0), np.log(_LOWEST), np.log(_HIGHEST)
     mean, covariance = (low + high) / 2, np.diag(((high - low) / 4) ** 2)
     for generation in progress(range(GENERATIONS)):
@@ -116,7 +106,7 @@ def _loss(experiment: Experiment, constants: Constants, seed: int) -> float:
     experiment.set_constants(constants)
     ratios = [np.array(experiment.run(cell, seed, 2)[:3]) / TABLE[cell] for cell in FITTED_CELLS]
     errors = np.log(np.clip(ratios, 0.01, 100))
-    # The trends count too: the thresholds' scatter, and the small rise between the first two cells.
+    # The trends count too: the thresholds' variance, and the small rise between the first two cells.
     trends = 2 * errors[:, 0].var() + 10 * (errors[1, 0] - errors[0, 0]) ** 2
     return float(((_WEIGHTS * errors) ** 2).mean(axis=0).sum() + trends)
 
@@ -148,6 +138,7 @@ def score_table(experiment: Experiment) -> Iterator[Record]:
 
 
 def score_athletes(experiment: Experiment) -> Iterator[Record]:
+    """Fits an observer to each athlete, and compares the two by rank and by error."""
     people, started_s = read_observers(ATHLETES), time.process_time()
     fitter = Fitter(experiment)
     everyone = list(parallel_map(lambda person: (person, fitter.fit(*person[1:])), people))
@@ -165,7 +156,7 @@ def score_athletes(experiment: Experiment) -> Iterator[Record]:
 
 
 def score_takes(learnt: Sequence[Action], tested: Sequence[Action]) -> Iterator[Record]:
-    """Each take is watched from its start, turned both ways by each angle. The lists differ only in aim."""
+    """Leave-one-out accuracy on takes, turned both ways by each angle. The two lists differ only in aim."""
     others = [train([*learnt[:i], *learnt[i + 1 :]]) for i in range(len(learnt))]
     ways = [
         ("the others", others, "strike"),
@@ -181,20 +172,22 @@ def score_takes(learnt: Sequence[Action], tested: Sequence[Action]) -> Iterator[
 
 
 def _calls(action: Action, classifier: ActionClassifier, call: str) -> List[List[bool]]:
+    """Whether the observer is right about the take, turned left and right by each angle."""
+
     def right(angle_deg: float) -> bool:
         lights = seen_from_front(action.aimed(angle_deg))
         before = lights.times_s < action.strike_s - (_EARLY_S if call == "early" else 1e-6)
         lights = PointLights(lights.times_s[before], lights.points[before])
         if call == "video":
-            lights = _filmed(lights.at(action.strike_s + _VIDEO_S))
+            lights = _through_video(lights.at(action.strike_s + _VIDEO_S))
         return bool(watch(lights, classifier).right[-1]) == (angle_deg > 0)
 
     return [[right(-angle_deg), right(angle_deg)] for angle_deg in ANGLES_DEG]
 
 
-def _filmed(points: np.ndarray) -> PointLights:
-    follower, times_s = DotTracker(WIDTH, HEIGHT), _VIDEO_S - _VIDEO_S[0]
-    found = [follower.update(Frame(time_s, image, None)) for time_s, image in zip(times_s, film(points))]
+def _through_video(points: np.ndarray) -> PointLights:
+    tracker, times_s = DotTracker(WIDTH, HEIGHT), _VIDEO_S - _VIDEO_S[0]
+    found = [tracker.update(Frame(time_s, image, None)) for time_s, image in zip(times_s, film(points))]
     return PointLights(times_s, np.array(found) * (1, -1))
 
 
@@ -236,16 +229,16 @@ def score(
     experiment, parts = experiment_on(), (only,) if only else _PARTS
     if refit:
         fitted = refit_constants(
-            experiment, lambda steps: progress_bar(as_json, "step", None, steps)
+            experiment, lambda steps: harness.progress_bar(as_json, "step", None, steps)
         )._asdict()
         text = ", ".join(f"{name} = {value:g}" for name, value in fitted.items())
-        report([{"part": "constants", **fitted}], as_json, lambda _: [text])
+        harness.report([{"part": "constants", **fitted}], as_json, lambda _: [text])
     if "table" in parts:
-        report(score_table(experiment), as_json, _layout_table)
+        harness.report(score_table(experiment), as_json, _layout_table)
     if "athletes" in parts:
-        report(score_athletes(experiment), as_json, _layout_athletes)
+        harness.report(score_athletes(experiment), as_json, _layout_athletes)
     if "takes" in parts and takes:
-        report(score_takes(learnt, aimed or learnt), as_json, _layout_takes)
+        harness.report(score_takes(learnt, aimed or learnt), as_json, _layout_takes)
 
 
 def _measure_column(title: str, field: str, measure: str, spec: str) -> Column:
@@ -253,7 +246,7 @@ def _measure_column(title: str, field: str, measure: str, spec: str) -> Column:
 
 
 def _layout_table(records: List[Record]) -> Iterator[str]:
-    parts = group_by(records, "part")
+    parts = harness.group_by(records, "part")
     columns = [Column("k", "k", "g"), Column("tau", "tau_s", ".3f"), Column("noise", "noise", ".3f")]
     columns.append(Column("", lambda row: "*" * row["fitted"]))
     for name, title in _TITLES.items():
@@ -261,12 +254,12 @@ def _layout_table(records: List[Record]) -> Iterator[str]:
             _measure_column(title, "paper", name, ".3f"),
             _measure_column("jink", "ours", name, ".3f"),
         ]
-    yield f"Table 1 (* fitted): the paper's figure, and then jink's\n{table(parts['cell'], columns)}"
+    yield f"Table 1 (* fitted): the paper's figure, and then jink's\n{harness.table(parts['cell'], columns)}"
 
     (held_out,) = parts["held_out"]
     errors = [{"name": f"{kind} error", **held_out[f"{kind}_error"]} for kind in ("worst", "mean")]
     columns = [Column("", "name"), *(Column(title, name, ".1%") for name, title in _TITLES.items())]
-    yield f"{held_out['cells']} held-out cells with tau of 0.025 and more\n{table(errors, columns)}"
+    yield f"{held_out['cells']} held-out cells with tau of 0.025 and more\n{harness.table(errors, columns)}"
     yield "\n".join(
         "The threshold {threshold} in {holds} of {steps} steps.".format(**row) for row in parts["trend"]
     )
@@ -278,14 +271,14 @@ def _layout_athletes(records: List[Record]) -> Iterator[str]:
         columns.append(_measure_column(title, "spearman", name, ".3f"))
         columns.append(_measure_column("error", "mean_error", name, ".1%"))
     columns.append(Column("CPU s", "cpu_s", ".0f"))
-    yield f"\nSpearman's rank correlation, and the mean error\n{table(records, columns)}"
+    yield f"\nSpearman's rank correlation, and the mean error\n{harness.table(records, columns)}"
 
 
 def _layout_takes(records: List[Record]) -> Iterator[str]:
     rows = [{**row, **dict(zip(map(str, ANGLES_DEG), row["accuracy"]))} for row in records]
     columns = [Column("right calls", lambda row: f"trained on {row['trained_on']}, {_CALLS[row['call']]}")]
     columns += [Column(f"{angle_deg:g}°", str(angle_deg), ".0%") for angle_deg in ANGLES_DEG]
-    yield f"\n{table(rows, columns)}"
+    yield f"\n{harness.table(rows, columns)}"
 
 
 # jink bench biomotion
@@ -308,7 +301,7 @@ def time_trials(rounds: int) -> Iterator[Record]:
     }
     for observer in _TIMED_OBSERVERS:
         with threadpool_limits(1):  # the first round only loads the kernels
-            times_ms = race(
+            times_ms = harness.race(
                 Round(contenders, [(observer, seed)], int(seed == 0)) for seed in range(rounds + 1)
             )
         ours_ms, peer_ms = map(median, times_ms.values())
@@ -321,4 +314,4 @@ def time_trials(rounds: int) -> Iterator[Record]:
 def bench(rounds: int, as_json: bool) -> None:
     """Time 960 trials of the observer beside the same in vectorised NumPy."""
     title = "CPU time for 960 trials through all four levels, on one thread"
-    report_speed(time_trials(rounds), _SPEED_COLUMNS, as_json, title)
+    harness.report_speed(time_trials(rounds), _SPEED_COLUMNS, as_json, title)

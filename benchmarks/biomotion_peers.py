@@ -1,12 +1,11 @@
-"""The four levels in plain, vectorised NumPy: what the kernels are tested against, and raced."""
+"""The observer's four levels in plain, vectorised NumPy: the kernels' reference in tests, and their peer."""
 
 import math
 from typing import Tuple
 
 import numpy as np
 
-from ..kernels.biomotion import hmm as chain
-from ..kernels.biomotion import motion, neurons
+from ..kernels.biomotion import hmm, motion, neurons
 from ..models.biomotion.experiment import (
     ADAPTATION_S,
     MIN_ACTIVITY,
@@ -33,7 +32,7 @@ from ..models.biomotion.takes import FRAME_S, FRAMES, LAG, Action
 
 
 def local_motion(lights: np.ndarray) -> np.ndarray:
-    """[clip, frame, direction, row, column], for lights that are never hidden."""
+    """Level 1, as [clip, frame, direction, row, column], for lights that are never hidden."""
     lights = lights.astype(np.float32)
     centred, sums = (
         lights - lights.mean(axis=2, keepdims=True),
@@ -44,19 +43,20 @@ def local_motion(lights: np.ndarray) -> np.ndarray:
     sizes = (sums / counts)[..., None, None]
     speeds = (centred[:, LAG:] - centred[:, :-LAG]) / (sizes * LAG * FRAME_S)
     speeds = np.maximum(np.repeat(speeds, 2, axis=3) * np.array((1, -1, 1, -1), np.float32), 0)
-    bells = []
+    gaussians = []
     for axis, count in enumerate((motion.COLUMNS, motion.ROWS)):
         cells = centred[:, LAG:, :, axis, None] / (sizes * motion.CELL) + (count - 1) / 2
-        apart = np.arange(count, dtype=np.float32) - cells
-        bells.append(np.exp(-0.5 * np.minimum(apart**2, 25)) * (np.abs(apart) < motion.RADIUS + 0.5))
-    rows = (speeds / (speeds + motion.HALF_SPEED))[..., None] * bells[1][:, :, :, None]
+        offsets = np.arange(count, dtype=np.float32) - cells
+        gaussians.append(np.exp(-0.5 * np.minimum(offsets**2, 25)) * (np.abs(offsets) < motion.RADIUS + 0.5))
+    rows = (speeds / (speeds + motion.HALF_SPEED))[..., None] * gaussians[1][:, :, :, None]
     grid = np.zeros((*sums.shape, 4, motion.ROWS, motion.COLUMNS), np.float32)
     for light in range(lights.shape[2]):
-        np.maximum(grid, rows[:, :, light, :, :, None] * bells[0][:, :, light, None, None], out=grid)
+        np.maximum(grid, rows[:, :, light, :, :, None] * gaussians[0][:, :, light, None, None], out=grid)
     return grid
 
 
 def opponent_motion(grid: np.ndarray, rotation: bool) -> np.ndarray:
+    """Level 2: expansion, contraction and rotation in each receptive field."""
     half = motion.SUBFIELD
 
     def pooled(cells: np.ndarray, starts: Tuple[int, ...]) -> np.ndarray:
@@ -77,6 +77,7 @@ def opponent_motion(grid: np.ndarray, rotation: bool) -> np.ndarray:
 
 
 def infer(classifier: ActionClassifier, responses: np.ndarray) -> Posterior:
+    """The forward algorithm of the action's hidden Markov model."""
     both = np.stack([responses, responses[..., mirror_order(responses.shape[2])]], axis=2)
     flat, shape = both.reshape(-1, both.shape[3]), (*both.shape[:3], FRAMES)
     scores = (flat @ classifier.state_weights + classifier.state_biases).reshape(shape)
@@ -84,55 +85,57 @@ def infer(classifier: ActionClassifier, responses: np.ndarray) -> Posterior:
         np.maximum(LIKELIHOOD_POWER * (scores - scores.max(axis=(2, 3), keepdims=True)), MIN_LOG_LIKELIHOOD)
     )
     added = (flat @ classifier.angle_weights + classifier.angle_biases).reshape(shape) * np.array([[1], [-1]])
-    stays, steps, skips = (pace * np.eye(FRAMES, k=count) for count, pace in enumerate(chain.TRANSITIONS))
+    stays, steps, skips = (share * np.eye(FRAMES, k=count) for count, share in enumerate(hmm.TRANSITIONS))
     carries = classifier.carries
     onward, carried = stays + steps + skips, stays + carries * (steps + carries * skips)
-    moments, idle = np.arange(FRAMES), np.full((len(responses), 1, 1), 0.5)
-    chance = np.broadcast_to((moments < chain.INITIAL_STATES) / (4 * chain.INITIAL_STATES), added[:, 0].shape)
+    states, idle = np.arange(FRAMES), np.full((len(responses), 1, 1), 0.5)
+    probability = np.broadcast_to((states < hmm.INITIAL_STATES) / (4 * hmm.INITIAL_STATES), added[:, 0].shape)
     angle, entries = (
-        0 * chance,
-        (moments < chain.ENTRY_STATES) * chain.START_PROBABILITY / (2 * chain.ENTRY_STATES),
+        0 * probability,
+        (states < hmm.ENTRY_STATES) * hmm.START_PROBABILITY / (2 * hmm.ENTRY_STATES),
     )
     result = Posterior(np.empty(shape, np.float32), np.empty(shape, np.float32), classifier.errors_deg)
     for frame in range(shape[1]):
-        moved = chance @ onward
-        prior, ended = moved + idle * entries + chain.TINY, (chance - moved).sum(axis=(1, 2), keepdims=True)
-        passed = prior + chance @ (skips * carries - stays)
-        angle = (passed * added[:, frame] + (chance * angle) @ carried) / prior
-        idle = (
-            idle * (1 - chain.START_PROBABILITY) + ended + chain.ABORT_PROBABILITY
-        ) * chain.IDLE_LIKELIHOOD
-        chance = prior * likelihoods[:, frame]
-        whole = idle + chance.sum(axis=(1, 2), keepdims=True)
-        chance, idle = chance / whole, idle / whole
-        result.probabilities[:, frame], result.angles_deg[:, frame] = chance, angle
+        moved = probability @ onward
+        prior, ended = (
+            moved + idle * entries + hmm.TINY,
+            (probability - moved).sum(axis=(1, 2), keepdims=True),
+        )
+        passed = prior + probability @ (skips * carries - stays)
+        angle = (passed * added[:, frame] + (probability * angle) @ carried) / prior
+        idle = (idle * (1 - hmm.START_PROBABILITY) + ended + hmm.ABORT_PROBABILITY) * hmm.IDLE_LIKELIHOOD
+        probability = prior * likelihoods[:, frame]
+        total = idle + probability.sum(axis=(1, 2), keepdims=True)
+        probability, idle = probability / total, idle / total
+        result.probabilities[:, frame], result.angles_deg[:, frame] = probability, angle
     return result
 
 
-def pattern_activity(fed: np.ndarray, constants: Constants) -> np.ndarray:
+def pattern_activity(drive: np.ndarray, constants: Constants) -> np.ndarray:
+    """Level 3: the motion pattern neurons, by Euler steps."""
     phases = neurons.PHASES
     lateral = constants.excitation * np.eye(phases, k=1) - constants.inhibition * np.tri(phases, k=-1)
     rate = 1 - math.exp(-FRAME_S / (neurons.PATTERN_STEPS * neurons.PATTERN_TAU_S))
-    now, activity = np.zeros_like(fed[:, 0], float), np.empty_like(fed)
-    for frame in range(fed.shape[1]):
+    now, activity = np.zeros_like(drive[:, 0], float), np.empty_like(drive)
+    for frame in range(drive.shape[1]):
         for _ in range(neurons.PATTERN_STEPS):
-            now += rate * (fed[:, frame] + (now > constants.step) @ lateral - now)
+            now += rate * (drive[:, frame] + (now > constants.step) @ lateral - now)
         activity[:, frame] = now
     return activity * constants.gain
 
 
 def decide(inputs: np.ndarray, observer: Observer) -> np.ndarray:
-    """With the kernel's own steps."""
+    """Level 4: the two competing decision neurons, by Runge-Kutta steps as long as the kernel's."""
     k, now, activity = observer.k, np.zeros_like(inputs[0]), np.empty_like(inputs)
 
-    def competing(state: np.ndarray, fed: np.ndarray) -> np.ndarray:
-        square = np.maximum(fed - k * state[::-1], 0) ** 2
+    def competing(state: np.ndarray, drive: np.ndarray) -> np.ndarray:
+        square = np.maximum(drive - k * state[::-1], 0) ** 2
         return neurons.MAX_RATE * square / (neurons.HALF_INPUT**2 + square) - state
 
     def adapting(state: np.ndarray, _: np.ndarray) -> np.ndarray:
         return -k * state
 
-    for frame, fed in enumerate(inputs):
+    for frame, drive in enumerate(inputs):
         before_s = min(max(observer.onset_s - frame * FRAME_S, 0), FRAME_S)
         for slope, span_s, stiffness in (
             (competing, before_s, 1 + neurons.MAX_SLOPE * k),
@@ -141,10 +144,10 @@ def decide(inputs: np.ndarray, observer: Observer) -> np.ndarray:
             steps = math.ceil(span_s / observer.tau_s * stiffness / neurons.MAX_STEP_TAUS)
             for _ in range(steps):
                 h = span_s / observer.tau_s / steps
-                a = slope(now, fed)
-                b = slope(now + h / 2 * a, fed)
-                c = slope(now + h / 2 * b, fed)
-                now = now + h / 6 * (a + 2 * (b + c) + slope(now + h * c, fed)) + neurons.MIN_RATE
+                a = slope(now, drive)
+                b = slope(now + h / 2 * a, drive)
+                c = slope(now + h / 2 * b, drive)
+                now = now + h / 6 * (a + 2 * (b + c) + slope(now + h * c, drive)) + neurons.MIN_RATE
         activity[frame] = now
     return activity
 
@@ -152,7 +155,7 @@ def decide(inputs: np.ndarray, observer: Observer) -> np.ndarray:
 def answer(
     patterns: np.ndarray, normals: np.ndarray, observer: Observer, constants: Constants
 ) -> Tuple[np.ndarray, np.ndarray]:
-    """`normals` is [frame, side, phase, trial], and is used up."""
+    """Each trial's answer and reaction time. `normals` is [frame, side, phase, trial], and is used up."""
     frames = np.arange(len(normals))
     normals *= constants.gain * observer.noise * math.sqrt(FRAME_S)
     noisy = normals.reshape(*normals.shape[:3], len(patterns), -1)
@@ -168,7 +171,7 @@ def answer(
 def run_trials(
     action: Action, classifier: ActionClassifier, observer: Observer, seed: int
 ) -> ExperimentResult:
-    """Like jink, it passes each of the eight stimuli through the first three levels only once."""
+    """One session. Like jink, it passes each of the eight stimuli through the first three levels once."""
     responses = opponent_motion(local_motion(action.clip(STIMULUS_ANGLES_DEG)), classifier.rotation)
     patterns = pattern_activity(pattern_inputs(infer(classifier, responses), FITTED), FITTED)
     shape = math.ceil((observer.onset_s + ADAPTATION_S) / FRAME_S), 2, neurons.PHASES, TRIALS

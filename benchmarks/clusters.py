@@ -12,7 +12,7 @@ import click
 import cv2
 import numpy as np
 
-from ..kernels.flow import moving_tiles as mover
+from ..kernels.flow import moving_tiles
 from ..kernels.flow.clustering import FAINT, cluster_flows
 from ..runtime.camera.frame import Frame, Rig
 from ..runtime.cli.options import json_option
@@ -22,8 +22,9 @@ from ..runtime.perception.detectors.mono import Flow
 from ..runtime.sim.scenes.geometry import project
 from ..runtime.sim.scenes.options import SimOptions
 from ..runtime.sim.scenes.scene import Scene, make_scene
+from . import harness
 from .cli import count_option
-from .harness import Column, Record, progress_bar, report, table
+from .harness import Column, Record
 from .inputs import left_only
 
 # The inputs: pairs of frames of a ball in flight, with its exact pixels and their motion
@@ -42,7 +43,7 @@ class FlowPair(NamedTuple):
 
 
 def pairs_of_throws(throws: int, first_seed: int, options: SimOptions) -> Iterator[FlowPair]:
-    """From the first seeds that throw a ball which is wholly in view for long enough."""
+    """Frame pairs from the first seeds that throw a ball which is wholly in view for long enough."""
     seeds = itertools.count(first_seed)
     for _ in range(throws):
         for seed in itertools.islice(seeds, _MAX_TRIES):
@@ -72,14 +73,14 @@ def _projected(scene: Scene, time_s: float) -> Tuple[np.ndarray, float]:
 def _pair(scene: Scene, time_s: float) -> FlowPair:
     rig, times_s = left_only(scene), (time_s - 1 / scene.fps, time_s)
     before, now = (Frame(each_s, scene.render(each_s).left.copy(), None) for each_s in times_s)
-    (was_px, was_m), (middle_px, depth_m) = (_projected(scene, each_s) for each_s in times_s)
+    (before_px, before_m), (ball_px, depth_m) = (_projected(scene, each_s) for each_s in times_s)
     pixels, centre_px = np.dstack(np.meshgrid(np.arange(rig.width), np.arange(rig.height))), rig[3:5]
     rays = np.dstack([(pixels - centre_px) / rig.focal_px, np.ones(pixels.shape[:2])])
-    middle_m = depth_m * np.append((middle_px - centre_px) / rig.focal_px, 1)
-    off_m2 = middle_m @ middle_m - (rays @ middle_m) ** 2 / (rays * rays).sum(axis=2)
+    ball_m = depth_m * np.append((ball_px - centre_px) / rig.focal_px, 1)
+    off_m2 = ball_m @ ball_m - (rays @ ball_m) ** 2 / (rays * rays).sum(axis=2)
     ball = off_m2 < scene.objects[0].radius_m ** 2
     return FlowPair(
-        rig, before, now, ball, middle_px - was_px + (pixels[ball] - middle_px) * (1 - depth_m / was_m)
+        rig, before, now, ball, ball_px - before_px + (pixels[ball] - ball_px) * (1 - depth_m / before_m)
     )
 
 
@@ -91,7 +92,7 @@ _MIN_FLOWS = 5  # fewer are one cluster: the reductions need neighbours
 
 
 class RegionScore(NamedTuple):
-    """Equations 15 and 16. Distances are shares of the picture's diagonal."""
+    """The paper's equations 15 and 16. Distances are shares of the picture's diagonal."""
 
     tp: float
     fp: float
@@ -118,9 +119,9 @@ def compare(pairs: Iterable[FlowPair], clusters: Optional[int]) -> List[Record]:
         taken_s = time.thread_time() - began_s
         rows[OFC].append((score_region(flow.regions[0, :4], pair.ball), taken_s))
         flows = flow.plan.movers[:, : flow.plan.count[0]]
-        flows = flows[:, flows[mover.WEIGHT] > 0]
+        flows = flows[:, flows[moving_tiles.WEIGHT] > 0]
         for method, labels, taken_s in _peers(flows, clusters) if clusters else ():
-            box = _incoming(flows, labels) * int(flow.plan.scale)
+            box = _incoming_box(flows, labels) * int(flow.plan.scale)
             rows[method].append((score_region(box, pair.ball), taken_s))
     return sorted((_means(method, row) for method, row in rows.items()), key=lambda means: -means["tp"])
 
@@ -138,21 +139,22 @@ def _means(method: Method, row: List[Tuple[RegionScore, float]]) -> Record:
     }
 
 
-def _incoming(flows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _incoming_box(flows: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The box of the cluster with the most weight, as the kernel chooses and draws it."""
     if not labels.size:
         return np.zeros(4)
-    members = flows[:, labels == np.bincount(labels, flows[mover.WEIGHT]).argmax()]
-    members = members[:, FAINT * members[mover.WEIGHT] >= members[mover.WEIGHT].max()]
+    members = flows[:, labels == np.bincount(labels, flows[moving_tiles.WEIGHT]).argmax()]
+    members = members[:, FAINT * members[moving_tiles.WEIGHT] >= members[moving_tiles.WEIGHT].max()]
     return np.append(
-        members[mover.LEFT : mover.RIGHT].min(axis=1), members[mover.RIGHT : mover.FLOW_X].max(axis=1)
+        members[moving_tiles.LEFT : moving_tiles.RIGHT].min(axis=1),
+        members[moving_tiles.RIGHT : moving_tiles.FLOW_X].max(axis=1),
     )
 
 
 def _peers(flows: np.ndarray, clusters: int) -> Iterator[Tuple[Method, np.ndarray, float]]:
     """Each method's labels and CPU time.
 
-    K-means and Ward know only Euclid's distance, so for another they cluster the rows of the distance matrix.
+    K-means and Ward are Euclidean only, so for another metric they cluster the rows of the distance matrix.
     """
     from sklearn.cluster import AgglomerativeClustering, KMeans
     from sklearn.manifold import MDS, TSNE, Isomap
@@ -169,8 +171,10 @@ def _peers(flows: np.ndarray, clusters: int) -> Iterator[Tuple[Method, np.ndarra
         ),
     }
     enough = count >= max(_MIN_FLOWS, clusters)
-    centres = (flows[mover.LEFT : mover.RIGHT] + flows[mover.RIGHT : mover.FLOW_X]) / 2
-    features = np.vstack([centres, flows[mover.FLOW_X : mover.WEIGHT]]).T
+    centres = (
+        flows[moving_tiles.LEFT : moving_tiles.RIGHT] + flows[moving_tiles.RIGHT : moving_tiles.FLOW_X]
+    ) / 2
+    features = np.vstack([centres, flows[moving_tiles.FLOW_X : moving_tiles.WEIGHT]]).T
     for distance in ("euclidean", "manhattan", "mahalanobis"):
         for reduction, reducer in reductions.items():
             with warnings.catch_warnings():
@@ -180,14 +184,11 @@ def _peers(flows: np.ndarray, clusters: int) -> Iterator[Tuple[Method, np.ndarra
                     points = scale(features)
                     how = {"VI": np.linalg.pinv(np.cov(points.T))} if distance == "mahalanobis" else {}
                     distances = np.nan_to_num(pairwise_distances(points, metric=distance, **how))
-                    points = (
-                        reducer.fit_transform(distances)
-                        if reducer
-                        else points
-                        if distance == "euclidean"
-                        else distances
-                    )
-                    distances = pairwise_distances(points) if reducer else distances
+                    if reducer:
+                        points = reducer.fit_transform(distances)
+                        distances = pairwise_distances(points)
+                    elif distance != "euclidean":
+                        points = distances
                 shared_s, found = time.thread_time() - began_s, []
                 for algorithm, model in (
                     ("k-means", KMeans(clusters, n_init=3, random_state=0)),
@@ -229,6 +230,10 @@ def score(throws: int, first_seed: int, fps: float, clusters: int, peers: bool, 
     """Measure how well each way of clustering flows finds a thrown ball."""
     pairs = pairs_of_throws(throws, first_seed, SimOptions(fps=fps))
     records = compare(
-        progress_bar(as_json, "frame", throws * PAIRS_PER_THROW, pairs), clusters if peers else None
+        harness.progress_bar(as_json, "frame", throws * PAIRS_PER_THROW, pairs), clusters if peers else None
     )
-    report(records, as_json, lambda rows: [table(rows, _COLUMNS), f"{rows[0]['frames']} frames\n{_LEGEND}"])
+    harness.report(
+        records,
+        as_json,
+        lambda rows: [harness.table(rows, _COLUMNS), f"{rows[0]['frames']} frames\n{_LEGEND}"],
+    )

@@ -20,8 +20,9 @@ from ..runtime.sim.scenes.options import HARMLESS, KINDS, MIX, NEED_MOTION, TOUR
 from ..runtime.sim.scenes.scene import Scene, make_scene
 from ..runtime.sim.trials.scoring import Alarm, DetectionScore, score_alarms
 from ..runtime.sim.workers import has_idle_cores, map_frames
+from . import harness
 from .cli import detectors_option, jobs_option, seeds_option
-from .harness import Column, Record, group_by, report, score_cases, table
+from .harness import Column, Record
 
 THROWS = ("throw", "double", "lob")
 QUICK_THROWS = ("throw", "double")
@@ -59,10 +60,17 @@ def score_scene(
     scene_id: SceneId,
     spread: bool = False,
 ) -> Dict[str, DetectionScore]:
-    """Runs every contender on one scene's frames, and scores its alarms. `spread` renders on all cores."""
+    """Makes the scene and the contenders, and scores them on the same frames."""
     scene = make_scene(*scene_id, options, backdrop)
     reflexes = {name: make(scene.rig, mask=scene.mask) for name, make in factories.items()}
-    alarms: Dict[str, List[Alarm]] = {name: [] for name in factories}
+    return score_reflexes(reflexes, scene, with_attitude, spread)
+
+
+def score_reflexes(
+    reflexes: Mapping[str, Any], scene: Scene, with_attitude: bool, spread: bool = False
+) -> Dict[str, DetectionScore]:
+    """Steps each reflex in turn through the scene, and scores its alarms. `spread` renders on all cores."""
+    alarms: Dict[str, List[Alarm]] = {name: [] for name in reflexes}
     estimate = NoisyAttitude(scene)
     for frame in map_frames(lambda frame: frame, scene, spread):
         attitude = estimate(frame.time_s) if with_attitude else None
@@ -169,14 +177,14 @@ def report_detection(
     as_json: bool,
 ) -> None:
     def layout(records: List[Record]) -> Iterator[str]:
-        for name, rows in group_by(records, "detector").items():
+        for name, rows in harness.group_by(records, "detector").items():
             title = f"{name}, seeds {scenes[0][1]} to {scenes[-1][1]}"
-            yield "\n".join([title, table(rows, _COLUMNS), *failed_seeds(rows)])
+            yield "\n".join([title, harness.table(rows, _COLUMNS), *failed_seeds(rows)])
         yield _LEGEND
 
     factories, spread = reflex_factories(settings), has_idle_cores(scenes, jobs)
     work = partial(score_scene, factories, options, backdrop, with_attitude, spread=spread)
-    report(records_by_kind(score_cases(work, scenes, jobs, as_json)), as_json, layout)
+    harness.report(records_by_kind(harness.score_cases(work, scenes, jobs, as_json)), as_json, layout)
 
 
 # jink score quiet
@@ -272,18 +280,21 @@ def score_quiet(
     scenes = harmless_scenes(first_seed, options)
     outcomes: Dict[str, List[DetectionScore]] = {name: [] for name in settings}
     while (left_s := 3600 * hours - math.fsum(each.quiet_s for each in outcomes[detectors[0]])) > 0:
-        for name, more in score_cases(work, take_seconds(left_s, scenes, options), jobs, as_json).items():
+        for name, more in harness.score_cases(
+            work, take_seconds(left_s, scenes, options), jobs, as_json
+        ).items():
             outcomes[name] += more
 
     def layout(records: List[Record]) -> Iterator[str]:
-        for name, rows in group_by(records, "detector").items():
-            yield f"{name}, seeds {first_seed} to {outcomes[name][-1].seed}\n{table(rows, _QUIET_COLUMNS)}"
+        for name, rows in harness.group_by(records, "detector").items():
+            title = f"{name}, seeds {first_seed} to {outcomes[name][-1].seed}"
+            yield f"{title}\n{harness.table(rows, _QUIET_COLUMNS)}"
         yield (
             "The true rate is under `at most` with 95% confidence. No alarm in an hour shows only 3.0.\n"
             f"To look at a scene: jink sim --kind KIND --seed SEED --tour {options.tour_s:g}"
         )
 
-    report(records_by_kind(outcomes, _rates_by_kind), as_json, layout)
+    harness.report(records_by_kind(outcomes, _rates_by_kind), as_json, layout)
 
 
 # jink score cameras
@@ -341,7 +352,7 @@ def score_cameras(
         for (readout, skew), options in zip(flaws_ms, cameras):
             work = partial(score_scene, reflex_factories({"jink": Settings()}), options, None, True)
             scenes = assign_kinds(_CAMERA_KINDS, range(first_seed, first_seed + seeds), options)
-            figures = _figures(score_cases(work, scenes, jobs, as_json)["jink"])
+            figures = _figures(harness.score_cases(work, scenes, jobs, as_json)["jink"])
             yield {"rolling_shutter_ms": readout, "skew_ms": skew, **{k: figures[k] for k in _CAMERA_FIELDS}}
 
-    report(records(), as_json, lambda rows: [table(rows, _CAMERA_COLUMNS)])
+    harness.report(records(), as_json, lambda rows: [harness.table(rows, _CAMERA_COLUMNS)])

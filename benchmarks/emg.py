@@ -25,21 +25,10 @@ from ..runtime.apps.emg.nxt.brick import Brick
 from ..runtime.apps.emg.settings import BridgeSettings
 from ..runtime.cli.options import json_option
 from ..runtime.errors import InputError
+from . import harness
 from .cli import count_option
-from .emg_peers import PEERS, Peer, windows_of
-from .harness import (
-    NAME,
-    Column,
-    Contender,
-    Record,
-    Round,
-    group_by,
-    progress_bar,
-    race,
-    report,
-    report_speed,
-    table,
-)
+from .emg_peers import PEERS, LinearPeer, windows_of
+from .harness import NAME, Column, Contender, Record, Round
 
 # The inputs: what is trained on and what is tested, for one person at a time
 
@@ -59,7 +48,7 @@ class Split(NamedTuple):
 
 
 def public_splits(folder: Path) -> Iterator[Split]:
-    """From any of uci/SUBJECT, kanoga/subN/dayN and myo-readings/RECORDING under `folder`."""
+    """Reads any of uci/SUBJECT, kanoga/subN/dayN and myo-readings/RECORDING under `folder`."""
     for person in sorted(folder.glob("uci/*/")):
         series = [read_all([file]) for file in sorted(person.glob("*.txt"))]
         for trained, test in (series, series[::-1]) if len(series) == 2 else ():
@@ -90,7 +79,13 @@ def synthetic_splits(people: int = 3) -> Iterator[Split]:
         turn = Placement(2.5, False).apply
         later, again = ({name: list(map(turn, held)) for name, held in arm.items()} for arm in (later, again))
         yield Split(
-            "synthetic, turned", str(seed), trained, [perform(later, cues)], (), _ten_seconds(again), again
+            "synthetic, turned",
+            str(seed),
+            trained,
+            [perform(later, cues)],
+            (),
+            _recalibration_data(again),
+            again,
         )
 
 
@@ -108,10 +103,12 @@ def _kanoga(person: Path) -> Iterator[Split]:
         if "day1" in days and day == "day4":
             yield Split("kanoga, other day", name, days["day1"][0], test)
         elif "day1" in days and day in ("day2", "day3"):
-            yield Split("kanoga, shifted", name, days["day1"][0], test, (), _ten_seconds(trained), trained)
+            yield Split(
+                "kanoga, shifted", name, days["day1"][0], test, (), _recalibration_data(trained), trained
+            )
 
 
-def _ten_seconds(repetitions: Repetitions) -> Repetitions:
+def _recalibration_data(repetitions: Repetitions) -> Repetitions:
     """The start of each gesture's first repetition."""
     samples = int(RECALIBRATION_S * RATE_HZ / len(repetitions))
     return {name: [held[0][:samples]] for name, held in repetitions.items()}
@@ -123,7 +120,7 @@ _OTHER_PLACEMENTS = [Placement(pods, mirrored) for mirrored in (False, True) for
 
 
 class CommandTiming(NamedTuple):
-    """Of one repetition, spliced between rests so that its start and end are known. Never is infinity."""
+    """The delays of one repetition, spliced between rests so that its ends are known. Never is infinity."""
 
     labelled_s: float  # to its command, from where its label starts: the hand may still be on its way
     formed_s: float  # the same with its first third cut off, so that the hand is there at once
@@ -163,7 +160,7 @@ def score_split(split: Split) -> SplitScore:
         models = recalibrate(model, split.shown).model, train(split.calibrated)
         refitted = [_accuracy_of(Decoder(each), split.test) for each in models]
     tested = repetitions_in(split.test)
-    shares = followed, mistaken, _untrained(split.train, tested), _turned(decoder, tested)
+    shares = followed, mistaken, _untrained_share(split.train, tested), _rotated_share(decoder, tested)
     return SplitScore(
         split.group, split.person, accuracy, *shares, _timings(decoder, split.test), idle, *refitted
     )
@@ -175,29 +172,29 @@ def _commands(decoder: Decoder, takes: Iterable[Take]) -> np.ndarray:
     return np.where(timeline.confident, timeline.labels, REST)
 
 
-def _share(marks: "np.typing.ArrayLike") -> float:
-    return float(np.sum(marks) / max(np.size(marks), 1))
+def _share(flags: "np.typing.ArrayLike") -> float:
+    return float(np.sum(flags) / max(np.size(flags), 1))
 
 
-def _wrong(decoder: Decoder, name: str, held: Iterable[np.ndarray]) -> List[bool]:
+def _wrong_commands(decoder: Decoder, name: str, held: Iterable[np.ndarray]) -> List[bool]:
     """For each window, whether it gives the command of another gesture than `name`."""
     return [command not in (name, REST) for command in _commands(decoder, map(Take.unlabelled, held))]
 
 
-def _untrained(trained: Repetitions, tested: Repetitions) -> Optional[float]:
-    marks: List[bool] = []
+def _untrained_share(trained: Repetitions, tested: Repetitions) -> Optional[float]:
+    flags: List[bool] = []
     for name in (name for name in tested if name != REST and len(trained) > 2):
         others = {other: held for other, held in trained.items() if other != name}
-        marks += _wrong(Decoder(train(others)), name, tested[name])
-    return _share(marks) if marks else None
+        flags += _wrong_commands(Decoder(train(others)), name, tested[name])
+    return _share(flags) if flags else None
 
 
-def _turned(decoder: Decoder, tested: Repetitions) -> float:
-    marks: List[bool] = []
+def _rotated_share(decoder: Decoder, tested: Repetitions) -> float:
+    flags: List[bool] = []
     for name, held in tested.items():
         for placement in _OTHER_PLACEMENTS if name != REST else ():
-            marks += _wrong(decoder, name, map(placement.apply, held))
-    return _share(marks)
+            flags += _wrong_commands(decoder, name, map(placement.apply, held))
+    return _share(flags)
 
 
 def _truths(take: Take) -> List[Optional[str]]:
@@ -217,14 +214,14 @@ def _accuracy(labels_of: Callable[[Take], Iterable[str]], takes: Sequence[Take])
         for truth, label in zip(_truths(take), labels_of(take) if len(take.labels) >= WINDOW else ()):
             if truth:
                 right.setdefault(truth, []).append(label == truth)
-    return float(np.mean([np.mean(marks) for marks in right.values()]))
+    return float(np.mean([np.mean(flags) for flags in right.values()]))
 
 
 def _accuracy_of(decoder: Decoder, takes: Sequence[Take]) -> float:
     return _accuracy(lambda take: decoder.decode([take]).labels, takes)
 
 
-def _peer_accuracy(peer: Peer, takes: Sequence[Take]) -> float:
+def _peer_accuracy(peer: LinearPeer, takes: Sequence[Take]) -> float:
     return _accuracy(lambda take: peer.labels(windows_of(take.counts)), takes)
 
 
@@ -232,12 +229,12 @@ def _timings(decoder: Decoder, takes: Sequence[Take]) -> List[CommandTiming]:
     repetitions = repetitions_in(takes)
     if REST not in repetitions:
         return []
-    calm = max(repetitions.pop(REST), key=len)
-    calm = calm[max(len(calm) - RATE_HZ, 0) // 2 :][:RATE_HZ]
+    resting = max(repetitions.pop(REST), key=len)
+    resting = resting[max(len(resting) - RATE_HZ, 0) // 2 :][:RATE_HZ]
 
     def spliced(name: str, counts: np.ndarray, start: int) -> Tuple[float, float]:
         decoder.reset()
-        decisions = decoder.push(np.concatenate([calm[:start], counts, calm]))
+        decisions = decoder.push(np.concatenate([resting[:start], counts, resting]))
         moving = [
             (each.sample + 1, each.label) for each in decisions if each.confident and each.label != REST
         ]
@@ -248,7 +245,7 @@ def _timings(decoder: Decoder, takes: Sequence[Take]) -> List[CommandTiming]:
     timings: List[CommandTiming] = []
     for name, held in repetitions.items():
         for counts in (one for one in held if len(one) >= RATE_HZ):
-            start = len(calm) - len(timings) % STEP  # at every phase of the decisions
+            start = len(resting) - len(timings) % STEP  # at every phase of the decisions
             labelled_s, stop_s = spliced(name, counts, start)
             timings.append(
                 CommandTiming(labelled_s, spliced(name, counts[len(counts) // 3 :], start)[0], stop_s)
@@ -293,15 +290,15 @@ def score(folder: Optional[Path], as_json: bool) -> None:
             raise InputError(f"{folder}: {split.group}, {split.person}: {error}") from None
         return {**result._asdict(), "timings": [each._asdict() for each in result.timings]}
 
-    report(map(record, progress_bar(as_json, "split", None, splits)), as_json, _layout)
+    harness.report(map(record, harness.progress_bar(as_json, "split", None, splits)), as_json, _layout)
 
 
 def _layout(records: List[Record]) -> Iterator[str]:
-    groups = group_by(records, "group").values()
+    groups = harness.group_by(records, "group").values()
     columns = [Column("accuracy %", "group"), Column("splits", "splits", "d")]
     columns += [Column(name, name, ">") for name in records[0]["accuracy"]]
-    yield table(map(_accuracy_row, groups), columns)
-    yield table(map(_commands_row, groups), _COMMAND_COLUMNS)
+    yield harness.table(map(_accuracy_row, groups), columns)
+    yield harness.table(map(_commands_row, groups), _COMMAND_COLUMNS)
     notes = []
     for each in (each for splits in groups for each in splits):
         who = f"{each['group']}, {each['person']}"
@@ -363,7 +360,7 @@ def time_decisions() -> List[Record]:
         for end in ends:
             decoder.push(counts[end - STEP : end])
 
-    def slide(peer: Peer, _: None) -> None:
+    def slide(peer: LinearPeer, _: None) -> None:
         for end in ends:
             peer.labels(signal[None, :, end - WINDOW : end])
 
@@ -380,7 +377,7 @@ def time_decisions() -> List[Record]:
     records: List[Record] = [{"name": name} for name in (*decoders, *peers)]
     for mode, steps in modes.items():
         contenders = {name: Contender(step, cpu_time=True) for name, step in steps.items()}
-        times_ms = race([Round(contenders, [None])] * ROUNDS)
+        times_ms = harness.race([Round(contenders, [None])] * ROUNDS)
         costs_us = [1000 * median(times) / len(ends) for times in times_ms.values()]
         for record, cost_us in zip(records, costs_us):
             record.update({f"{mode}_us": cost_us, f"{mode}_ratio": cost_us / costs_us[0]})
@@ -391,13 +388,13 @@ def live_share(span_s: float) -> float:
     """Of a core, from the dongle's bytes to the brick's, while the arm makes one gesture after another."""
     arm = _arm()
     decoder = Decoder(train(arm))
-    with EmulatedDevices(BridgeSettings(), perform(arm, demo_cues(list(arm))).counts) as room:
+    with EmulatedDevices(BridgeSettings(), perform(arm, demo_cues(list(arm))).counts) as devices:
 
         def ours_s() -> float:
-            return time.process_time() - room.myo.cpu_s - room.nxt.cpu_s
+            return time.process_time() - devices.myo.cpu_s - devices.nxt.cpu_s
 
-        with Bracelet(room.settings.myo) as bracelet, Brick(room.settings.nxt) as brick:
-            ticks = drive(bracelet, decoder, brick, room.settings)
+        with Bracelet(devices.settings.myo) as bracelet, Brick(devices.settings.nxt) as brick:
+            ticks = drive(bracelet, decoder, brick, devices.settings)
             first = next(tick for tick in ticks if tick.time_s >= _SETTLE_S)
             began_s = ours_s()
             last = next(tick for tick in ticks if tick.time_s >= first.time_s + span_s)
@@ -416,4 +413,4 @@ def bench(seconds: int, as_json: bool) -> None:
     records = [*time_decisions(), {"name": "live path", "core_share": live_share(seconds)}]
     title = "CPU time for a decision among nine gestures, on one thread"
     note = "The live path runs from the dongle's bytes to the brick's."
-    report_speed(records, _SPEED_COLUMNS, as_json, title, [note])
+    harness.report_speed(records, _SPEED_COLUMNS, as_json, title, [note])

@@ -13,12 +13,12 @@ from ..models.gestures.takes import CHANNELS, Repetitions
 
 
 def windows_of(counts: np.ndarray) -> np.ndarray:
-    """Window, channel, sample."""
+    """Sliding windows, as [window, channel, sample]."""
     return sliding_window_view(counts.astype(float), WINDOW, axis=0)[::STEP]
 
 
-class Peer:
-    """Decides by a plain product of matrices, which is many times quicker than scikit-learn's `predict`."""
+class LinearPeer:
+    """A linear classifier. Its matrix product is many times quicker than scikit-learn's `predict`."""
 
     def __init__(self, repetitions: Repetitions) -> None:
         parts = [
@@ -42,7 +42,7 @@ class Peer:
         raise NotImplementedError
 
 
-class TimeDomain(Peer):
+class TimeDomain(LinearPeer):
     """Hudgins' four features, and LDA with shrinkage."""
 
     def _fit(self, windows: np.ndarray, names: List[str]) -> LinearDiscriminantAnalysis:
@@ -55,7 +55,7 @@ class TimeDomain(Peer):
         return np.hstack(sizes + crossings)
 
 
-class Tangent(Peer):
+class Tangent(LinearPeer):
     """Covariances in the tangent space at their log-Euclidean mean, and logistic regression."""
 
     _upper: Tuple[np.ndarray, ...] = np.triu_indices(CHANNELS)

@@ -26,7 +26,8 @@ from ..runtime.sim.trials.closed_loop import (
     run_trial,
 )
 from ..runtime.sim.workers import map_scenes
-from .harness import Column, Record, group_by, report, table
+from . import harness
+from .harness import Column, Record
 
 _EDGES_S = (0.65, 0.7, 0.8, 0.9, 1.0, 1.1, 1.2, 1.3, 1.4, 1.5)
 BANDS_S = tuple(zip(_EDGES_S, _EDGES_S[1:]))  # of flight times
@@ -52,9 +53,9 @@ def report_envelope(
     """Flies the trials and prints the results. Returns each airframe's rows, for the plot."""
 
     def layout(records: List[Record]) -> Iterator[str]:
-        for name, rows in group_by(records, "airframe").items():
+        for name, rows in harness.group_by(records, "airframe").items():
             total = rows[-1]
-            lines = [f"{name}, seeds {seeds[0]} to {seeds[-1]}", table(rows, _COLUMNS)]
+            lines = [f"{name}, seeds {seeds[0]} to {seeds[-1]}", harness.table(rows, _COLUMNS)]
             lines.append(f"false alarms: {total['false_alarms']}")
             if total["command_p50_ms"] is not None:
                 p50_ms, p99_ms = total["command_p50_ms"], total["command_p99_ms"]
@@ -62,13 +63,13 @@ def report_envelope(
             yield "\n".join(lines)
         yield _LEGEND
 
-    contests = map_scenes(partial(run_contest, airframes, settings), envelope_plans(seeds), jobs, as_json)
-    summaries = {name: summarise(contests, name) for name in airframes}
-    report((row for rows in summaries.values() for row in rows), as_json, layout)
+    trials = map_scenes(partial(run_with_oracle, airframes, settings), trial_specs(seeds), jobs, as_json)
+    summaries = {name: summarise(trials, name) for name in airframes}
+    harness.report((row for rows in summaries.values() for row in rows), as_json, layout)
     return summaries
 
 
-class Contest(NamedTuple):
+class OracleTrial(NamedTuple):
     """A trial, and on which airframes the oracle escapes it."""
 
     trial: DodgeTrial
@@ -76,20 +77,20 @@ class Contest(NamedTuple):
     late_oracle: Dict[str, bool]  # told only when jink raised its alarm
 
 
-def envelope_plans(seeds: range) -> List[TrialSpec]:
-    """Any ten seeds in a row hold a throw for each band of flight times, and a flyer."""
+def trial_specs(seeds: range) -> List[TrialSpec]:
+    """A trial for each seed. Any ten in a row hold a throw for each band of flight times, and a flyer."""
     slots = [*(("throw", band_s) for band_s in BANDS_S), ("flyer", None)]
     return [TrialSpec(kind, seed, band_s) for seed in seeds for kind, band_s in [slots[seed % len(slots)]]]
 
 
-def run_contest(airframes: Sequence[str], settings: Settings, plan: TrialSpec) -> Contest:
-    scene = plan.scene()
+def run_with_oracle(airframes: Sequence[str], settings: Settings, spec: TrialSpec) -> OracleTrial:
+    scene = spec.scene()
     trial, body = run_trial(scene, airframes, settings), scene.objects[0]
 
     def escapes(name: str, told_s: float) -> bool:
         return not is_hit(body, widest_miss_m(body, scene.path, name, CLEAR_M, told_s))
 
-    return Contest(
+    return OracleTrial(
         trial,
         {name: escapes(name, body.launch_s + TOLD_S) for name in airframes},
         {
@@ -100,13 +101,16 @@ def run_contest(airframes: Sequence[str], settings: Settings, plan: TrialSpec) -
     )
 
 
-def summarise(contests: Sequence[Contest], airframe: str) -> List[Record]:
+def summarise(trials: Sequence[OracleTrial], airframe: str) -> List[Record]:
     """A row for each band that occurs, then for "throws", "flyers" and "all". Only hits count."""
-    hits = [contest for contest in contests if contest.trial.hit]
+    hits = [each for each in trials if each.trial.hit]
     groups = [
-        *(("band", band_s, [c for c in hits if c.trial.spec.flight_s == band_s]) for band_s in BANDS_S),
-        ("throws", None, [c for c in hits if c.trial.spec.kind == "throw"]),
-        ("flyers", None, [c for c in hits if c.trial.spec.kind == "flyer"]),
+        *(
+            ("band", band_s, [each for each in hits if each.trial.spec.flight_s == band_s])
+            for band_s in BANDS_S
+        ),
+        ("throws", None, [each for each in hits if each.trial.spec.kind == "throw"]),
+        ("flyers", None, [each for each in hits if each.trial.spec.kind == "flyer"]),
         ("all", None, hits),
     ]
     return [
@@ -121,20 +125,20 @@ def _percentile(values: Sequence[Optional[float]], percent: float) -> Optional[f
     return round(float(np.percentile(known, percent)), 3) if known else None
 
 
-def _figures(contests: List[Contest], airframe: str) -> Record:
-    results = [contest.trial.results[airframe] for contest in contests]
-    dodged, oracle = sum(not result.hit for result in results), sum(c.oracle[airframe] for c in contests)
+def _figures(trials: List[OracleTrial], airframe: str) -> Record:
+    results = [each.trial.results[airframe] for each in trials]
+    dodged, oracle = sum(not result.hit for result in results), sum(each.oracle[airframe] for each in trials)
     return {
-        "hits": len(contests),
+        "hits": len(trials),
         "dodged": dodged,
         "oracle_dodged": oracle,
-        "late_oracle_dodged": sum(contest.late_oracle[airframe] for contest in contests),
+        "late_oracle_dodged": sum(each.late_oracle[airframe] for each in trials),
         "ratio": round(dodged / oracle, 4) if oracle else None,
         "false_alarms": sum(result.false_alarms for result in results),
         "command_p50_ms": _percentile([result.command_ms for result in results], 50),
         "command_p99_ms": _percentile([result.command_ms for result in results], 99),
         "lost_seeds": [
-            c.trial.spec.seed for c, ours in zip(contests, results) if ours.hit and c.oracle[airframe]
+            each.trial.spec.seed for each, ours in zip(trials, results) if ours.hit and each.oracle[airframe]
         ],
     }
 
@@ -148,33 +152,33 @@ _REACHES_M = (0.0, 0.5, 1.0, 1.5, 2.0, 2.5)
 _BEARINGS_RAD = np.radians(np.arange(0, 360, 5))
 
 
-def _flat_out(airframe: Airframe, response: AxisResponse, axis: Vector, push_s: float) -> Iterator[float]:
-    """Full speed and full feed-forward, then as hard a stop."""
-    copter, hardest_mps2 = Copter(airframe), response.acceleration_mps2 + response.feed_forward_mps2
-    copter.steer(ControlTarget(None, g.scale(axis, response.speed_mps), g.scale(axis, hardest_mps2)))
-    yield from _flown(copter, axis, push_s)
-    copter.steer(ControlTarget(None, g.scale(axis, -response.speed_mps), g.scale(axis, -hardest_mps2)))
+def _bang_bang(airframe: Airframe, response: AxisResponse, axis: Vector, push_s: float) -> Iterator[float]:
+    """Positions along `axis` under full speed and full feed-forward, and then as hard a stop."""
+    copter, max_mps2 = Copter(airframe), response.acceleration_mps2 + response.feed_forward_mps2
+    copter.steer(ControlTarget(None, g.scale(axis, response.speed_mps), g.scale(axis, max_mps2)))
+    yield from _fly_until(copter, axis, push_s)
+    copter.steer(ControlTarget(None, g.scale(axis, -response.speed_mps), g.scale(axis, -max_mps2)))
     while copter.state.time_s < _SPAN_S:
         # Let go in time for the braking to fade just as it stops.
         speed_mps, rate_mps2 = (g.dot(each, axis) for each in copter.state[2:])
-        rate_mps2 = max(rate_mps2 - response.jerk_mps3 * response.delay_s, -hardest_mps2)
+        rate_mps2 = max(rate_mps2 - response.jerk_mps3 * response.delay_s, -max_mps2)
         if (
             rate_mps2 < 0
             and speed_mps < rate_mps2**2 / (2 * response.jerk_mps3) - rate_mps2 * response.delay_s
         ):
             break
-        yield from _flown(copter, axis, copter.state.time_s + STEP_S)
+        yield from _fly_until(copter, axis, copter.state.time_s + STEP_S)
     copter.steer(ControlTarget())
-    yield from _flown(copter, axis, _SPAN_S)
+    yield from _fly_until(copter, axis, _SPAN_S)
 
 
 def _to_point(airframe: Airframe, axis: Vector, reach_m: float) -> Iterator[float]:
     copter = Copter(airframe)
     copter.steer(ControlTarget(g.scale(axis, reach_m)))
-    return _flown(copter, axis, _SPAN_S)
+    return _fly_until(copter, axis, _SPAN_S)
 
 
-def _flown(copter: Copter, axis: Vector, until_s: float) -> Iterator[float]:
+def _fly_until(copter: Copter, axis: Vector, until_s: float) -> Iterator[float]:
     while copter.state.time_s < until_s - STEP_S / 2:
         yield g.dot(copter.state.position_m, axis)
         copter.step()
@@ -189,7 +193,7 @@ def manoeuvres(name: str, clear_m: float) -> Tuple[np.ndarray, np.ndarray, np.nd
     airframe = AIRFRAMES[name]
 
     def moves(response: AxisResponse, axis: Vector) -> np.ndarray:
-        flights = [_flat_out(airframe, response, axis, push_s) for push_s in _PUSHES_S]
+        flights = [_bang_bang(airframe, response, axis, push_s) for push_s in _PUSHES_S]
         flights += [_to_point(airframe, axis, reach_m) for reach_m in _REACHES_M]
         moved_m = np.array([list(flight) for flight in flights])
         return moved_m[np.abs(moved_m).max(axis=1) <= clear_m]
@@ -224,7 +228,7 @@ _TICKS_S = (0.7, 0.9, 1.1, 1.3, 1.5)
 
 
 def plot_envelope(summaries: Dict[str, List[Record]]) -> np.ndarray:
-    """In BGR, from each airframe's summary."""
+    """A BGR plot of the share dodged against the flight time, for each airframe."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 

@@ -21,19 +21,9 @@ from ..runtime.perception.preprocess import Preprocessor
 from ..runtime.perception.reflex import Reflex
 from ..runtime.settings import load_settings
 from ..runtime.sim.scenes.geometry import centred_rig
+from . import harness
 from .cli import frames_option, simulated_camera, size_option
-from .harness import (
-    DESCRIPTION,
-    NAME,
-    PERCENTILES,
-    RATIO,
-    Contender,
-    latency_records,
-    progress_bar,
-    race,
-    report_speed,
-    with_ratio,
-)
+from .harness import DESCRIPTION, NAME, PERCENTILES, RATIO, Contender
 from .inputs import stereo_rounds
 
 _VISIBILITY_M = 60.0
@@ -49,7 +39,10 @@ the flow's other guesses, background model, moving blocks and clusters. See docs
 
 
 class FusedDetector:
-    """A `Detector`. The tracker gets stereo's evidence, and the flow's results come back beside it."""
+    """Dehazing, stereo and flow as one `Detector`: one upload of each picture, one graph and one sync.
+
+    The tracker gets stereo's evidence, and the flow's results come back beside it.
+    """
 
     def __init__(self, rig: Rig, backend: Backend) -> None:
         self.eyes = eyes = Preprocessor(rig, dehaze=True)
@@ -113,9 +106,9 @@ def bench(size: str, frames: int, rehearse: bool, as_json: bool) -> None:
     width, height = options.width, options.height
     rig = centred_rig(width, height, options.focal_px, options.baseline_m)
     contenders = _contenders(rig, "cuda" if gpu else "cpu")
-    with progress_bar(as_json, "frame", frames) as bar:
-        times_ms = race(stereo_rounds(contenders, options, frames), bar.update)
-    records = with_ratio(latency_records(times_ms, description=_DESCRIPTIONS))
+    with harness.progress_bar(as_json, "frame", frames) as bar:
+        times_ms = harness.race(stereo_rounds(contenders, options, frames), bar.update)
+    records = harness.with_ratio(harness.latency_records(times_ms, description=_DESCRIPTIONS))
     where = "each with one graph and one sync" if gpu else "rehearsed on the CPU"
     title = f"{frames} hazy pairs of {width}x{height}, from the host and back, {where}"
-    report_speed(records, _COLUMNS, as_json, title, [_LEFT_OUT], gpu, width=width, height=height)
+    harness.report_speed(records, _COLUMNS, as_json, title, [_LEFT_OUT], gpu, width=width, height=height)

@@ -1,4 +1,4 @@
-"""The dense stages of jink's pipeline in PyTorch, with no branch on data, under one CUDA graph."""
+"""The peer: jink's dense stages in PyTorch, with no branch on data, under one CUDA graph."""
 
 from typing import Any, Dict
 
@@ -16,12 +16,12 @@ from ..kernels.resampling import LEVELS, MAX_GRADIENT
 from ..runtime.camera.frame import Frame, Rig
 from .gpu import FusedDetector
 
-RESULTS = ("nearness", "stir", "flow")  # which come back to the host
+RESULTS = ("inverse_depth", "motion_energy", "flow")  # which come back to the host
 _WARM_UPS = 3
 
 
 class DenseStages(torch.nn.Module):
-    """At the sizes that `ours` has chosen. It is given the camera's `motion`, which jink measures."""
+    """Dehazing, stereo and flow at the sizes that `ours` has chosen. It is given the ego-motion."""
 
     optics: Tensor
     motion: Tensor
@@ -45,47 +45,47 @@ class DenseStages(torch.nn.Module):
     def forward(self, pair: Tensor, limits: Tensor) -> Dict[str, Tensor]:
         """`pair` is uint8 [eye, y, x, channel]."""
         clear = self.dehazing(pair.permute(0, 3, 1, 2).float(), limits)
-        small = shrunk(clear, self._scale)[..., : self._height, : self._width]
-        colour = with_grey(small)
-        costs = costs_of(colour[:, 3], self._slots)
-        nearness = disparities_of(costs) / (self.optics[records.FOCAL] * self.optics[records.BASELINE])
-        stir = stir_of(colour[0], self.before, nearness, self.motion, self.optics)
+        small = _downsample(clear, self._scale)[..., : self._height, : self._width]
+        colour = _with_grey(small)
+        costs = _cost_volume(colour[:, 3], self._slots)
+        inverse_depth = _disparities(costs) / (self.optics[records.FOCAL] * self.optics[records.BASELINE])
+        motion_energy = _motion_energy(colour[0], self.before, inverse_depth, self.motion, self.optics)
         self.before.copy_(colour[0])
         pyramid = [colour[0, 3:]]
         while len(pyramid) < len(self.levels):
-            pyramid.append(shrunk(pyramid[-1], 2))
-        flow = stir.new_zeros(2, *self.levels[-1].blocks)  # type: ignore[misc]
+            pyramid.append(_downsample(pyramid[-1], 2))
+        flow = motion_energy.new_zeros(2, *self.levels[-1].blocks)  # type: ignore[misc]
         for level, grey in zip(self.levels[::-1], pyramid[::-1]):
             flow = level(grey, flow)
         return {
             "clear": clear,
             "colour": colour,
             "costs": costs,
-            "nearness": nearness,
-            "stir": stir,
+            "inverse_depth": inverse_depth,
+            "motion_energy": motion_energy,
             "flow": flow,
         }
 
 
 class TorchPeer:
-    """From host frames to `results` on the host. On the CPU there is no graph."""
+    """Runs `DenseStages` from host frames to `results` on the host. On the CPU there is no graph."""
 
     @torch.no_grad()
     def __init__(self, rig: Rig, ours: FusedDetector, device: str, compiled: bool = False) -> None:
         self._on_gpu = on_gpu = device == "cuda"
-        stages, self._pace = DenseStages(rig, ours).to(device), TemporalFilter(IN_FLIGHT)
+        stages, self._smoothing = DenseStages(rig, ours).to(device), TemporalFilter(IN_FLIGHT)
         self._stages: Any = torch.compile(stages, fullgraph=True) if compiled else stages
         self._pair = torch.zeros(2, rig.height, rig.width, 3, dtype=torch.uint8, device=device)
         self._eyes = self._pair.unbind()
-        self._limits = torch.empty(len(self._pace.limits), pin_memory=on_gpu)
+        self._limits = torch.empty(len(self._smoothing.limits), pin_memory=on_gpu)
         self._given_limits = self._limits.numpy()
-        self._given_limits[:] = self._pace.limits
+        self._given_limits[:] = self._smoothing.limits
         first = self._stages(self._pair, self._limits.to(device))
         self.results = torch.empty(sum(first[name].numel() for name in RESULTS), pin_memory=on_gpu)
-        self._run = self._captured() if on_gpu else self._work
+        self._run = self._capture() if on_gpu else self._work
 
     def __call__(self, frame: Frame) -> None:
-        self._given_limits[:] = self._pace.at(frame.time_s)
+        self._given_limits[:] = self._smoothing.at(frame.time_s)
         for eye, image in zip(self._eyes, (frame.left, frame.right)):
             eye.copy_(torch.from_numpy(np.asarray(image)), non_blocking=True)
         self._run()
@@ -97,8 +97,8 @@ class TorchPeer:
         found = self._stages(self._pair, self._limits.to(self._pair.device, non_blocking=True))
         self.results.copy_(torch.cat([found[name].flatten() for name in RESULTS]), non_blocking=True)
 
-    def _captured(self) -> Any:
-        """As PyTorch's manual has it: warmed up on a side stream first."""
+    def _capture(self) -> Any:
+        """Captures the CUDA graph, after a warm-up on a side stream as PyTorch's manual asks."""
         side, self._graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
@@ -113,8 +113,8 @@ class TorchPeer:
 # The default dehazer in flight, as `kernels.haze` has it
 
 
-def _blurring(size: int, taps: np.ndarray) -> np.ndarray:
-    """As a matrix, which for so small a grid is one quick launch."""
+def _blur_matrix(size: int, taps: np.ndarray) -> np.ndarray:
+    """A 1-D blur as a matrix, which for so small a grid is one quick launch."""
     padded = np.pad(np.eye(size), ((len(taps) // 2,) * 2, (0, 0)), "reflect")
     return np.asarray(sum(tap * padded[i : i + size] for i, tap in enumerate(taps)), np.float32)
 
@@ -124,54 +124,54 @@ class Dehazing(torch.nn.Module):
     columns: Tensor
     down: Tensor
     across: Tensor
-    stretch: Tensor
+    gain: Tensor
     airlight: Tensor
 
     def __init__(self, width: int, height: int) -> None:
         super().__init__()
         down, across = grid_shape(width, height)
         tops, lefts = np.arange(down + 1) * height // down, np.arange(across + 1) * width // across
-        talls, wides = np.diff(tops)[:, None], np.diff(lefts)[:, None] - 1
-        pairs = np.minimum(talls // 2, 8)
+        heights, widths = np.diff(tops)[:, None], np.diff(lefts)[:, None] - 1
+        pairs = np.minimum(heights // 2, 8)
         # A small cell repeats its last sample, which changes no extreme.
         constants = {
-            "rows": tops[:-1, None] + np.minimum(np.arange(pairs.max()), pairs - 1) * talls // pairs,
-            "columns": lefts[:-1, None] + np.minimum(np.arange(wides.max()), wides - 1),
-            "down": _blurring(down, VERTICAL_TAPS),
-            "across": _blurring(across, HORIZONTAL_TAPS).T.copy(),
-            "stretch": np.zeros(down, np.float32),
+            "rows": tops[:-1, None] + np.minimum(np.arange(pairs.max()), pairs - 1) * heights // pairs,
+            "columns": lefts[:-1, None] + np.minimum(np.arange(widths.max()), widths - 1),
+            "down": _blur_matrix(down, VERTICAL_TAPS),
+            "across": _blur_matrix(across, HORIZONTAL_TAPS).T.copy(),
+            "gain": np.zeros(down, np.float32),
             "airlight": np.full(3, 255, np.float32),
         }
         for name, values in constants.items():
             self.register_buffer(name, torch.from_numpy(values))
 
     def forward(self, pair: Tensor, limits: Tensor) -> Tensor:
-        """Float [eye, channel, y, x], in levels."""
+        """Takes and returns float [eye, channel, y, x], in grey levels."""
         columns = pair[0][:, self.rows] + pair[0][:, self.rows + 1]
         fours = (columns[..., :-1] + columns[..., 1:])[..., self.columns]
         off, on = ((each + 2) // 4 for each in (fours.amin((2, 4)), fours.amax((2, 4))))
-        stretch, airlight = self._wanted(off, on)
+        gain, airlight = self._estimate(off, on)
         share, step = limits[BLEND], 0.5 * limits[MAX_STEP]
-        for held, wanted, most in (
-            (self.stretch, stretch.amin(1), step / 255),
+        for state, target, limit in (
+            (self.gain, gain.amin(1), step / 255),
             (self.airlight, airlight, step / MAX_GAIN),
         ):
-            held += (share * (wanted - held)).clamp(-most, most)
-        return self._restored(pair)
+            state += (share * (target - state)).clamp(-limit, limit)
+        return self._restore(pair)
 
-    def _wanted(self, off: Tensor, on: Tensor) -> "tuple[Tensor, Tensor]":
+    def _estimate(self, off: Tensor, on: Tensor) -> "tuple[Tensor, Tensor]":
         dark, lightest = off.aminmax(dim=0)
         colour, contrast = lightest - dark, ((on - off).mean(0) - 4).relu()
         black = functional.pad((on.amax(0) <= 6).float(), (1, 1, 1, 1), value=1.0) > 0
-        by_a_bar = black[:-2, 1:-1] | black[2:, 1:-1] | black[1:-1, :-2] | black[1:-1, 2:]
-        say = contrast**2 / (contrast**2 + 68**2) * ~(by_a_bar & (lightest <= 6))
-        says = say.sum() + 1e-6
+        by_letterbox = black[:-2, 1:-1] | black[2:, 1:-1] | black[1:-1, :-2] | black[1:-1, 2:]
+        weight = contrast**2 / (contrast**2 + 68**2) * ~(by_letterbox & (lightest <= 6))
+        total_weight = weight.sum() + 1e-6
         measures = torch.stack([(4 / (dark + 4)) ** 4, colour, dark - 0.85 * contrast])
-        darkness, colours, murk = (measures * say).sum((1, 2)) / says
+        darkness, colours, haziness = (measures * weight).sum((1, 2)) / total_weight
         floor = 4 * darkness.clamp_min((4 / 259) ** 4) ** -0.25 - 4
-        depth = ((murk - 1.45 * torch.maximum(colours, 20 * (1 - colours)) - 1.05 * floor) / 33 + 2).clamp(
-            0, 1
-        )
+        depth = (
+            (haziness - 1.45 * torch.maximum(colours, 20 * (1 - colours)) - 1.05 * floor) / 33 + 2
+        ).clamp(0, 1)
 
         part = (dark - dark.max() + 20).relu()
         sky = (((off + on) * part).sum((1, 2)) * 0.5 / part.sum()).clamp_min(1)
@@ -180,69 +180,75 @@ class Dehazing(torch.nn.Module):
         level = level + 0.265 * 255 * least / (255 - on.max() + least)
         level = level + depth * (1.5 - floor / 50).clamp(0, 1) * (0.97 * grey - level)
         airlight = torch.maximum(level, 0.97 * grey).clamp_max(255) * (0.3 + 0.7 * sky / grey)
-        trust = ((sky.min() / sky.max() - 0.55) / 0.15).clamp(0, 1) * says / (says + 0.001 * say.numel())
+        confidence = (
+            ((sky.min() / sky.max() - 0.55) / 0.15).clamp(0, 1)
+            * total_weight
+            / (total_weight + 0.001 * weight.numel())
+        )
 
-        pooled, said = self.down @ torch.stack([say, say * (dark - colour / 4).relu()]) @ self.across
+        pooled, pooled_dark = (
+            self.down @ torch.stack([weight, weight * (dark - colour / 4).relu()]) @ self.across
+        )
         veil = (
-            1.1 * floor - 29 + (0.15 + depth) * ((said + 0.003 * floor) / (pooled + 0.003) - floor)
+            1.1 * floor - 29 + (0.15 + depth) * ((pooled_dark + 0.003 * floor) / (pooled + 0.003) - floor)
         ).relu()
-        share = (trust * veil / airlight.min()).clamp_max(MAX_GAIN / (1 + MAX_GAIN))
+        share = (confidence * veil / airlight.min()).clamp_max(MAX_GAIN / (1 + MAX_GAIN))
         return share / (1 - share), airlight
 
-    def _restored(self, pair: Tensor) -> Tensor:
+    def _restore(self, pair: Tensor) -> Tensor:
         air = self.airlight[:, None, None]
-        by_row = functional.interpolate(self.stretch[None, None], pair.shape[2], mode="linear")[..., None]
+        by_row = functional.interpolate(self.gain[None, None], pair.shape[2], mode="linear")[..., None]
         veil = (pair * (0.9 / air)).amin(1, keepdim=True).clamp_max(0.9)
-        stretch = torch.minimum(by_row, veil / (1 - veil))
+        gain = torch.minimum(by_row, veil / (1 - veil))
         shade = pair.sum(1, keepdim=True) * (air / air.sum())
         tint = pair - shade
         tinted = tint.square().sum(1, keepdim=True)
         lift = torch.addcmul(shade - air, tint, tinted / (tinted + 13**2))
-        return torch.addcmul(pair, stretch, lift).clamp(0, 255).round()
+        return torch.addcmul(pair, gain, lift).clamp(0, 255).round()
 
 
 # The dense stages of `kernels.stereo`. Images are float [channel, y, x], in grey levels.
 
 
-def shrunk(images: Tensor, scale: int) -> Tensor:
+def _downsample(images: Tensor, scale: int) -> Tensor:
     return (functional.avg_pool2d(images, scale) + 0.5).floor()
 
 
-def with_grey(pair: Tensor) -> Tensor:
+def _with_grey(pair: Tensor) -> Tensor:
     blue, green, red = pair.split(1, dim=1)
     return torch.cat([pair, (blue + 2 * green + red + 2) // 4], 1)
 
 
-def costs_of(greys: Tensor, slots: int) -> Tensor:
-    """[slot, row, column], where a slot is a disparity of one less."""
-    left, right = functional.pad(
-        (greys[..., 2:] - greys[..., :-2]).clamp(-MAX_GRADIENT, MAX_GRADIENT), (1, 1)
-    )
+def _cost_volume(greys: Tensor, slots: int) -> Tensor:
+    """The sums of absolute differences, as [slot, row, column], where a slot is a disparity of one less."""
+    left, right = functional.pad((greys[..., 2:] - greys[..., :-2]).clamp(-MAX_GRADIENT, MAX_GRADIENT), (1, 1))
     shifted = functional.pad(right, (slots - 2, 1)).unfold(1, left.shape[1], 1).transpose(0, 1)
     return functional.avg_pool2d((left - shifted).abs(), CELL, divisor_override=1).flip(0)
 
 
-def disparities_of(costs: Tensor) -> Tensor:
+def _disparities(costs: Tensor) -> Tensor:
     """The best match, to a fraction of a pixel, or else -1. jink takes the farthest good one."""
     around = functional.avg_pool2d(costs, 3, 1, 1, divisor_override=1)
     before, cost, after = around[:-2], around[1:-1], around[2:]
-    tilt = before - after
-    best, slot = torch.where((cost <= before) & (cost < after), cost - tilt.abs() // 2, 16000.0).min(0)
-    fraction = (tilt / (2 * (torch.maximum(before, after) - cost) + 1)).gather(0, slot[None])[0]
+    slope = before - after
+    best, slot = torch.where((cost <= before) & (cost < after), cost - slope.abs() // 2, 16000.0).min(0)
+    fraction = (slope / (2 * (torch.maximum(before, after) - cost) + 1)).gather(0, slot[None])[0]
     return torch.where(cost.mean(0) - 2 * best > 90, (slot + fraction).relu(), -1.0)
 
 
-def stir_of(now: Tensor, before: Tensor, nearness: Tensor, motion: Tensor, optics: Tensor) -> Tensor:
+def _motion_energy(
+    now: Tensor, before: Tensor, inverse_depth: Tensor, motion: Tensor, optics: Tensor
+) -> Tensor:
     """Each cell's change, once the camera's motion is cancelled. Two cells share a flow."""
     height, width = now.shape[1:]
     y, x = (torch.arange(side, device=now.device) for side in (height, width))
-    near = nearness.unflatten(1, (-1, 2)).amax(2).relu()
+    near = inverse_depth.unflatten(1, (-1, 2)).amax(2).relu()
     corners = torch.stack(torch.meshgrid(x[:: 2 * CELL], y[::CELL], indexing="xy"))
-    middles = torch.stack([corners[0] + (CELL - 0.5), corners[1] + (CELL / 2 - 0.5)])
-    places = _where_they_were(middles, near, motion, optics) - middles + corners
-    seen = (places >= 0).all(0) & (places[0] < width - 2 * CELL) & (places[1] < height - CELL)
-    places = (places * seen)[:, :, None, :, None]  # to go with [row, y, tile, x]
-    (left, top), (across, down) = places.long(), places.frac()
+    centres = torch.stack([corners[0] + (CELL - 0.5), corners[1] + (CELL / 2 - 0.5)])
+    positions = _reproject(centres, near, motion, optics) - centres + corners
+    seen = (positions >= 0).all(0) & (positions[0] < width - 2 * CELL) & (positions[1] < height - CELL)
+    positions = (positions * seen)[:, :, None, :, None]  # to go with [row, y, tile, x]
+    (left, top), (across, down) = positions.long(), positions.frac()
     first = (top + y[:CELL, None, None]) * width + left + x[: 2 * CELL]
     four = before.flatten(1)[:, torch.stack([first, first + 1, first + width, first + width + 1])]
     upper, lower = torch.lerp(four[:, ::2], four[:, 1::2], across).unbind(1)
@@ -252,31 +258,32 @@ def stir_of(now: Tensor, before: Tensor, nearness: Tensor, motion: Tensor, optic
     return (excess.unflatten(4, (2, CELL)).sum((0, 2, 5)) * seen[..., None]).flatten(1)
 
 
-def _where_they_were(points: Tensor, near: Tensor, motion: Tensor, optics: Tensor) -> Tensor:
+def _reproject(points: Tensor, near: Tensor, motion: Tensor, optics: Tensor) -> Tensor:
     focal, centre = optics[records.FOCAL], optics[records.CENTRE_X : records.CENTRE_Y + 1, None, None]
     rays = functional.pad((points - centre) / focal, (0, 0, 0, 0, 0, 1), value=1.0)
-    turn, travel = (
+    rotation, translation = (
         motion[first : first + 3, None, None] for first in (records.ROTATION, records.TRANSLATION)
     )
-    swing = torch.linalg.cross(turn, rays, dim=0)
-    rays = rays + swing + 0.5 * torch.linalg.cross(turn, swing, dim=0) + travel * near
+    sweep = torch.linalg.cross(rotation, rays, dim=0)
+    rays = rays + sweep + 0.5 * torch.linalg.cross(rotation, sweep, dim=0) + translation * near
     return centre + rays[:2] * (focal / rays[2].clamp_min(0.1))
 
 
 # One pyramid level of the Lucas-Kanade block flow of `kernels.flow`. A flow is [(x, y), row, column].
 
-ROUNDS = 2  # jink tries up to six guesses for a block, and then takes up to four steps
+_ITERATIONS = 2  # jink tries up to six guesses for a block, and then takes up to four steps
 
 
-def _sums(planes: Tensor) -> Tensor:
+def _block_sums(planes: Tensor) -> Tensor:
     return functional.avg_pool2d(planes, BLOCK, divisor_override=1)
 
 
-def _spread(planes: Tensor) -> Tensor:
+def _upsample(planes: Tensor) -> Tensor:
     return functional.interpolate(planes[None], scale_factor=BLOCK)[0]
 
 
-def _solved(xx: Tensor, xy: Tensor, yy: Tensor, x: Tensor, y: Tensor) -> Tensor:
+def _solve(xx: Tensor, xy: Tensor, yy: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """Solves the symmetric 2x2 normal equations of each block."""
     return torch.stack([yy * x - xy * y, xx * y - xy * x]) / (xx * yy - xy * xy)
 
 
@@ -310,30 +317,38 @@ class FlowLevel(torch.nn.Module):
         doubled = functional.interpolate(2 * coarser[None], scale_factor=2, mode="bilinear")
         flow = inherited = doubled[0, :, :rows, :columns]
         around = now.flatten()[self.pixels]
-        slopes = around[1:3] - around[3:]
-        slopes = slopes - _spread(_sums(slopes) / BLOCK**2)  # a change of brightness is no error
-        xx, xy, yy = _sums(torch.cat([slopes[:1] * slopes, slopes[1:].square()]))
+        gradients = around[1:3] - around[3:]
+        gradients = gradients - _upsample(
+            _block_sums(gradients) / BLOCK**2
+        )  # a change of brightness is no error
+        xx, xy, yy = _block_sums(torch.cat([gradients[:1] * gradients, gradients[1:].square()]))
         damping = 200 + 0.02 * (xx + yy)
-        for _ in range(ROUNDS):
-            places = (self.grid - _spread(flow * self.unit)).permute(1, 2, 0)[None]
-            wrong = around[:1] - functional.grid_sample(self.before, places, "bilinear", "border", True)[0]
-            pull_x, pull_y, brighter, square = _sums(torch.cat([wrong * slopes, wrong, wrong.square()]))
-            flow = flow - 1.8 * _solved(xx + damping, xy, yy + damping, pull_x, pull_y)
+        for _ in range(_ITERATIONS):
+            positions = (self.grid - _upsample(flow * self.unit)).permute(1, 2, 0)[None]
+            residual = (
+                around[:1] - functional.grid_sample(self.before, positions, "bilinear", "border", True)[0]
+            )
+            b_x, b_y, bias, square = _block_sums(
+                torch.cat([residual * gradients, residual, residual.square()])
+            )
+            flow = flow - 1.8 * _solve(xx + damping, xy, yy + damping, b_x, b_y)
         self.before.copy_(now)
-        return _filled(flow, _sharpness(xx, xy, yy, square - brighter.square() / BLOCK**2), inherited)
+        return _fill(flow, _information(xx, xy, yy, square - bias.square() / BLOCK**2), inherited)
 
 
-def _sharpness(xx: Tensor, xy: Tensor, yy: Tensor, error: Tensor) -> Tensor:
-    mean, reach = 0.5 * (xx + yy), torch.hypot(0.5 * (xx - yy), xy) + 0.01
+def _information(xx: Tensor, xy: Tensor, yy: Tensor, error: Tensor) -> Tensor:
+    """Each block's information matrix: its structure tensor, less the residual error."""
+    mean, radius = 0.5 * (xx + yy), torch.hypot(0.5 * (xx - yy), xy) + 0.01
     weight = 0.5 * (mean > 100) / (0.25 * error + 0.004 * mean + 16)
-    most, least = (mean + reach - error).relu(), (mean - reach - error).relu()
-    middle, share = (most + least) * weight, (most - least) / reach * weight
+    major, minor = (mean + radius - error).relu(), (mean - radius - error).relu()
+    middle, share = (major + minor) * weight, (major - minor) / radius * weight
     return torch.stack([middle + share * (xx - mean), share * xy, middle + share * (yy - mean)])
 
 
-def _filled(flow: Tensor, sharpness: Tensor, inherited: Tensor) -> Tensor:
-    votes = torch.cat([sharpness, sharpness[:2] * flow[0] + sharpness[1:] * flow[1]])
-    lent = functional.pad(votes * (2 / (2 + votes[0] + votes[2])), (0, 0, 1, 1), "replicate")
-    votes = votes + functional.avg_pool2d(lent, 3, 1, (0, 1), divisor_override=1)
+def _fill(flow: Tensor, information: Tensor, inherited: Tensor) -> Tensor:
+    """Fills weak blocks from their neighbours and the coarser level, weighted by information."""
+    votes = torch.cat([information, information[:2] * flow[0] + information[1:] * flow[1]])
+    shared = functional.pad(votes * (2 / (2 + votes[0] + votes[2])), (0, 0, 1, 1), "replicate")
+    votes = votes + functional.avg_pool2d(shared, 3, 1, (0, 1), divisor_override=1)
     x, y = votes[3:] + 0.3 * inherited
-    return _solved(votes[0] + 0.3, votes[1], votes[2] + 0.3, x, y)
+    return _solve(votes[0] + 0.3, votes[1], votes[2] + 0.3, x, y)

@@ -146,7 +146,7 @@ def progress_bar(quiet: bool, unit: str, total: Optional[int], items: Optional[I
 # Measures
 
 
-def percentiles(times_ms: Sequence[float]) -> Tuple[float, float]:
+def percentiles(times_ms: Union[Sequence[float], np.ndarray]) -> Tuple[float, float]:
     """The 50th and the 99th."""
     p50_ms, p99_ms = np.percentile(times_ms, [50, 99]).tolist()
     return p50_ms, p99_ms

@@ -24,27 +24,10 @@ from ..runtime.settings import load_settings
 from ..runtime.sim.scenes.options import SimOptions, assign_kinds
 from ..runtime.sim.scenes.scene import make_scene
 from ..runtime.sim.trials.scoring import DetectionScore
+from . import harness
 from .cli import frames_option, jobs_option, seeds_option
 from .detection import reflex_factories, score_scene, summarise
-from .harness import (
-    DESCRIPTION,
-    NAME,
-    PERCENTILES,
-    SPEEDUP,
-    Column,
-    Contender,
-    Record,
-    Round,
-    latency_records,
-    no_gpu_note,
-    progress_bar,
-    race,
-    report,
-    report_speed,
-    score_cases,
-    table,
-    with_speedup,
-)
+from .harness import DESCRIPTION, NAME, PERCENTILES, SPEEDUP, Column, Contender, Record, Round
 from .haze_peers import OpenCvDarkChannel
 from .inputs import FIRST_SEED
 
@@ -101,7 +84,7 @@ class HazyPair(NamedTuple):
 
 
 def stored_pairs(folder: Path) -> Iterator[HazyPair]:
-    """From hazy/NAME and clear/NAME. What comes before a name's first underscore is its group."""
+    """Reads hazy/NAME and clear/NAME. What comes before a name's first underscore is its group."""
     if not ((folder / "hazy").is_dir() and (folder / "clear").is_dir()):
         raise InputError(f"{folder}: no folders hazy and clear in it; give the folder that holds both")
     truths = {file.stem.casefold(): file for file in list_images(folder / "clear")}
@@ -135,16 +118,16 @@ def psnr_db(image: np.ndarray, truth: np.ndarray) -> float:
 
 
 def ssim(image: np.ndarray, truth: np.ndarray) -> float:
-    """Over even 7x7 windows that lie wholly inside, with sample variances, as scikit-image has it."""
+    """Structural similarity over uniform 7x7 windows with sample variances, as scikit-image has it."""
     x, y, edge = image.astype(np.float32), truth.astype(np.float32), _SSIM_WINDOW // 2
     mean_x, mean_y, squares, products = (
         cv2.blur(each, (_SSIM_WINDOW, _SSIM_WINDOW))[edge:-edge, edge:-edge]
         for each in (x, y, x * x + y * y, x * y)
     )
     both, each, sample = mean_x * mean_y, mean_x**2 + mean_y**2, _SSIM_WINDOW**2 / (_SSIM_WINDOW**2 - 1)
-    light, detail = (0.01 * 255) ** 2, (0.03 * 255) ** 2
-    likeness = (2 * both + light) * (2 * sample * (products - both) + detail)
-    return float((likeness / ((each + light) * (sample * (squares - each) + detail))).mean())
+    c1, c2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
+    numerator = (2 * both + c1) * (2 * sample * (products - both) + c2)
+    return float((numerator / ((each + c1) * (sample * (squares - each) + c2))).mean())
 
 
 def score_pictures(pairs: Iterable[HazyPair]) -> List[Record]:
@@ -181,7 +164,7 @@ def score_reflex(
         for name in ("off", "on")
     }
     work = partial(score_scene, reflex_factories(settings), options, None, False)
-    for name, outcomes in score_cases(work, assign_kinds((), seeds, options), jobs, quiet).items():
+    for name, outcomes in harness.score_cases(work, assign_kinds((), seeds, options), jobs, quiet).items():
         yield {
             "detector": detector,
             "visibility_m": visibility_m,
@@ -272,12 +255,16 @@ def score(
             for visibility_m in visibilities_m
             for record in score_reflex(detector or "stereo", visibility_m, chosen, jobs, as_json)
         )
-        report(records, as_json, lambda rows: [table(rows, _REFLEX_COLUMNS), _REFLEX_LEGEND])
+        harness.report(records, as_json, lambda rows: [harness.table(rows, _REFLEX_COLUMNS), _REFLEX_LEGEND])
     else:
-        pairs = progress_bar(
+        pairs = harness.progress_bar(
             as_json, "pair", None, stored_pairs(folder) if folder else simulated_pairs(chosen)
         )
-        report(score_pictures(pairs), as_json, lambda rows: [table(rows, _PICTURE_COLUMNS), _PICTURE_LEGEND])
+        harness.report(
+            score_pictures(pairs),
+            as_json,
+            lambda rows: [harness.table(rows, _PICTURE_COLUMNS), _PICTURE_LEGEND],
+        )
 
 
 # jink bench haze
@@ -323,10 +310,12 @@ def bench(sizes: Tuple[str, ...], frames: int, as_json: bool) -> None:
     parsed = [parse_size(size) for size in sizes]
     gpu, problem = find_gpu()
     records = []
-    with progress_bar(as_json, "frame", frames * len(parsed)) as bar:
+    with harness.progress_bar(as_json, "frame", frames * len(parsed)) as bar:
         for width, height in parsed:
-            times_ms = race(_rounds(width, height, frames, bool(gpu)), bar.update)
-            for record in with_speedup(latency_records(times_ms, description=_DESCRIPTIONS), PEER):
+            times_ms = harness.race(_rounds(width, height, frames, bool(gpu)), bar.update)
+            for record in harness.with_speedup(
+                harness.latency_records(times_ms, description=_DESCRIPTIONS), PEER
+            ):
                 records.append({**record, "width": width, "height": height})
     title = f"{frames} simulated hazy frames, one thread"
-    report_speed(records, _SPEED_COLUMNS, as_json, title, [no_gpu_note(problem)], gpu)
+    harness.report_speed(records, _SPEED_COLUMNS, as_json, title, [harness.no_gpu_note(problem)], gpu)

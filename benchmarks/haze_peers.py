@@ -1,4 +1,4 @@
-"""What the dehazer is set beside: the dark channel, as OpenCV does it best."""
+"""The dehazer's peer: the dark channel prior with a guided filter, as OpenCV does it best."""
 
 import cv2
 import numpy as np
@@ -19,21 +19,21 @@ class OpenCvDarkChannel:
         self._clear = np.zeros((height, width, 3), np.uint8)
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
-        least, dark, grey = self._bytes
+        minimum, dark, grey = self._bytes
         blue, green, red = cv2.split(image, self._colours)
-        cv2.erode(cv2.min(cv2.min(blue, green, least), red, least), _PATCH, dark)
+        cv2.erode(cv2.min(cv2.min(blue, green, minimum), red, minimum), _PATCH, dark)
         from_top = np.cumsum(cv2.calcHist([dark], [0], None, [256], [0, 256]).ravel()[::-1])
         lowest = 255 - min(int(np.searchsorted(from_top, BRIGHTEST_PIXELS)), 255)
-        cv2.threshold(dark, lowest - 1, 255, cv2.THRESH_BINARY, least)
-        air = max(sum(cv2.mean(image, least)) / 3, 1)
+        cv2.threshold(dark, lowest - 1, 255, cv2.THRESH_BINARY, minimum)
+        airlight = max(sum(cv2.mean(image, minimum)) / 3, 1)
 
         # The filter is linear, so the dark channel can be filtered in place of the transmission.
         cv2.cvtColor(image, cv2.COLOR_BGR2GRAY, grey)
-        through = self._guided(grey, dark, -OMEGA / air)
-        np.maximum(through, np.float32(MIN_TRANSMISSION), out=through)
+        transmission = self._guided(grey, dark, -OMEGA / airlight)
+        np.maximum(transmission, np.float32(MIN_TRANSMISSION), out=transmission)
         gain, offset, light = self._floats[:3]
-        cv2.divide(1.0, through, gain)
-        cv2.addWeighted(gain, -air, gain, 0, air, offset)
+        cv2.divide(1.0, transmission, gain)
+        cv2.addWeighted(gain, -airlight, gain, 0, airlight, offset)
         for colour in self._colours:
             cv2.add(cv2.multiply(colour, gain, light, dtype=cv2.CV_32F), offset, light)
             cv2.convertScaleAbs(light, colour)
@@ -41,16 +41,16 @@ class OpenCvDarkChannel:
 
     def _guided(self, grey: np.ndarray, dark: np.ndarray, scale: float) -> np.ndarray:
         """1 + `scale` times the filtered dark channel."""
-        grey_mean, mean, slope, variance, spare = self._floats
+        grey_mean, mean, slope, variance, scratch = self._floats
         cv2.boxFilter(grey, cv2.CV_32F, _BOX, grey_mean)
         cv2.boxFilter(dark, cv2.CV_32F, _BOX, mean)
-        cv2.blur(cv2.multiply(grey, dark, spare, dtype=cv2.CV_32F), _BOX, slope)
+        cv2.blur(cv2.multiply(grey, dark, scratch, dtype=cv2.CV_32F), _BOX, slope)
         cv2.sqrBoxFilter(grey, cv2.CV_32F, _BOX, variance)
-        cv2.subtract(slope, cv2.multiply(grey_mean, mean, spare), slope)
+        cv2.subtract(slope, cv2.multiply(grey_mean, mean, scratch), slope)
         cv2.addWeighted(
-            variance, 1, cv2.multiply(grey_mean, grey_mean, spare), -1, EPSILON * 255**2, variance
+            variance, 1, cv2.multiply(grey_mean, grey_mean, scratch), -1, EPSILON * 255**2, variance
         )
         cv2.divide(slope, variance, slope)
-        cv2.subtract(mean, cv2.multiply(slope, grey_mean, spare), mean)
-        cv2.multiply(cv2.blur(slope, _BOX, variance), grey, spare, dtype=cv2.CV_32F)
-        return cv2.addWeighted(spare, scale, cv2.blur(mean, _BOX, variance), scale, 1, spare)
+        cv2.subtract(mean, cv2.multiply(slope, grey_mean, scratch), mean)
+        cv2.multiply(cv2.blur(slope, _BOX, variance), grey, scratch, dtype=cv2.CV_32F)
+        return cv2.addWeighted(scratch, scale, cv2.blur(mean, _BOX, variance), scale, 1, scratch)

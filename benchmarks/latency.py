@@ -22,23 +22,8 @@ from ..runtime.settings import load_settings
 from ..runtime.sim.scenes.geometry import centred_rig
 from ..runtime.sim.scenes.options import SimOptions
 from ..runtime.sim.scenes.scene import make_scene
-from . import machine
-from .harness import (
-    NAME,
-    PERCENTILES,
-    RATIO,
-    Advance,
-    Column,
-    Contender,
-    FrameBuffer,
-    Record,
-    latency_records,
-    no_gpu_note,
-    progress_bar,
-    race,
-    report_speed,
-    with_ratio,
-)
+from . import harness, machine
+from .harness import NAME, PERCENTILES, RATIO, Advance, Column, Contender, FrameBuffer, Record
 from .inputs import (
     FIRST_SEED,
     StereoPair,
@@ -119,9 +104,9 @@ def report_latency(options: SimOptions, frame_count: Optional[int], as_json: boo
     title = [f"jink bench: simulated frames of {options.width}x{options.height}, one thread"]
     title += [f"{name}: {fact}" for name, fact in facts.items()]
     names = [f"{each['name']:<15}{each['description']}" for each in records if "cuda" not in each["name"]]
-    notes = [*names, _LEGEND, no_gpu_note(problem)]
+    notes = [*names, _LEGEND, harness.no_gpu_note(problem)]
     context = {"width": options.width, "height": options.height, "board": facts}
-    report_speed(records, _COLUMNS, as_json, "\n".join(title), notes, gpu, **context)
+    harness.report_speed(records, _COLUMNS, as_json, "\n".join(title), notes, gpu, **context)
 
 
 def measure(
@@ -130,14 +115,14 @@ def measure(
     """A record for each contender and flight. Without a `frame_count`, a slow board times fewer frames."""
     raced, limit_s = (frame_count, math.inf) if frame_count else (_DEFAULT_FRAMES, _DEFAULT_LIMIT_S)
     flown = min(raced, _MAX_FLOWN_FRAMES)
-    with progress_bar(quiet, "frame", raced + flown * len(FLIGHTS) * len(backends)) as bar:
+    with harness.progress_bar(quiet, "frame", raced + flown * len(FLIGHTS) * len(backends)) as bar:
         records = _race_peers(options, raced, limit_s, backends, bar.update)
         throw = ThrowClip(options, 2 * flown)
         for name in FLIGHTS:
             for backend in backends:
                 records.append(fly(name, backend, throw, flown))
                 bar.update(flown)
-    records = with_ratio(records)
+    records = harness.with_ratio(records)
     for record in records:
         record["keeps_60_hz"] = record["p99_ms"] <= _FRAME_BUDGET_MS
         for field in (*Startup._fields, *_COUNTS):
@@ -159,8 +144,8 @@ def _race_peers(
     for name, (description, peer) in PEERS.items():
         descriptions[name], contenders[name] = description, Contender(peer(rig).step)
 
-    times_ms = race(stereo_rounds(contenders, options, frame_count), advance, limit_s)
-    records = latency_records(times_ms, description=descriptions)
+    times_ms = harness.race(stereo_rounds(contenders, options, frame_count), advance, limit_s)
+    records = harness.latency_records(times_ms, description=descriptions)
     frames = next(scene_batches(0, options, _STARTUP_FRAMES))
     for record in records:
         if record["name"] in flags:
@@ -217,7 +202,7 @@ def fly(name: str, backend: str, throw: ThrowClip, frame_count: int) -> Record:
                 times_ms.append(1000 * (time.perf_counter() - arrived_s))
             else:
                 profiler.end()
-    (record,) = latency_records({name + _SUFFIXES[backend]: times_ms})
+    (record,) = harness.latency_records({name + _SUFFIXES[backend]: times_ms})
     return {**record, **profiler.per_frame(), "description": f"in flight: {configuration.description}"}
 
 

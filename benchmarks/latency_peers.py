@@ -1,4 +1,4 @@
-"""What jink is timed against: the published model and dense stereo, as OpenCV does them best."""
+"""The stereo reflex's peers: the published model and dense stereo, as OpenCV does them best."""
 
 from typing import Tuple
 
@@ -14,7 +14,7 @@ _NEIGHBOURS = np.array([[1, 2, 1], [2, 0, 2], [1, 2, 1]], np.float32) * np.float
 _ZEROS = cv2.BORDER_CONSTANT
 
 
-class _Channel:
+class _EyeLayers:
     """One eye's layers. P is float32, which OpenCV filters fastest; S and Ce fit in bytes."""
 
     def __init__(self, height: int, width: int, padded_width: int) -> None:
@@ -23,7 +23,7 @@ class _Channel:
         self._g, self._spectra = np.zeros((2, height, padded_width), np.float32)
         self._has_past = False
 
-    def see(self, image: np.ndarray) -> Tuple[int, ...]:
+    def update(self, image: np.ndarray) -> Tuple[int, ...]:
         """Computes G, and returns the box round its live cells."""
         self._grey, self._last = self._last, self._grey
         grey, p, s, floats, scratch = self._grey, self._p, self._s, self._floats, self._bytes
@@ -51,14 +51,14 @@ class OpenCvBiLgmd:
         self._count = disparity_count(rig)
         # Padded so that no disparity wraps round, to a length that transforms quickly.
         padded_width = 32 * cv2.getOptimalDFTSize(-(-(rig.width + self._count) // 32))
-        self._left, self._right = (_Channel(rig.height, rig.width, padded_width) for _ in range(2))
+        self._left, self._right = (_EyeLayers(rig.height, rig.width, padded_width) for _ in range(2))
         self._spectrum, self._match = np.zeros((2, 1, padded_width), np.float32)
         self._lgmd = LgmdLayer(rig)
 
     def step(self, frame: Frame) -> Threat:
         assert frame.right is not None
-        x, y, width, height = self._left.see(frame.left)
-        _, right_y, _, right_height = self._right.see(frame.right)
+        x, y, width, height = self._left.update(frame.left)
+        _, right_y, _, right_height = self._right.update(frame.right)
         rows = slice(max(y, right_y), min(y + height, right_y + right_height))
         disparity_px = self._best_match(rows) if rows.start < rows.stop else 0
         return self._lgmd.decide(frame.time_s, disparity_px, (x, y, width, height) if width else None)

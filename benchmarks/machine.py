@@ -16,7 +16,7 @@ _ROOT = Path("/")
 
 
 def hardware(gpu: Optional[str]) -> str:
-    """In one line."""
+    """The processor, any GPU and the main libraries, in one line."""
     software = f"Python {platform.python_version()}, Numba {numba.__version__}, OpenCV {cv2.__version__}"
     return ", ".join(filter(None, [_processor(_ROOT), gpu, software]))
 
@@ -54,7 +54,7 @@ def _processor(root: Path) -> str:
 
 
 def _clocks(root: Path) -> str:
-    """A governor that slows down between frames costs latency, and shows as a range."""
+    """CPU and GPU clocks. A governor that slows down between frames costs latency, and shows as a range."""
     cpu = root / "sys/devices/system/cpu/cpu0/cpufreq"
     parts = [("CPU", cpu, "scaling_", 1000)]
     for folder in sorted(root.glob("sys/class/devfreq/*")):
@@ -63,8 +63,10 @@ def _clocks(root: Path) -> str:
     found = []
     for name, folder, prefix, per_mhz in parts:
         with suppress(ValueError):
-            least, most = (int(_text(folder / f"{prefix}{end}_freq")) // per_mhz for end in ("min", "max"))
-            span = f"{most}" if least == most else f"{least} to {most}"
+            lowest, highest = (
+                int(_text(folder / f"{prefix}{end}_freq")) // per_mhz for end in ("min", "max")
+            )
+            span = f"{highest}" if lowest == highest else f"{lowest} to {highest}"
             found.append(f"{name} {span} MHz ({_text(folder / f'{prefix}governor')})")
     return ", ".join(found)
 

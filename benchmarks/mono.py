@@ -24,34 +24,18 @@ from ..runtime.errors import InputError
 from ..runtime.perception.detectors.mono import Flow
 from ..runtime.perception.evidence import Evidence
 from ..runtime.perception.reflex import Reflex
-from ..runtime.perception.threat import Threat
 from ..runtime.record.folder import is_recording
 from ..runtime.settings import Settings, load_settings
 from ..runtime.sim.scenes.options import SimOptions, assign_kinds
 from ..runtime.sim.scenes.scene import make_scene
-from ..runtime.sim.trials.scoring import Alarm, DetectionScore, score_alarms
+from ..runtime.sim.trials.scoring import DetectionScore
+from . import harness
 from .cli import frames_option, simulated_camera, size_option
 from .clusters import FlowPair, pairs_of_throws
-from .detection import NoisyAttitude, failed_seeds, records_by_kind
-from .harness import (
-    NAME,
-    PERCENTILES,
-    SPEEDUP,
-    Column,
-    Contender,
-    Record,
-    Round,
-    group_by,
-    latency_records,
-    one_opencv_thread,
-    progress_bar,
-    race,
-    report,
-    report_speed,
-    score_cases,
-    table,
-)
+from .detection import SceneId, failed_seeds, records_by_kind, score_reflexes
+from .harness import NAME, PERCENTILES, SPEEDUP, Column, Contender, Record, Round
 from .inputs import FIRST_SEED, KINDS, left_only
+from .net import BEFORE_ONSET_S, WARNING_S
 
 # The contenders: the whole detector, its ablations and the published models
 
@@ -73,28 +57,20 @@ class _Ablation:
         return Evidence(**{field: getattr(self._whole.evidence, field) for field in self._fields})
 
 
-class DetectorPanel:
-    def __init__(self, rig: Rig, settings: Settings, mask: Optional[np.ndarray], with_peers: bool) -> None:
-        whole = Reflex(rig, _with_detector(settings, name="mono"), mask)
-        self._reflexes = {
-            "mono": whole,
-            **{
-                name: Reflex(rig, _with_detector(settings, name="mono"), detector=_Ablation(whole, name))
-                for name in _ABLATIONS
-            },
-            **{name: Reflex(rig, _with_detector(settings, name=name), mask) for name in _PEERS if with_peers},
-        }
-        self.names = list(self._reflexes)
-
-    def alarms(self, frame: Frame, attitude: Optional[np.ndarray] = None) -> Dict[str, Threat]:
-        threats = {name: reflex.step(frame, attitude) for name, reflex in self._reflexes.items()}
-        return {name: threat for name, threat in threats.items() if threat and threat.alarm}
+def _reflexes(
+    rig: Rig, settings: Settings, mask: Optional[np.ndarray], with_peers: bool
+) -> Dict[str, Reflex]:
+    """The contenders. Step them in this order, as the ablations read the first one's evidence."""
+    mono = _with_detector(settings, name="mono")
+    whole = Reflex(rig, mono, mask)
+    return {
+        "mono": whole,
+        **{name: Reflex(rig, mono, detector=_Ablation(whole, name)) for name in _ABLATIONS},
+        **{name: Reflex(rig, _with_detector(settings, name=name), mask) for name in _PEERS if with_peers},
+    }
 
 
 # jink score mono
-
-WARNING_S = 0.25
-EARLY_S = 0.5  # before a clip's onset, which is a judgement
 
 
 class MonoOptions(NamedTuple):
@@ -119,55 +95,46 @@ def _assumed_rig(rig: Rig, settings: Settings) -> Rig:
 
 
 def score_scene(
-    setup: MonoOptions, options: SimOptions, backdrop: Optional[np.ndarray], kind_and_seed: Tuple[str, int]
+    setup: MonoOptions, options: SimOptions, backdrop: Optional[np.ndarray], scene_id: SceneId
 ) -> Dict[str, DetectionScore]:
-    scene = make_scene(*kind_and_seed, options, backdrop)
+    scene = make_scene(*scene_id, options, backdrop)
     rig, mask = left_only(scene), None if scene.mask is None else scene.mask[:1]
-    panel = DetectorPanel(
-        rig if setup.calibrated else _assumed_rig(rig, setup.settings), setup.settings, mask, setup.with_peers
+    rig = rig if setup.calibrated else _assumed_rig(rig, setup.settings)
+    scores = score_reflexes(
+        _reflexes(rig, setup.settings, mask, setup.with_peers), scene, setup.with_attitude
     )
-    alarms: Dict[str, List[Alarm]] = {name: [] for name in panel.names}
-    estimate = NoisyAttitude(scene)
-    for frame in scene.frames():
-        for name, threat in panel.alarms(
-            frame, estimate(frame.time_s) if setup.with_attitude else None
-        ).items():
-            alarms[name].append((frame.time_s, threat))
-    outcomes = {name: score_alarms(scene, raised) for name, raised in alarms.items()}
-    return {
-        name: each
-        if scene.wall or each.warning_s is None
-        else each._replace(in_time=each.warning_s >= WARNING_S)
-        for name, each in outcomes.items()
-    }
+    for name, each in scores.items():
+        if not scene.wall and each.warning_s is not None:
+            scores[name] = each._replace(in_time=each.warning_s >= WARNING_S)
+    return scores
 
 
 def score_clip(setup: MonoOptions, label: ClipLabel) -> Dict[str, ClipVerdict]:
-    firsts: Dict[str, Tuple[int, float]] = {}
+    first_alarms: Dict[str, Tuple[int, float]] = {}
     span = CollisionInterval(label)
     with open_labelled(label) as (rig, mask, frames):
-        # A recording knows its camera.
-        rig = (
-            rig._replace(baseline_m=0.0)
-            if is_recording(str(label.path))
-            else _assumed_rig(rig, setup.settings)
-        )
-        panel = DetectorPanel(rig, setup.settings, None if mask is None else mask[None], setup.with_peers)
+        if is_recording(str(label.path)):  # which knows its camera
+            rig = rig._replace(baseline_m=0.0)
+        else:
+            rig = _assumed_rig(rig, setup.settings)
+        reflexes = _reflexes(rig, setup.settings, None if mask is None else mask[None], setup.with_peers)
         for number, frame in frames:
             span.note(number, frame.time_s)
-            for name in panel.alarms(frame):
-                firsts.setdefault(name, (number, frame.time_s))
-    return {name: verdict_of(label, span, firsts.get(name)) for name in panel.names}
+            for name, reflex in reflexes.items():
+                threat = reflex.step(frame, None)
+                if threat and threat.alarm:
+                    first_alarms.setdefault(name, (number, frame.time_s))
+    return {name: verdict_of(label, span, first_alarms.get(name)) for name in reflexes}
 
 
 def verdict_of(label: ClipLabel, span: CollisionInterval, first: Optional[Tuple[int, float]]) -> ClipVerdict:
-    """`first` is the first alarm's frame and time."""
+    """Judges a clip by its first alarm's frame and time, or None without an alarm."""
     clip, collision = label.path.name, label.contact_frame is not None
     if first is None:
         return ClipVerdict(clip, collision, None, None, "missed" if collision else "quiet")
     if not collision:
         return ClipVerdict(clip, False, first[0], None, "false")
-    early = first[1] < span.onset_s - EARLY_S - 1e-6
+    early = first[1] < span.onset_s - BEFORE_ONSET_S - 1e-6
     return ClipVerdict(
         clip, True, first[0], round(span.contact_s - first[1], 3), "early" if early else "in time"
     )
@@ -237,37 +204,41 @@ def score(
         options = sim_options(flags)
         scenes = assign_kinds(kinds, range(first_seed, first_seed + seeds), options)
         work = partial(score_scene, setup, options, read_backdrop(flags["backdrop"]))
-        report(records_by_kind(score_cases(work, scenes, jobs, as_json)), as_json, _layout_scenes)
+        harness.report(
+            records_by_kind(harness.score_cases(work, scenes, jobs, as_json)), as_json, _layout_scenes
+        )
     elif kinds or attitude or calibrated or any(flags.values()):
         raise InputError("options for simulated scenes do not apply to CLIPS; leave out one or the other")
     else:
         labels = read_labels(clips / "manifest.csv" if clips.is_dir() else clips)
         records = (
             {"detector": name, **record}
-            for name, verdicts in score_cases(partial(score_clip, setup), labels, jobs, as_json).items()
+            for name, verdicts in harness.score_cases(
+                partial(score_clip, setup), labels, jobs, as_json
+            ).items()
             for record in (
                 *(each._asdict() for each in verdicts),
                 {"clip": None, **summarise_clips(verdicts)},
             )
         )
-        report(records, as_json, _layout_clips)
+        harness.report(records, as_json, _layout_clips)
 
 
 def _layout_scenes(records: List[Record]) -> Iterator[str]:
-    failures = failed_seeds(group_by(records, "detector")["mono"], "mono ")
-    yield "\n".join([table(group_by(records, "kind")["all"], _SCENE_COLUMNS), *failures])
+    failures = failed_seeds(harness.group_by(records, "detector")["mono"], "mono ")
+    yield "\n".join([harness.table(harness.group_by(records, "kind")["all"], _SCENE_COLUMNS), *failures])
     yield f"{_SCENE_LEGEND}\n{_NAMES}"
 
 
 def _layout_clips(records: List[Record]) -> Iterator[str]:
     """A row for each clip and two of totals, with a column for each detector."""
-    by_detector = group_by(records, "detector")
+    by_detector = harness.group_by(records, "detector")
     *clips, totals = zip(*by_detector.values())
     rows = [[repr(clip[0]["clip"])[1:-1], *map(_clip_cell, clip)] for clip in clips]
     rows.append(["in time", *(f"{each['in_time']}/{each['collisions']}" for each in totals)])
     rows.append(["false", *(f"{each['false_alarm_clips']}/{each['harmless']}" for each in totals)])
     columns = [NAME, *(Column(name, name, ">") for name in by_detector)]
-    yield table((dict(zip(("name", *by_detector), row)) for row in rows), columns)
+    yield harness.table((dict(zip(("name", *by_detector), row)) for row in rows), columns)
     yield f"{_CLIP_LEGEND}\n{_NAMES}"
 
 
@@ -297,7 +268,7 @@ error px     mean end-point error on thrown balls"""
 
 
 class _DisFlow:
-    """Ultrafast, from grey frames: it is spared the conversion."""
+    """OpenCV's Dense Inverse Search at its ultrafast preset. It is spared the conversion to grey."""
 
     def __init__(self) -> None:
         self._dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
@@ -367,9 +338,9 @@ def bench(
     """Time one camera's flow and its whole loop beside peers, on one CPU thread and on any GPU."""
     settings, options = load_settings(config, assignments), simulated_camera(size, _FPS)
     gpu = None if settings.detector.backend == "cpu" else find_gpu()[0]
-    with progress_bar(as_json, "frame", frames) as bar:
-        times_ms = race(_rounds(settings, options, frames, bool(gpu)), bar.update)
-    with one_opencv_thread():
+    with harness.progress_bar(as_json, "frame", frames) as bar:
+        times_ms = harness.race(_rounds(settings, options, frames, bool(gpu)), bar.update)
+    with harness.one_opencv_thread():
         errors_px = flow_errors_px(pairs_of_throws(min(1 + frames // 40, 50), FIRST_SEED, options))
     means_ms = {name: fmean(times) for name, times in times_ms.items()}
     speedups = {
@@ -377,7 +348,9 @@ def bench(
         for name, mean_ms in means_ms.items()
         if (peer := _PEER_OF.get(name.partition("-")[0]))
     }
-    records = latency_records(times_ms, mean_ms=means_ms, speedup=speedups, error_px=errors_px)
+    records = harness.latency_records(times_ms, mean_ms=means_ms, speedup=speedups, error_px=errors_px)
     width, height = options.width, options.height
     title = f"{frames} frames of {width}x{height}"
-    report_speed(records, _SPEED_COLUMNS, as_json, title, [_SPEED_LEGEND], gpu, width=width, height=height)
+    harness.report_speed(
+        records, _SPEED_COLUMNS, as_json, title, [_SPEED_LEGEND], gpu, width=width, height=height
+    )

@@ -20,30 +20,21 @@ from ..runtime.perception.network.stage import Network
 from ..runtime.perception.settings import NetworkSettings
 from ..runtime.sim.scenes.options import SimOptions
 from ..runtime.sim.scenes.scene import make_scene
+from . import harness
 from .cli import frames_option, simulated_camera, size_option
-from .harness import (
-    NAME,
-    PERCENTILES,
-    RATIO,
-    Column,
-    Contender,
-    Round,
-    latency_records,
-    progress_bar,
-    race,
-    report_speed,
-    with_ratio,
-)
+from .detection import THROWS, SceneId
+from .harness import NAME, PERCENTILES, RATIO, Column, Contender, Round
 from .inputs import FIRST_SEED
 
-ALARM_CHANCE = 0.8  # of `imminent`
-WARNING_S, BEFORE_ONSET_S = 0.25, 0.5
-_THROWS = ("throw", "double", "lob")
+ALARM_PROBABILITY = 0.8  # of `imminent`
+# The criteria for one camera, which no setting changes.
+WARNING_S = 0.25
+BEFORE_ONSET_S = 0.5  # that an alarm may come, as a clip's onset is a judgement
 
 
 class NetworkOutcome(NamedTuple):
     name: str
-    chances: np.ndarray  # of each frame that was judged
+    probabilities: np.ndarray  # of each frame that was classified
     hit_s: np.ndarray
     warned: Optional[bool]  # None unless it is a throw or a labelled collision
     false_alarm: bool
@@ -58,49 +49,52 @@ class NetworkScore(NamedTuple):
     false_alarm_scenes: int
 
 
-def _watch(
+def _classify(
     rig: Rig, settings: NetworkSettings, frames: Iterable[Frame], mask: Optional[np.ndarray]
 ) -> Tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The times of the frames judged, their chances, and the times at which those landed."""
-    landed: Dict[NetworkOutput, float] = {}
+    """The times of the frames classified, their probabilities, and when each of those was available."""
+    available: Dict[NetworkOutput, float] = {}
     with contextlib.closing(Network(rig, settings, mask)) as network:
         for frame in frames:
-            opinion = network.step(frame.time_s, frame.left)
-            if opinion is not None:
-                landed.setdefault(opinion, frame.time_s)
-    rows = np.array([(opinion.time_s, opinion.imminent, time_s) for opinion, time_s in landed.items()])
-    times_s, chances, landed_s = rows.reshape(-1, 3).T
-    return times_s, chances, landed_s
+            output = network.step(frame.time_s, frame.left)
+            if output is not None:
+                available.setdefault(output, frame.time_s)
+    rows = np.array([(output.time_s, output.imminent, time_s) for output, time_s in available.items()])
+    times_s, probabilities, available_s = rows.reshape(-1, 3).T
+    return times_s, probabilities, available_s
 
 
 def _first(times_s: np.ndarray) -> Optional[float]:
     return float(times_s[0]) if len(times_s) else None
 
 
-def score_scene(settings: NetworkSettings, options: SimOptions, dealt: Tuple[str, int]) -> NetworkOutcome:
-    """An alarm is false while nothing is on its way to hit."""
-    scene = make_scene(*dealt, options)
-    times_s, chances, landed_s = _watch(
+def score_scene(settings: NetworkSettings, options: SimOptions, scene_id: SceneId) -> NetworkOutcome:
+    """Scores a simulated scene. An alarm is false while nothing is on its way to hit."""
+    scene = make_scene(*scene_id, options)
+    times_s, probabilities, available_s = _classify(
         scene.rig, settings, scene.frames(), None if scene.mask is None else scene.mask[0]
     )
-    hit_s, alarms = np.array([time_to_hit_s(scene, time_s) for time_s in times_s]), chances > ALARM_CHANCE
+    hit_s, alarms = (
+        np.array([time_to_hit_s(scene, time_s) for time_s in times_s]),
+        probabilities > ALARM_PROBABILITY,
+    )
     quiet = ~np.logical_or.accumulate(np.isfinite(hit_s))
     warned = None
-    if scene.kind in _THROWS:
+    if scene.kind in THROWS:
         deadline_s = min(body.contact_s for body in scene.objects) - WARNING_S
-        warned = bool((alarms & ~quiet & (landed_s <= deadline_s)).any())
+        warned = bool((alarms & ~quiet & (available_s <= deadline_s)).any())
     return NetworkOutcome(
         f"{scene.kind}-{scene.seed}",
-        chances,
+        probabilities,
         hit_s,
         warned,
         bool((alarms & quiet).any()),
-        _first(landed_s[alarms]),
+        _first(available_s[alarms]),
     )
 
 
 def score_clip(settings: NetworkSettings, label: ClipLabel) -> NetworkOutcome:
-    """The first alarm must come between half a second before the onset, and the contact."""
+    """Scores a clip. Its first alarm must come between half a second before the onset, and the contact."""
     span = CollisionInterval(label)
 
     def noted(number: int, frame: Frame) -> Frame:
@@ -108,21 +102,25 @@ def score_clip(settings: NetworkSettings, label: ClipLabel) -> NetworkOutcome:
         return frame
 
     with open_labelled(label) as (rig, mask, frames):
-        times_s, chances, landed_s = _watch(rig, settings, (noted(*each) for each in frames), mask)
-    first_s = _first(landed_s[chances > ALARM_CHANCE])
+        times_s, probabilities, available_s = _classify(
+            rig, settings, (noted(*each) for each in frames), mask
+        )
+    first_s = _first(available_s[probabilities > ALARM_PROBABILITY])
     too_early = first_s is not None and first_s < span.onset_s - BEFORE_ONSET_S
     warned = first_s is not None and not too_early if math.isfinite(span.onset_s) else None
-    return NetworkOutcome(str(label.path), chances, span.hit_s(times_s), warned, too_early, first_s)
+    return NetworkOutcome(str(label.path), probabilities, span.hit_s(times_s), warned, too_early, first_s)
 
 
 def total(outcomes: Sequence[NetworkOutcome]) -> NetworkScore:
-    chances, hit_s = (
-        np.concatenate([each.chances for each in outcomes]),
+    probabilities, hit_s = (
+        np.concatenate([each.probabilities for each in outcomes]),
         np.concatenate([each.hit_s for each in outcomes]),
     )
     threats: List[bool] = [each.warned for each in outcomes if each.warned is not None]
     false_alarms = sum(each.false_alarm for each in outcomes)
-    return NetworkScore(accuracy(chances, hit_s), len(outcomes), len(threats), sum(threats), false_alarms)
+    return NetworkScore(
+        accuracy(probabilities, hit_s), len(outcomes), len(threats), sum(threats), false_alarms
+    )
 
 
 # jink bench net
@@ -165,9 +163,9 @@ def bench(
                 batch = [images[0], *images[: frames - done]]
                 yield Round(contenders, [Frame(_PERIOD_S * next(ticks), a, None) for a in batch], warm_up=1)
 
-        with progress_bar(as_json, "frame", frames) as bar:
-            times_ms = race(rounds(), bar.update)
+        with harness.progress_bar(as_json, "frame", frames) as bar:
+            times_ms = harness.race(rounds(), bar.update)
     engines = {"jink": network.description, "mobilenetv2": "onnxruntime"}
-    records = with_ratio(latency_records(times_ms, engine=engines))
+    records = harness.with_ratio(harness.latency_records(times_ms, engine=engines))
     title = f"jink from a {size} colour frame to its output; MobileNetV2 at 224 px, inference alone"
-    report_speed(records, _COLUMNS, as_json, title, width=options.width, height=options.height)
+    harness.report_speed(records, _COLUMNS, as_json, title, width=options.width, height=options.height)

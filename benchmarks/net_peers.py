@@ -20,7 +20,7 @@ _STAGES = (
 _PICTURE = (1, 3, 224, 224)
 
 
-class _Graph:
+class _OnnxBuilder:
     def __init__(self) -> None:
         self.nodes: List[Any] = []
         self.weights: List[Any] = []
@@ -40,7 +40,7 @@ class _Graph:
     def convolve(
         self, maps: str, inputs: int, outputs: int, side: int = 1, stride: int = 1, linear: bool = False
     ) -> str:
-        """With its normalisation folded in, as an exporter leaves it. One input channel means depthwise."""
+        """A convolution with batch normalisation folded in, as exported. One input channel is depthwise."""
         kernel = self._rng.standard_normal((outputs, inputs, side, side), np.float32) / (side * inputs**0.5)
         how = {"group": outputs if inputs == 1 else 1, "strides": [stride] * 2, "pads": [side // 2] * 4}
         maps = self.add("Conv", maps, kernel, np.full(outputs, 0.1), **how)
@@ -48,7 +48,7 @@ class _Graph:
 
 
 def stock_model() -> Any:
-    graph = _Graph()
+    graph = _OnnxBuilder()
     maps, channels = graph.convolve("picture", 3, 32, 3, 2), 32
     for expansion, outputs, blocks, stride in _STAGES:
         for block in range(blocks):

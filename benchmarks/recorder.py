@@ -26,9 +26,9 @@ from ..runtime.record.settings import RecordSettings, ViewSettings
 from ..runtime.settings import Settings
 from ..runtime.sim.scenes.options import SimOptions
 from ..runtime.sim.scenes.scene import Scene, make_scene
-from . import recorder_viewer
+from . import harness, recorder_viewer
 from .cli import frames_option
-from .harness import NAME, PERCENTILES, Advance, Column, FrameBuffer, percentiles, progress_bar, report_speed
+from .harness import NAME, PERCENTILES, Advance, Column, FrameBuffer
 from .inputs import FIRST_SEED, StereoPair, camera_frames, hovering, rendered
 
 _COLUMNS = (
@@ -65,7 +65,7 @@ class _Samples:
     def cost(self, recording: bool, fps: float) -> RecorderCost:
         frames, counts = len(self.ms["latency"]), self.counts
         p50_ms, p99_ms, _, cpu_p99_ms, after_p50_ms, after_p99_ms = (
-            ms for each in self.ms.values() for ms in percentiles(each)
+            ms for each in self.ms.values() for ms in harness.percentiles(each)
         )
         return RecorderCost(
             *(recording, frames, p50_ms, p99_ms, cpu_p99_ms, after_p50_ms, after_p99_ms),
@@ -79,13 +79,13 @@ class _Samples:
 
 
 def compare(kind: str, frame_count: int, options: SimOptions, advance: Advance) -> List[RecorderCost]:
-    """Without, and then with. The scene repeats, so a throw keeps the lossless encoder busy throughout."""
+    """The cost without recording, and with it. The scene repeats, so a throw keeps the encoder busy."""
     scene = make_scene(kind, FIRST_SEED, options)
     frames = rendered(scene)
     all_samples = {False: _Samples(), True: _Samples()}
-    for turn, done in enumerate(range(0, frame_count, _ROUND_FRAMES)):
+    for index, done in enumerate(range(0, frame_count, _ROUND_FRAMES)):
         count = min(_ROUND_FRAMES, frame_count - done)
-        for recording in (False, True) if turn % 2 else (True, False):
+        for recording in (False, True) if index % 2 else (True, False):
             with tempfile.TemporaryDirectory(prefix=".jink-bench-", dir=".") as folder:  # on a real disk
                 _run_round(scene, frames, count, Path(folder) if recording else None, all_samples[recording])
             advance(count)
@@ -163,7 +163,7 @@ def bench(frames: int, scene: str, as_json: bool) -> None:
     Frames come at 60 a second, so it takes a while. It records into this folder, and removes that again.
     """
     options = SimOptions(hovering=True)
-    with progress_bar(as_json, "frame", 2 * frames) as bar:
+    with harness.progress_bar(as_json, "frame", 2 * frames) as bar:
         off, on = compare(scene, frames, options, bar.update)
     records = [
         {"name": name, **cost._asdict(), "p99_ratio": cost.p99_ms / off.p99_ms}
@@ -178,4 +178,4 @@ def bench(frames: int, scene: str, as_json: bool) -> None:
         f"Written: {on.disk_mbps:.1f} MB/s, with {on.lossless_frames} lossless and {on.lost_frames} lost. "
         f"Pictures served: {on.views}. Other processes: {on.other_cores:.2f} cores.",
     )
-    report_speed(records, _COLUMNS, as_json, title, notes)
+    harness.report_speed(records, _COLUMNS, as_json, title, notes)

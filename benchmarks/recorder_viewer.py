@@ -1,4 +1,7 @@
-"""A process that asks for the live view as often as its page does, until its input closes."""
+"""A process that asks for the live view as often as its page does, until its input closes.
+
+It is a script apart, as its CPU time is counted and importing jink would add to that.
+"""
 
 import select
 import sys

@@ -23,8 +23,9 @@ from ..runtime.pipeline import open_replay
 from ..runtime.settings import Settings, load_settings
 from ..runtime.sim.scenes.options import SimOptions
 from ..runtime.sim.scenes.scene import make_scene
+from . import harness
 from .cli import frames_option, simulated_camera, size_option
-from .harness import NAME, SPEEDUP, Column, Record, progress_bar, report_speed
+from .harness import NAME, SPEEDUP, Column, Record
 from .inputs import FIRST_SEED, ping_pong
 from .latency_peers import OpenCvBiLgmd
 
@@ -65,9 +66,11 @@ def bench(
         raise InputError(f"--size {size}: a video's sides are even; give two even numbers")
     with tempfile.TemporaryDirectory() as folder:
         timed = _time_forms(settings, options, frames, Path(folder))
-        records = list(progress_bar(as_json, "form", len(FORMS), timed))
+        records = list(harness.progress_bar(as_json, "form", len(FORMS), timed))
     title = f"{frames} unrectified pairs of {size} on {threads} threads; the time for each, without start-up"
-    report_speed(records, _COLUMNS, as_json, title, _NOTES, width=width, height=height, threads=threads)
+    harness.report_speed(
+        records, _COLUMNS, as_json, title, _NOTES, width=width, height=height, threads=threads
+    )
 
 
 def _time_forms(settings: Settings, options: SimOptions, frame_count: int, folder: Path) -> Iterator[Record]:
@@ -137,7 +140,7 @@ def _read(path: Path, stack: ExitStack) -> Iterator[Any]:
 
 
 def _distorted_pairs(options: SimOptions, count: int, calibration: Path) -> List[Sequence[np.ndarray]]:
-    """A throw through two distorting lenses, whose calibration it writes."""
+    """Renders a throw through two distorting lenses, and writes their calibration."""
     scene = make_scene("throw", FIRST_SEED, options)
     rig = scene.rig
     matrix = np.array([[rig.focal_px, 0, rig.centre_x_px], [0, rig.focal_px, rig.centre_y_px], [0, 0, 1]])

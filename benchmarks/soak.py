@@ -28,8 +28,9 @@ from ..runtime.settings import Settings, load_settings
 from ..runtime.sim.aircraft.lockstep import Lockstep
 from ..runtime.sim.scenes.options import SimOptions
 from ..runtime.sim.scenes.scene import make_scene
+from . import harness
 from .cli import count_option, simulated_camera, size_option
-from .harness import PERCENTILES, Advance, Column, percentiles, progress_bar, report_speed
+from .harness import PERCENTILES, Advance, Column
 from .inputs import FIRST_SEED, StereoPair, camera_frames, hovering, ping_pong, rendered
 
 # The measures
@@ -47,7 +48,7 @@ class ResourceUsage(NamedTuple):
 
 
 class Tenth(NamedTuple):
-    """Each process's figures are the medians of its samples."""
+    """A tenth of the flight. Each process's figures are the medians of its samples."""
 
     frames: int  # so far, as are the next two
     alarms: int
@@ -72,7 +73,7 @@ def resource_usage(pid: int) -> ResourceUsage:
 
 
 def growth(tenths: Sequence[Tenth]) -> List[str]:
-    """A figure has grown if all of the last three tenths are above all of the second to the fourth."""
+    """Names each figure for which all of the last three tenths are above all of the second to the fourth."""
     found = []
     for name in Tenth._fields[Tenth._fields.index("loop_mb") : Tenth._fields.index("disk_mb")]:
         early = max(getattr(tenth, name) for tenth in tenths[_EARLY])
@@ -97,9 +98,9 @@ def soak(
     options: SimOptions,
     frame_count: int,
     file: Optional[Path],
-    advance: Advance,
+    advance: Advance
 ) -> List[Tenth]:
-    """It records into `file`, or else into the settings' folder. An OSError if the recorder stops."""
+    """Flies, and records into `file` or the settings' folder. Raises OSError if the recorder stops."""
     settings = replace(settings, flight=_FLIGHT, view=ViewSettings(on=True, port=0))
     scene, quiet = (make_scene(kind, FIRST_SEED, options) for kind in ("throw", "hover"))
     with ExitStack() as recording, hovering(_FLIGHT) as world:
@@ -158,7 +159,7 @@ class _Monitor:
             if not self._frames % _VIEWED_FRAMES:
                 self._request_view()
         usage = [round(median_low(each), 1) for each in samples.T.tolist()]
-        timings_ms = percentiles(self._latencies_ms.tolist())
+        timings_ms = harness.percentiles(self._latencies_ms)
         figures = self._frames, self._alarms, self._dodges, *usage, *timings_ms, _size_mb(self._place)
         self.tenths.append(msgspec.convert(figures, Tenth, strict=False))
 
@@ -232,7 +233,7 @@ def bench(
         settings = load_settings(
             config, assignments, {"record.folder": folder}, {"record.quota_mb": _QUOTA_MB}
         )
-        with progress_bar(as_json, "frame", frames) as bar:
+        with harness.progress_bar(as_json, "frame", frames) as bar:
             tenths = soak(settings, options, frames, record, bar.update)
     faults = growth(tenths)
     if not record and max(tenth.disk_mb for tenth in tenths) > settings.record.quota_mb:
@@ -240,6 +241,6 @@ def bench(
     hours = frames / options.fps / 3600
     title = f"{tenths[-1].frames} pairs of {size}: {hours:.2f} hours of flight, by tenths"
     notes = [] if faults else ["Nothing grew."]
-    report_speed([tenth._asdict() for tenth in tenths], _COLUMNS, as_json, title, notes)
+    harness.report_speed([tenth._asdict() for tenth in tenths], _COLUMNS, as_json, title, notes)
     if faults:
         raise OSError(f"the soak failed: {'; '.join(faults)}")

@@ -41,26 +41,9 @@ from ..runtime.perception.reflex import Reflex
 from ..runtime.settings import load_settings
 from ..runtime.sim.scenes.options import SimOptions
 from ..runtime.sim.scenes.scene import make_scene
+from . import harness
 from .detection import score_scene
-from .harness import (
-    DESCRIPTION,
-    NAME,
-    PERCENTILES,
-    Column,
-    Contender,
-    Record,
-    Round,
-    group_by,
-    latency_records,
-    no_gpu_note,
-    progress_bar,
-    race,
-    report,
-    report_speed,
-    score_cases,
-    table,
-    with_speedup,
-)
+from .harness import DESCRIPTION, NAME, PERCENTILES, Column, Contender, Record, Round
 from .uav_peers import HistogramContrast, LibrarySpotter, SpectralResidual
 
 # The inputs: real clips, or painted ones with exact boxes
@@ -142,7 +125,7 @@ SPOTTERS: Dict[str, Callable[..., Any]] = {
 
 
 class SpotterScore(NamedTuple):
-    """Over the frames that were scored."""
+    """One spotter's results on the frames that were scored."""
 
     hits: List[bool]  # for each that has a drone
     distances_px: List[float]  # from the strongest box to the nearest drone, where there are both
@@ -175,7 +158,7 @@ def score_clip(
     training: Sequence[AnnotatedFrame],
     frames: Iterable[AnnotatedFrame],
 ) -> Dict[str, SpotterScore]:
-    """Haze lies on the training frames too. They are watched with the other frames, but not scored."""
+    """Scores each spotter on a clip. The training frames are hazed and watched too, but not scored."""
     training = [frame._replace(picture=add_haze(frame.picture, transmission)) for frame in training]
     spotters = {name: SPOTTERS[name](training, *training[0].picture.shape[1::-1]) for name in names}
     scores, training_s = (
@@ -203,7 +186,8 @@ def _score_clips(
 ) -> Iterator[Record]:
     """A record for each spotter and clip, and for the clip "all"."""
     results = [
-        score_clip(names, transmission, *read()) for _, read in progress_bar(quiet, "clip", None, clips)
+        score_clip(names, transmission, *read())
+        for _, read in harness.progress_bar(quiet, "clip", None, clips)
     ]
     for name in results[0]:
         scores = [result[name] for result in results]
@@ -217,13 +201,13 @@ _BACKDROPS = {"sky": np.full((64, 64, 3), (215, 170, 130), np.uint8), "clutter":
 
 
 def score_reflex(scenes: int, first_seed: int, fps: float, quiet: bool) -> Iterator[Record]:
-    """So many collision courses and as many misses, each before both backdrops."""
+    """Scores `scenes` collision courses and as many misses, each before both backdrops."""
     options = SimOptions(fps=fps)
-    chosen = [(kind, seed) for kind in ("flyer", "flyby") for seed in _with_drones(kind, first_seed, scenes)]
+    chosen = [(kind, seed) for kind in ("flyer", "flyby") for seed in _drone_seeds(kind, first_seed, scenes)]
     factories = {f"{eyes}{uav}": partial(_reflex, eyes, uav) for eyes in (2, 1) for uav in (False, True)}
     for backdrop, picture in _BACKDROPS.items():
         work = partial(score_scene, factories, options, picture, False)
-        for name, outcomes in score_cases(work, chosen, None, quiet).items():
+        for name, outcomes in harness.score_cases(work, chosen, None, quiet).items():
             yield {
                 "backdrop": backdrop,
                 **dict(zip(("cameras", "uav"), factories[name].args)),
@@ -235,8 +219,8 @@ def score_reflex(scenes: int, first_seed: int, fps: float, quiet: bool) -> Itera
             }
 
 
-def _with_drones(kind: str, first_seed: int, scenes: int) -> List[int]:
-    """Other flyers are balls and birds."""
+def _drone_seeds(kind: str, first_seed: int, scenes: int) -> List[int]:
+    """The first seeds whose flyer is a drone, and not a ball or a bird."""
     seeds = (seed for seed in count(first_seed) if _shape(kind, seed) == "drone")
     return list(islice(seeds, scenes))
 
@@ -334,22 +318,22 @@ def score(
             for transmission in dict.fromkeys(transmissions)
             for record in _score_clips(readers, names, transmission, as_json)
         )
-        report(records, as_json, _layout_clips)
+        harness.report(records, as_json, _layout_clips)
     elif clips or frames:
         raise InputError("--in-loop scores simulated flight, not clips; drop one or the other")
     else:
         flown = score_reflex(scenes, first_seed, fps or 30, as_json)
-        report(flown, as_json, lambda rows: [table(rows, _REFLEX_COLUMNS), _REFLEX_LEGEND])
+        harness.report(flown, as_json, lambda rows: [harness.table(rows, _REFLEX_COLUMNS), _REFLEX_LEGEND])
 
 
 def _layout_clips(records: List[Record]) -> Iterator[str]:
-    for transmission, hazed_alike in group_by(records, "transmission").items():
+    for transmission, hazed_alike in harness.group_by(records, "transmission").items():
         rows = [
             {**total, "by_clip": " ".join(f"{clip['hits']:>2}" for clip in clips)}
-            for *clips, total in group_by(hazed_alike, "spotter").values()
+            for *clips, total in harness.group_by(hazed_alike, "spotter").values()
         ]
         title = "clear" if transmission == 1 else f"synthetic haze, transmission {transmission:g}"
-        yield f"{title}\n{table(rows, _CLIP_COLUMNS)}"
+        yield f"{title}\n{harness.table(rows, _CLIP_COLUMNS)}"
     yield _CLIP_LEGEND
 
 
@@ -408,9 +392,12 @@ def bench(clips: Tuple[Path, ...], size: str, as_json: bool) -> None:
     else:
         inputs = (list(painted_clip(seed, _PAINTED_FRAMES, 3, size_px)) for seed in seeds)
     gpu, problem = find_gpu()
-    times_ms = race(
-        _round(frames, bool(gpu)) for frames in progress_bar(as_json, "clip", len(real or seeds), inputs)
+    times_ms = harness.race(
+        _round(frames, bool(gpu))
+        for frames in harness.progress_bar(as_json, "clip", len(real or seeds), inputs)
     )
-    records = with_speedup(latency_records(times_ms, description=_DESCRIPTIONS), PEER, "faster")
+    records = harness.with_speedup(
+        harness.latency_records(times_ms, description=_DESCRIPTIONS), PEER, "faster"
+    )
     title = f"{len(times_ms[PEER])} frames, from the decoded picture to its boxes, one thread"
-    report_speed(records, _SPEED_COLUMNS, as_json, title, [no_gpu_note(problem)], gpu)
+    harness.report_speed(records, _SPEED_COLUMNS, as_json, title, [harness.no_gpu_note(problem)], gpu)

@@ -1,4 +1,4 @@
-"""What the spotter is set beside: the paper in OpenCV and scikit-learn, and two classic saliency maps."""
+"""The spotter's peers: the paper in OpenCV and scikit-learn, and two classic saliency maps."""
 
 from functools import lru_cache
 from typing import Any, List
@@ -17,7 +17,7 @@ _BINS = 12
 
 @lru_cache(maxsize=4)
 def _packed_sensitivity(height: int, width: int) -> np.ndarray:
-    """As OpenCV packs a real picture's spectrum, which makes its transforms twice as quick."""
+    """The contrast sensitivity in OpenCV's packed spectrum, whose transforms are twice as quick."""
     gains = contrast_sensitivity(np.hypot(np.fft.fftfreq(height)[:, None], np.fft.fftfreq(width)))
     return cv2.dft(np.fft.ifft2(gains).real.astype(np.float32))
 
@@ -42,6 +42,8 @@ def opencv_features(image: np.ndarray) -> np.ndarray:
 
 
 class LibrarySpotter:
+    """The paper's method: `opencv_features`, and a fitted scikit-learn forest."""
+
     def __init__(self, classifier: Any) -> None:
         self._classifier = classifier
 
@@ -60,9 +62,8 @@ class SpectralResidual:
         amplitude = np.log(np.abs(spectrum) + 1e-6)
         residual = np.exp(amplitude - cv2.blur(amplitude, (3, 3)) + 1j * np.angle(spectrum))
         saliency = cv2.GaussianBlur(np.abs(np.fft.ifft2(residual)) ** 2, (0, 0), 2)
-        saliency[:3] = saliency[-3:] = saliency[:, :3] = saliency[:, -3:] = (
-            0  # the transform sees a seam there
-        )
+        # The transform sees a seam at the border.
+        saliency[:3] = saliency[-3:] = saliency[:, :3] = saliency[:, -3:] = 0
         return salient_regions(saliency / max(saliency.max(), 1e-30), 1 / zoom, 0)
 
 
@@ -73,13 +74,13 @@ class HistogramContrast:
         bins = (image.astype(np.int32) * _BINS >> 8) @ np.array([_BINS**2, _BINS, 1], np.int32)
         counts = np.bincount(bins.ravel(), minlength=_BINS**3)
         used = np.flatnonzero(counts)
-        middles = (np.stack(np.unravel_index(used, (_BINS,) * 3), axis=1) + 0.5) / _BINS
-        lab = cv2.cvtColor(middles[None].astype(np.float32), cv2.COLOR_BGR2Lab)[0]
-        apart = np.linalg.norm(lab[:, None] - lab, axis=2)
-        nearest = np.argsort(apart, axis=1)[:, : max(len(used) // 4, 1)]
-        distances = np.take_along_axis(apart, nearest, axis=1)
+        centres = (np.stack(np.unravel_index(used, (_BINS,) * 3), axis=1) + 0.5) / _BINS
+        lab = cv2.cvtColor(centres[None].astype(np.float32), cv2.COLOR_BGR2Lab)[0]
+        pairwise = np.linalg.norm(lab[:, None] - lab, axis=2)
+        nearest = np.argsort(pairwise, axis=1)[:, : max(len(used) // 4, 1)]
+        distances = np.take_along_axis(pairwise, nearest, axis=1)
         weights = distances.sum(axis=1, keepdims=True) - distances + 1e-9
         table = np.zeros(len(counts))
-        table[used] = ((apart @ counts[used])[nearest] * weights).sum(axis=1) / weights.sum(axis=1)
+        table[used] = ((pairwise @ counts[used])[nearest] * weights).sum(axis=1) / weights.sum(axis=1)
         saliency = table[bins] - table[used].min()
         return salient_regions(saliency / max(saliency.max(), 1e-30), 1, 0)

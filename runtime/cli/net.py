@@ -191,7 +191,7 @@ def score(
     in_time = "collisions warned in time" if labels else f"throws warned {scoring.WARNING_S} s ahead"
     click.echo(in_words(accuracy))
     click.echo(
-        f"Alarming above {scoring.ALARM_CHANCE}: {warned_count} of {threats} {in_time}, "
+        f"Alarming above {scoring.ALARM_PROBABILITY}: {warned_count} of {threats} {in_time}, "
         f"and a false alarm in {false_alarms} of {scene_count} {'clips' if labels else 'scenes'}"
     )
 

@@ -38,19 +38,19 @@ def test_the_demo_counts_only_throws_that_would_hit_and_every_false_alarm():
 
 
 def test_any_ten_seeds_cover_the_envelope():
-    *bands_s, flyer = sorted((plan.flight_s or (9,)) for plan in envelope.envelope_plans(range(13, 23)))
+    *bands_s, flyer = sorted((plan.flight_s or (9,)) for plan in envelope.trial_specs(range(13, 23)))
     assert flyer == (9,) and (bands_s[0][0], bands_s[-1][1]) == (0.65, 1.5)
     assert all(before[1] == after[0] for before, after in zip(bands_s, bands_s[1:]))
 
 
 def test_the_ratio_is_of_hits_avoided():
-    plans = envelope.envelope_plans(range(6, 10))
+    plans = envelope.trial_specs(range(6, 10))
     fates = [(False, True), (True, True), (True, False), (True, False)]  # jink hit, oracle escaped
-    contests = [
-        envelope.Contest(trial(plan, True, hit), {demo.TUNED: oracle}, {demo.TUNED: False})
+    results = [
+        envelope.OracleTrial(trial(plan, True, hit), {demo.TUNED: oracle}, {demo.TUNED: False})
         for plan, (hit, oracle) in zip(plans, fates)
     ]
-    rows = {row["group"]: row for row in envelope.summarise(contests, demo.TUNED)}
+    rows = {row["group"]: row for row in envelope.summarise(results, demo.TUNED)}
     names = ("hits", "dodged", "oracle_dodged", "ratio", "lost_seeds")
     assert [rows["all"][name] for name in names] == [4, 1, 2, 0.5, [7]]
     assert [rows["flyers"][name] for name in names] == [1, 0, 0, None, []]

@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import onnx
 import pytest
-from jink.benchmarks.net import score_scene
+from jink.benchmarks.net import ALARM_PROBABILITY, score_scene
 from jink.benchmarks.net_peers import stock_model
 from jink.models.network.forms import DEFAULT
 from jink.models.network.model import SHIPPED, VERSION_KEY, with_checksum
@@ -28,7 +28,7 @@ def test_an_approach_is_found_placed_and_timed_at_any_size(approach):
     frames = [(time_s, cv2.resize(image[19:109], (853, 480))) for time_s, image in approach[1]]
     output = watched(centred_rig(853, 480, 555, 0.0), frames)[-3]
     left, top, width, height = output.box
-    assert output.imminent > ALARM_CHANCE
+    assert output.imminent > ALARM_PROBABILITY
     assert np.hypot(left + width / 2 - 386, top + height / 2 - 174) < 50
     assert output.ttc_s == pytest.approx(0.9 - output.time_s, abs=0.15)
 
