@@ -94,11 +94,7 @@ _FLIGHT = FlightSettings(act=True, clear_m=3.0)
 
 
 def soak(
-    settings: Settings,
-    options: SimOptions,
-    frame_count: int,
-    file: Optional[Path],
-    advance: Advance
+    settings: Settings, options: SimOptions, frame_count: int, file: Optional[Path], advance: Advance
 ) -> List[Tenth]:
     """Flies, and records into `file` or the settings' folder. Raises OSError if the recorder stops."""
     settings = replace(settings, flight=_FLIGHT, view=ViewSettings(on=True, port=0))

@@ -11,7 +11,6 @@ from jink.kernels.haze.plan import IN_FLIGHT, TemporalFilter
 from jink.kernels.program import CpuRunner
 from jink.kernels.resampling import UNIT_GAIN
 from jink.runtime.camera.frame import Frame
-from jink.runtime.cli.main import main
 from jink.runtime.sim.scenes.geometry import centred_rig
 from pretend_gpu import Gpu
 from reference import drawn, haze
@@ -87,20 +86,14 @@ def test_ours_takes_one_upload_of_each_picture_one_graph_and_one_sync(monkeypatc
     assert np.median(ours.flow.field[0]) == pytest.approx(5.2, abs=0.2)
 
 
-def bench(capsys, *arguments):
-    with pytest.raises(SystemExit) as ended:
-        main(["bench", "gpu", *arguments])
-    return ended.value.code, *capsys.readouterr()
-
-
-def test_the_command_can_be_rehearsed(torch, capsys):
-    status, out, _ = bench(capsys, "--rehearse", "--size", "160x120", "--frames", "2", "--json")
+def test_the_command_can_be_rehearsed(torch, jink):
+    status, out, _ = jink("bench", "gpu", "--rehearse", "--size", "160x120", "--frames", "2", "--json")
     ours, peer = map(json.loads, out.splitlines())
     assert (status, ours["name"], peer["name"], peer["frames"]) == (0, "jink", "pytorch", 2)
     assert peer["ratio"] == pytest.approx(peer["p50_ms"] / ours["p50_ms"])
 
 
-def test_without_a_gpu_it_says_so(capsys, monkeypatch):
+def test_without_a_gpu_it_says_so(jink, monkeypatch):
     monkeypatch.setattr("jink.kernels.cuda.gpu.find_gpu", lambda: (None, "no NVIDIA driver found"))
-    status, _, error = bench(capsys)
+    status, _, error = jink("bench", "gpu")
     assert status == 2 and "no NVIDIA driver found; run this where there is a GPU" in error

@@ -3,14 +3,13 @@
 import json
 
 import pytest
-from cli.conftest import jink  # noqa: F401
 from jink.benchmarks import soak
 from jink.benchmarks.soak import Tenth, growth
 
 LEVEL = Tenth(0, 0, 0, 300.0, 13, 3, 80.0, 7, 4, 0.5, 1.0, 0.0)
 
 
-def test_a_short_soak_dodges_rotates_and_holds_no_more(jink, tmp_path, monkeypatch):  # noqa: F811
+def test_a_short_soak_dodges_rotates_and_holds_no_more(jink, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # A second's samples cannot tell a leak from a busy computer; the command itself takes hours of flight.
     monkeypatch.setattr(soak, "_SLACK_LATENCY", 100)

@@ -1,10 +1,15 @@
-"""Scoring, shown on detectors whose behaviour is known."""
+"""Scoring, shown on detectors whose behaviour is known; false alarms an hour; and cameras' flaws."""
+
+import json
+from itertools import islice
 
 import numpy as np
 import pytest
+from jink.benchmarks import detection
 from jink.benchmarks.detection import NoisyAttitude, score_scene, summarise
 from jink.runtime.perception.threat import Threat
 from jink.runtime.sim.scenes.geometry import unit
+from jink.runtime.sim.scenes.options import HARMLESS, SimOptions
 from jink.runtime.sim.scenes.scene import SimOptions, make_scene
 from jink.runtime.sim.trials.scoring import DetectionScore, score_alarms
 
@@ -125,3 +130,37 @@ def test_the_attitude_is_a_rotation_close_to_the_true_tilt():
     estimate = NoisyAttitude(scene)(0.5)
     assert np.allclose(estimate @ estimate.T, np.eye(3))
     assert 0.01 < np.degrees(np.arccos(estimate[2] @ scene.pose(0.5).rotation[2])) < 3
+
+
+@pytest.mark.parametrize(("alarms", "bound"), [(0, 2.996), (1, 4.744), (5, 10.513)])
+def test_the_bound_is_poissons(alarms, bound):
+    figures = detection.false_alarm_rate(
+        [DetectionScore("tour", 1, alarms, 3600), DetectionScore("tour", 2, 0, 3600)]
+    )
+    assert figures["false_alarms_per_hour"] == alarms / 2
+    assert figures["upper_bound_per_hour"] == pytest.approx(bound / 2, abs=1e-3)
+
+
+def test_an_hour_is_half_tours_and_has_no_seed_twice():
+    options = SimOptions(tour_s=120)
+    scenes = detection.take_seconds(3600, detection.harmless_scenes(7, options), options)
+    tours = [seed for kind, seed in scenes if kind == "tour"]
+    assert {kind for kind, _ in scenes} == {*HARMLESS, "tour"} and len(tours) == 15
+    assert len({seed for _, seed in scenes}) == len(scenes)
+    assert sum(map(detection.has_attitude, tours)) == 10
+    assert "tour" not in dict(islice(detection.harmless_scenes(0, SimOptions(hovering=True)), 100))
+
+
+def test_each_row_is_the_same_scenes_with_one_flaw(jink, monkeypatch):
+    seen = {}
+
+    def score_scene(_makers, options, _backdrop, _attitude, scene):
+        seen.setdefault((options.rolling_shutter_s, options.skew_s), []).append(scene)
+        return {"jink": DetectionScore(*scene, 0, 1.0, in_time=not options.skew_s)}
+
+    monkeypatch.setattr(detection, "score_scene", score_scene)
+    options = ("score", "cameras", "--rolling-ms", 10, "--skew-ms", 4, "--seeds", 6, "--jobs", 1)
+    rows = map(json.loads, jink(*options, "--json")[1].splitlines())
+    assert [(row["skew_ms"], row["throws_warned"]) for row in rows] == [(0, 1), (0, 1), (4, 0)]
+    assert seen[0, 0] == seen[0.01, 0] == seen[0, 0.004] and len(seen[0, 0]) == 6
+    assert jink(*options)[1].splitlines()[-1].split() == ["0", "4", "0%", "never", "-", "-", "0"]
