@@ -1,15 +1,16 @@
-"""A fixed list of kernel calls over buffers that are allocated once, and its CPU runner."""
+"""A fixed list of kernel launches over buffers that are allocated once, and its CPU runner."""
 
 from typing import Any, Callable, NamedTuple, Protocol, Sequence, Tuple
 
 import numpy as np
+from numba import typeof
+from numba.extending import is_jitted
 
-from .compiler.together import compile_together
 from .simt import WARP
 
 
 class KernelLaunch(NamedTuple):
-    """One kernel call. `blocks` and `threads` shape the CUDA launch and never change the result."""
+    """One kernel call. `blocks` and `threads` shape the CUDA launch, and never change the result."""
 
     kernel: Any
     arguments: Tuple[Any, ...]  # NumPy arrays and NumPy scalars
@@ -18,10 +19,10 @@ class KernelLaunch(NamedTuple):
 
 
 class Program(NamedTuple):
-    """Steps over host arrays. A GPU keeps its own copy of each, so pass whole arrays and never views."""
+    """Launches over host arrays. A GPU keeps its own copy of each, so pass whole arrays and never views."""
 
     steps: Sequence[KernelLaunch]
-    inputs: Sequence[np.ndarray]  # stand-ins for the arrays that each run is given
+    inputs: Sequence[np.ndarray]  # placeholders for the arrays that each run is given
     outputs: Sequence[np.ndarray]  # up to date on the host after each run
 
 
@@ -33,18 +34,20 @@ Backend = Callable[[Program], Runner]
 
 
 class CpuRunner:
-    """Runs a program in place: inputs are read where they lie."""
+    """Compiles a program, and runs it in place: inputs are not copied."""
 
     def __init__(self, program: Program) -> None:
         self.program = program
         self._calls = [(step.kernel, list(step.arguments)) for step in program.steps]
-        compile_together(self._calls)
+        for kernel, arguments in self._calls:
+            if is_jitted(kernel):  # now, since a compile in the frame loop would trip the watchdog
+                kernel.compile(tuple(map(typeof, arguments)))
         self._input_uses = [
             (arguments, position, which)
             for _, arguments in self._calls
             for position, argument in enumerate(arguments)
-            for which, stand_in in enumerate(program.inputs)
-            if argument is stand_in
+            for which, placeholder in enumerate(program.inputs)
+            if argument is placeholder
         ]
 
     def __call__(self, *inputs: np.ndarray) -> None:

@@ -1,6 +1,6 @@
 """The layouts of the small float32 arrays that pass between the kernels and the tracker.
 
-Camera axes are right, down, forward. "Search pixels" are those of the downscaled image.
+Camera axes are right, down, forward. "Search pixels" are those of the downsampled image.
 """
 
 import numpy as np
@@ -15,10 +15,10 @@ FOCAL, CENTRE_X, CENTRE_Y, BASELINE, SCALE = range(5)
 ROTATION = 0  # a rotation vector, radians
 TRANSLATION = 3  # metres
 GAIN = 6  # brightness now over brightness then
-INLIERS = 7  # how many image patches agree; with none, the rest is the forecast
+INLIERS = 7  # how many image patches agree; with none, the rest is the prediction
 MOTION_FIELDS = 8
 
-# Expected: the tracker's forecast. ROTATION and TRANSLATION come first, as above.
+# Expected: the tracker's prediction. ROTATION and TRANSLATION come first, as above.
 SIGMA = 6  # their six standard deviations
 PREDICTIONS = 12  # then for each tracked object its position in metres (axes of one frame ago) and radius
 PREDICTION_FIELDS = 4

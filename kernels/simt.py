@@ -12,19 +12,19 @@ from typing import Any, Callable, Iterable
 
 import numpy as np
 
-from .compiler.counting import add_narrowly, count_to
-from .compiler.dispatchers import Helper, Kernel
+from .compiler.intrinsics import add_without_widening, count_to
+from .compiler.jit import Helper, compile_kernel
 
 WARP = 32
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compiles a function that Python calls, cached on disk. An array that it writes is passed only once."""
-    return Kernel(function)
+    return compile_kernel(function)
 
 
 def helper(function: Callable[..., Any]) -> Any:
-    """Compiles a function that only kernels call."""
+    """Compiles a device function: one that only kernels call."""
     return Helper(function)
 
 
@@ -48,7 +48,7 @@ def block_index() -> int:
 
 @helper
 def per_backend(on_cpu: int, on_gpu: int) -> int:
-    """A size that suits the backend, and never changes the result."""
+    """Chooses a size that suits the backend. It must never change the result."""
     return on_cpu
 
 
@@ -60,37 +60,37 @@ def is_first_thread() -> bool:
 
 @helper
 def syncthreads() -> None:
-    """Waits until every thread has come this far, and can read what the others wrote."""
+    """Waits until every thread of the block has come this far, and can read what the others wrote."""
 
 
 @helper
 def block_sum(value: Any) -> Any:
-    """The sum of every thread's integer. All must call, and the block must be whole warps wide."""
+    """Sums every thread's integer. All must call, and the block must be whole warps wide."""
     return value
 
 
 @helper
 def block_max(value: Any) -> Any:
-    """The maximum of every thread's integer, on the same terms as `block_sum`."""
+    """Returns the maximum of every thread's integer, on the same terms as `block_sum`."""
     return value
 
 
 @helper
 def warp_sum(value: Any) -> Any:
-    """The sum of every thread's float32, in a block that is one warp wide."""
+    """Sums every thread's float32, in a block that is one warp wide."""
     return value
 
 
 @helper
 def block_sum_rounded(value: Any) -> Any:
-    """The sum of every thread's float32 to within a few units, in any block that `block_sum` serves."""
+    """Sums every thread's float32 to within a few units, in any block that `block_sum` serves."""
     return np.float32(block_sum(np.int64(value)))
 
 
 @helper
-def add_narrow(so_far: Any, value: Any) -> Any:
-    """Their sum, as narrow an integer as `so_far`. Only such a running sum is vectorised on a Nano."""
-    return add_narrowly(so_far, value)
+def add_narrow(total: Any, value: Any) -> Any:
+    """Adds in the integer type of `total`. Only such a running sum is vectorised on a Nano."""
+    return add_without_widening(total, value)
 
 
 @helper
@@ -103,7 +103,7 @@ def atomic_add(array: np.ndarray, index: int, value: Any) -> Any:
 
 @helper
 def at(row: np.ndarray, index: int) -> Any:
-    """An integer element, widened. Unlike `row[index]` it spends nothing on negative indices."""
+    """Reads an integer element as int32. Unlike `row[index]` it spends nothing on negative indices."""
     return np.int32(row[np.uintp(index)])
 
 

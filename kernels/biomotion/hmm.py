@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import float32 as f32
 
-from ..compiler.counting import count_to
+from ..compiler.intrinsics import count_to
 from ..simt import kernel
 
 TRANSITIONS = (0.1, 0.8, 0.1)  # the probabilities that a frame advances the action by 0, 1 and 2 states

@@ -8,7 +8,7 @@ import math
 import numpy as np
 from numpy import float32 as f32
 
-from ..compiler.counting import count_to
+from ..compiler.intrinsics import count_to
 from ..simt import helper, kernel
 
 COLUMNS, ROWS = 36, 31

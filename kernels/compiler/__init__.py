@@ -1,1 +1,1 @@
-"""How kernels are compiled for the CPU, and cached."""
+"""Compiles kernels for the CPU with Numba, and caches them."""

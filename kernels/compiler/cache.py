@@ -1,35 +1,34 @@
-"""Makes Numba's disk cache notice every edit, heal itself, and serve several processes.
+"""Adds checksums to Numba's disk cache, so that it notices damage, and edits to imported files.
 
 A power cut leaves a file empty, cut short or partly zeros. Numba would raise on it at every start, or
 run the damaged machine code. Here such an entry counts as absent, so the kernel is compiled again.
+Numba has no public hook for this; tests/kernels/test_cache.py checks the private ones.
 """
 
-import fcntl
 import multiprocessing
-import os
 import pickle
 import re
 import sys
 import zlib
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Iterator, List, Set, Tuple
+from typing import Any, List, Set, Tuple
 
 _SIMT = Path(__file__).parents[1] / "simt.py"
 _RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
 
 @lru_cache(maxsize=None)
-def stamp(*sources: Path) -> int:
-    """A checksum of these files, and of all that they reach by relative imports."""
+def source_checksum(*sources: Path) -> int:
+    """Returns a checksum of these files, and of all that they reach by relative imports."""
     reached: Set[Path] = set()
-    waiting = list(sources)
-    while waiting:
-        source = waiting.pop()
+    pending = list(sources)
+    while pending:
+        source = pending.pop()
         if source not in reached:
             reached.add(source)
-            waiting += _checksum_and_imports(source)[1]
+            pending += _checksum_and_imports(source)[1]
     return sum(_checksum_and_imports(source)[0] for source in reached)
 
 
@@ -43,14 +42,14 @@ def _checksum_and_imports(source: Path) -> Tuple[int, List[Path]]:
     return zlib.crc32(text.encode()), imported
 
 
-class _CheckedFiles:
-    """Stands in for the object by which one function's cache reads and writes its files."""
+class _ChecksummedCacheFile:
+    """Wraps Numba's `IndexDataCacheFile`, through which one function's cache reads and writes."""
 
-    def __init__(self, files: Any, sources_stamp: int) -> None:
-        self._files, self.flush, self._stamp = files, files.flush, sources_stamp
+    def __init__(self, files: Any, sources_crc: int) -> None:
+        self._files, self.flush, self._sources_crc = files, files.flush, sources_crc
 
     def save(self, key: Any, compiled: Any) -> None:
-        # With its key, since the index may reach the disk and name a file that still holds older code.
+        # With its key: after a power cut, or a race between processes, the index may name other code.
         entry = self._files._dump((key, compiled))
         with suppress(Exception):  # a full disk costs only a compilation at the next start
             self._files.save(key, (self._checksum(entry), entry))
@@ -69,7 +68,7 @@ class _CheckedFiles:
         return None
 
     def _checksum(self, entry: bytes) -> int:
-        return zlib.crc32(entry) ^ self._stamp
+        return zlib.crc32(entry) ^ self._sources_crc
 
 
 def cached(dispatcher: Any, *other_sources: Path) -> Any:
@@ -80,40 +79,23 @@ def cached(dispatcher: Any, *other_sources: Path) -> Any:
     try:
         dispatcher.enable_caching()
     except RuntimeError:
-        _say_once(
+        _print_once(
             "jink compiles at every start, as it has no cache; set NUMBA_CACHE_DIR to a writable folder."
         )
         return dispatcher
     # Numba watches only the function's own file, and not those of its helpers and constants.
-    sources_stamp = stamp(Path(dispatcher.py_func.__code__.co_filename), _SIMT, *other_sources)
-    dispatcher._cache._cache_file = _CheckedFiles(dispatcher._cache._cache_file, sources_stamp)
+    sources_crc = source_checksum(Path(dispatcher.py_func.__code__.co_filename), _SIMT, *other_sources)
+    dispatcher._cache._cache_file = _ChecksummedCacheFile(dispatcher._cache._cache_file, sources_crc)
     return dispatcher
-
-
-@contextmanager
-def claim(dispatcher: Any) -> Iterator[bool]:
-    """False if another process is compiling this function. A claim ends with its process."""
-    ours, folder = True, dispatcher.stats.cache_path
-    with ExitStack() as stack:
-        with suppress(OSError):  # without locks, each process compiles for itself
-            if folder:
-                name = f"{dispatcher._cache._impl.filename_base}.lock"
-                lock = os.open(Path(folder, name), os.O_RDWR | os.O_CREAT, 0o666)
-                stack.callback(os.close, lock)
-                try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    ours = False
-        yield ours
 
 
 def announce_compiling() -> None:
     """Tells a person at a terminal, once, why there is a wait."""
     if sys.stderr and sys.stderr.isatty():
-        _say_once("Compiling the kernels. This takes a while, and happens only once.")
+        _print_once("Compiling the kernels. This takes a while, and happens only once.")
 
 
 @lru_cache(maxsize=None)
-def _say_once(text: str) -> None:
+def _print_once(text: str) -> None:
     if not multiprocessing.parent_process():
         print(text, file=sys.stderr)

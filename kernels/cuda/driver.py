@@ -8,11 +8,11 @@ from typing import Any, Callable, Dict, Optional, Tuple
 
 import numpy as np
 
-_CAPTURE_THIS_THREAD = 1
+_CAPTURE_MODE_THREAD_LOCAL = 1
 
 
 class GpuError(OSError):
-    """Like a full disk, it is no fault of the program."""
+    """A driver call failed. It is an OSError since, like a full disk, it is no fault of the program."""
 
 
 @lru_cache(maxsize=None)
@@ -31,26 +31,26 @@ def address_of(on_device: Any) -> int:
 
 
 class Stream:
-    """Work is done in the order in which it is put here, and all of it by the time `wait` returns."""
+    """A CUDA stream. Its work is done in order, and all of it by the time `wait` returns."""
 
     def __init__(self, numba_stream: Any) -> None:
         self.handle = ctypes.c_void_p(int(getattr(numba_stream.handle, "value", numba_stream.handle)))
 
-    def copy(self, way: str, target: int, source: int, size: int) -> None:
-        """`way` is HtoD, DtoH or DtoD, for host and device."""
+    def copy(self, direction: str, target: int, source: int, size: int) -> None:
+        """Enqueues a copy. `direction` is HtoD, DtoH or DtoD, for host and device."""
         ends = ctypes.c_void_p(target), ctypes.c_void_p(source)
-        _call(f"cuMemcpy{way}Async_v2", *ends, ctypes.c_size_t(size), self.handle)
+        _call(f"cuMemcpy{direction}Async_v2", *ends, ctypes.c_size_t(size), self.handle)
 
     def wait(self) -> None:
         _call("cuStreamSynchronize", self.handle)
 
 
 class Graph:
-    """The work that `enqueue` puts on a stream, recorded once."""
+    """A CUDA graph of the work that `enqueue` puts on a stream, captured once."""
 
     def __init__(self, stream: Stream, enqueue: Callable[[], None]) -> None:
         self._stream, self._executable, graph = stream.handle, ctypes.c_void_p(), ctypes.c_void_p()
-        _call("cuStreamBeginCapture_v2", self._stream, _CAPTURE_THIS_THREAD)
+        _call("cuStreamBeginCapture_v2", self._stream, _CAPTURE_MODE_THREAD_LOCAL)
         try:
             enqueue()
         finally:
@@ -63,7 +63,7 @@ class Graph:
         _call("cuGraphLaunch", self._executable, self._stream)
 
 
-class _OneFrame(threading.local):
+class _FrameScope(threading.local):
     """`with one_frame:` promises that no picture changes, so that several programs upload it only once."""
 
     # For each address on the device, the host's and its array, which is held so that none takes its place.
@@ -76,7 +76,7 @@ class _OneFrame(threading.local):
         self.uploaded = None
 
 
-one_frame = _OneFrame()
+one_frame = _FrameScope()
 
 
 class Transfer:

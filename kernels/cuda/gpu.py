@@ -1,4 +1,4 @@
-"""Whether there is a GPU that kernels can run on."""
+"""Finds a GPU that kernels can run on."""
 
 import ctypes
 from typing import Optional, Tuple
@@ -16,7 +16,7 @@ def has_driver() -> bool:
 
 
 def find_gpu() -> Tuple[Optional[str], str]:
-    """Its name, or None and the reason."""
+    """Returns the GPU's name, or None and the reason why there is none."""
     if not has_driver():
         return None, NO_DRIVER
     try:

@@ -1,4 +1,4 @@
-"""The CUDA meanings of `team`'s words, and the CUDA form of any kernel written in them."""
+"""The CUDA versions of `simt`'s primitives, and the CUDA form of any kernel that is written with them."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -13,8 +13,8 @@ from .. import simt
 from ..compiler.cache import cached
 from ..simt import WARP
 
-_WHOLE_WARP = 0xFFFFFFFF
-SHARED_BYTES = 8 * 32  # for every launch: an int64 for each warp of the widest team
+_FULL_MASK = 0xFFFFFFFF
+SHARED_BYTES = 8 * 32  # for every launch: an int64 for each warp of the largest block
 _BLOCK_REGISTERS = 32 << 10  # sm_53's limit, which is half of most other chips'
 _THREAD_REGISTERS = 255  # no chip's compiler uses more
 _THREAD_GRANULARITY = 4 * WARP  # in a block's use of registers
@@ -49,18 +49,18 @@ def _on_device(function: Callable[..., Any]) -> Any:
 
 
 @_on_device
-def _over_warp(value: Any, adding: bool) -> Any:
-    reach = WARP // 2
-    while reach:
-        other = cuda.shfl_xor_sync(_WHOLE_WARP, value, reach)
-        value = value + other if adding else max(value, other)
-        reach >>= 1
+def _warp_reduce(value: Any, is_sum: bool) -> Any:
+    lane_mask = WARP // 2
+    while lane_mask:
+        other = cuda.shfl_xor_sync(_FULL_MASK, value, lane_mask)
+        value = value + other if is_sum else max(value, other)
+        lane_mask >>= 1
     return value
 
 
 @_on_device
-def _over_team(value: Any, adding: bool) -> Any:
-    value = _over_warp(value, adding)
+def _block_reduce(value: Any, is_sum: bool) -> Any:
+    value = _warp_reduce(value, is_sum)
     if cuda.blockDim.x > WARP:
         # Sized at launch: Numba cannot link a fixed shared array that is reached by two routes.
         warps = cuda.shared.array(0, int64)
@@ -68,32 +68,32 @@ def _over_team(value: Any, adding: bool) -> Any:
         cuda.syncthreads()
         value = warps[0]
         for warp in range(1, cuda.blockDim.x // WARP):
-            value = value + warps[warp] if adding else max(value, warps[warp])
+            value = value + warps[warp] if is_sum else max(value, warps[warp])
         cuda.syncthreads()
     return value
 
 
 def block_sum(value: Any) -> Any:
-    return _over_team(value, True)
+    return _block_reduce(value, True)
 
 
 def block_max(value: Any) -> Any:
-    return _over_team(value, False)
+    return _block_reduce(value, False)
 
 
 def warp_sum(value: Any) -> Any:
-    return _over_warp(value, True)
+    return _warp_reduce(value, True)
 
 
-def add_narrow(so_far: Any, value: Any) -> Any:
-    return type(so_far)(so_far + value)
+def add_narrow(total: Any, value: Any) -> Any:
+    return type(total)(total + value)
 
 
 def atomic_add(array: Any, index: int, value: Any) -> Any:
     return cuda.atomic.add(array, index, value)
 
 
-_WORDS = (
+_PRIMITIVES = (
     grid_stride,
     block_stride,
     block_index,
@@ -106,24 +106,24 @@ _WORDS = (
     add_narrow,
     atomic_add,
 )
-_MEANINGS = {getattr(simt, word.__name__): word for word in _WORDS}
+_CUDA_VERSIONS = {getattr(simt, each.__name__): each for each in _PRIMITIVES}
 
 
 @lru_cache(maxsize=None)
 def _device_function(helper: Any) -> Any:
-    return _on_device(_MEANINGS.get(helper) or with_device_helpers(helper))
+    return _on_device(_CUDA_VERSIONS.get(helper) or with_device_helpers(helper))
 
 
 def with_device_helpers(compiled: Any) -> Callable[..., Any]:
-    """The Python function behind a kernel or helper, calling the CUDA form of each helper that it names."""
+    """Returns a copy of a kernel's or helper's Python function that calls each helper's CUDA form."""
     function = compiled.py_func
     namespace = dict(function.__globals__)
     for name in function.__code__.co_names:
         if is_jitted(namespace.get(name)):
             namespace[name] = _device_function(namespace[name])
-    twin = FunctionType(function.__code__, namespace, function.__name__)
-    twin.__qualname__ = f"{function.__qualname__}_cuda"
-    return twin
+    copy = FunctionType(function.__code__, namespace, function.__name__)
+    copy.__qualname__ = f"{function.__qualname__}_cuda"
+    return copy
 
 
 def for_cuda(kernel: Any, block_threads: int) -> Any:

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy import float32
 
-from ..compiler.counting import count_to
+from ..compiler.intrinsics import count_to
 from ..simt import helper, kernel
 
 CHANNELS = 8

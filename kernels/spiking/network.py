@@ -7,7 +7,7 @@ spike leaves or arrives. The network is too small to gain from a GPU.
 import numpy as np
 from numpy import float32, uint32
 
-from ..compiler.counting import count_to
+from ..compiler.intrinsics import count_to
 from ..simt import helper, kernel
 from .neurons import PEAK_MV, izhikevich, tsodyks_markram
 

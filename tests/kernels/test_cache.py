@@ -1,4 +1,4 @@
-"""Whatever a power cut does to the kernels' cache, the next start computes rightly and mends it."""
+"""Whatever a power cut does to the kernels' cache, the next start computes rightly and repairs it."""
 
 import importlib.util
 import random
@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from jink.kernels.compiler.cache import stamp
+from jink.kernels.compiler.cache import source_checksum
 from numba import config
 
 SOURCE = """
@@ -73,16 +73,16 @@ def test_a_full_disk_does_not_stop_a_start(start, monkeypatch):
     "edited, noticed",
     [("a/kernel", True), ("a/beside", True), ("a/named", True), ("above", True), ("a/unused", False)],
 )
-def test_the_stamp_follows_imports(tmp_path, edited, noticed):
+def test_the_checksum_follows_imports(tmp_path, edited, noticed):
     texts = {
         "a/kernel": "from .beside import helper\nfrom . import (\n    named,\n)\n",
         "a/beside": "from ..above import SIZE\n",
         **dict.fromkeys(["a/named", "a/unused", "above"], ""),
     }
-    stamps = []
+    checksums = []
     for version in ("before", "after"):
         (tmp_path / version / "a").mkdir(parents=True)
         for name, text in texts.items():
             (tmp_path / version / f"{name}.py").write_text(f"{text}# {version * (name == edited)}")
-        stamps.append(stamp(tmp_path / version / "a/kernel.py"))
-    assert (stamps[0] != stamps[1]) == noticed
+        checksums.append(source_checksum(tmp_path / version / "a/kernel.py"))
+    assert (checksums[0] != checksums[1]) == noticed

@@ -1,18 +1,13 @@
-"""What jink relies on in Numba's compiler, and how processes share the work."""
+"""What jink relies on in Numba's compiler."""
 
 import importlib
-import multiprocessing
-import subprocess
 import sys
 
 import numpy as np
 import pytest
-from jink.kernels.compiler import dispatchers
-from jink.kernels.compiler import together as compiling
-from jink.kernels.compiler.cache import claim
-from jink.kernels.compiler.together import compile_together
+from jink.kernels.program import CpuRunner, KernelLaunch, Program
 from jink.kernels.simt import at, block_stride, helper, kernel, put
-from numba import config, typeof
+from numba import config
 
 ROW = np.arange(100, dtype=np.uint8)
 
@@ -45,18 +40,26 @@ def test_a_helper_is_compiled_once_and_vectorised_inside_its_kernel():
     ]
 
 
+def test_a_kernels_arrays_are_known_not_to_overlap():
+    compiled = kernel(add_twice)
+    compiled(ROW, ROW.copy(), ROW.copy())
+    (code,) = compiled.inspect_llvm().values()
+    assert "vector.body" in code and "vector.memcheck" not in code
+
+
+def test_a_kernel_cannot_allocate():
+    with pytest.raises(Exception, match="NRT"):
+        kernel(lambda: np.zeros(3).sum())()
+
+
+def test_a_program_is_compiled_before_its_first_frame():
+    compiled, arguments = kernel(add_twice), (ROW, ROW.copy(), ROW.copy())
+    CpuRunner(Program([KernelLaunch(compiled, arguments, 1)], [], []))
+    assert compiled.signatures and (arguments[1] == ROW).all()
+
+
 def test_python_can_call_a_helper():
     assert at(ROW, 7) == 7
-
-
-def test_a_claim_is_waited_for_but_not_for_ever(monkeypatch):
-    compiled, arguments = kernel(add_twice), (ROW, ROW.copy(), ROW.copy())
-    monkeypatch.setattr(dispatchers, "_TIMEOUT_S", 0.05)
-    with claim(compiled):
-        assert not compiled.compile_unless_claimed(tuple(map(typeof, arguments)))
-        assert not compiled.signatures
-        compiled(*arguments)
-    assert (arguments[2] == ROW + 2).all()
 
 
 def test_a_kernel_runs_where_no_folder_can_be_written(monkeypatch, capsys):
@@ -65,7 +68,6 @@ def test_a_kernel_runs_where_no_folder_can_be_written(monkeypatch, capsys):
 
     monkeypatch.setattr("os.makedirs", read_only)
     compiled, arguments = kernel(add_twice), (ROW, ROW.copy(), ROW.copy())
-    compile_together([(compiled, arguments)])
     compiled(*arguments)
     assert (arguments[2] == ROW + 2).all()
     assert "NUMBA_CACHE_DIR" in capsys.readouterr().err
@@ -85,29 +87,6 @@ def test_a_read_only_package_is_cached_in_the_users_folder(one, tmp_path, monkey
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user"))
     (tmp_path / "__pycache__").touch()  # even root cannot write into this
     assert one()() == 1
-    assert kernel(one().py_func).load(())
+    again = kernel(one().py_func)
+    assert again() == 1 and again.stats.cache_hits
     assert list(tmp_path.glob("user/**/*.nbc"))
-
-
-def test_another_process_compiles_and_a_third_loads_without_the_compiler(one, tmp_path, monkeypatch):
-    monkeypatch.setattr(compiling, "_OUR_PACKAGE", "one")
-    monkeypatch.setattr(compiling, "_assistants_for", len)
-    monkeypatch.setattr(one(), "compile_unless_claimed", one().load)  # leaves it to the assistant
-    compile_together([(one(), ())])
-    assert one().stats.cache_hits and not one().stats.cache_misses
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    script = "import sys, one; print(one.one(), 'numba.np.arraymath' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path).split() == [b"1", b"False"]
-
-
-def test_only_long_work_on_spare_cores_is_shared(monkeypatch):
-    from jink.kernels import lucas_kanade, resampling
-    from jink.kernels.stereo import change, detection
-
-    short = [(change.keep_frame, ()), (resampling.build_pyramid, ())]
-    long = [*short, (detection.detect_objects, ()), (lucas_kanade.track_patches, ())]
-    monkeypatch.setattr(config, "NUMBA_NUM_THREADS", 2)
-    assert compiling._assistants_for(long) == 1
-    assert compiling._assistants_for(short) <= 0
-    monkeypatch.setattr(multiprocessing, "parent_process", object)
-    assert compiling._assistants_for(long) == 0

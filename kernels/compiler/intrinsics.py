@@ -1,8 +1,4 @@
-"""`count_to(n)`: `range(n)` for CPU kernels, in a form that every Numba from 0.56 on vectorises.
-
-Numba's own range steps through a branch and a second counter. Whether LLVM sees through that depends on
-its version and on the code around the loop; when it does not, the loop runs about ten times slower.
-"""
+"""Numba intrinsics for loops that every Numba from 0.56 on vectorises. Counts are as in `jit`."""
 
 from typing import Any
 
@@ -36,6 +32,12 @@ class _CountModel(models.StructModel):
 
 @intrinsic
 def count_to(_: Any, count: Any) -> Any:
+    """`range(count)` with one plain induction variable.
+
+    Numba's own range steps through a branch and a second counter, which LLVM does not always see through:
+    stereo's cost volume takes 3.8 M instructions with it, and 1.0 M with this.
+    """
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return cgutils.make_anonymous_struct(builder, arguments)
 
@@ -61,10 +63,14 @@ def _advance(context: Any, builder: Any, signature: Any, arguments: Any, result:
 
 
 @intrinsic
-def add_narrowly(_: Any, so_far: Any, value: Any) -> Any:
-    """In the type of `so_far`. Numba would add in 64 bits, and LLVM 11 then sees no sum to vectorise."""
+def add_without_widening(_: Any, total: Any, value: Any) -> Any:
+    """Adds in the type of `total`.
+
+    Numba would add in 64 bits, and LLVM 11 then sees no reduction to vectorise: one camera takes 34 M
+    instructions that way, and 21 M with this.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.add(arguments[0], context.cast(builder, arguments[1], value, so_far))
+        return builder.add(arguments[0], context.cast(builder, arguments[1], value, total))
 
-    return so_far(so_far, value), generate
+    return total(total, value), generate
