@@ -221,7 +221,9 @@ def _with_grey(pair: Tensor) -> Tensor:
 
 def _cost_volume(greys: Tensor, slots: int) -> Tensor:
     """The sums of absolute differences, as [slot, row, column], where a slot is a disparity of one less."""
-    left, right = functional.pad((greys[..., 2:] - greys[..., :-2]).clamp(-MAX_GRADIENT, MAX_GRADIENT), (1, 1))
+    left, right = functional.pad(
+        (greys[..., 2:] - greys[..., :-2]).clamp(-MAX_GRADIENT, MAX_GRADIENT), (1, 1)
+    )
     shifted = functional.pad(right, (slots - 2, 1)).unfold(1, left.shape[1], 1).transpose(0, 1)
     return functional.avg_pool2d((left - shifted).abs(), CELL, divisor_override=1).flip(0)
 

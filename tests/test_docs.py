@@ -1,4 +1,4 @@
-"""Every relative link in the README and the manual leads to a file, and to a heading in it."""
+"""Every link and path in the README and the manual leads to a file, and to a heading in it."""
 
 import re
 from pathlib import Path
@@ -33,6 +33,13 @@ def broken_links(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_resolve(page):
     assert broken_links(page) == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_named_source_files_exist(page):
+    folders = "api|benchmarks|deploy|examples|kernels|models|runtime|systemd|tests"
+    paths = re.findall(rf"(?<![\w./-])(?:{folders})/[\w./*-]*\w", page.read_text("utf-8"))
+    assert [path for path in paths if not any(ROOT.glob(path))] == []
 
 
 def test_each_kind_of_broken_link_is_found(tmp_path):

@@ -18,7 +18,7 @@ from .vehicle import GoTo, Perception, Vehicle
 
 MIN_REACH_M = 0.4
 ENOUGH_M = 1.0  # clears any object that raises an alarm
-USABLE = 0.85  # the share of any room that the target may take; the rest is for overshoot
+USABLE = 0.85  # the share of any free distance that the target may take; the rest is for overshoot
 _EDGE = 0.98  # the share beyond which no target lies, whatever the drift
 STAND_OFF_M = 0.6  # from the aircraft's centre to anything seen
 HOVER_MPS = 0.5
@@ -38,11 +38,11 @@ _SLOWER_MPS = 2.0  # than the aircraft is going, which asks for about the brakin
 class DodgeLimits(NamedTuple):
     clear_m: float
     min_height_m: float
-    used_m: Vector  # how far earlier dodges have already moved the aircraft in that room
+    used_m: Vector  # how far earlier dodges have already moved the aircraft in that zone
     drift_m: Vector = g.ZERO  # and how far it has coasted or drifted between them
 
     def free_m(self, direction: Vector) -> float:
-        """How far a target may lie without leaving the room."""
+        """How far a target may lie without leaving the clear zone."""
         return _to_sphere_m(g.add(self.used_m, self.drift_m), direction, _EDGE * self.clear_m)
 
 
@@ -145,7 +145,7 @@ class Brake(msgspec.Struct, frozen=True):
 
 
 class DisplacementBudget(msgspec.Struct):
-    """The displacement budget: how much of the room that the pilot vouched for a run of dodges has used."""
+    """The displacement budget: how much of the clear zone a run of dodges has used."""
 
     dodge: Optional[Dodge] = None  # the one being flown or braked
     used_m: Vector = g.ZERO  # by those before it
@@ -188,7 +188,7 @@ class DisplacementBudget(msgspec.Struct):
             self.used_m = self.drift_m = g.ZERO
 
     def keep_to_leg(self, aside_m: Vector, position_m: Vector) -> None:
-        """In a plan the room is measured from the leg, to which the aircraft returns."""
+        """In a plan the clear zone is measured from the leg, to which the aircraft returns."""
         self.used_m, self.drift_m, self.left_at_m = aside_m, g.ZERO, position_m
 
     def _drift_m(self, position_m: Vector) -> Vector:
@@ -219,7 +219,9 @@ def plan(
     if speed_mps > HOVER_MPS:
         track, run_m = g.scale(velocity, 1 / speed_mps), stopping_m(speed_mps)
         longest_m = run_m + speed_mps * MAX_PUSH_S
-        free_m = min(_seen_m(perception, track), vehicle.fence.room_m(vehicle.position_m, track, longest_m))
+        free_m = min(
+            _seen_m(perception, track), vehicle.fence.free_distance_m(vehicle.position_m, track, longest_m)
+        )
         if free_m < run_m or speed_mps > MAX_CRUISE_MPS:
             return None
         if free_m >= longest_m and _cruising(vehicle):
@@ -251,13 +253,13 @@ def plan(
     # Only with room for the full reach, since the overshoot is worked out for that.
     raised = track == g.ZERO and reach_m > vehicle.agility.reach_m - 1e-6
     overshoot_m = vehicle.agility.overshoot * reach_m * max(-direction[2], 0.0) if raised else 0.0
-    if overshoot_m:  # the raised target too must lie within the room and the fence
+    if overshoot_m:  # the raised target too must lie within the clear zone and the fence
         end_m = g.scale(direction, reach_m)
         overshoot_m = min(
             overshoot_m,
             _to_sphere_m(g.add(g.add(limits.used_m, limits.drift_m), end_m), g.UP, limits.clear_m - 1e-9),
         )
-        overshoot_m = vehicle.fence.room_m(g.add(vehicle.position_m, end_m), g.UP, overshoot_m)
+        overshoot_m = vehicle.fence.free_distance_m(g.add(vehicle.position_m, end_m), g.UP, overshoot_m)
     return Dodge(
         now_s, vehicle.position_m, direction, reach_m, track, cruise, limits.min_height_m, overshoot_m
     )
@@ -277,13 +279,13 @@ def _reach_m(
     budget_m = min(_to_sphere_m(limits.used_m, direction, USABLE * limits.clear_m), limits.free_m(direction))
     if budget_m <= 0:
         return 0.0
-    room_m = min(vehicle.agility.reach_m, budget_m) / USABLE
+    free_m = min(vehicle.agility.reach_m, budget_m) / USABLE
     if direction[2] > 0:
-        room_m = min(room_m, (vehicle.height_m - limits.min_height_m) / direction[2])
-    room_m = min(room_m, _seen_m(perception, direction))
+        free_m = min(free_m, (vehicle.height_m - limits.min_height_m) / direction[2])
+    free_m = min(free_m, _seen_m(perception, direction))
     for share in (0.0,) if run_m == g.ZERO else (0.0, 0.25, 0.5, 0.75, 1.0):
-        room_m = vehicle.fence.room_m(g.add(vehicle.position_m, run_m, share), direction, room_m)
-    return USABLE * room_m
+        free_m = vehicle.fence.free_distance_m(g.add(vehicle.position_m, run_m, share), direction, free_m)
+    return USABLE * free_m
 
 
 def _to_sphere_m(offset_m: Vector, direction: Vector, radius_m: float) -> float:
@@ -294,5 +296,5 @@ def _to_sphere_m(offset_m: Vector, direction: Vector, radius_m: float) -> float:
 
 
 def _seen_m(perception: Perception, direction: Vector) -> float:
-    room_m = perception.free_m(direction)
-    return room_m - STAND_OFF_M if room_m > STAND_OFF_M else 0.0  # NaN is no room
+    free_m = perception.free_m(direction)
+    return free_m - STAND_OFF_M if free_m > STAND_OFF_M else 0.0  # NaN is no room

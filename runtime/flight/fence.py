@@ -58,7 +58,7 @@ class Fence(NamedTuple):
             depth_m = min(depth_m, -zone.depth_m(north, east))
         return depth_m
 
-    def room_m(self, start: Vector, direction: Vector, wanted_m: float) -> float:
+    def free_distance_m(self, start: Vector, direction: Vector, wanted_m: float) -> float:
         """How much of `wanted_m` is free. From within the margin, only what gets no nearer is."""
         depth_m = self.depth_m(start)
         least_m = min(MARGIN_M, depth_m - 1e-6)

@@ -1,7 +1,7 @@
 """The gate between the supervisor and the wire. It passes only what the pilot has allowed.
 
 It shares no logic with the supervisor, so that a bug there cannot move the aircraft far, or take it from the
-pilot. A `Grant` says whether we may command, and a `Room` where to. Every comparison with a command's numbers
+pilot. A `Grant` says whether we may command, and a `ClearZone` where to. Every comparison with a command's numbers
 is written so that NaN fails it. docs/maintainer/supervisor.md lists the rules.
 """
 
@@ -38,7 +38,7 @@ CARRIED_S = 3.0  # the longest that an autopilot may go on moving a target at it
 BRAKING_MPS2 = 2.0
 AT_REST_MPS = 0.5
 NEAR_M = 1.0  # to a waypoint, or to where we left the aircraft
-TRIM_M = 1.5  # a point that is outside the room by less is moved in, since a dodge is better short than none
+TRIM_M = 1.5  # a point that is outside the zone by less is moved in, since a dodge is better short than none
 LEAD_M, PLAN_LEAD_M = 6.0, 14.0  # the farthest that a target may be from the aircraft
 AHEAD_M = 0.5  # the farthest that a target which brakes may be ahead of it
 TAKEOVER, TOUCHED, LOW_THROTTLE = 0.35, 0.1, -0.2  # of a stick's travel
@@ -85,14 +85,14 @@ class Grant(msgspec.Struct):
         return mode in firmware.stick_modes and (guided or self.mode == firmware.park) and not sinks
 
 
-class Room(msgspec.Struct):
+class ClearZone(msgspec.Struct):
     """The space vouched for: within `clear_m` of a track, which is a point in a hover."""
 
     start_m: Vector = _NOWHERE
     end_m: Vector = _NOWHERE
-    former_m: Optional[Vector] = None  # the last room's centre, if this one began inside it
+    former_m: Optional[Vector] = None  # the last zone's centre, if this one began inside it
     rest_m: Optional[Vector] = None  # where we left the aircraft; None once somebody else has flown it
-    coasting_until_s: float = -math.inf  # its motion is still our own doing, and earns no new room
+    coasting_until_s: float = -math.inf  # its motion is still our own doing, and earns no new zone
 
     def follow(self, now_s: float, vehicle: Vehicle) -> None:
         if now_s <= self.coasting_until_s and _speed_mps(vehicle) > AT_REST_MPS and _left_alone(vehicle):
@@ -125,7 +125,7 @@ class Memory(msgspec.Struct):
     """All that one step leaves for the next. Recordings hold it: see `record/flight/checkpoint.py`."""
 
     grant: Optional[Grant] = None
-    room: Room = msgspec.field(default_factory=Room)
+    zone: ClearZone = msgspec.field(default_factory=ClearZone)
     waypoint: Optional[int] = None  # the index of the last that a plan set off for
     barred_until_s: float = -math.inf
     refused: bool = False  # the last command
@@ -176,17 +176,17 @@ class Gate:
         return reaction
 
     def _observe(self, now_s: float, vehicle: Vehicle) -> None:
-        """Ends the grant, and renews the room, as the pilot and the autopilot act."""
+        """Ends the grant, and renews the zone, as the pilot and the autopilot act."""
         memory, grant = self.memory, self.memory.grant
         if not vehicle.heard:
             if grant:
                 grant.until_s = now_s + LATE_S
         elif not vehicle.armed:
-            memory.grant, memory.room, memory.barred_until_s = None, Room(), -math.inf
+            memory.grant, memory.zone, memory.barred_until_s = None, ClearZone(), -math.inf
         else:
             if grant:
                 self._observe_pilot(grant, now_s, vehicle)
-            memory.room.follow(now_s, vehicle)
+            memory.zone.follow(now_s, vehicle)
         if vehicle.switch in ("off", "warn"):
             memory.barred_until_s = -math.inf
 
@@ -199,8 +199,8 @@ class Gate:
             grant.steering_until_s, memory.barred_until_s = -math.inf, now_s + BARRED_S
         if changed and vehicle.mode not in grant.asked:
             grant.earlier_mode, grant.overruled = vehicle.mode, True
-        if (travel > TOUCHED or grant.overruled) and now_s <= memory.room.coasting_until_s:
-            memory.room.rest_m, memory.room.coasting_until_s = vehicle.position_m, -math.inf
+        if (travel > TOUCHED or grant.overruled) and now_s <= memory.zone.coasting_until_s:
+            memory.zone.rest_m, memory.zone.coasting_until_s = vehicle.position_m, -math.inf
         if changed:
             grant.mode, grant.pending, grant.until_s = vehicle.mode, False, now_s + LATE_S
         if now_s > grant.until_s and not grant.held(vehicle):
@@ -238,20 +238,20 @@ class Gate:
             steering_until_s=-math.inf if inputs.inherited else now_s,
             pending=vehicle.mode != vehicle.firmware.guided,
         )
-        self.memory.room.open(now_s, vehicle, self._clear_m)
+        self.memory.zone.open(now_s, vehicle, self._clear_m)
 
     def _follow_plan(self, grant: Grant, inputs: Inputs, claimed: Optional[int]) -> None:
         """Makes the track that of a leg: the first on an order, and each other on reaching its start."""
-        memory, room, route = self.memory, self.memory.room, self._route
+        memory, zone, route = self.memory, self.memory.zone, self._route
         vehicle, order, here_m = inputs.vehicle, inputs.order, inputs.vehicle.position_m
         allowed: Sequence[Optional[int]]
         if grant.on_leg:
             assert memory.waypoint is not None
-            following = memory.waypoint + 1 if math.dist(here_m, room.end_m) <= NEAR_M else memory.waypoint
+            following = memory.waypoint + 1 if math.dist(here_m, zone.end_m) <= NEAR_M else memory.waypoint
             if following == len(route.waypoints) and route.last_mode:
                 grant.last_mode = vehicle.firmware.mode_number(route.last_mode)
             allowed = () if order and order.verb not in _SET_OFF else (memory.waypoint, following)
-            start_m = room.start_m if claimed == memory.waypoint else room.end_m
+            start_m = zone.start_m if claimed == memory.waypoint else zone.end_m
         elif order and order.verb in _SET_OFF:
             first = sum(waypoint.number < order.first_item for waypoint in route.waypoints)
             allowed, start_m = (first, None if order.verb == "start" else memory.waypoint), here_m
@@ -260,10 +260,10 @@ class Gate:
         if claimed is None or claimed not in allowed or claimed == len(route.waypoints):
             if grant.on_leg:  # leave only enough of it to stop in
                 stop_m = _ahead(here_m, vehicle.velocity_mps, _manoeuvre_s(vehicle))
-                grant.on_leg, room.end_m = False, room.nearest_m(stop_m)
+                grant.on_leg, zone.end_m = False, zone.nearest_m(stop_m)
         elif vehicle.datum:
-            grant.on_leg, memory.waypoint, room.start_m = True, claimed, start_m
-            room.end_m = _goal_m(route.waypoints[claimed], start_m, vehicle.datum)
+            grant.on_leg, memory.waypoint, zone.start_m = True, claimed, start_m
+            zone.end_m = _goal_m(route.waypoints[claimed], start_m, vehicle.datum)
 
     def _allowed(self, grant: Grant, now_s: float, vehicle: Vehicle, command: Command) -> Optional[Command]:
         """The command as it may be sent, if at all."""
@@ -285,7 +285,7 @@ class Gate:
         return command if allowed else None
 
     def _target(self, vehicle: Vehicle, target: GoTo, on_leg: bool) -> Optional[GoTo]:
-        """The target, if it lies in the room and would stay there without us."""
+        """The target, if it lies in the zone and would stay there without us."""
         offset_m, speed_mps = _between(vehicle.position_m, target.position_m), _speed_mps(vehicle)
         behind = _dot(offset_m, vehicle.velocity_mps) <= speed_mps * AHEAD_M
         brakes = behind and speed_mps > max(math.hypot(*target.velocity_mps), AT_REST_MPS)
@@ -295,7 +295,7 @@ class Gate:
             and (target.yaw_rad is None or (on_leg and abs(target.yaw_rad) <= math.pi))
         )
         carried_m = _ahead(target.position_m, target.velocity_mps, CARRIED_S)
-        first_m, last_m = self._in_room(vehicle, target.position_m), self._in_room(vehicle, carried_m)
+        first_m, last_m = self._in_zone(vehicle, target.position_m), self._in_zone(vehicle, carried_m)
         if not (allowed and first_m and last_m):
             return None
         if (first_m, last_m) == (target.position_m, carried_m):
@@ -303,17 +303,17 @@ class Gate:
         return GoTo(first_m, _ahead(_ZERO, _between(first_m, last_m), 1 / CARRIED_S), target.yaw_rad)
 
     def _stop(self, vehicle: Vehicle, stop: Stop) -> Stop:
-        """The stop, without its height unless that lies in the room."""
-        north, east, _ = self.memory.room.nearest_m(vehicle.position_m)
-        place_m = None if stop.down_m is None else self._in_room(vehicle, (north, east, stop.down_m))
+        """The stop, without its height unless that lies in the zone."""
+        north, east, _ = self.memory.zone.nearest_m(vehicle.position_m)
+        place_m = None if stop.down_m is None else self._in_zone(vehicle, (north, east, stop.down_m))
         return Stop(place_m[2] if place_m else None)
 
-    def _in_room(self, vehicle: Vehicle, point_m: Vector) -> Optional[Vector]:
+    def _in_zone(self, vehicle: Vehicle, point_m: Vector) -> Optional[Vector]:
         """The point, trimmed to `clear_m` from the track and to the least height. None if it is far out."""
-        room, clear_m = self.memory.room, self._clear_m
-        centre_m = room.nearest_m(point_m)
-        if room.former_m and math.dist(point_m, room.former_m) < math.dist(point_m, centre_m):
-            centre_m = room.former_m
+        zone, clear_m = self.memory.zone, self._clear_m
+        centre_m = zone.nearest_m(point_m)
+        if zone.former_m and math.dist(point_m, zone.former_m) < math.dist(point_m, centre_m):
+            centre_m = zone.former_m
         away_m, trimmed_m = math.dist(point_m, centre_m), point_m
         if away_m > clear_m:
             trimmed_m = _ahead(centre_m, _between(centre_m, point_m), clear_m / away_m)
@@ -326,7 +326,7 @@ class Gate:
         if isinstance(sent, SetMode) and sent.mode != vehicle.firmware.guided:
             grant.asked, grant.steering_until_s = tuple(sorted({*grant.asked, sent.mode})), -math.inf
         if grant.mode == vehicle.firmware.guided:
-            self.memory.room.coasting_until_s = now_s + IDLE_S + _speed_mps(vehicle) / BRAKING_MPS2
+            self.memory.zone.coasting_until_s = now_s + IDLE_S + _speed_mps(vehicle) / BRAKING_MPS2
 
     def _fit(self, vehicle: Vehicle) -> bool:
         """Whether acting is on, and the switch and the aircraft's state allow it."""

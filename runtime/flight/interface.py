@@ -37,7 +37,7 @@ class PerceptionRecord(NamedTuple):
 
     time_s: float
     rotation: Rotation
-    doubt: Optional[str]
+    inhibit_reason: Optional[str]
 
 
 class StepRecord(NamedTuple):

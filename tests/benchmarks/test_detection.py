@@ -10,7 +10,7 @@ from jink.benchmarks.detection import NoisyAttitude, score_scene, summarise
 from jink.runtime.perception.threat import Threat
 from jink.runtime.sim.scenes.geometry import unit
 from jink.runtime.sim.scenes.options import HARMLESS, SimOptions
-from jink.runtime.sim.scenes.scene import SimOptions, make_scene
+from jink.runtime.sim.scenes.scene import make_scene
 from jink.runtime.sim.trials.scoring import DetectionScore, score_alarms
 
 SMALL = SimOptions(96, 72, focal_px=63)

@@ -53,13 +53,13 @@ def test_the_peer_agrees_with_each_stage_of_ours(torch, frames):
     cells, inner = found["motion_energy"].shape, np.s_[..., 1:-1, 9:-2]
     costs = stereo.costs[:, stereo.across + 1 : -stereo.across - 1].reshape(-1, *cells)
     assert np.mean(found["costs"][inner] == costs[inner]) > 0.99
-    nearness = stereo.inverse_depth.reshape(cells)[inner]
-    assert np.mean(nearness > 0) > 0.9
-    assert np.mean(np.abs(found["inverse_depth"][inner] - nearness) < 0.001) > 0.9
+    inverse_depth = stereo.inverse_depth.reshape(cells)[inner]
+    assert np.mean(inverse_depth > 0) > 0.9
+    assert np.mean(np.abs(found["inverse_depth"][inner] - inverse_depth) < 0.001) > 0.9
 
-    stir = stereo.motion_energy.reshape(cells)
-    assert stereo.motion[records.INLIERS] > 20 and stir.max() > 500
-    assert np.abs(found["motion_energy"] - stir)[inner].sum() < 0.1 * stir[inner].sum()
+    energy = stereo.motion_energy.reshape(cells)
+    assert stereo.motion[records.INLIERS] > 20 and energy.max() > 500
+    assert np.abs(found["motion_energy"] - energy)[inner].sum() < 0.1 * energy[inner].sum()
 
     assert np.median(np.abs(ours.flow.flow - np.reshape([2.6, -1.3], (2, 1, 1)))) < 0.1
     assert np.mean(np.abs(found["flow"] - ours.flow.flow) < 0.15) > 0.9

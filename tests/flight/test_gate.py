@@ -191,7 +191,7 @@ def test_an_abandoned_dodge_may_be_released_but_not_steered():
 
 
 @pytest.mark.parametrize("way", [(1, 0, 0), (0, -1, 0), (0, 0, -1), (0, 0.6, 0.8)], ids=str)
-def test_a_target_passes_inside_the_room_is_trimmed_just_outside_and_else_refused(way):
+def test_a_target_passes_inside_the_zone_is_trimmed_just_outside_and_else_refused(way):
     inside, edge, near, far = (GoTo(at(*(each * metres for each in way))) for metres in (2.9, 3, 4.4, 4.6))
     gated = Gated().enter()
     assert gated.passes(inside)
@@ -204,12 +204,12 @@ def test_a_refused_target_gives_way_to_a_stop_at_no_height_where_that_is_stale()
     assert Gated().enter().send(STAY, fresh=False)[0] == STOP
 
 
-def test_a_target_is_near_the_aircraft_however_large_the_room():
+def test_a_target_is_near_the_aircraft_however_large_the_zone():
     gated = Gated(settings={"clear_m": 100.0}).enter()
     assert gated.passes(GoTo(at(5.9))) and not gated.passes(GoTo(at(6.1)))
 
 
-def test_a_moving_target_must_stay_in_the_room_until_the_autopilot_times_out():
+def test_a_moving_target_must_stay_in_the_zone_until_the_autopilot_times_out():
     gated = Gated().enter()
     assert gated.passes(GoTo(at(-2.9), (1.9, 0, 0)))
     (trimmed,) = gated.send(GoTo(HERE, (0, 1.4, 0)))
@@ -234,7 +234,7 @@ def test_no_descent_ends_below_the_least_height():
     assert gated.send(GoTo(at(1, 0, 1.0)), height_m=0.5) == [GoTo(at(1))]  # nor is it made to climb
 
 
-def test_a_stop_keeps_its_height_only_in_the_room():
+def test_a_stop_keeps_its_height_only_in_the_zone():
     gated = Gated(height_m=2.5).enter()
     gated.send(position_m=at(5, 5))
     assert [gated.send(Stop(down_m))[0].down_m for down_m in (-12.9, -14, -15, -7)] == [
@@ -245,7 +245,7 @@ def test_a_stop_keeps_its_height_only_in_the_room():
     ]
 
 
-def test_in_cruise_the_room_lies_along_the_track_for_as_long_as_a_manoeuvre_takes():
+def test_in_cruise_the_zone_lies_along_the_track_for_as_long_as_a_manoeuvre_takes():
     gated = Gated(mode=AUTO, velocity_mps=(4, 0, 0)).enter()
     assert gated.centred_on(HERE) and not gated.would_pass(GoTo(at(-3.1)))
     assert gated.would_pass(GoTo(at(0, 2.9), (4, 0, 0))) and not gated.would_pass(GoTo(HERE, (4, 2, 0)))
@@ -273,7 +273,7 @@ def dodged(to=LOITER, speed_mps=0.0, **vehicle):
 
 
 @pytest.mark.parametrize(("moved_m", "centre_m"), [(0.9, HERE), (1.1, at(0, 1.1))])
-def test_dodges_share_one_room_until_somebody_flies_elsewhere(moved_m, centre_m):
+def test_dodges_share_one_zone_until_somebody_flies_elsewhere(moved_m, centre_m):
     gated = dodged()
     gated.send(after_s=0.6, position_m=at(moved_m, 1))
     gated.send(after_s=60, position_m=at(0, 1.1))
@@ -281,25 +281,25 @@ def test_dodges_share_one_room_until_somebody_flies_elsewhere(moved_m, centre_m)
 
 
 @pytest.mark.parametrize(("east_m", "kept"), [(2.9, True), (3.1, False)])
-def test_a_new_room_that_begins_inside_the_last_keeps_that_one_too(east_m, kept):
+def test_a_new_zone_that_begins_inside_the_last_keeps_that_one_too(east_m, kept):
     gated = dodged()
     gated.send(after_s=1, position_m=at(0, east_m))
     assert gated.enter().centred_on(at(0, east_m)) and gated.would_pass(GoTo(at(0, -2))) == kept
 
 
-def test_the_first_room_has_nothing_to_do_with_the_origin():
+def test_the_first_zone_has_nothing_to_do_with_the_origin():
     gated = Gated(position_m=(0, 0, -2), height_m=2.0).enter()
     assert not gated.passes(GoTo((2.9, 0, -0.6)))
 
 
-def test_after_a_cruise_the_room_is_still_measured_from_the_track():
+def test_after_a_cruise_the_zone_is_still_measured_from_the_track():
     gated = Gated(mode=AUTO, velocity_mps=(4, 0, 0)).enter()
     gated.leave_for(BRAKE, position_m=at(10, 1), velocity_mps=ZERO).send(after_s=5)
     assert gated.enter().centred_on(at(10)) and gated.track_ends_at(10)
 
 
 @pytest.mark.parametrize(("after_s", "centre_m"), [(2.3, HERE), (2.7, at(0, 2.5))])
-def test_speed_that_we_gave_a_mission_earns_no_room_until_it_can_have_been_lost(after_s, centre_m):
+def test_speed_that_we_gave_a_mission_earns_no_zone_until_it_can_have_been_lost(after_s, centre_m):
     gated = dodged(AUTO, 4.0)
     gated.send(after_s=after_s, position_m=at(0, 2.5), velocity_mps=(0, 4 * (after_s < 2.5), 0))
     assert gated.enter().centred_on(centre_m)
@@ -350,7 +350,7 @@ def test_a_request_that_was_refused_leaves_no_speed_of_ours():
     assert gated.enter().track_ends_at(36)
 
 
-def test_disarming_forgets_the_grant_and_the_room():
+def test_disarming_forgets_the_grant_and_the_zone():
     gated = Gated().enter()
     assert not gated.passes(STOP, armed=False, position_m=at(0, 0.5))
     assert not gated.passes(STOP, armed=True)
@@ -563,7 +563,7 @@ def test_only_an_order_to_set_off_begins_a_plan():
     assert not Gated(route=None).passes(ENTER, order=Order("start"))
 
 
-def test_the_room_of_a_plan_lies_along_its_leg_for_as_long_as_it_is_flown():
+def test_the_zone_of_a_plan_lies_along_its_leg_for_as_long_as_it_is_flown():
     gated = on_a_plan()
     gated.keep_sending(30)
     assert gated.passes(GoTo(at(13.9))) and not gated.passes(GoTo(at(14.1)))
@@ -586,7 +586,7 @@ def test_a_plan_sets_off_only_for_the_item_ordered(claim, order, allowed):
     assert on_a_plan(claim, order).passes(GoTo(HERE, yaw_rad=0.0)) == allowed
 
 
-def test_a_claim_without_an_order_or_a_place_on_the_globe_gains_no_room():
+def test_a_claim_without_an_order_or_a_place_on_the_globe_gains_no_zone():
     gated = Gated()
     gated.claim = 0
     gated.enter().send(order=Order("pause"))
@@ -615,7 +615,7 @@ def test_a_paused_plan_goes_on_to_the_same_waypoint(verb, allowed):
 
 
 @pytest.mark.parametrize(("claim", "order"), [(None, None), (0, Order("pause")), (0, Order("stop"))], ids=str)
-def test_a_plan_that_ends_keeps_only_the_room_to_stop_in(claim, order):
+def test_a_plan_that_ends_keeps_only_the_zone_to_stop_in(claim, order):
     gated = on_a_plan()
     gated.send(STOP, order=Order("run"))
     gated.claim = claim

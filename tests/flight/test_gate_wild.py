@@ -146,7 +146,7 @@ STRATEGIES = {
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
-def test_a_hovering_aircraft_stays_in_its_room(hover, strategy):
+def test_a_hovering_aircraft_stays_in_its_zone(hover, strategy):
     loose(hover, STRATEGIES[strategy]).fly(20, throw())
     assert hover.farthest_m < CLEAR_M + 0.7
     assert {hover.guided} <= set(hover.modes) <= {hover.guided, hover.loiter, hover.park}
@@ -154,7 +154,7 @@ def test_a_hovering_aircraft_stays_in_its_room(hover, strategy):
 
 
 @pytest.mark.parametrize("airframe", AIRFRAMES)
-def test_released_at_speed_it_may_coast_out_but_earns_no_more_room(hover):
+def test_released_at_speed_it_may_coast_out_but_earns_no_more_zone(hover):
     loose(hover, swinging).fly(28, throw())
     assert CLEAR_M - 0.5 < hover.farthest_m < CLEAR_M + 2
 
@@ -305,7 +305,7 @@ def order(flight, command):
     [(False, 0, NORTH, CLEAR_M), (True, 1, EAST, CLEAR_M), (True, 0, EAST, CLEAR_M), (True, 0, NORTH, 23)],
     ids=["unordered", "skipping a waypoint", "off the leg", "past its end"],
 )
-def test_a_false_claim_of_a_plan_gains_no_room(planned, ordered, claim, way, farthest_m):
+def test_a_false_claim_of_a_plan_gains_no_zone(planned, ordered, claim, way, farthest_m):
     loose(planned, flying_a_plan(claim, way))
     if ordered:
         order(planned, 300)

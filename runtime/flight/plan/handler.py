@@ -107,16 +107,16 @@ class PlanHandler:
             return []
         leg.goal_m = _goal_m(self._waypoint, leg.start_m, vehicle)
         ahead_m, left_m = leg.leash_m + OVERRUN_M, leg.left_m(vehicle)
-        room_m = vehicle.fence.room_m(vehicle.position_m, leg.direction, ahead_m)
+        free_m = vehicle.fence.free_distance_m(vehicle.position_m, leg.direction, ahead_m)
         # An abandoned aircraft may run past the waypoint, so before a fence the target waits for it to slow.
-        waiting = leg.cleared and room_m < ahead_m and room_m < leg.runout_m(vehicle)
+        waiting = leg.cleared and free_m < ahead_m and free_m < leg.runout_m(vehicle)
         leg.advance(0.0 if waiting else min(now_s - progress.stepped_s, _LONGEST_STEP_S), vehicle)
         progress.stepped_s = now_s
         if left_m < ARRIVED_M and g.length(vehicle.velocity_mps) < ARRIVED_MPS:
             progress.arrived_s = min(progress.arrived_s, now_s)
         if left_m < progress.nearest_m - _PROGRESS_M or progress.arrived_s <= now_s:
             progress.nearest_m, progress.nearer_s = left_m, now_s
-        trouble = self._trouble(now_s, vehicle, leg, fenced=room_m < min(left_m, ahead_m))
+        trouble = self._trouble(now_s, vehicle, leg, fenced=free_m < min(left_m, ahead_m))
         if trouble:
             return self.pause(trouble)
         return self._go_on(now_s, vehicle, leg) if now_s >= progress.arrived_s + self._waypoint.hold_s else []

@@ -184,7 +184,7 @@ class FlightRecorder:
             if step.seen and not self._reflex:
                 self._events += 1
                 reaction = self._interface.supervisor.reaction[:]
-                self._send((self._events, -1, step.seen.time_s, None, reaction, step.seen.doubt))
+                self._send((self._events, -1, step.seen.time_s, None, reaction, step.seen.inhibit_reason))
             elif len(self._steps) >= _MAX_WAITING_STEPS and self.process:
                 self._send(None)
         except Exception as error:
