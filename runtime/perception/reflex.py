@@ -26,14 +26,9 @@ def camera_to_body(mount: MountSettings) -> np.ndarray:
     """The rotation from (right, down, forward) of the camera to (forward, right, down) of the aircraft."""
     rotation = np.eye(3)
     for (a, b), degrees in (((0, 1), mount.yaw_deg), ((2, 0), mount.pitch_deg), ((1, 2), mount.roll_deg)):
-        rotation_step, cos, sin = np.eye(3), math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-        rotation_step[a, a], rotation_step[a, b], rotation_step[b, a], rotation_step[b, b] = (
-            cos,
-            -sin,
-            sin,
-            cos,
-        )
-        rotation = rotation @ rotation_step
+        step, cos, sin = np.eye(3), math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+        step[a, a], step[a, b], step[b, a], step[b, b] = cos, -sin, sin, cos
+        rotation = rotation @ step
     return np.ascontiguousarray(rotation[:, [1, 2, 0]])
 
 
