@@ -7,7 +7,7 @@ from typing import Iterator, List, Mapping, Optional, Sequence, Tuple, TypeVar
 import numpy as np
 
 from ..runtime.camera.frame import Frame, Rig
-from ..runtime.flight import clerk
+from ..runtime.flight import log_queue
 from ..runtime.flight.settings import FlightSettings
 from ..runtime.sim.aircraft.airframes import AIRFRAMES
 from ..runtime.sim.aircraft.autopilot import Autopilot
@@ -90,13 +90,13 @@ def hovering(settings: FlightSettings) -> Iterator[Lockstep]:
     def discard(_: object) -> bool:
         return False
 
-    clerk.log.addFilter(discard)
+    log_queue.log.addFilter(discard)
     try:
         with Lockstep(Autopilot(Copter(AIRFRAMES["copter-tuned"])), settings) as world:
             world.advance(_LINK_UP_S)
             yield world
     finally:
-        clerk.log.removeFilter(discard)
+        log_queue.log.removeFilter(discard)
 
 
 def camera_frames(

@@ -1,8 +1,8 @@
 """The gate between the supervisor and the wire. It passes only what the pilot has allowed.
 
 It shares no logic with the supervisor, so that a bug there cannot move the aircraft far, or take it from the
-pilot. A `Grant` says whether we may command, and a `ClearZone` where to. Every comparison with a command's numbers
-is written so that NaN fails it. docs/maintainer/supervisor.md lists the rules.
+pilot. A `Grant` says whether we may command, and a `ClearZone` where to. Every comparison with a command's
+numbers is written so that NaN fails it. docs/maintainer/supervisor.md lists the rules.
 """
 
 import math

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from jink.kernels import records
-from jink.runtime.flight.aim import foresee
+from jink.runtime.flight.aim import predict_pass
 from jink.runtime.perception.evidence import Evidence
 from jink.runtime.perception.reflex import camera_to_body
 from jink.runtime.perception.settings import AlarmSettings, MountSettings
@@ -53,7 +53,7 @@ def test_falling_gives_the_scale_so_a_ball_of_any_size_alarms_only_if_it_will_hi
     time_s, threat = first_alarm(lambda t: blob_evidence(ball, t), 0.6)
     assert time_s < 0.45 and threat.ttc_s == pytest.approx(0.8 - time_s, abs=within_s)
     assert threat.escape[1] < -0.5
-    assert np.dot(foresee(threat, np.eye(3).tolist()).path, ball.velocity(0.8)) > 0.95 * np.linalg.norm(
+    assert np.dot(predict_pass(threat, np.eye(3).tolist()).path, ball.velocity(0.8)) > 0.95 * np.linalg.norm(
         ball.velocity(0.8)
     )
     assert first_alarm(lambda t: blob_evidence(ball._replace(end=(0, 1.5, 0)), t), 0.6) == (None, None)
