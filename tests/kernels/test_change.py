@@ -10,7 +10,7 @@ from reference import stereo as reference
 
 def show_two_walls(bench):
     """Returns disparities that have nothing to do with them, in quarters of a pixel, some unknown."""
-    bench.show(drawn.pair(drawn.wall(*bench.full_size, bench.scale, proposal=1), 2))
+    bench.show(drawn.pair(drawn.wall(*bench.full_size, bench.scale, seed=1), 2))
     bench.show(drawn.pair(drawn.wall(*bench.full_size, bench.scale), 5), until=change.find_stereo_residual)
     rng = np.random.default_rng(2)
     disparities = np.where(rng.random(bench.cells) < 0.4, -bench.px_m, rng.integers(0, 40, bench.cells) / 4)

@@ -38,8 +38,8 @@ def test_the_stored_samples_give_their_frames_and_pictures(name, pictured):
 
 
 def test_decisions_are_read_without_unpacking_evidence_or_pictures(dodge, monkeypatch):
-    sizes, records_of = [], reading.records_of
-    monkeypatch.setattr(reading, "records_of", lambda *place: sizes.append(len(r := records_of(*place))) or r)
+    sizes, read_chunk = [], reading.read_chunk
+    monkeypatch.setattr(reading, "read_chunk", lambda *place: sizes.append(len(r := read_chunk(*place))) or r)
     list(read_recording(dodge[0], ["/jink/decision"]))
     some, sizes[:] = len(sizes), []
     list(read_recording(dodge[0]))

@@ -100,7 +100,7 @@ def test_a_stop_unwinds_the_loop_and_is_a_success(systemd):
 
 
 def test_a_start_that_fails_names_what_is_missing_to_systemd_and_the_pilot(systemd, tmp_path, monkeypatch):
-    monkeypatch.setattr("jink.runtime.service.watchdog.TELLING_S", 60)
+    monkeypatch.setattr("jink.runtime.service.watchdog._REPORT_TIMEOUT_S", 60)
     with live_autopilot(aircraft("copter-stock")) as (url, port):
         (tmp_path / "jink.toml").write_text(f'[flight]\nautopilot = "{url}"\n')
         with pytest.raises(SystemExit) as stop:
@@ -115,7 +115,7 @@ def test_a_start_that_fails_names_what_is_missing_to_systemd_and_the_pilot(syste
 def test_with_bad_settings_the_pilot_is_told_and_nothing_is_commanded(
     systemd, tmp_path, monkeypatch, mistake
 ):
-    monkeypatch.setattr("jink.runtime.service.watchdog.TELLING_S", 60)
+    monkeypatch.setattr("jink.runtime.service.watchdog._REPORT_TIMEOUT_S", 60)
     monkeypatch.chdir(tmp_path)
     with live_autopilot(aircraft("copter-stock")) as (url, port), pytest.raises(SystemExit, match="2"):
         Path("jink.toml").write_text(f'[flight]\nact = true\nautopilot = "{url}"\n{mistake}', "latin-1")

@@ -32,7 +32,7 @@ def test_a_tour_hovers_flies_and_turns_and_is_never_in_danger(seed):
     stops_m = (
         places_m + np.array([path.heading(t) for t in times_s]) * stopping_distance_m(speeds_mps)[:, None]
     )
-    pillars_m = scene.scenery.middles_m[scene.scenery.layers == 0]
+    pillars_m = scene.scenery.centres_m[scene.scenery.layers == 0]
     assert np.linalg.norm((stops_m[:, None] - pillars_m)[..., :2], axis=2).min() > 1
     assert np.linalg.norm(stops_m, axis=1).max() < scene.scenery.backdrop_m
 
