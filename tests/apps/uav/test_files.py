@@ -12,7 +12,7 @@ from jink.runtime.apps.uav.clips import frame_numbers, read_boxes
 from jink.runtime.apps.uav.spotter import load_model
 from jink.runtime.errors import InputError
 
-STORED = Path(__file__).parents[1] / "stored" / "uav-model-1.npz"
+STORED = Path(__file__).parents[2] / "stored" / "uav-model-1.npz"
 STUMP = Forest(np.uint32([0]), np.uint8([15, 0, 0]), np.float32([9.5, 0, 1]), np.uint32([2, 0, 0]))
 quick = settings(max_examples=100, deadline=None, derandomize=True, database=None)
 

@@ -13,7 +13,7 @@ from jink.runtime.service.status import Status
 from live_autopilot import live_autopilot
 
 ACT = ("flight.act=true", "flight.clear_m=3")
-CALIBRATION = f"camera.calibration={Path(__file__).parents[1] / 'stored/calibration-1.yaml'}"
+CALIBRATION = f"camera.calibration={Path(__file__).parents[2] / 'stored/calibration-1.yaml'}"
 
 
 @pytest.fixture(autouse=True)
