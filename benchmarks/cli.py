@@ -140,8 +140,8 @@ def _subject_follows() -> bool:
 def bench(size: str, frames: Optional[int], as_json: bool) -> None:
     """Time jink on this machine, beside its peers and in flight.
 
-    Without a subject, it prints a table of each configuration, on one CPU thread and on any GPU, that you can
-    send to us. It opens no camera and no autopilot.
+    Without a subject, it prints a table of each configuration, on one CPU thread and on any GPU. It
+    opens no camera and no autopilot.
     """
     if _subject_follows():
         return

@@ -1,7 +1,7 @@
 """Non-maximum suppression (NMS), on a grid of scores and among detections.
 
-The mono detector and the tracker share `suppresses`. The UAV spotter's `suppress_non_maxima` is a separate,
-greedy NMS that also merges boxes.
+The mono detector and the tracker share `suppresses`. The UAV spotter's `non_maximum_suppression` is a
+separate, greedy NMS that also merges boxes.
 """
 
 import numpy as np

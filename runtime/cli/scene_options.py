@@ -17,7 +17,9 @@ scene_options = option_group(
     ),
     click.option("--fps", type=float, help=f"Frames a second.  [default: {_USUAL.fps:g}]"),
     click.option("--focal", type=float, metavar="PX", help="Focal length.  [default: 420 at a width of 640]"),
-    click.option("--baseline", type=float, metavar="M", help=f"[default: {_USUAL.baseline_m:g}]"),
+    click.option(
+        "--baseline", type=float, metavar="M", help=f"Between the eyes.  [default: {_USUAL.baseline_m:g}]"
+    ),
     click.option(
         "--rolling-shutter", type=float, metavar="S", help="From the top row's exposure to the last."
     ),

@@ -42,6 +42,8 @@ def read_text(path: Path, limit_mb: int = 1) -> str:
 
 def unreadable(path: Path, error: OSError) -> InputError:
     """Returns the error to raise for a file that the system refused."""
+    if isinstance(error, IsADirectoryError):
+        return InputError(f"{path}: this is a folder; name a file")
     return InputError(f"{path}: {(error.strerror or 'unreadable').lower()}; check the name and permissions")
 
 

@@ -61,12 +61,12 @@ class Fence(NamedTuple):
     def free_distance_m(self, start: Vector, direction: Vector, wanted_m: float) -> float:
         """How much of `wanted_m` is free. From within the margin, only what gets no nearer is."""
         depth_m = self.depth_m(start)
-        least_m = min(MARGIN_M, depth_m - 1e-6)
+        min_depth_m = min(MARGIN_M, depth_m - 1e-6)
         free_m = 0.0
-        while free_m + depth_m - least_m < wanted_m:
-            next_m = min(free_m + max(depth_m - least_m, _STEP_M), wanted_m)
+        while free_m + depth_m - min_depth_m < wanted_m:
+            next_m = min(free_m + max(depth_m - min_depth_m, _STEP_M), wanted_m)
             depth_m = self.depth_m(add(start, direction, next_m))
-            if depth_m < least_m:
+            if depth_m < min_depth_m:
                 return free_m
             free_m = next_m
         return wanted_m

@@ -132,6 +132,8 @@ class Memory(msgspec.Struct):
 
 
 class Gate:
+    """Call `filter` with the inputs and the commands of each of the supervisor's steps."""
+
     def __init__(
         self, settings: FlightSettings, route: Optional[Route] = None, memory: Optional[Memory] = None
     ) -> None:

@@ -12,6 +12,7 @@ MAX_DODGES, WINDOW_S = 3, 30.0
 DEFER_S = 10.0  # after the pilot takes over
 QUIET_S = 2.0  # and until there has been no alarm for this long
 NO_FRESH_FRAMES = "no fresh frames"
+MODE_NOT_LISTED = "is not in flight.modes"
 BLIND_S = 1.0  # without a frame of that age, the loop has hung or the cameras' clock is wrong
 
 
@@ -106,5 +107,5 @@ def _switched_off(settings: FlightSettings, vehicle: Vehicle) -> Optional[str]:
 def _wrong_mode(settings: FlightSettings, vehicle: Vehicle) -> Optional[str]:
     mode = vehicle.firmware.mode_name(vehicle.mode)
     if mode not in settings.modes:
-        return f"{mode} is not in flight.modes"
+        return f"{mode} {MODE_NOT_LISTED}"
     return "the mission is returning" if vehicle.returning else None

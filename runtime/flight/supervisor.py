@@ -49,12 +49,12 @@ SHUTTING_DOWN = "shutting down"
 
 
 class State(str, Enum):
-    """Recordings hold the values."""
+    """What the supervisor is doing with the aircraft. Recordings hold the values."""
 
-    IDLE = "IDLE"
-    PLAN = "PLAN"
-    DODGE = "DODGE"
-    BRAKE = "BRAKE"
+    IDLE = "IDLE"  # the pilot or the autopilot flies
+    PLAN = "PLAN"  # flying a leg of a plan
+    DODGE = "DODGE"  # pushing along the escape
+    BRAKE = "BRAKE"  # coming to rest
     RELEASE = "RELEASE"  # asking for the mode that ends our control
     PARKED = "PARKED"  # the autopilot holds for us, until the pilot moves a stick or the mode switch
     HOVER = "HOVER"  # likewise, but it has no mode to hold in, so we go on sending it stops
@@ -86,7 +86,7 @@ class Memory(msgspec.Struct):
     budget: DisplacementBudget = msgspec.field(default_factory=DisplacementBudget)
     brake: Brake = msgspec.field(default_factory=Brake)
     plan: Progress = msgspec.field(default_factory=Progress)
-    voice: StatusTexts = msgspec.field(default_factory=StatusTexts)
+    status: StatusTexts = msgspec.field(default_factory=StatusTexts)
     passed_s: float = 0.0  # when the object that is being dodged will have gone by
     alarm_ended: bool = False  # since the dodge began, so that a new alarm is another object's
     untroubled_s: float = -math.inf  # when we last flew without a failsafe or a fence breach
@@ -141,6 +141,7 @@ class Supervisor:
         return self.memory.state not in (IDLE, PARKED)
 
     def step(self, inputs: Inputs) -> List[Command]:
+        """Takes the transitions that the inputs call for, and returns the commands for the gate to check."""
         now_s, vehicle, perception, order, closing, inherited = inputs
         step = StepContext(now_s, vehicle, perception, closing, inherited, perception and perception.alarm)
         out = self._advance("restart", step)
@@ -285,7 +286,10 @@ class Supervisor:
     def hold_ended(self, step: StepContext) -> bool:
         vehicle = step.vehicle
         flown_off = vehicle.mode == vehicle.firmware.guided and g.length(vehicle.velocity_mps) > FLOWN_OFF_MPS
-        return vehicle.heard and (vehicle.mode != self.memory.wanted_mode or flown_off or self.must_end(step))
+        return vehicle.heard and (vehicle.mode != self.memory.wanted_mode or flown_off)
+
+    def hold_must_be_left(self, step: StepContext) -> bool:
+        return step.vehicle.heard and self.must_end(step)
 
     def must_end(self, step: StepContext) -> bool:
         return step.closing or fault(self._settings, step.vehicle) is not None
@@ -501,6 +505,10 @@ class Supervisor:
         why = self.memory.session.hold_reason(vehicle)
         return [Say(f"holding in {vehicle.firmware.mode_name(vehicle.mode)}: {why}")]
 
+    def tell_hold_left(self, step: StepContext) -> Texts:
+        # The autopilot ignores the sticks in its hold, and from now on so do we.
+        return [Say(f"still in {step.vehicle.firmware.mode_name(step.vehicle.mode)}: change the mode")]
+
     def finish(self, step: StepContext) -> Texts:
         session, vehicle = self.memory.session, step.vehicle
         name, speed_mps = vehicle.firmware.mode_name(vehicle.mode), session.mission_speed_mps
@@ -589,9 +597,11 @@ class Supervisor:
 
     def _report(self, step: StepContext) -> List[Command]:
         """Sets `reaction`, and tells the pilot what is not being done."""
-        voice, perception, response = self.memory.voice, step.perception, step.response
+        status, perception, response = self.memory.status, step.perception, step.response
         why_not = None if self.in_control else self._refusal(step)
-        out = [] if self.in_control else voice.standing(step.now_s, why_not, step.vehicle, self._settings.act)
+        out = (
+            [] if self.in_control else status.standing(step.now_s, why_not, step.vehicle, self._settings.act)
+        )
         if not perception:
             return out
         action = _ACTIONS.get(self.state, "none")
@@ -601,7 +611,7 @@ class Supervisor:
             action = "dodge" if dodge else "brake" if response.brake else "none"
             assert step.alarm
             if not silenced(self._settings, step.vehicle):
-                out += voice.threat(step.now_s, step.alarm, action, response.refusal)
+                out += status.threat(step.now_s, step.alarm, action, response.refusal)
         direction = g.to_body(perception.rotation, dodge.direction) if dodge else None
         self.reaction = Reaction(action, acted, direction, why_not)
         return out
@@ -629,6 +639,7 @@ TRANSITIONS: Dict[str, Tuple[Transition, ...]] = {
         Transition((WATCH,), S.own_request_arrived, RELEASE, timeout_s=RELEASE_S),
         Transition((WATCH,), S.timed_out, IDLE),
         Transition((PARKED,), S.hold_ended, IDLE),
+        Transition((PARKED,), S.hold_must_be_left, IDLE, S.tell_hold_left),
         Transition((PARKED, HOVER), S.stick_ends_hold, RELEASE, S.hand_to_pilot, RELEASE_S),
         Transition((HOVER,), S.must_end, RELEASE, S.end_hover, RELEASE_S),
     ),

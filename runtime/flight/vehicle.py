@@ -68,7 +68,8 @@ class Vehicle(NamedTuple):
 
     @property
     def reported_since_accepted(self) -> bool:
-        """With an allowance, since a mode may be acknowledged before it is reported."""
+        """Whether the mode's report is newer than the last acknowledgement of a mode request."""
+        # With an allowance, since a mode may be acknowledged before it is reported.
         return self.mode_s > self.accepted_s + 0.2
 
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from jink.runtime.cli.main import main
+from jink.runtime.cli.main import SUBCOMMANDS, main
 from jink.runtime.cli.options import emit_json
 
 
@@ -96,3 +96,10 @@ def test_a_closed_pipe_is_quiet():
 def test_json_is_one_line_and_never_nan(capsys):
     emit_json({"a": float("nan"), "b": np.float32("inf"), "c": np.arange(2), "d": np.bool_(True)})
     assert capsys.readouterr().out == '{"a": null, "b": null, "c": [0, 1], "d": true}\n'
+
+
+@pytest.mark.parametrize("name", SUBCOMMANDS)
+def test_no_summary_in_a_help_page_is_cut_off(capsys, name):
+    with pytest.raises(SystemExit):
+        main([name, "--help"])
+    assert "..." not in capsys.readouterr().out.partition("Commands:")[2]

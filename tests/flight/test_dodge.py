@@ -88,9 +88,9 @@ def test_the_fences_room_agrees_with_walking_it():
     for _ in range(500):
         start = (rng.uniform(-9, 9), rng.uniform(-9, 9), rng.uniform(-4, 4))
         way = g.unit((rng.gauss(0, 1), rng.gauss(0, 1), rng.gauss(0, 0.3)))
-        free_m, least_m = fence.free_distance_m(start, way, 6.0), min(0.5, fence.depth_m(start))
-        assert all(fence.depth_m(g.add(start, way, free_m * n / 20)) > least_m - 0.11 for n in range(21))
-        assert free_m == 6.0 or fence.depth_m(g.add(start, way, free_m)) < least_m + 0.21
+        free_m, min_depth_m = fence.free_distance_m(start, way, 6.0), min(0.5, fence.depth_m(start))
+        assert all(fence.depth_m(g.add(start, way, free_m * n / 20)) > min_depth_m - 0.11 for n in range(21))
+        assert free_m == 6.0 or fence.depth_m(g.add(start, way, free_m)) < min_depth_m + 0.21
 
 
 FENCES = {

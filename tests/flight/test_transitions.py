@@ -593,8 +593,10 @@ def test_a_hold_is_silent_and_is_not_in_control():
 
 
 @pytest.mark.parametrize("inputs", [{"mode": LOITER}, {"closing": True}, {"switch": "off"}], ids=str)
-def test_what_ends_a_hold(inputs):
-    assert not parked().then("IDLE", **inputs).sent
+def test_what_ends_a_hold_and_the_pilot_is_told_if_the_sticks_no_longer_can(inputs):
+    desk = parked().then("IDLE", **inputs)
+    assert not desk.sent
+    assert ("still in BRAKE: change the mode" in desk.said) == ("mode" not in inputs)
 
 
 @pytest.mark.parametrize(("speed_mps", "state"), [(0.9, "PARKED"), (1.1, "IDLE")])

@@ -55,6 +55,7 @@ def test_other_settings_decide_otherwise(dodge):
     replay, outcomes = replayed(file, "alarm.horizon_s=0.4")
     first = next(each for each in outcomes if each.threat and each.threat.alarm)
     assert first.threat.ttc_s <= 0.4 and replay.differing[0][0] == sortie.alarms[0] < first.number
+    assert first.reaction.standing_down == "the recorded manoeuvre had begun"
     replay, outcomes = replayed(file, "flight.act=false")
     assert replay.differing_steps and not any(each.reaction.acted for each in outcomes)
 

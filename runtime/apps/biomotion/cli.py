@@ -233,10 +233,11 @@ def watch(
     limb: Optional[str],
     as_json: bool,
 ) -> None:
-    """Call the viewer's left or right, frame by frame, before the ball is struck.
+    """Call left or right, frame by frame, before the ball is struck.
 
     SOURCE is a BVH file, a CSV of keypoints, or a point-light video or folder of images, seen from the
-    goal. Without --model or --train the observer knows only the built-in kick.
+    goal, whose left and right are meant. Without --model or --train the observer knows only the built-in
+    kick.
     """
     from ....models.biomotion.watching import watch as observe
     from .model_file import load_model
@@ -362,7 +363,7 @@ def film(
     with video.writing(_FILM_HZ, drawing.WIDTH, drawing.HEIGHT) as write:
         for image in drawing.film(lights.at(np.arange(0, lights.times_s[-1], 1 / _FILM_HZ))):
             write(image)
-    click.echo(f"Next: `jink biomotion watch {shlex.quote(str(output))}`.")
+    click.echo(f"Wrote {output}. Next: `jink biomotion watch {shlex.quote(str(output))}`.")
 
 
 @click.group("biomotion", commands=[film, fit, train, trials, watch])

@@ -176,7 +176,7 @@ def find(
     overwrite: bool,
     as_json: bool,
 ) -> None:
-    """Find the drones in a video, a folder of frames or one image."""
+    """Find drones in a video, a folder of frames or an image."""
     from ...common.backend import choose_backend
     from ...common.video_writer import VideoFile
     from .clips import open_frames

@@ -110,13 +110,13 @@ def _place(item: Item) -> Tuple[int, int]:
 
 
 def _height_m(item: Item, settings: FlightSettings) -> float:
-    height_m, least_m = item.values[6], settings.min_height_m + _HEADROOM_M
+    height_m, lowest_m = item.values[6], settings.min_height_m + _HEADROOM_M
     if item.frame not in _ABOVE_HOME:
         base = "the terrain" if item.frame in _ABOVE_TERRAIN else "sea level"
         kind = f"above {base}" if item.frame in _ABOVE_TERRAIN + _ABOVE_SEA else f"in frame {item.frame}"
         raise _refusal(item, f"its altitude is {kind}; make it relative to home")
-    if not least_m <= height_m <= MAX_HEIGHT_M:
-        raise _refusal(item, f"an altitude of {height_m:g} m; give {least_m:g} to {MAX_HEIGHT_M:g}")
+    if not lowest_m <= height_m <= MAX_HEIGHT_M:
+        raise _refusal(item, f"an altitude of {height_m:g} m; give {lowest_m:g} to {MAX_HEIGHT_M:g}")
     return height_m
 
 

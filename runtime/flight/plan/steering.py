@@ -111,8 +111,8 @@ class Leg(msgspec.Struct):
         return abs(off_rad) < _FACING_RAD and g.length(self.aside_m(vehicle)) < _ON_TRACK_M
 
     def advance(self, elapsed_s: float, vehicle: Vehicle) -> None:
-        most_rad = _TURN_RADPS * elapsed_s
-        rotation_rad = min(max(self._off_rad(self.yaw_rad), -most_rad), most_rad)
+        max_turn_rad = _TURN_RADPS * elapsed_s
+        rotation_rad = min(max(self._off_rad(self.yaw_rad), -max_turn_rad), max_turn_rad)
         self.yaw_rad = math.remainder(self.yaw_rad + rotation_rad, math.tau)
         if not self.cleared:
             return

@@ -13,6 +13,7 @@ from ...camera.frame import Frame, FrameEvent
 from ...errors import InputError
 from ...flight.gate import Gate
 from ...flight.interface import StepRecord
+from ...flight.permission import MODE_NOT_LISTED
 from ...flight.supervisor import Supervisor
 from ...flight.vehicle import Command, Inputs, Perception, Say, Vehicle
 from ...loop import Outcome
@@ -219,6 +220,9 @@ class Replay:
             latency_ms = 1000 * (time.perf_counter() - began_s)
         in_steps = self._supervise(threat, recorded.camera_inhibit_reason or self.reflex.inhibit_reason)
         reaction = self._gate.amend(self._supervisor.reaction)
+        wrong_mode = (reaction.standing_down or "").endswith(MODE_NOT_LISTED)
+        if wrong_mode and recorded.reaction.acted and "flight.modes" not in self.changed:
+            reaction = reaction._replace(standing_down="the recorded manoeuvre had begun")
         if recorded.reaction.marked:
             reaction = reaction._replace(marked=True)
         difference = (

@@ -62,11 +62,11 @@ class Chart:
             (round(self._percent(start_s), 1), round(self._percent(end_s), 1)) for start_s, end_s in shaded
         }
         bands = [f'<div class="band" style="{_place(*pair)}"></div>' for pair in sorted(edges)]
-        axes = [f'<div class="axis {name}">{self._ticks(most_steps)}</div>' for name, most_steps in _TICKS]
+        axes = [f'<div class="axis {name}">{self._ticks(max_steps)}</div>' for name, max_steps in _TICKS]
         return f'<div class="chart">{"".join(bands + self._rows + axes)}</div>'
 
-    def _ticks(self, most_steps: int) -> str:
-        step_s = _step(self._span_s, most_steps)
+    def _ticks(self, max_steps: int) -> str:
+        step_s = _step(self._span_s, max_steps)
         first, last = math.ceil(self._start_s / step_s), math.floor((self._start_s + self._span_s) / step_s)
         return "".join(
             f'<i style="left:{self._percent(number * step_s):.2f}%">{round(number * step_s, 6):g} s</i>'
@@ -97,7 +97,7 @@ def _place(left: float, right: float) -> str:
     return f"left:{left:.2f}%;width:{right - left:.2f}%"
 
 
-def _step(span: float, most_steps: int) -> float:
+def _step(span: float, max_steps: int) -> float:
     """Returns an axis's step: 1, 2 or 5 times a power of ten."""
-    power = 10.0 ** math.floor(math.log10(span / most_steps))
-    return next(each * power for each in (1, 2, 5, 10) if span / (each * power) <= most_steps * (1 + 1e-9))
+    power = 10.0 ** math.floor(math.log10(span / max_steps))
+    return next(each * power for each in (1, 2, 5, 10) if span / (each * power) <= max_steps * (1 + 1e-9))

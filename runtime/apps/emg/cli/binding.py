@@ -59,7 +59,10 @@ def devices(
 def bind(
     output: Optional[Path], sim: bool, config: Optional[Path], assignments: Tuple[str, ...], as_json: bool
 ) -> None:
-    """Find your bracelet by a buzz and your brick by a beep, and save their addresses."""
+    """Find your bracelet and brick, and save their addresses.
+
+    The bracelet shows itself by a buzz, and the brick by a beep.
+    """
     from ..devices import find_devices, identify
     from ..port import DeviceError
 

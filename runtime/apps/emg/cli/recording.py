@@ -91,9 +91,10 @@ def recalibrate(
     assignments: Tuple[str, ...],
     as_json: bool,
 ) -> None:
-    """Fit a model to the bracelet as you wear it now, from ten seconds of gestures.
+    """Fit a model to the bracelet as you wear it now.
 
-    They are recorded on cue and kept beside the new model, unless FILEs hold them already.
+    It needs ten seconds of gestures, and about twice that with the pauses. They are recorded on cue and
+    kept beside the new model, unless FILEs hold them already.
     """
     check_sim_only(sim, speed=speed)
     settings = load_settings(config, assignments, {"bridge.model": model}).bridge

@@ -47,7 +47,7 @@ def train(
     assignments: Tuple[str, ...],
     as_json: bool,
 ) -> None:
-    """Train on labelled recordings, and test on repetitions that are held out."""
+    """Train on labelled recordings; test on held-out repetitions."""
     settings = load_settings(config, assignments).bridge
     if not (files or sim):
         raise InputError("no recording is named; give the FILE from `jink emg record`, or --sim")
