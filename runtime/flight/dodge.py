@@ -11,8 +11,8 @@ import msgspec
 
 from ..perception.threat import Threat, Vector
 from . import geometry as g
-from .agility import MAX_REACH_M, OVERSHOOT_S
-from .aim import directions, gap_in_time_m, predict_pass
+from .agility import MAX_REACH_M, OVERSHOOT_S, Agility
+from .aim import Pass, directions, gap_in_time_m, predict_pass
 from .settings import FlightSettings
 from .vehicle import GoTo, Perception, Vehicle
 
@@ -43,7 +43,10 @@ class DodgeLimits(NamedTuple):
 
     def free_m(self, direction: Vector) -> float:
         """How far a target may lie without leaving the clear zone."""
-        return _to_sphere_m(g.add(self.used_m, self.drift_m), direction, _EDGE * self.clear_m)
+        free_m = _to_sphere_m(self.used_m, direction, USABLE * self.clear_m)
+        if self.drift_m == g.ZERO:
+            return free_m
+        return min(free_m, _to_sphere_m(g.add(self.used_m, self.drift_m), direction, _EDGE * self.clear_m))
 
 
 class Dodge(msgspec.Struct, frozen=True):
@@ -243,13 +246,9 @@ def plan(
     if not ways:
         return None
 
-    def worth(way: Tuple[Vector, float]) -> Tuple[bool, float]:
-        """Ranks a direction anew at its own reach, since the first ranking assumed the full one."""
-        if way[1] < enough_m:
-            return False, passing.gap_m(g.scale(*way))
-        return True, gap_in_time_m(passing, vehicle.agility, *way)
-
-    direction, reach_m = max(ways, key=worth) if len(ways) > 1 else ways[0]
+    direction, reach_m = ways[0]
+    if len(ways) > 1:
+        direction, reach_m = max(ways, key=lambda way: _worth(passing, vehicle.agility, enough_m, *way))
     # Only with room for the full reach, since the overshoot is worked out for that.
     raised = track == g.ZERO and reach_m > vehicle.agility.reach_m - 1e-6
     overshoot_m = vehicle.agility.overshoot * reach_m * max(-direction[2], 0.0) if raised else 0.0
@@ -265,6 +264,15 @@ def plan(
     )
 
 
+def _worth(
+    passing: Pass, agility: Agility, enough_m: float, direction: Vector, reach_m: float
+) -> Tuple[bool, float]:
+    """Ranks a direction anew at its own reach, since the first ranking assumed the full one."""
+    if reach_m < enough_m:
+        return False, passing.gap_m(g.scale(direction, reach_m))
+    return True, gap_in_time_m(passing, agility, direction, reach_m)
+
+
 def _cruising(vehicle: Vehicle) -> bool:
     """Whether the mission or the pilot means to keep this speed, rather than slow down."""
     if vehicle.mode == vehicle.firmware.mission:
@@ -276,7 +284,7 @@ def _cruising(vehicle: Vehicle) -> bool:
 def _reach_m(
     direction: Vector, vehicle: Vehicle, perception: Perception, limits: DodgeLimits, run_m: Vector
 ) -> float:
-    budget_m = min(_to_sphere_m(limits.used_m, direction, USABLE * limits.clear_m), limits.free_m(direction))
+    budget_m = limits.free_m(direction)
     if budget_m <= 0:
         return 0.0
     free_m = min(vehicle.agility.reach_m, budget_m) / USABLE

@@ -213,6 +213,8 @@ class Gate:
         grant, now_s, vehicle, settings = self.memory.grant, inputs.now_s, inputs.vehicle, self._settings
         if inputs.inherited:
             return settings.act and vehicle.armed and vehicle.mode == vehicle.firmware.guided
+        if not commands:
+            return False
         cause = _alarm(inputs) or (inputs.order and inputs.order.verb in _SET_OFF and self._route.waypoints)
         if not cause or (grant and now_s <= grant.steering_until_s) or now_s < self.memory.barred_until_s:
             return False

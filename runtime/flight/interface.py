@@ -252,6 +252,6 @@ class FlightInterface:
                 perception.time_s, perception.rotation, perception.inhibit_reason
             )
             step = StepRecord(
-                self.steps, now_s, seen, order, inherited, self._closing, supervisor.state.value
+                self.steps, now_s, seen, order, inherited, self._closing, supervisor.memory.state._value_
             )
             self.tap(step, vehicle, commands)

@@ -144,6 +144,7 @@ class Supervisor:
         """Takes the transitions that the inputs call for, and returns the commands for the gate to check."""
         now_s, vehicle, perception, order, closing, inherited = inputs
         step = StepContext(now_s, vehicle, perception, closing, inherited, perception and perception.alarm)
+        memory = self.memory
         out = self._advance("restart", step)
         self._note_vehicle(step)
         out += self._advance("pilot", step)
@@ -155,16 +156,16 @@ class Supervisor:
             out += self._check_plan(step)
             out += self._obey(step, order) if order else ()
             out += self._advance("order", step)
-        if self.state is PLAN:
+        if memory.state is PLAN:
             out += self._fly_plan(step)
             out += self._advance("plan", step)
         out += self._advance("manoeuvre", step)
-        if self.state is RELEASE:
+        if memory.state is RELEASE:
             self._note_release(step)
             out += self._advance("hand-back", step)
-        if self.state in FLYING:
+        if memory.state in FLYING:
             out = [*self._steer(step), *out]  # texts wait behind the setpoint
-        elif self.state is RELEASE and vehicle.heard:
+        elif memory.state is RELEASE and vehicle.heard:
             out = [*self._ask_for_wanted_mode(step), *out]
         return out + self._report(step)
 
@@ -215,7 +216,7 @@ class Supervisor:
 
     def _response(self, step: StepContext, perception: Perception, alarm: Threat) -> Optional[AlarmResponse]:
         """None where the manoeuvre under way already answers the alarm."""
-        memory, vehicle, state = self.memory, step.vehicle, self.state
+        memory, vehicle, state = self.memory, step.vehicle, self.memory.state
         another = state is BRAKE and (memory.alarm_ended or not memory.budget.dodge)
         free = state in (PARKED, HOVER, PLAN) or (another and not memory.session.obstacle_ahead)
         if not (state is IDLE or (free and not alarm.fixed)):
@@ -237,7 +238,8 @@ class Supervisor:
 
     def _refusal(self, step: StepContext, *, brake: bool = False, flying: bool = False) -> Optional[str]:
         vehicle = step.vehicle
-        if self.state in (PARKED, HOVER):  # a hold in the guided mode counts as one in the holding mode
+        # A hold in the guided mode counts as one in the holding mode.
+        if self.memory.state in (PARKED, HOVER):
             vehicle = vehicle._replace(mode=vehicle.firmware.park)
         return refusal(self._settings, self.memory.latches, step.now_s, vehicle, brake, flying)
 
@@ -388,9 +390,9 @@ class Supervisor:
 
     def _take_control(self, step: StepContext) -> None:
         before = self.memory.session
-        if self.state is IDLE:
+        if self.memory.state is IDLE:
             self._open_session(step, step.vehicle.mode)
-        elif self.state in (PARKED, HOVER):
+        elif self.memory.state in (PARKED, HOVER):
             self._open_session(step, before.earlier_mode)
             self.memory.session.obstacle_ahead = before.obstacle_ahead
 
@@ -460,7 +462,7 @@ class Supervisor:
 
     def hand_to_pilot(self, step: StepContext) -> Texts:
         vehicle = step.vehicle
-        leaving = vehicle.mode if self.state is PARKED else vehicle.firmware.guided
+        leaving = vehicle.mode if self.memory.state is PARKED else vehicle.firmware.guided
         self._ask_for(self.memory.session.mode_for_pilot(vehicle), (leaving,))
         return [Say("stick moved: handing back"), *self._defer_to_pilot(step)]
 
@@ -482,7 +484,7 @@ class Supervisor:
         return None
 
     def let_go(self, step: StepContext) -> Texts:
-        vehicle, doing = step.vehicle, "plan" if self.state is PLAN else "dodge"
+        vehicle, doing = step.vehicle, "plan" if self.memory.state is PLAN else "dodge"
         self._ask_for(vehicle.mode, (vehicle.firmware.guided,))
         ended = Say(f"{doing} ended by {vehicle.firmware.mode_name(vehicle.mode)}")
         return [ended, *self._defer_to_pilot(step)]
@@ -572,11 +574,11 @@ class Supervisor:
 
     def _setpoint(self, step: StepContext) -> Command:
         memory, vehicle, dodge = self.memory, step.vehicle, self.memory.budget.dodge
-        if dodge and self.state is DODGE:
+        if dodge and self.memory.state is DODGE:
             return dodge.push(step.now_s, vehicle)
-        if self.plan.leg and self.state is PLAN:
+        if self.plan.leg and self.memory.state is PLAN:
             return self.plan.leg.target
-        if self.state is HOVER:
+        if self.memory.state is HOVER:
             return Stop(memory.stop_down_m)
         slowing = memory.brake.setpoint(vehicle, dodge, memory.session.obstacle_ahead)
         if slowing and not memory.session.obstacle_ahead:  # along a track, which may climb
@@ -598,14 +600,14 @@ class Supervisor:
     def _report(self, step: StepContext) -> List[Command]:
         """Sets `reaction`, and tells the pilot what is not being done."""
         status, perception, response = self.memory.status, step.perception, step.response
-        why_not = None if self.in_control else self._refusal(step)
-        out = (
-            [] if self.in_control else status.standing(step.now_s, why_not, step.vehicle, self._settings.act)
-        )
+        why_not, out = None, []
+        if not self.in_control:
+            why_not = self._refusal(step)
+            out = status.standing(step.now_s, why_not, step.vehicle, self._settings.act)
         if not perception:
             return out
-        action = _ACTIONS.get(self.state, "none")
-        dodge, acted = self.memory.budget.dodge if self.state is DODGE else None, action != "none"
+        action = _ACTIONS.get(self.memory.state, "none")
+        dodge, acted = self.memory.budget.dodge if self.memory.state is DODGE else None, action != "none"
         if response and response.refusal:
             dodge, acted, why_not = response.dodge, False, response.refusal
             action = "dodge" if dodge else "brake" if response.brake else "none"

@@ -49,5 +49,5 @@ class Preprocessor:
     def of(self, frame: Frame) -> Tuple[np.ndarray, ...]:
         """The arrays to pass for `inputs`. Call it once a frame: it advances the dehazing's filter."""
         eyes = (frame.left, frame.right)[: self._count]
-        images = tuple(np.ascontiguousarray(eye).reshape(self._shape) for eye in eyes)
-        return (*images, self._haze_filter.at(frame.time_s)) if self._haze_filter else images
+        images = [np.ascontiguousarray(eye).reshape(self._shape) for eye in eyes]
+        return (*images, self._haze_filter.at(frame.time_s)) if self._haze_filter else tuple(images)

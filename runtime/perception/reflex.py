@@ -96,7 +96,7 @@ class Reflex:
         it, and the other carries on.
         """
         frame = self._checked(frame)
-        if attitude is not None and np.shape(attitude) != (3, 3):
+        if attitude is not None and np.asarray(attitude).shape != (3, 3):
             raise InputError(f"the attitude must be a 3 x 3 rotation, not of shape {np.shape(attitude)}")
         tracker, began_s = self.tracker, time.perf_counter()
         monocular = self.name == "mono" or (

@@ -222,7 +222,7 @@ def test_an_mp4_plays_in_a_browser_in_its_own_colours(browser, tmp_path):
 def test_a_full_disk_is_an_error(tmp_path):
     script = f"""if True:
         import numpy as np, pathlib, resource
-        from jink.runtime.common.videos import VideoFile
+        from jink.runtime.common.video_writer import VideoFile
         resource.setrlimit(resource.RLIMIT_FSIZE, (20000, 20000))
         with VideoFile(pathlib.Path({str(tmp_path / "a.mkv")!r}), []).writing(30, 96, 64) as write:
             for _ in range(3):

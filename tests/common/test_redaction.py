@@ -147,14 +147,13 @@ def test_what_an_old_recording_holds_is_not_shown(jink, tmp_path):
 
 @needs_gstreamer
 def test_a_camera_that_fails_is_told_and_recorded_without_its_secrets(tmp_path, monkeypatch, caplog):
-
     def until_told(interface, time_s, why):
-        stand_down(interface, time_s, why)
+        inhibit(interface, time_s, why)
         if "camera failed: " in caplog.text:
             raise KeyboardInterrupt
 
-    stand_down = pipeline._stand_down
-    monkeypatch.setattr(pipeline, "_stand_down", until_told)
+    inhibit = pipeline._inhibit
+    monkeypatch.setattr(pipeline, "_inhibit", until_told)
     with socket.socket() as closed:  # bound and not listening, so it refuses
         closed.bind(("127.0.0.1", 0))
         place = f"127.0.0.1:{closed.getsockname()[1]}"

@@ -257,7 +257,7 @@ class GeometryThread(Fault, row="stereo check's thread fails"):
 
         def offer_and_wait(watch, *arguments):
             offer(watch, *arguments)
-            watch._looking.exception()
+            watch._running.exception()
 
         world.patch.setattr(geometry.StereoMonitor, "offer", offer_and_wait)
 
@@ -276,7 +276,7 @@ class NetworkThread(Fault, row="network's thread fails"):
         world.patch.setattr(stage, "Network", lambda *_: self)
 
     def step(self, time_s, image):
-        self.engine.start(afresh=False)
+        self.engine.start(reset=False)
         self.engine.finished(wait=True)
 
 

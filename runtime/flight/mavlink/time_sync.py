@@ -61,6 +61,9 @@ class AttitudeHistory:
         self._samples: Deque[_Sample] = deque(maxlen=256)
         self.latest_s = -math.inf
         self.latest = g.LEVEL
+        # A frame asks for its attitude twice: for the detector, and then for the dodge.
+        self._asked_s: Optional[float] = None
+        self._answer: Optional[g.Rotation] = None
 
     def add(self, time_s: float, attitude: g.Quaternion, rates_radps: Vector) -> None:
         if not (abs(math.hypot(*attitude) - 1) < 0.1 and g.length(rates_radps) < 100):
@@ -69,8 +72,14 @@ class AttitudeHistory:
             self._samples.pop()
         self._samples.append(_Sample(time_s, attitude, rates_radps))
         self.latest_s, self.latest = time_s, g.to_rotation(attitude)
+        self._asked_s = None
 
     def at(self, time_s: float) -> Optional[g.Rotation]:
+        if time_s != self._asked_s:
+            self._asked_s, self._answer = time_s, self._interpolate(time_s)
+        return self._answer
+
+    def _interpolate(self, time_s: float) -> Optional[g.Rotation]:
         later = None
         for sample in reversed(self._samples):
             if sample.time_s <= time_s:

@@ -59,7 +59,7 @@ def threat_in(report: np.ndarray) -> Optional[Threat]:
     box = (int(x), int(y), int(width), int(height)) if min(width, height, depth_m) > 0 else None
     if ttc_s == math.inf:
         return Threat(False, box, depth_m if scaled else None, None)
-    escape, miss_m, velocity = ((parts[i], parts[i + 1], parts[i + 2]) for i in (0, 3, 6))
+    escape, miss_m, velocity = zip(parts[::3], parts[1::3], parts[2::3])
     if not scaled:
         return Threat(bool(alarm), box, None, ttc_s, escape if alarm else None, bool(fixed), path=velocity)
     return Threat(bool(alarm), box, depth_m, ttc_s, escape if alarm else None, bool(fixed), miss_m, velocity)
