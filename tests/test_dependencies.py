@@ -1,6 +1,7 @@
 """pyproject.toml declares every third-party package that is imported, and no other at run time."""
 
 import ast
+import sys
 import sysconfig
 from importlib.util import find_spec
 from pathlib import Path
@@ -44,7 +45,7 @@ def is_standard(module):
     """Python 3.8 has no `sys.stdlib_module_names`."""
     spec = find_spec(module)
     origin = spec and spec.origin
-    if origin in ("built-in", "frozen"):
+    if module in sys.builtin_module_names or origin == "frozen":
         return True
     return bool(origin) and origin.startswith(sysconfig.get_path("stdlib")) and "-packages" not in origin
 
