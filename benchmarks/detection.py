@@ -15,10 +15,19 @@ from ..runtime.cli.scene_options import held_out_seed_option, read_backdrop, sce
 from ..runtime.errors import InputError
 from ..runtime.perception.reflex import Reflex
 from ..runtime.settings import Settings, load_settings
-from ..runtime.sim.scenes.geometry import rotation_matrix
-from ..runtime.sim.scenes.options import HARMLESS, KINDS, MIX, NEED_MOTION, TOUR, SimOptions, assign_kinds
+from ..runtime.sim.scenes.options import (
+    BALLS,
+    HARMLESS,
+    KINDS,
+    MIX,
+    NEED_MOTION,
+    OBSTACLES,
+    TOUR,
+    SimOptions,
+    assign_kinds,
+)
 from ..runtime.sim.scenes.scene import Scene, make_scene
-from ..runtime.sim.trials.scoring import Alarm, DetectionScore, score_alarms
+from ..runtime.sim.trials.scoring import Alarm, DetectionScore, NoisyAttitude, score_alarms
 from ..runtime.sim.workers import has_idle_cores, map_frames
 from . import harness
 from .cli import detectors_option, jobs_option, seeds_option
@@ -31,21 +40,6 @@ _MAX_LISTED_SEEDS = 12
 SceneId = Tuple[str, int]  # its kind and its seed
 # Each takes a rig and `mask=`, and gives something that steps like a `Reflex`.
 Factories = Mapping[str, Callable[..., Any]]
-
-
-class NoisyAttitude:
-    """An autopilot's estimate: a degree off level, any heading, up to 10 ms old, and jittering."""
-
-    def __init__(self, scene: Scene) -> None:
-        self._scene, self._rng = scene, np.random.default_rng(scene.seed)
-        self._bias = rotation_matrix((0, 0, self._rng.uniform(-np.pi, np.pi))) @ rotation_matrix(
-            self._rng.normal(0, np.radians(0.7), 3)
-        )
-        self._age_s = self._rng.uniform(0, 0.01)
-
-    def __call__(self, time_s: float) -> np.ndarray:
-        jitter = rotation_matrix(self._rng.normal(0, np.radians(0.03), 3))
-        return self._bias @ self._scene.pose(time_s - self._age_s).rotation @ jitter
 
 
 def reflex_factories(settings: Mapping[str, Settings]) -> Factories:
@@ -83,7 +77,7 @@ def score_reflexes(
 
 def summarise(outcomes: Sequence[DetectionScore]) -> Dict[str, Record]:
     """The figures for each kind that occurs, and for "all". None stands where nothing was measured."""
-    groups = {kind: [outcome for outcome in outcomes if outcome.kind == kind] for kind in (*KINDS, TOUR)}
+    groups = {kind: [outcome for outcome in outcomes if outcome.kind == kind] for kind in KINDS}
     return {kind: _figures(group) for kind, group in {**groups, "all": list(outcomes)}.items() if group}
 
 
@@ -101,9 +95,9 @@ def _figures(outcomes: List[DetectionScore]) -> Record:
     delay_s = _of_known(median, (np.inf if o.delay_s is None else o.delay_s for o in of(*QUICK_THROWS)))
     return {
         "scenes": len(outcomes),
-        "throws_warned": _of_known(fmean, (o.in_time for o in of(*THROWS))),
+        "throws_warned": _of_known(fmean, (o.in_time for o in of(*THROWS, *BALLS))),
         "flyers_warned": _of_known(fmean, (o.in_time for o in of("flyer"))),
-        "walls_braked": _of_known(fmean, (o.in_time for o in of("wall"))),
+        "walls_braked": _of_known(fmean, (o.in_time for o in of("wall", *OBSTACLES))),
         "quick_delay_s": delay_s,
         "depth_error": _of_known(median, (o.depth_error for o in outcomes)),
         "escape_off_deg": _of_known(median, (o.escape_off_deg for o in outcomes)),
@@ -143,7 +137,7 @@ def _listed(seeds: Sequence[int]) -> str:
 
 # jink score
 
-_IN_TIME_FIELDS = {"flyer": "flyers_warned", "wall": "walls_braked"}
+_IN_TIME_FIELDS = {"flyer": "flyers_warned", **dict.fromkeys(("wall", *OBSTACLES), "walls_braked")}
 _DELAY, _DEPTH = Column("delay s", "quick_delay_s", ".3f"), Column("depth", "depth_error", ".1%")
 _AWAY, _FALSE = Column("away", "escape_away", ".0%"), Column("false", "false_alarm_scenes", "d")
 _COLUMNS = (

@@ -194,10 +194,12 @@ def draw_panels(
     exposure_s: float,
     row_s: float,
     atmosphere: np.ndarray,
+    inverse_depth: np.ndarray,
 ) -> None:
     """Paints float32 canvas[y, BGR, x] with panels sorted nearest first. Rows are exposed `row_s` apart.
 
     `atmosphere` is float32: the haze's blue, green and red, its extinction per metre, and the focal length.
+    Each pixel's mean inverse depth is added to `inverse_depth[y, x]`, unless that is empty.
     """
     height, width = canvas.shape[0], canvas.shape[2] - RUN
     if width > _MAX_WIDTH:
@@ -245,6 +247,10 @@ def draw_panels(
                     unfilled[x0 + i] -= taken
                     scratch[_COVER + i] = taken
                     scratch[_ALPHA + i] = taken / (float32(256) * alpha + float32(1e-9))
+                if len(inverse_depth):
+                    w = unblurred[2]
+                    for i in range(min(RUN, width - x0)):
+                        inverse_depth[y, x0 + i] += scratch[_COVER + i] * (w[0] * (x0 + i) + w[2])
                 if atmosphere[3] > 0:
                     centre = float32((width - 1) / 2), float32(y - (height - 1) / 2)
                     _apply_haze(scratch, unblurred[2], x0, centre, atmosphere)

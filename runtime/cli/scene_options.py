@@ -6,7 +6,7 @@ from typing import Any, Dict, Optional, Tuple
 import click
 
 from ..errors import InputError
-from ..sim.scenes.options import KINDS, TOUR, SimOptions
+from ..sim.scenes.options import CONDITIONS, KINDS, MIXED, SimOptions
 from .options import option_group
 
 MAX_SEEDS = 100_000
@@ -33,6 +33,13 @@ scene_options = option_group(
     click.option("--hovering", is_flag=True, help="The camera shakes, but neither turns nor flies."),
     click.option("--clean", is_flag=True, help="No blur, noise, JPEG, vignetting or unequal gain."),
     click.option("--visibility", type=float, metavar="M", help="Haze that hides what is this far away."),
+    click.option(
+        "--condition",
+        multiple=True,
+        type=click.Choice((*CONDITIONS, MIXED), case_sensitive=False),
+        metavar="NAME",
+        help=f"Repeatable: {', '.join(CONDITIONS)}; or {MIXED}, for a few drawn by each seed.",
+    ),
     click.option("--backdrop", type=click.Path(path_type=Path), metavar="FILE", help="A photograph to use."),
     click.option(
         "--jobs", type=click.IntRange(1, 256), metavar="N", help="Processes.  [default: every core]"
@@ -51,6 +58,7 @@ _FIELDS = {
     "hovering": "hovering",
     "clean": "clean",
     "visibility": "visibility_m",
+    "condition": "conditions",
 }
 
 held_out_seed_option = click.option(
@@ -100,9 +108,9 @@ scoring_options = option_group(
         "--kind",
         "kinds",
         multiple=True,
-        type=click.Choice((*KINDS, TOUR), case_sensitive=False),
+        type=click.Choice(KINDS, case_sensitive=False),
         metavar="KIND",
-        help=f"Repeatable; seeds take them in turn: {', '.join(KINDS)}, {TOUR}.  [default: a fixed mix]",
+        help=f"Repeatable; seeds take them in turn: {', '.join(KINDS)}.  [default: a fixed mix]",
     ),
     click.option(
         "--seeds",

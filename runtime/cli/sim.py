@@ -10,12 +10,12 @@ import click
 
 from ..errors import InputError
 from ..sim.aircraft.airframes import AIRFRAMES
-from ..sim.scenes.options import KINDS, STIMULI, TOUR, SimOptions, assign_kinds
+from ..sim.scenes.options import KINDS, STIMULI, SimOptions, assign_kinds
 from .options import emit_json, json_option
 from .scene_options import MAX_SEEDS, read_backdrop, scene_options, sim_options
 
 _LISTED = 20
-_KINDS = (*KINDS, TOUR, *STIMULI)
+_KINDS = (*KINDS, *STIMULI)
 
 
 @click.command("sim")

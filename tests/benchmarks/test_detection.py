@@ -145,7 +145,7 @@ def test_an_hour_is_half_tours_and_has_no_seed_twice():
     options = SimOptions(tour_s=120)
     scenes = detection.take_seconds(3600, detection.harmless_scenes(7, options), options)
     tours = [seed for kind, seed in scenes if kind == "tour"]
-    assert {kind for kind, _ in scenes} == {*HARMLESS, "tour"} and len(tours) == 15
+    assert {kind for kind, _ in scenes} == {*HARMLESS, "tour"} - {"wide"} and len(tours) == 15
     assert len({seed for _, seed in scenes}) == len(scenes)
     assert sum(map(detection.has_attitude, tours)) == 10
     assert "tour" not in dict(islice(detection.harmless_scenes(0, SimOptions(hovering=True)), 100))

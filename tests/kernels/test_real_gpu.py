@@ -9,7 +9,8 @@ from jink.kernels.cuda.gpu import find_gpu
 from jink.runtime.camera.frame import Frame
 from jink.runtime.perception.reflex import Reflex
 from jink.runtime.settings import load_settings
-from jink.runtime.sim.scenes.scene import KINDS, THREATS, make_scene
+from jink.runtime.sim.scenes.options import MIX
+from jink.runtime.sim.scenes.scene import THREATS, make_scene
 
 pytestmark = pytest.mark.skipif(find_gpu()[0] is None, reason="no GPU")
 
@@ -33,7 +34,7 @@ def alarms(backend, rig, frames, rounding_seed=None):
     return np.flatnonzero([bool(threat and threat.alarm) for threat in map(reflex.step, frames)])
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", sorted(set(MIX)))
 def test_a_scene_gives_the_same_alarms_to_within_a_frame(kind):
     """Of what the CPU may give: a level flyer's alarm begins and ends some frames apart on rounding alone."""
     scene = make_scene(kind, 50000)

@@ -7,8 +7,8 @@ from jink.runtime.camera.frame import Frame
 from jink.runtime.errors import InputError
 from jink.runtime.perception.reflex import Reflex
 from jink.runtime.settings import load_settings
-from jink.runtime.sim.scenes.options import STIMULI
-from jink.runtime.sim.scenes.scene import HARMLESS, KINDS, SimOptions, make_scene
+from jink.runtime.sim.scenes.options import MIX, STIMULI
+from jink.runtime.sim.scenes.scene import HARMLESS, SimOptions, make_scene
 from jink.runtime.sim.scenes.stimuli import LgmdStimulus
 from jink.runtime.sim.trials.scoring import score_alarms
 from perception import hostile
@@ -38,8 +38,8 @@ def assert_right(scene, alarms):
 
 
 @pytest.mark.parametrize("seed", [SEED, SEED + 1])
-@pytest.mark.parametrize("kind", KINDS)
-def test_each_kind_of_scene(kind, seed):
+@pytest.mark.parametrize("kind", sorted(set(MIX)))
+def test_each_kind_of_the_mix(kind, seed):
     """Odd seeds have the autopilot's attitude too."""
     scene = make_scene(kind, seed)
     attitude = (lambda time_s: scene.pose(time_s).rotation) if seed % 2 else (lambda _: None)

@@ -7,7 +7,7 @@ import pytest
 from jink.runtime.errors import InputError
 from jink.runtime.sim.scenes.geometry import centred_rig, project
 from jink.runtime.sim.scenes.motion import GROUND_M, stopping_distance_m
-from jink.runtime.sim.scenes.options import MIX, assign_kinds
+from jink.runtime.sim.scenes.options import MIX, TOUR, assign_kinds
 from jink.runtime.sim.scenes.scenarios import plan_scenario
 from jink.runtime.sim.scenes.scene import HARMLESS, KINDS, SimOptions, make_scene
 
@@ -91,14 +91,14 @@ def test_flight_time_and_hovering_can_be_asked_for():
 
 
 @pytest.mark.parametrize("shape", [(1242, 375, 720, 0.54), (640, 480, 130, 0.05), (640, 480, 1000, 0.12)])
-def test_every_kind_fits_other_rigs(shape):
+def test_every_kind_of_the_mix_fits_other_rigs(shape):
     options = dict(zip(("width", "height", "focal_px", "baseline_m"), shape))
-    for kind in KINDS:
+    for kind in sorted(set(MIX)):
         for action in actions(kind, 2, centred_rig(*shape), **options):
             assert all(body.hits != (kind in HARMLESS) for body in action.bodies)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != TOUR])
 def test_backdrops_stand_clear_and_metadata_is_json(kind):
     for seed in range(8):
         scene = make_scene(kind, seed, SMALL)
@@ -116,9 +116,9 @@ def test_the_same_seed_gives_the_same_bytes_in_any_order():
     assert make_scene("double", 4, SMALL).render(0).left.tobytes() != forwards[0][0]
 
 
-def test_the_mix_is_half_harmless_and_holds_every_kind():
+def test_the_mix_is_half_harmless():
     kinds = [kind for kind, _ in assign_kinds((), range(7, 7 + len(MIX)), SimOptions())]
-    assert set(kinds) == set(KINDS) and sum(kind in HARMLESS for kind in kinds) == len(MIX) // 2
+    assert len(set(kinds)) == 13 and sum(kind in HARMLESS for kind in kinds) == len(MIX) // 2
     assert not {"wall", "fly", "turn"} & {
         kind for kind, _ in assign_kinds((), range(40), SimOptions(hovering=True))
     }

@@ -1,7 +1,6 @@
 """Camera paths and object trajectories, in world axes (north, east, down)."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Tuple
 
 import numpy as np
 
@@ -33,6 +32,12 @@ class CameraPath:
         self._shake_phase = rng.uniform(0, 2 * np.pi, (3, 2))
         self._drift_m = rng.uniform(0, 0.015, 3)
         self._drift_rps = 2 * np.pi * rng.uniform(0.2, 0.7, 3)
+
+    def vibrate(self, rng: np.random.Generator) -> None:
+        """Adds the propellers' vibration: 0.05 to 0.2 degrees about each axis, at 40 to 110 Hz."""
+        self._shake_rad = np.c_[self._shake_rad, np.radians(rng.uniform(0.05, 0.2, 3))]
+        self._shake_rps = np.c_[self._shake_rps, np.full(3, 2 * np.pi * rng.uniform(40, 110))]
+        self._shake_phase = np.c_[self._shake_phase, rng.uniform(0, 2 * np.pi, 3)]
 
     def position(self, time_s: Any) -> np.ndarray:
         time_s = np.asarray(time_s)[..., None]
@@ -99,21 +104,26 @@ class Circuit(CameraPath):
         return Pose(now, tilt @ self._rotation(time_s))
 
 
-@dataclass(frozen=True)
 class Trajectory:
     """At rest until `launch_s`, then constant acceleration. With `launch_s` zero it is never at rest."""
 
-    launch_s: float
-    start_m: np.ndarray
-    launch_mps: np.ndarray
-    acceleration_mps2: np.ndarray
+    def __init__(
+        self, launch_s: float, start_m: np.ndarray, launch_mps: np.ndarray, acceleration_mps2: np.ndarray
+    ) -> None:
+        self.launch_s, self.start_m = launch_s, start_m
+        self.launch_mps, self.acceleration_mps2 = launch_mps, acceleration_mps2
 
     def flown_s(self, time_s: Any) -> np.ndarray:
         return np.maximum(np.asarray(time_s) - self.launch_s, 0 if self.launch_s > 0 else -np.inf)
 
     def position(self, time_s: Any) -> np.ndarray:
-        flown_s = self.flown_s(time_s)[..., None]
-        return self.start_m + flown_s * (self.launch_mps + flown_s / 2 * self.acceleration_mps2)
+        after_s, start_m, start_mps, acceleration_mps2 = self._piece(time_s)
+        return start_m + after_s * (start_mps + after_s / 2 * acceleration_mps2)
 
     def velocity(self, time_s: float) -> np.ndarray:
-        return (self.launch_mps + self.flown_s(time_s) * self.acceleration_mps2) * (time_s >= self.launch_s)
+        after_s, _, start_mps, acceleration_mps2 = self._piece(time_s)
+        return (start_mps + after_s * acceleration_mps2) * (time_s >= self.launch_s)
+
+    def _piece(self, time_s: Any) -> Tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The parabola that holds at each time: the time since its start, and its three coefficients."""
+        return self.flown_s(time_s)[..., None], self.start_m, self.launch_mps, self.acceleration_mps2

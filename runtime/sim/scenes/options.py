@@ -5,16 +5,24 @@ from typing import List, Optional, Sequence, Tuple
 
 from ...errors import InputError
 
-THREATS = ("throw", "double", "lob", "flyer", "wall")
-HARMLESS = ("miss", "recede", "cross", "hover", "fly", "turn", "flicker", "flyby")
-KINDS = THREATS + HARMLESS
+BALLS = ("tennis", "golf", "foam", "beach", "kick")  # these fly through air, and the other throws in a vacuum
+OBSTACLES = ("fence", "lattice", "branch", "drone")  # these stand still in the path, as a wall does
+THREATS = ("throw", "double", "lob", "flyer", "wall", *BALLS, *OBSTACLES)
+HARMLESS = ("miss", "recede", "cross", "hover", "fly", "turn", "flicker", "flyby", "wide")
 TOUR = "tour"  # harmless too, and as long as is asked for
+# A kind's place here, and a condition's below, seed its random streams: add new ones at the end.
+KINDS = (*THREATS[:5], *HARMLESS[:8], TOUR, *BALLS, *OBSTACLES, "wide")
+CONDITIONS = (
+    *("snow", "rain", "insects", "leaves", "birds", "people", "crowd", "trees", "shadows", "glare"),
+    *("grey", "dusk", "soft-lens", "tone-curves", "vibration", "repeats", "turned-eye", "isoluminant"),
+)
+MIXED = "mixed"  # each seed draws its own conditions
 # Half threats and half harmless, in any twenty seeds in a row.
 MIX = (
     *("throw", "miss", "lob", "cross", "throw", "hover", "double", "fly", "throw", "miss"),
     *("flyer", "turn", "throw", "recede", "lob", "flicker", "throw", "miss", "wall", "flyby"),
 )
-NEED_MOTION = ("wall", "fly", "turn", TOUR)
+NEED_MOTION = ("wall", *OBSTACLES, "fly", "turn", TOUR)
 STIMULI = (
     "paper-approach",
     "paper-approach-2",
@@ -50,6 +58,7 @@ class SimOptions:
     visibility_m: Optional[float] = None  # haze leaves 5% of the light from this far; None is clear air
     bystanders: int = 0  # harmless objects, besides the kind's own
     tour_s: float = 30.0
+    conditions: Tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         require_range("the width", self.width, 64, 4096)
@@ -63,6 +72,11 @@ class SimOptions:
         require_range("the skew in seconds", self.skew_s, -0.05, 0.05)
         require_range("the number of bystanders", self.bystanders, 0, 100)
         require_range("the tour's duration in seconds", self.tour_s, 1, 3600)
+        for name in self.conditions:
+            if name not in (*CONDITIONS, MIXED):
+                raise InputError(
+                    f"there is no condition {name!r}: choose from {', '.join(CONDITIONS)}, {MIXED}"
+                )
         if self.visibility_m is not None:
             require_range("the visibility in metres", self.visibility_m, 2, 100_000)
         if self.flight_s is not None:

@@ -1,20 +1,24 @@
-"""Renders one camera's view: scenery as textured panels, and flying objects by ray casting."""
+"""Renders one camera's view: scenery as panels, flying objects by ray casting, and the rest as strokes."""
 
 from functools import lru_cache
-from typing import List, NamedTuple, Optional, Tuple
+from typing import List, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
 from numpy.random import Generator
 
 from ....kernels.render.panels import RUN, draw_panels
 from ....kernels.render.solids import draw_solid
+from ....kernels.render.strokes import STROKE, draw_strokes
 from ...camera.frame import Rig
 from .bodies import Body
 from .geometry import PoseAt, bounding_boxes, camera_view, project
+from .lighting import Glare, Shadows
 from .scenery import Scenery
+from .strokes import Strokes, project_strokes
 
 _LENS_SIGMA_PX = 0.55
 _RAYS_PER_BODY = 100_000
+_NO_STROKES = np.empty(0, STROKE)
 _TRANSMISSION_AT_VISIBILITY = 0.05  # the meteorological optical range
 
 
@@ -60,7 +64,12 @@ class Renderer:
         exposure_s: float,
         readout_s: float,
         haze: Haze = NO_HAZE,
+        strokes: Sequence[Strokes] = (),
+        shadows: Optional[Shadows] = None,
+        glare: Optional[Glare] = None,
     ) -> None:
+        self._strokes, self._shadows, self._glare = strokes, shadows, glare
+        self._inverse_depth = np.empty((rig.height * bool(strokes or shadows), rig.width), np.float32)
         self._rig, self._scenery, self._bodies, self._exposure_s = rig, scenery, bodies, float(exposure_s)
         self.row_s, self._haze = readout_s / rig.height, haze
         self._canvas = np.empty((rig.height, 3, rig.width + RUN), np.float32)
@@ -79,10 +88,21 @@ class Renderer:
     def draw(self, time_s: float, pose_at: PoseAt, eye: int) -> np.ndarray:
         """Returns the irradiance as float32 [y, BGR, x], with the middle row exposed at `time_s`."""
         self._draw_scenery(time_s, pose_at, eye)
+        camera_m, to_pixel = camera_view(self._rig, pose_at(time_s), eye)
+        if self._shadows:
+            self._shadows.draw(self._canvas, self._inverse_depth, time_s, camera_m, to_pixel)
+        strokes, ranges_m = self._lit_strokes(time_s, pose_at, eye)
         present = [body for body in self._bodies if body.exists(time_s)]
-        camera_m = pose_at(time_s)[0] if len(present) > 1 else 0
-        for body in sorted(present, key=lambda body: -np.linalg.norm(body.position(time_s) - camera_m)):
+        distances_m = [np.linalg.norm(body.position(time_s) - pose_at(time_s)[0]) for body in present]
+        drawn = 0
+        for distance_m, body in sorted(zip(distances_m, present), key=lambda each: -each[0]):
+            behind = np.count_nonzero(ranges_m > distance_m)
+            self._draw_strokes(strokes[drawn:behind])
             self._draw_body(body, time_s, pose_at, eye)
+            drawn = behind
+        self._draw_strokes(strokes[drawn:])
+        if self._glare:
+            self._glare.draw(self._canvas, to_pixel)
         return self._canvas
 
     def _draw_scenery(self, time_s: float, pose_at: PoseAt, eye: int) -> None:
@@ -102,7 +122,30 @@ class Renderer:
         maps = np.stack([to_texel, -to_texel @ flow, flow], axis=1)
         haze = np.array([*self._haze.airlight, self._haze.extinction_per_m, self._rig.focal_px], np.float32)
         panels = scenery.panels[order]
-        draw_panels(self._canvas, panels, maps, scenery.textures, self._exposure_s, self.row_s, haze)
+        self._inverse_depth[:] = 0
+        draw_panels(
+            self._canvas,
+            panels,
+            maps,
+            scenery.textures,
+            self._exposure_s,
+            self.row_s,
+            haze,
+            self._inverse_depth,
+        )
+
+    def _lit_strokes(self, time_s: float, pose_at: PoseAt, eye: int) -> Tuple[np.ndarray, np.ndarray]:
+        if not self._strokes:
+            return _NO_STROKES, np.zeros(0)
+        strokes, ranges_m = project_strokes(self._strokes, self._rig, time_s, pose_at, eye, self.row_s)
+        transmission = np.exp(-self._haze.extinction_per_m * ranges_m)[:, None]
+        lit = strokes["colour"] * (self._scenery.ambient + 0.3)
+        strokes["colour"] = lit * transmission + np.array(self._haze.airlight) * (1 - transmission)
+        return strokes, ranges_m
+
+    def _draw_strokes(self, strokes: np.ndarray) -> None:
+        if len(strokes):
+            draw_strokes(self._canvas, self._inverse_depth, strokes, self._exposure_s)
 
     def _draw_body(self, body: Body, time_s: float, pose_at: PoseAt, eye: int) -> None:
         rig, is_box, middle_row = self._rig, body.parts["is_box"] > 0, (self._rig.height - 1) / 2

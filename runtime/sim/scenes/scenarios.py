@@ -4,9 +4,11 @@ from typing import List, NamedTuple, Optional, Tuple
 
 import numpy as np
 from numpy.random import Generator
+from scipy.optimize import root
 
 from ...camera.frame import Rig
 from ...errors import InputError
+from .air import BALL_TABLE, AirTrajectory, Ball, random_wind
 from .bodies import Body
 from .geometry import horizontal, project, unit
 from .motion import (
@@ -18,7 +20,7 @@ from .motion import (
     Trajectory,
     stopping_distance_m,
 )
-from .options import TOUR, SimOptions, require_possible
+from .options import OBSTACLES, TOUR, SimOptions, require_possible
 
 QUICK_FLIGHT_S = (0.65, 0.85)
 LOB_FLIGHT_S = (0.9, 1.5)
@@ -31,16 +33,20 @@ _LEVEL_KINDS, _MISS_KINDS = ("flyer", "flyby"), ("miss", "flyby")
 _SHAPES = ("ball",) * 6 + ("box", "box", "ellipsoid", "bottle")
 _FLIGHTS_S = {"miss": QUICK_FLIGHT_S, "cross": (0.8, 1.1), "recede": (0.8, 1.1), "flyby": (1.6, 2.6)}
 _HARMLESS_KINDS = ("miss", "miss", "miss", "cross", "recede", "flyby")
+_FLYER_RADIUS_M = (0.15, 0.3)
+_WIDE_M = (1.3, 2.2)
 _MAX_TRIES = 12
+_CALM = np.zeros(3)
 _ARENA_M = 12.0  # beyond the circuit, for objects to fly in
 
 
 class Wall(NamedTuple):
-    """A wall across the path. Contact is when the camera would reach it."""
+    """A wall or another obstacle across the path. Contact is when the camera would reach it."""
 
     contact_s: float
     speed_mps: float
     normal: np.ndarray  # pointing away from the camera
+    shape: str = "wall"  # or one of OBSTACLES
 
 
 class Scenario(NamedTuple):
@@ -51,6 +57,7 @@ class Scenario(NamedTuple):
     duration_s: float
     wall: Optional[Wall] = None
     pillars_m: Optional[np.ndarray] = None  # their bases, if the trajectories were planned around them
+    wind_mps: Optional[np.ndarray] = None  # if they were planned in one
 
 
 def _camera_path(rng: Generator, kind: str, options: SimOptions, north_s: float) -> CameraPath:
@@ -86,6 +93,14 @@ def _launch_point(rng: Generator, rig: Rig, path: CameraPath, time_s: float, dis
     return path.position(time_s) + distance_m * horizontal(bearing_rad) + (0, 0, GROUND_M - height_m)
 
 
+def _pass_offset_m(closing_mps: np.ndarray, miss: np.ndarray) -> np.ndarray:
+    """The point `miss` metres (aside, below) off, square to the closing velocity."""
+    closing = unit(closing_mps)
+    side = unit((closing[1], -closing[0], 0))
+    below = (closing[2] * side[1], -closing[2] * side[0], closing[1] * side[0] - closing[0] * side[1])
+    return miss[0] * side + miss[1] * np.array(below)
+
+
 def _aim(
     path: CameraPath, start_m: np.ndarray, times_s: Tuple[float, float], falls: bool, miss: np.ndarray
 ) -> Trajectory:
@@ -94,10 +109,7 @@ def _aim(
     camera_m, camera_mps, offset_m = path.position(times_s[1]), path.velocity(times_s[1]), np.zeros(3)
     for _ in range(8):
         launch_mps = (camera_m + offset_m - start_m) / flight_s - acceleration * flight_s / 2
-        closing = unit(launch_mps + acceleration * flight_s - camera_mps)
-        side = unit((closing[1], -closing[0], 0))
-        below = (closing[2] * side[1], -closing[2] * side[0], closing[1] * side[0] - closing[0] * side[1])
-        offset_m = miss[0] * side + miss[1] * np.array(below)
+        offset_m = _pass_offset_m(launch_mps + acceleration * flight_s - camera_mps, miss)
     return Trajectory(times_s[0], start_m, launch_mps, acceleration)
 
 
@@ -112,15 +124,58 @@ def _sample_approach(
     trajectory = _aim(path, start_m, times_s, not flyer, miss)
     if not THROW_SPEED_MPS[0] <= np.linalg.norm(trajectory.launch_mps) <= THROW_SPEED_MPS[1]:
         return None
-    if trajectory.launch_mps @ (path.position(times_s[0]) - start_m) * flight_s < 4:
-        return None  # tossed straight up, for the aircraft to fly into
+    return trajectory if _is_seen_coming(rig, path, trajectory, times_s[1], kind in _MISS_KINDS) else None
+
+
+def _is_seen_coming(
+    rig: Rig, path: CameraPath, trajectory: Trajectory, contact_s: float, misses: bool
+) -> bool:
+    """Whether it is launched at the aircraft, in view, and stays there for most of its flight."""
+    launch_s, flight_s = trajectory.launch_s, contact_s - trajectory.launch_s
+    if trajectory.launch_mps @ (path.position(launch_s) - trajectory.start_m) * flight_s < 4:
+        return False  # tossed straight up, for the aircraft to fly into
     # Anything that misses leaves the view early, and so does a hit at the rim of a narrow one.
-    visible_share = (0.3 if kind in _MISS_KINDS else 0.75) * min(
+    visible_share = (0.3 if misses else 0.75) * min(
         1, 1.4 * min(rig.width, 1.34 * rig.height) / 2 / rig.focal_px
     )
-    later_s = times_s[0] + flight_s * visible_share * np.linspace(0.2, 1, 5)
+    later_s = launch_s + flight_s * visible_share * np.linspace(0.2, 1, 5)
     stays_in_view = all(_in_view(rig, path, trajectory, time_s, or_above=True) for time_s in later_s)
-    return trajectory if stays_in_view and _in_view(rig, path, trajectory, times_s[0]) else None
+    return stays_in_view and _in_view(rig, path, trajectory, launch_s)
+
+
+def _sample_ball(
+    rng: Generator,
+    rig: Rig,
+    path: CameraPath,
+    ball: Ball,
+    times_s: Tuple[float, float],
+    miss: np.ndarray,
+    wind_mps: np.ndarray,
+) -> Optional[Trajectory]:
+    """As `_sample_approach`, for a ball in air, which is aimed by the shooting method."""
+    launch_s, contact_s = times_s
+    start_m = _launch_point(rng, rig, path, launch_s, rng.uniform(*ball.range_m))
+    if ball.kicked:
+        start_m[2] = GROUND_M - ball.radius_m
+    spin_rps = unit(rng.normal(size=3)) * rng.uniform(0, ball.max_spin_rps)
+    camera_m, camera_mps = path.position(contact_s), path.velocity(contact_s)
+
+    def launched(launch_mps: np.ndarray) -> Trajectory:
+        return AirTrajectory(launch_s, start_m, launch_mps, ball, wind_mps, spin_rps)
+
+    def aiming_error_m(launch_mps: np.ndarray) -> np.ndarray:
+        flight = launched(launch_mps)
+        return (
+            flight.position(contact_s)
+            - camera_m
+            - _pass_offset_m(flight.velocity(contact_s) - camera_mps, miss)
+        )
+
+    aimed = root(aiming_error_m, _aim(path, start_m, times_s, True, miss).launch_mps, tol=1e-6)
+    if not (aimed.success and ball.speed_mps[0] <= np.linalg.norm(aimed.x) <= ball.speed_mps[1]):
+        return None
+    trajectory = launched(aimed.x)
+    return trajectory if _is_seen_coming(rig, path, trajectory, contact_s, np.hypot(*miss) > 1) else None
 
 
 def _sample_pass(
@@ -168,18 +223,34 @@ def occludes(foot_m: np.ndarray, radius_m: float, cameras_m: np.ndarray, flight_
 
 
 def plan_body(
-    rng: Generator, rig: Rig, path: CameraPath, kind: str, times_s: Tuple[float, float]
+    rng: Generator,
+    rig: Rig,
+    path: CameraPath,
+    kind: str,
+    times_s: Tuple[float, float],
+    wind_mps: np.ndarray = _CALM,
+    wide: bool = False,
 ) -> Optional[Body]:
-    """Draws one object for a scene of this kind, launched at times_s[0]. None if none fits the view."""
+    """Draws one object for a scene of this kind, launched at times_s[0]. None if none fits the view.
+
+    A `wide` one misses.
+    """
     passing = kind in ("recede", "cross")
     flies = kind in _LEVEL_KINDS or (passing and rng.random() < 0.3)
-    shape = str(rng.choice(("bird", "drone") if flies else _SHAPES))
-    radius_m = rng.uniform(0.15, 0.3) if flies else rng.uniform(0.06, 0.12)
+    if ball := BALL_TABLE.get(kind):
+        shape, radius_m = "ball", ball.radius_m
+    else:
+        shape = str(rng.choice(("bird", "drone") if flies else _SHAPES))
+        radius_m = rng.uniform(*_FLYER_RADIUS_M) if flies else rng.uniform(0.06, 0.12)
     miss_m = MISS_M if kind in _MISS_KINDS else (AIRCRAFT_RADIUS_M + 0.8 * radius_m) * np.sqrt(rng.random())
+    if wide:
+        miss_m = rng.uniform(*_WIDE_M)
     miss = miss_m * horizontal(rng.uniform(0, 2 * np.pi))[:2]
     for _ in range(150):
         if passing:
             trajectory = _sample_pass(rng, rig, path, kind, times_s, not flies)
+        elif ball:
+            trajectory = _sample_ball(rng, rig, path, ball, times_s, miss, wind_mps)
         else:
             trajectory = _sample_approach(rng, rig, path, kind, times_s, miss)
         if trajectory is None:
@@ -193,17 +264,43 @@ def plan_body(
     return None
 
 
+def _sample_obstacle(rng: Generator, kind: str, options: SimOptions) -> Scenario:
+    path, contact_s = _camera_path(rng, "wall", options, 0), rng.uniform(3, 4)
+    wall, bodies = Wall(contact_s, path.speed_mps, horizontal(rng.uniform(-0.4, 0.4)), kind), []
+    if kind == "drone":
+        place_m = path.position(contact_s) + np.array([0, *rng.uniform(-0.25, 0.25, 2)])
+        hovering = Trajectory(0.0, place_m, np.zeros(3), np.zeros(3))
+        bodies.append(Body(rng, "drone", rng.uniform(*_FLYER_RADIUS_M), hovering, path))
+    return Scenario(path, bodies, contact_s - 0.6 / path.speed_mps, wall)
+
+
+def _sample_wide(rng: Generator, rig: Rig, options: SimOptions) -> Optional[Scenario]:
+    """Draws up to three balls in air, of different kinds, that all miss."""
+    path, wind_mps, bodies = _camera_path(rng, "miss", options, 0.8), random_wind(rng), []
+    for kind in rng.permutation(list(BALL_TABLE))[:3]:
+        launch_s = rng.uniform(0.3, MAX_REST_S)
+        times_s = launch_s, launch_s + rng.uniform(*(options.flight_s or BALL_TABLE[kind].flight_s))
+        if body := plan_body(rng, rig, path, kind, times_s, wind_mps, wide=True):
+            bodies.append(body)
+    return (
+        Scenario(path, bodies, max(each.contact_s for each in bodies), wind_mps=wind_mps) if bodies else None
+    )
+
+
 def _sample_scenario(rng: Generator, rig: Rig, kind: str, options: SimOptions) -> Optional[Scenario]:
     if kind in ("hover", "fly", "turn", "flicker"):
         duration_s = rng.uniform(1.2, 2)
         return Scenario(_camera_path(rng, kind, options, duration_s / 2), [], duration_s)
-    if kind == "wall":
-        path, contact_s = _camera_path(rng, kind, options, 0), rng.uniform(3, 4)
-        wall = Wall(contact_s, path.speed_mps, horizontal(rng.uniform(-0.4, 0.4)))
-        return Scenario(path, [], contact_s - 0.6 / path.speed_mps, wall)
+    if kind == "wall" or kind in OBSTACLES:
+        return _sample_obstacle(rng, kind, options)
+    if kind == "wide":
+        return _sample_wide(rng, rig, options)
 
     launch_s = rng.uniform(0.3, MAX_REST_S)
-    flights_s = options.flight_s or (LOB_FLIGHT_S if kind == "lob" else QUICK_FLIGHT_S)
+    ball = BALL_TABLE.get(kind)
+    flights_s = options.flight_s or (
+        ball.flight_s if ball else LOB_FLIGHT_S if kind == "lob" else QUICK_FLIGHT_S
+    )
     spans_s = [(launch_s, launch_s + rng.uniform(*flights_s))]
     if kind == "double":
         launch_s += rng.uniform(0, 0.2)
@@ -214,12 +311,11 @@ def _sample_scenario(rng: Generator, rig: Rig, kind: str, options: SimOptions) -
         spans_s = [(launch_s, launch_s + rng.uniform(0.8, 1.1))]
     duration_s = max(end_s for _, end_s in spans_s)
     path = _camera_path(rng, kind, options, duration_s / 2)
-    bodies = [
-        body for body in (plan_body(rng, rig, path, kind, span_s) for span_s in spans_s) if body is not None
-    ]
-    return (
-        Scenario(path, bodies, duration_s + 0.1 * (kind == "miss")) if len(bodies) == len(spans_s) else None
-    )
+    wind_mps = random_wind(rng) if ball else _CALM
+    bodies = [body for span_s in spans_s if (body := plan_body(rng, rig, path, kind, span_s, wind_mps))]
+    if len(bodies) < len(spans_s):
+        return None
+    return Scenario(path, bodies, duration_s + 0.1 * (kind == "miss"), wind_mps=wind_mps if ball else None)
 
 
 def plan_scenario(rng: Generator, rig: Rig, kind: str, options: SimOptions) -> Scenario:

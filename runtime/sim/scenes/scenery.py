@@ -58,7 +58,7 @@ class Scenery:
         self._flights_m = [body.position(each) for body, each in zip(scenario.bodies, times_s)]
         self._add_ground_and_sky()
         self._add_backdrops()
-        if scenario.wall is not None:
+        if scenario.wall is not None and scenario.wall.shape == "wall":
             self._add_wall(scenario.path.position(scenario.wall.contact_s), scenario.wall.normal)
         has_planned_pillars = scenario.pillars_m is not None
         if has_planned_pillars or rng.random() < 0.6:

@@ -1,6 +1,7 @@
-"""Camera models: exposure, noise, gain, vignetting, JPEG, changes of light, and propellers in view."""
+"""Camera models: exposure, noise, gain, vignetting, JPEG, changes of light, a rig's flaws, and propellers."""
 
 from functools import lru_cache
+from typing import Any, Mapping
 
 import cv2
 import numpy as np
@@ -8,9 +9,12 @@ from numpy.random import Generator
 
 from ....kernels.render.sensor import expose
 from ...camera.frame import Rig
+from .geometry import Pose, rotation_matrix, unit
 from .options import SimOptions
 
 _NOISE_SAMPLES = 1 << 18
+_EYE_TURN_DEG = 0.15
+_REPEATED_SHARE = 0.05
 _BLADE_RAD = 0.3  # a blade's angular width
 
 
@@ -25,9 +29,19 @@ def jpeg_round_trip(image: np.ndarray, quality: int) -> np.ndarray:
 
 
 class Sensor:
-    """A stereo camera whose imperfections are drawn from `rng`, or absent with `options.clean`."""
+    """A stereo camera whose imperfections are drawn from `rng`, or absent with `options.clean`.
 
-    def __init__(self, rng: Generator, options: SimOptions, duration_s: float, flicker: bool) -> None:
+    `conditions` has a random stream for each condition that holds.
+    """
+
+    def __init__(
+        self,
+        rng: Generator,
+        options: SimOptions,
+        duration_s: float,
+        flicker: bool,
+        conditions: Mapping[str, Generator],
+    ) -> None:
         realistic = not options.clean
         self.exposure_s = min(rng.uniform(0.0005, 0.008), 1 / options.fps) * realistic
         self.noise = rng.uniform(1, 4.5) * realistic  # grey levels, at mid-grey
@@ -41,6 +55,33 @@ class Sensor:
         self.light_changes_s = np.sort(rng.uniform(0.15, duration_s, changes * realistic))
         if flicker:
             self.light_changes_s = 0.1 + np.cumsum(rng.uniform(0.3, 1, 100) * rng.uniform(0.07, 0.5))
+        self._fps, self._grey = options.fps, "grey" in conditions
+        self._blurs_px, self._gammas, self._turn = np.zeros(2), np.ones(2), np.eye(3)
+        self._repeat_seed = int(conditions["repeats"].integers(1 << 62)) if "repeats" in conditions else None
+        if dusk := conditions.get("dusk"):
+            self.exposure_s = min(dusk.uniform(0.008, 0.016), 1 / options.fps)
+            self.gains *= dusk.uniform(0.25, 0.45)
+            self.noise = dusk.uniform(4, 7)
+        if soft := conditions.get("soft-lens"):
+            self._blurs_px[soft.integers(2)] = soft.uniform(1, 2) * options.width / 640
+        if tone := conditions.get("tone-curves"):
+            self._gammas[tone.integers(2)] = tone.uniform(1.1, 1.3) ** tone.choice((-1, 1))
+        if turned := conditions.get("turned-eye"):
+            self._turn = rotation_matrix(np.radians(_EYE_TURN_DEG) * unit(turned.normal(size=3)))
+
+    def right_eye(self, pose: Any) -> Pose:
+        """The pose from which the right eye sees, as it may have turned since the calibration."""
+        return Pose(pose[0], pose[1] @ self._turn)
+
+    def exposed_s(self, time_s: float) -> float:
+        """When the frame stamped `time_s` was exposed: earlier, if the driver gives the last one again."""
+        number = round(time_s * self._fps)
+        while self._repeat_seed is not None and number > 0:
+            if np.random.default_rng([self._repeat_seed, number]).random() > _REPEATED_SHARE:
+                break
+            number -= 1
+            time_s = number / self._fps
+        return time_s
 
     def light(self, time_s: float) -> float:
         """The scene's brightness, which steps between two levels."""
@@ -51,9 +92,19 @@ class Sensor:
         rng = np.random.default_rng([self._noise_seed, eye, round(time_s * 1e6) % (1 << 62)])
         starts = rng.integers(_NOISE_SAMPLES, size=(len(image), 2))
         gains = self.gains[eye] * self.light(time_s)
+        if self._blurs_px[eye]:
+            width = image.shape[1]
+            for channel in range(3):
+                canvas[:, channel, :width] = cv2.GaussianBlur(
+                    canvas[:, channel, :width], (0, 0), self._blurs_px[eye]
+                )
         expose(
             image.reshape(len(image), -1), canvas, gains, self._vignette, self.noise, _noise_bank(), starts
         )
+        if self._grey:
+            cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR, dst=image)
+        if self._gammas[eye] != 1:
+            cv2.LUT(image, np.uint8(255 * np.linspace(0, 1, 256) ** self._gammas[eye] + 0.5), dst=image)
         if self.jpeg_quality is not None:
             image[:] = jpeg_round_trip(image, self.jpeg_quality)
 

@@ -49,7 +49,7 @@ def fractal_noise(
     return (field - field.mean()) / field.std()
 
 
-def _tiling_noise(rng: Generator, slope: float = 0.0, finest: int = SIZE, coarsest: int = 4) -> np.ndarray:
+def tiling_noise(rng: Generator, slope: float = 0.0, finest: int = SIZE, coarsest: int = 4) -> np.ndarray:
     """Fractal noise that tiles, of unit variance: 1/f at slope 0, and smoother above."""
     field = rng.standard_normal((coarsest, coarsest), np.float32)
     while len(field) < SIZE:
@@ -75,7 +75,7 @@ def cutout(
 
 def _weathered(rng: Generator, image: np.ndarray, depth: float) -> np.ndarray:
     """Varies the brightness with fractal noise."""
-    return modulate(image, 1 + np.float32(depth) * _tiling_noise(rng, -0.1))
+    return modulate(image, 1 + np.float32(depth) * tiling_noise(rng, -0.1))
 
 
 def _random_colours(rng: Generator, count: int, saturation: float) -> np.ndarray:
@@ -117,9 +117,9 @@ def _leaves(rng: Generator) -> np.ndarray:
 def _clouded(rng: Generator) -> np.ndarray:
     fields = cv2.merge(
         [
-            _tiling_noise(rng, rng.uniform(-0.2, 0.2)),
-            _tiling_noise(rng, 0.2, 256),
-            _tiling_noise(rng, 0.2, 256),
+            tiling_noise(rng, rng.uniform(-0.2, 0.2)),
+            tiling_noise(rng, 0.2, 256),
+            tiling_noise(rng, 0.2, 256),
         ]
     )
     mixing = np.c_[np.full(3, rng.uniform(35, 55)), rng.normal(0, 14, (3, 2)), rng.uniform(100, 140, 3)]
@@ -184,7 +184,7 @@ def _stripes(rng: Generator) -> np.ndarray:
 
 
 def _grass(rng: Generator) -> np.ndarray:
-    fields = cv2.merge([_tiling_noise(rng, -0.3), _tiling_noise(rng, 0.2, 256)])
+    fields = cv2.merge([tiling_noise(rng, -0.3), tiling_noise(rng, 0.2, 256)])
     mixing = np.array([[17, 5, 70], [27, 2, 118], [23, 9, rng.uniform(85, 125)]])
     return to_uint8(cv2.transform(fields, mixing))
 
@@ -206,8 +206,8 @@ def _sky(rng: Generator, cloudy: bool) -> np.ndarray:
     clear = np.repeat(column.astype(np.uint8), SIZE, axis=1)
     if not cloudy:
         return clear
-    cover = np.clip(_tiling_noise(rng, 0.55, 512, 8) + np.float32(rng.uniform(-0.1, 1)), 0, 1)
-    cloud = to_uint8(225 + 20 * _tiling_noise(rng, 0.5, 256, 8))
+    cover = np.clip(tiling_noise(rng, 0.55, 512, 8) + np.float32(rng.uniform(-0.1, 1)), 0, 1)
+    cloud = to_uint8(225 + 20 * tiling_noise(rng, 0.5, 256, 8))
     return cv2.blendLinear(cv2.cvtColor(cloud, cv2.COLOR_GRAY2BGR), clear, cover, 1 - cover)
 
 
@@ -216,7 +216,7 @@ def _skyline(rng: Generator, style: str) -> np.ndarray:
     if style == "facades":
         tops = np.repeat(rng.uniform(16, SKYLINE_ROWS - 20, 8), SIZE // 8)
     elif style in ("leaves", "clouded", "foliage"):
-        ragged = _tiling_noise(rng, 0.25, 256, 8)[:SKYLINE_ROWS]
+        ragged = tiling_noise(rng, 0.25, 256, 8)[:SKYLINE_ROWS]
         tops = np.clip(60 + 22 * ragged, 16, SKYLINE_ROWS - 1)
     else:
         tops = np.full(SIZE, 16)

@@ -158,7 +158,7 @@ def _set_up_traffic(rng: np.random.Generator, kind: str, seed: int, options: Sim
     scenario, actors = (plan_clutter if kind == "clutter" else plan_traffic)(rng, hits)
     path, duration_s = scenario.path, scenario.duration_s
     scenery = TrafficScenery(rng, seed, rig, scenario, actors)
-    sensor = Sensor(rng, options, duration_s, flicker=False)
+    sensor = Sensor(rng, options, duration_s, flicker=False, conditions={})
     renderer = Renderer(rig, scenery, [], sensor.exposure_s, 0.0)
     threats = actors[: int(hits)]
 
