@@ -81,7 +81,7 @@ def command(
 
 def _stimulus_options(kinds: Tuple[str, ...], flags: Dict[str, Any]) -> Dict[str, Any]:
     """Refuses a flag that none of the kinds would heed."""
-    given = {flag: value for flag, value in flags.items() if value is not None and value is not False}
+    given = {flag: value for flag, value in flags.items() if value not in (None, ()) and value is not False}
     own = {"object_grey", "background_grey", "noise_variance", "leftward"}
     shared = {"focal": "focal_px", "baseline": "baseline_m"}
     papers = [kind in STIMULI for kind in kinds] or [False]

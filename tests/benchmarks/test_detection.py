@@ -73,7 +73,7 @@ def test_a_wall_needs_braking_neither_late_nor_far_too_early():
     scene = min(
         (make_scene("wall", seed) for seed in range(9)), key=lambda s: s.wall.speed_mps - s.wall.contact_s
     )
-    contact_s, speed_mps, _ = scene.wall
+    contact_s, speed_mps = scene.wall[:2]
     needed_s = (0.35 + 0.5 * speed_mps + speed_mps**2 / 5) / speed_mps
     brake, climb = BARE._replace(escape=(-1, 0, 0)), BARE._replace(escape=(0, 0, -1))
     assert score_alarms(scene, [(contact_s - needed_s - 0.02, brake)]).in_time
