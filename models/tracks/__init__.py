@@ -1,0 +1,1 @@
+"""The classifier that tells a threat's track from a false one, with its training."""

@@ -1,1 +1,0 @@
-"""From evidence to a threat. Compiled, and always on the host, whichever backend found the evidence."""
