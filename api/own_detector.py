@@ -11,11 +11,11 @@ import numpy as np
 from ..kernels import records
 from ..kernels.program import Backend
 from ..kernels.records import BLOB_FIELDS
-from ..kernels.tracking.passes import boxes_to_blobs
 from ..runtime.camera.frame import Frame, Rig
 from ..runtime.errors import InputError
 from ..runtime.perception.detectors import DETECTORS, DetectorSpec, chosen_name
 from ..runtime.perception.evidence import Evidence
+from ..runtime.perception.tracking.passes import boxes_to_blobs
 
 MAX_FOUND = 32
 _BUILT_IN = frozenset(("auto", *DETECTORS))

@@ -22,7 +22,7 @@ from .flight.interface import FlightInterface
 from .flight.vehicle import Reaction
 from .perception.reflex import Reflex
 from .perception.threat import Threat
-from .perception.tracker import LONGEST_GAP_S
+from .perception.tracking.tracker import LONGEST_GAP_S
 
 log = logging.getLogger(__name__)
 

@@ -15,8 +15,7 @@ ROOT = Path(__file__).resolve().parents[1]
 ORDER = """
     kernels models runtime runtime.camera runtime.apps.haze runtime.perception.preprocess runtime.apps.uav
     runtime.perception runtime.apps.biomotion runtime.flight runtime.loop runtime.record
-    runtime.service runtime.pipeline runtime.sim models.tracks.scenes models.tracks.training
-    models.uav.training models.network.training.data
+    runtime.service runtime.pipeline runtime.sim models.uav.training models.network.training.data
     runtime.service.doctor runtime.service.hil runtime.apps.emg runtime.apps.animat
     runtime.cli api
 """.split()  # noqa: SIM905

@@ -16,7 +16,7 @@ from .evidence import Detector, Evidence
 from .settings import MountSettings
 from .startup import StartupFallback, start_detectors
 from .threat import FreeSpace, Threat
-from .tracker import Tracker
+from .tracking.tracker import Tracker
 
 _ONE_CAMERA_GAP_S = 0.011  # frames closer than this differ too little for one camera, which skips them
 _MOUNTING_TOLERANCE_DEG = 15

@@ -39,13 +39,6 @@ class AlarmSettings(Struct, frozen=True, forbid_unknown_fields=True):
     horizon_s: Annotated[
         float, Meta(ge=0.1, le=5, description="A moving object alarms when it will hit within this time")
     ] = 1.2
-    confidence: Annotated[
-        float,
-        Meta(ge=0.5, le=0.9999, description="How sure an alarm must be; more gives fewer false ones, later"),
-    ] = 0.95
-    harmless_m: Annotated[
-        float, Meta(ge=0, le=1, description="An object that is surely less than this across never alarms")
-    ] = 0.03
     brake_delay_s: Annotated[
         float, Meta(ge=0, le=3, description="From the alarm until braking takes full effect")
     ] = 0.5

@@ -35,7 +35,7 @@ class FreeSpace(NamedTuple):
         """How far the aircraft could go along a body-frame unit vector. What is not seen counts as free."""
         if self.inverse_depth is None or self.camera_to_body is None:
             return math.inf
-        from ...kernels.tracking.obstacles import BINS, free_metres  # Numba is slow to import
+        from .tracking.obstacles import BINS, free_metres  # Numba is slow to import
 
         heading = tuple(np.dot(direction, self.camera_to_body).tolist())
         return free_metres(self.lens, self.inverse_depth, heading, self.radius_m, np.empty((3, BINS)))

@@ -7,7 +7,7 @@ from jink.runtime.flight.aim import predict_pass
 from jink.runtime.perception.evidence import Evidence
 from jink.runtime.perception.reflex import camera_to_body
 from jink.runtime.perception.settings import AlarmSettings, MountSettings
-from jink.runtime.perception.tracker import Tracker
+from jink.runtime.perception.tracking.tracker import Tracker
 from perception.staged import RIG, Ball
 
 STILL = np.float32([0, 0, 0, 0, 0, 0, 1, 60])

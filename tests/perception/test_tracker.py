@@ -3,11 +3,11 @@ import math
 import numpy as np
 import pytest
 from jink.kernels import records
-from jink.kernels.tracking.danger import escape_from
-from jink.kernels.tracking.memory import MAX_DETECTIONS
 from jink.runtime.perception.reflex import camera_to_body
 from jink.runtime.perception.settings import AlarmSettings, MountSettings
-from jink.runtime.perception.tracker import LONGEST_GAP_S
+from jink.runtime.perception.tracking.danger import escape_from
+from jink.runtime.perception.tracking.table import MAX_DETECTIONS
+from jink.runtime.perception.tracking.tracker import LONGEST_GAP_S
 from jink.runtime.sim.scenes.geometry import rotation_matrix, unit
 from numpy.testing import assert_allclose
 from perception.staged import Ball, Stage, alarms

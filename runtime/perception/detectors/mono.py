@@ -16,7 +16,7 @@ from ...errors import InputError
 from ..evidence import Evidence, NetworkOutput
 from ..preprocess import Preprocessor
 from ..threat import Threat
-from ..tracker import follows
+from ..tracking.tracker import follows
 from .lgmd import UP
 from .stereo import search_optics, search_scale
 

@@ -12,7 +12,7 @@ import numpy as np
 from ...flight import gate, supervisor
 
 if TYPE_CHECKING:
-    from ...perception.tracker import Tracker
+    from ...perception.tracking.tracker import Tracker
 
 TRACKER_VERSION = 2
 

@@ -18,7 +18,7 @@ from ..writer import LogWriter
 from .messages import AIRFRAME_FIELDS, STATE_FIELDS, Checkpoint, FlightSetup, FrameDecision, Track
 
 if TYPE_CHECKING:
-    from ...perception.tracker import Tracker
+    from ...perception.tracking.tracker import Tracker
 
 TableBytes = Tuple[str, bytes, bytes]  # its name, its tracks and their dangers
 _WITH_DEPTH = "sighted"  # the other tables take a distance from a nominal size

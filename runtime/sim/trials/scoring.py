@@ -55,7 +55,7 @@ class DetectionScore(NamedTuple):
 
 def score_alarms(scene: Scene, alarms: Sequence[Alarm]) -> DetectionScore:
     """Splits alarms into true and false, counts the false ones and measures the first true one."""
-    quiet_s = quiet_until_s(scene)
+    quiet_s = _quiet_until_s(scene)
     true_alarms = [alarm for alarm in alarms if alarm[0] > quiet_s and not _is_for_a_bystander(scene, *alarm)]
     false_s = np.setdiff1d([time_s for time_s, _ in alarms], [time_s for time_s, _ in true_alarms])
     false_alarms = int((np.diff(false_s, prepend=-np.inf) > _MERGE_ALARMS_S).sum())
@@ -78,7 +78,7 @@ def _braking_s(wall: Wall) -> float:
     return BRAKE_DELAY_S + wall.speed_mps / (2 * BRAKE_MPS2) + AIRCRAFT_RADIUS_M / wall.speed_mps
 
 
-def quiet_until_s(scene: Scene) -> float:
+def _quiet_until_s(scene: Scene) -> float:
     """The time until which any alarm is false."""
     if scene.kind not in THREATS:
         return scene.duration_s

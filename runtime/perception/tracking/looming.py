@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
-from .. import records
-from ..records import FOCUS_X, FOCUS_Y, HALF_SIDE, INVERSE_TTC, OFF_X
-from ..simt import helper
+from ....kernels import records
+from ....kernels.records import FOCUS_X, FOCUS_Y, HALF_SIDE, INVERSE_TTC, OFF_X
+from ....kernels.simt import helper
 from .danger import escape_from
-from .parameters import NOMINAL_RADIUS_M
+from .table import NOMINAL_RADIUS_M
 from .vectors import Record, dot, length, scaled, square_to, store, turned, unit, vector
 
 MEMBRANE = np.dtype([("charge", "f8"), ("wall", "f8"), ("until_s", "f8")])
@@ -97,7 +97,7 @@ def _ray(lens: Record, own: Record, x: float, y: float) -> tuple:
 
 @helper
 def judge_looms(state: Record, lens: Record, poll: tuple, belief: float, danger: Record) -> None:
-    """Fills in `danger` from `strongest_loom`. `belief` is as in `danger.judge`."""
+    """Fills in `danger` from `strongest_loom`. `belief` is as in `judge_by_size`."""
     limits, own, membrane, box = state.limits, state.own, state.membrane, state.box
     time_s, elapsed_s = state.time_s, state.elapsed_s
     (vote, wall, x, y, rate), share = poll, 1 - math.exp(-elapsed_s / _LAG_S)

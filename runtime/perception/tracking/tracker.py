@@ -5,41 +5,24 @@ from typing import Dict, Optional
 
 import numpy as np
 
-from ...kernels import records
-from ...kernels.records import BLOB_FIELDS
-from ...kernels.tracking import passes
-from ...kernels.tracking.danger import LIMITS
-from ...kernels.tracking.memory import MAX_DETECTIONS, STATE, TABLE
-from ...kernels.tracking.parameters import NOMINAL_RADIUS_M, parameters_for
-from ...kernels.tracking.report import FOUND
-from ...kernels.tracking.tracks import follow_detections
-from ...models.tracks.weights import load_weights
-from ..camera.frame import Rig
-from .detectors.stereo import search_scale
-from .evidence import Evidence
-from .settings import AlarmSettings
-from .threat import FreeSpace, Threat
+from ....kernels import records
+from ....kernels.records import BLOB_FIELDS
+from ...camera.frame import Rig
+from ..evidence import Evidence
+from ..settings import AlarmSettings
+from ..threat import FreeSpace, Threat
+from . import passes
+from .danger import LIMITS
+from .report import FOUND, threat_in
+from .state import STATE
+from .table import MAX_DETECTIONS, Table
+from .tracks import follow_detections
 
 LONGEST_GAP_S = 0.35  # past this, two frames are not compared
 _SHORTEST_GAP_S = 1e-6  # nor under this, where a rate would overflow
 _MAX_SPOTTED = 16
 _NO_ATTITUDE = np.eye(3)
 _NOWHERE = np.zeros(4, np.float32)
-
-
-class Table:
-    """A set of tracks. `by_size` takes their distance from their radius in pixels, not from a disparity."""
-
-    def __init__(self, rig: Rig, by_size: bool) -> None:
-        self.parameters = parameters_for(by_size, *load_weights(by_size))
-        self.whole = np.zeros(1, TABLE)  # kernels take a record as an array of one
-        baseline_m = NOMINAL_RADIUS_M if by_size else rig.baseline_m
-        self.whole["lens"] = (*rig[:5], baseline_m, search_scale(rig), by_size)
-        self.tracks, self.dangers = self.whole["tracks"][0], self.whole["dangers"][0]
-
-    def clear(self) -> None:
-        for part in ("tracks", "dangers", "surface"):
-            self.whole[part] = 0
 
 
 class Tracker:
@@ -76,24 +59,25 @@ class Tracker:
             self.mounting_error_deg = passes.follow_motion(state, evidence.motion, self._expected)
         chance = 0.5 if evidence.network is None else evidence.network
         attended = _NOWHERE if evidence.network_box is None else evidence.network_box
-        if evidence.inverse_depth is not None:
-            passes.judge_depth_map(state, self._sighted.whole, evidence.inverse_depth)
         if evidence.detections is not None:
             self._follow(self._sighted, evidence.detections)
+            passes.judge_detections(state, self._sighted.whole, evidence.detections, evidence.inverse_depth)
         if evidence.blobs is not None:
-            self._follow(self._outlined, evidence.blobs, chance, attended)
+            self._follow(self._outlined, evidence.blobs)
+            passes.judge_blobs(state, self._outlined.whole, evidence.blobs, chance, attended)
         if evidence.looms is not None:
             passes.judge_surfaces(state, self._outlined.whole, evidence.looms, chance, attended)
         if evidence.uav_boxes is not None:
             passes.boxes_to_blobs(evidence.uav_boxes, self._boxes)
             self._follow(self._spotted, self._boxes)
+            passes.judge_blobs(state, self._spotted.whole, self._boxes, 0.5, _NOWHERE)
         threat = self.threat
         return threat if evidence.verdict is None or (threat and threat.alarm) else evidence.verdict
 
     @property
     def threat(self) -> Optional[Threat]:
         """The last frame's, but for a published model's verdict."""
-        return _threat_in(self._report)
+        return threat_in(self._report)
 
     @property
     def free_space(self) -> FreeSpace:
@@ -112,13 +96,10 @@ class Tracker:
         tables = {name: table.whole for name, table in self.tables.items()}
         return {"state": self._state, "forecast": self._expected, "boxes": self._boxes, **tables}
 
-    def _follow(
-        self, table: Table, detections: np.ndarray, chance: float = 0.5, attended: np.ndarray = _NOWHERE
-    ) -> None:
+    def _follow(self, table: Table, detections: np.ndarray) -> None:
         if len(detections) > MAX_DETECTIONS:
             raise ValueError(f"a detector may report {MAX_DETECTIONS} detections, not {len(detections)}")
-        follow_detections(self._state, table.parameters, table.whole, detections)
-        passes.judge_tracks(self._state, table.parameters, table.whole, detections, chance, attended)
+        follow_detections(self._state, table.whole, detections)
 
     def _start_afresh(self) -> None:
         for table in (self._sighted, self._outlined, self._spotted):
@@ -130,16 +111,3 @@ class Tracker:
 def follows(elapsed_s: float) -> bool:
     """Whether a frame that comes this long after another can be compared with it."""
     return _SHORTEST_GAP_S < elapsed_s <= LONGEST_GAP_S
-
-
-def _threat_in(report: np.ndarray) -> Optional[Threat]:
-    found, scaled, alarm, fixed, depth_m, ttc_s, _, x, y, width, height, *parts = report.tolist()
-    if not found:
-        return None
-    box = (int(x), int(y), int(width), int(height)) if min(width, height, depth_m) > 0 else None
-    if ttc_s == math.inf:
-        return Threat(False, box, depth_m if scaled else None, None)
-    escape, miss_m, velocity = ((parts[i], parts[i + 1], parts[i + 2]) for i in (0, 3, 6))
-    if not scaled:
-        return Threat(bool(alarm), box, None, ttc_s, escape if alarm else None, bool(fixed), path=velocity)
-    return Threat(bool(alarm), box, depth_m, ttc_s, escape if alarm else None, bool(fixed), miss_m, velocity)

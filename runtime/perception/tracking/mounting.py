@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from .. import records
-from ..simt import helper
+from ....kernels import records
+from ....kernels.simt import helper
 from .vectors import Record, dot, length, plus, scaled, store, vector
 
 MOUNTING = np.dtype(

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from ..records import CELL
-from ..simt import helper, kernel
+from ....kernels.records import CELL
+from ....kernels.simt import helper, kernel
+from ..threat import Vector
 from .danger import SLOWEST_MPS, stopping_distance_m
-from .vectors import Record, Vector, dot, length, scaled, store, turned_back, unit, vector
+from .vectors import Record, dot, length, scaled, store, turned_back, unit, vector
 
 MAX_SURFACES = 3
 MAX_SWEEPS = 256

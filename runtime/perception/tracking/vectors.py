@@ -1,13 +1,13 @@
 """Three-vectors as tuples, for compiled code that may not allocate."""
 
 import math
-from typing import Any, Tuple
+from typing import Any
 
 import numpy as np
 
-from ..simt import helper
+from ....kernels.simt import helper
+from ..threat import Vector
 
-Vector = Tuple[float, float, float]
 Record = Any  # an element of a structured array, whose fields compiled code reads as attributes
 
 

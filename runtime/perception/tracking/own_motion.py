@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from .. import records
-from ..simt import helper
+from ....kernels import records
+from ....kernels.simt import helper
 from .vectors import Record, cross, dot, length, plus, scaled, store, turned, turned_back, unit, vector
 
 OWN_MOTION = np.dtype(

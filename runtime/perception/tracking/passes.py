@@ -1,26 +1,26 @@
 """The tracker's kernels: one pass over the tracks for each kind of evidence.
 
-`states` and `tables` each hold one record: a `memory.STATE` and a `memory.TABLE`.
+`states` and `tables` each hold one record: a `state.STATE` and a `table.TABLE`.
 """
 
 import math
 
 import numpy as np
 
-from .. import records
-from ..records import CONTRAST
-from ..simt import helper, kernel
+from ....kernels import records
+from ....kernels.records import CONTRAST
+from ....kernels.simt import helper, kernel
+from .by_size import judge_by_size, note_blob
 from .danger import judge
-from .kalman import VELOCITY
 from .looming import judge_looms, strongest_loom
-from .modes import likeliest
 from .mounting import compare_turns, mounting_error_deg
 from .obstacles import watch_path
 from .own_motion import forecast_motion, update_motion
-from .parameters import NOMINAL_RADIUS_M
+from .path_fit import position_at
 from .report import offer
-from .tracks import MAX_TRACKS, pixel_of
-from .vectors import plus, turned_back, vector
+from .table import NOMINAL_RADIUS_M
+from .tracks import MAX_TRACKS, pixel_of, retire
+from .vectors import Record, turned_back, vector
 
 _SPOTTED_CONTRAST = 10.0  # the spotter has already told it from the scenery
 _READY_ODDS, _MAX_BELIEF = 2.0, 5.0  # the network reaches these log odds for much that is harmless
@@ -37,7 +37,7 @@ def forecast(
     expected: np.ndarray,
 ) -> None:
     """Begins a frame."""
-    own, tracks = states[0].own, tables[0].tracks
+    own, tracks, paths = states[0].own, tables[0].tracks, tables[0].paths
     states[0].time_s, states[0].elapsed_s = time_s, elapsed_s
     forecast_motion(own, elapsed_s, attitude, has_attitude, expected)
     expected[records.PREDICTIONS :] = 0.0
@@ -50,9 +50,7 @@ def forecast(
         if best < 0:
             break
         first, ceiling = records.PREDICTIONS + slot * records.PREDICTION_FIELDS, most
-        estimates = tables[0].estimates[best]
-        course = estimates[likeliest(estimates)].state
-        ahead = plus(vector(course), vector(course, VELOCITY), time_s - tracks[best].time_s)
+        ahead = position_at(paths[best].state, vector(own.down), time_s - paths[best].time_s)
         # Tracks travel with the camera, and predicted ROIs do not.
         point = turned_back(own.to_steady, ahead)
         for axis in range(3):
@@ -70,12 +68,27 @@ def follow_motion(states: np.ndarray, motion: np.ndarray, expected: np.ndarray) 
     return mounting_error_deg(state.mounting)
 
 
+@helper
+def _is_shown(track: Record, danger: Record) -> bool:
+    return danger.alarm or (danger.known and (track.detection >= 0 or danger.ttc_s < math.inf))
+
+
 @kernel
-def judge_depth_map(states: np.ndarray, tables: np.ndarray, inverse_depth: np.ndarray) -> None:
+def judge_detections(
+    states: np.ndarray, tables: np.ndarray, detections: np.ndarray, inverse_depth: np.ndarray
+) -> None:
     state, table = states[0], tables[0]
     watch_path(state, table.lens, inverse_depth, table.surface)
     if table.surface.known:
-        offer(state, table.lens, table.surface, inverse_depth, -1)
+        offer(state, table.lens, table.surface, detections, -1)
+    for number in range(MAX_TRACKS):
+        track, danger = table.tracks[number], table.dangers[number]
+        if track.count:
+            retire(state, table.lens, track, table.paths[number])
+        if track.count:
+            judge(state, table, number)
+            if _is_shown(track, danger):
+                offer(state, table.lens, danger, detections, track.detection)
 
 
 @helper
@@ -88,28 +101,26 @@ def _belief(chance: float, box: np.ndarray, x: float, y: float, reach_px: float)
 
 
 @kernel
-def judge_tracks(
-    states: np.ndarray,
-    parameter_sets: np.ndarray,
-    tables: np.ndarray,
-    detections: np.ndarray,
-    chance: float,
-    attended: np.ndarray,
+def judge_blobs(
+    states: np.ndarray, tables: np.ndarray, blobs: np.ndarray, chance: float, attended: np.ndarray
 ) -> None:
     """`chance` and the box `attended` are the network's. A half is no evidence, and no width no place."""
     state, table = states[0], tables[0]
     lens = table.lens
     for number in range(MAX_TRACKS):
-        track, danger = table.tracks[number], table.dangers[number]
+        track, path, danger = table.tracks[number], table.paths[number], table.dangers[number]
+        if track.count:
+            retire(state, lens, track, path)
         if not track.count:
             continue
-        x, y, zoom = pixel_of(lens, turned_back(state.own.to_steady, vector(track.position_m)))
+        if track.detection >= 0:
+            note_blob(track, blobs[track.detection], state.elapsed_s)
+        x, y, zoom = pixel_of(lens, turned_back(state.own.to_steady, vector(path.state)))
         belief = _belief(chance, attended, x, y, 1.5 * NOMINAL_RADIUS_M * zoom + 0.05 * lens.focal_px)
-        judge(state, parameter_sets[0], table, number, min(belief, 3.0))
+        judge_by_size(state, table, number, min(belief, 3.0))
         # With no depth, what does not grow is only worth a mention if it is plainly an object.
-        plain = track.detection >= 0 and (track.contrast > 3 or not lens.by_size)
-        if danger.alarm or (danger.known and (plain or danger.ttc_s < math.inf)):
-            offer(state, lens, danger, detections, track.detection)
+        if _is_shown(track, danger) and (danger.ttc_s < math.inf or track.contrast > 3):
+            offer(state, lens, danger, blobs, track.detection)
 
 
 @kernel

@@ -1,9 +1,13 @@
-"""The most urgent danger of a frame, as the numbers that a `Threat` is made from."""
+"""The most urgent danger of a frame: as numbers, which kernels write, and as a `Threat`."""
+
+import math
+from typing import Optional
 
 import numpy as np
 
-from .. import records
-from ..simt import helper
+from ....kernels import records
+from ....kernels.simt import helper
+from ..threat import Threat
 from .tracks import pixel_of
 from .vectors import Record, dot, store, turned, turned_back, unit, vector
 
@@ -46,3 +50,16 @@ def offer(state: Record, lens: Record, danger: Record, detections: np.ndarray, r
     velocity = unit(vector(danger.velocity_mps)) if lens.by_size else vector(danger.velocity_mps)
     for number, steady in enumerate((vector(danger.escape), vector(danger.miss_m), velocity)):
         store(report, _VECTORS + 3 * number, turned(own.to_body, turned_back(own.to_steady, steady)))
+
+
+def threat_in(report: np.ndarray) -> Optional[Threat]:
+    found, scaled, alarm, fixed, depth_m, ttc_s, _, x, y, width, height, *parts = report.tolist()
+    if not found:
+        return None
+    box = (int(x), int(y), int(width), int(height)) if min(width, height, depth_m) > 0 else None
+    if ttc_s == math.inf:
+        return Threat(False, box, depth_m if scaled else None, None)
+    escape, miss_m, velocity = zip(parts[::3], parts[1::3], parts[2::3])
+    if not scaled:
+        return Threat(bool(alarm), box, None, ttc_s, escape if alarm else None, bool(fixed), path=velocity)
+    return Threat(bool(alarm), box, depth_m, ttc_s, escape if alarm else None, bool(fixed), miss_m, velocity)
