@@ -18,7 +18,7 @@ MAX_INSTRUCTIONS = {
         "select_disparities": 1.3e6,
         "find_change": 2.4e6,
     },
-    "dehazing": {"survey": 1.6e6, "restore": 15e6},
+    "dehazing": {"cell_extremes": 1.6e6, "restore": 15e6},
 }
 
 

@@ -3,8 +3,12 @@
 import pytest
 from flight.cable import Cable
 from flying import WALL, Flight, aircraft, throw
+from jink.runtime.flight.firmware.arducopter import ArduCopter
+from jink.runtime.flight.firmware.px4 import Px4
 from jink.runtime.flight.interface import FlightInterface
 from jink.runtime.flight.mavlink.protocol import mav, read_key
+from jink.runtime.flight.mavlink.streams import rates_hz
+from jink.runtime.flight.mavlink.telemetry import MOTION_STALE_S
 from jink.runtime.flight.settings import FlightSettings
 from jink.runtime.flight.vehicle import Sticks
 from jink.runtime.sim.aircraft.autopilot_port import HOME_ALTITUDE_M, AutopilotPort
@@ -201,6 +205,13 @@ def test_the_streams_fit_57600_baud(tmp_path, airframe, share, signed):
         assert interface.link.vehicle(autopilot.time_s).fresh
     port.close()
     assert sum(sent) / 10 < share * 5760
+
+
+@pytest.mark.parametrize("firmware", [ArduCopter(), Px4()], ids=["copter", "px4"])
+@pytest.mark.parametrize("baud", [38400, 57600, 115200, None])
+def test_a_rangefinder_stays_fresh_though_a_report_is_late_or_lost(firmware, baud):
+    rate_hz = rates_hz(firmware, baud, signed=True)[mav.MAVLINK_MSG_ID_DISTANCE_SENSOR]
+    assert 2 / rate_hz < MOTION_STALE_S
 
 
 def test_on_a_slow_line_of_its_own_it_turns_off_the_streams_that_crowd_out_its_own(tmp_path):

@@ -12,9 +12,10 @@ _RATES_HZ = {
     mav.MAVLINK_MSG_ID_EXTENDED_SYS_STATE: 5,
     mav.MAVLINK_MSG_ID_SYS_STATUS: 4,
     mav.MAVLINK_MSG_ID_RC_CHANNELS: 10,
-    mav.MAVLINK_MSG_ID_DISTANCE_SENSOR: 5,
     mav.MAVLINK_MSG_ID_HOME_POSITION: 0.5,
 }
+# On any line, since a rangefinder is as soon stale as the position, and that ends a descent.
+_RANGE, _RANGE_HZ = mav.MAVLINK_MSG_ID_DISTANCE_SENSOR, 5
 # For the attitude and the position, with the share of the other rates: the first that fits the line is used.
 _TIERS = ((50, 20, 1.0), (30, 15, 1.0), (20, 10, 0.7), (10, 7, 0.4))
 _ALTERNATIVES = {_ATTITUDE: mav.MAVLINK_MSG_ID_ATTITUDE, _POSITION: mav.MAVLINK_MSG_ID_GLOBAL_POSITION_INT}
@@ -34,7 +35,7 @@ def rates_hz(firmware: Firmware, baud: Optional[int], signed: bool) -> Dict[int,
     own = {getattr(mav, f"MAVLINK_MSG_ID_{name}"): rate_hz for name, rate_hz in firmware.rates_hz.items()}
     for attitude_hz, position_hz, share in _TIERS:
         rates = {kind: share * rate_hz for kind, rate_hz in {**_RATES_HZ, **own}.items()}
-        rates = {_ATTITUDE: attitude_hz, _POSITION: position_hz, **rates}
+        rates = {_ATTITUDE: attitude_hz, _POSITION: position_hz, _RANGE: _RANGE_HZ, **rates}
         framing = _FRAME_BYTES + _SIGNATURE_BYTES * signed
         bytes_per_s = sum(
             (mav.mavlink_map[kind].unpacker.size + framing) * (2 if kind == _ON_CHANGE else rate_hz)
