@@ -96,7 +96,7 @@ class Renderer:
         distances_m = [np.linalg.norm(body.position(time_s) - pose_at(time_s)[0]) for body in present]
         drawn = 0
         for distance_m, body in sorted(zip(distances_m, present), key=lambda each: -each[0]):
-            behind = np.count_nonzero(ranges_m > distance_m)
+            behind = int(np.count_nonzero(ranges_m > distance_m))
             self._draw_strokes(strokes[drawn:behind])
             self._draw_body(body, time_s, pose_at, eye)
             drawn = behind

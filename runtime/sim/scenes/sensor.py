@@ -104,7 +104,8 @@ class Sensor:
         if self._grey:
             cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR, dst=image)
         if self._gammas[eye] != 1:
-            cv2.LUT(image, np.uint8(255 * np.linspace(0, 1, 256) ** self._gammas[eye] + 0.5), dst=image)
+            curve = 255 * np.linspace(0, 1, 256) ** self._gammas[eye] + 0.5
+            cv2.LUT(image, curve.astype(np.uint8), dst=image)
         if self.jpeg_quality is not None:
             image[:] = jpeg_round_trip(image, self.jpeg_quality)
 
