@@ -15,6 +15,7 @@ from ..runtime.cli.scene_options import held_out_seed_option, read_backdrop, sce
 from ..runtime.errors import InputError
 from ..runtime.perception.reflex import Reflex
 from ..runtime.settings import Settings, load_settings
+from ..runtime.sim.scenes.geometry import rotation_matrix
 from ..runtime.sim.scenes.options import (
     BALLS,
     HARMLESS,
@@ -27,7 +28,7 @@ from ..runtime.sim.scenes.options import (
     assign_kinds,
 )
 from ..runtime.sim.scenes.scene import Scene, make_scene
-from ..runtime.sim.trials.scoring import Alarm, DetectionScore, NoisyAttitude, score_alarms
+from ..runtime.sim.trials.scoring import Alarm, DetectionScore, score_alarms
 from ..runtime.sim.workers import has_idle_cores, map_frames
 from . import harness
 from .cli import detectors_option, jobs_option, seeds_option
@@ -40,6 +41,21 @@ _MAX_LISTED_SEEDS = 12
 SceneId = Tuple[str, int]  # its kind and its seed
 # Each takes a rig and `mask=`, and gives something that steps like a `Reflex`.
 Factories = Mapping[str, Callable[..., Any]]
+
+
+class NoisyAttitude:
+    """An autopilot's estimate: a degree off level, any heading, up to 10 ms old, and jittering."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene, self._rng = scene, np.random.default_rng(scene.seed)
+        self._bias = rotation_matrix((0, 0, self._rng.uniform(-np.pi, np.pi))) @ rotation_matrix(
+            self._rng.normal(0, np.radians(0.7), 3)
+        )
+        self._age_s = self._rng.uniform(0, 0.01)
+
+    def __call__(self, time_s: float) -> np.ndarray:
+        jitter = rotation_matrix(self._rng.normal(0, np.radians(0.03), 3))
+        return self._bias @ self._scene.pose(time_s - self._age_s).rotation @ jitter
 
 
 def reflex_factories(settings: Mapping[str, Settings]) -> Factories:

@@ -45,7 +45,7 @@ class CrashNote:
         self._log_queue = log_queue
         self._state: Optional[bool] = None
         self._at_m, self._good_for_m = g.ZERO, math.inf
-        self.found: Optional[DodgeNote] = None  # an earlier run's, until it is judged
+        self.found: Optional[DodgeNote] = None  # left by a process that died, until it is judged
         self._lock_file: Optional[int] = None
         try:
             if not self._lock():

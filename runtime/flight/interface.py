@@ -251,7 +251,6 @@ class FlightInterface:
             seen = perception and PerceptionRecord(
                 perception.time_s, perception.rotation, perception.inhibit_reason
             )
-            step = StepRecord(
-                self.steps, now_s, seen, order, inherited, self._closing, supervisor.memory.state._value_
-            )
+            state = supervisor.memory.state._value_  # `value` costs two calls in every frame
+            step = StepRecord(self.steps, now_s, seen, order, inherited, self._closing, state)
             self.tap(step, vehicle, commands)

@@ -113,7 +113,7 @@ class Inputs(NamedTuple):
     perception: Optional[Perception] = None  # None between frames
     order: Optional[Order] = None
     closing: bool = False  # jink is ending, so only brake and hand back
-    # Set once if an earlier run died in a dodge on this flight: True if it left the aircraft in that dodge.
+    # Set once if jink has died in a dodge on this flight: True if it left the aircraft in that dodge.
     inherited: Optional[bool] = None
 
 

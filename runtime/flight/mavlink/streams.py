@@ -14,7 +14,7 @@ _RATES_HZ = {
     mav.MAVLINK_MSG_ID_RC_CHANNELS: 10,
     mav.MAVLINK_MSG_ID_HOME_POSITION: 0.5,
 }
-# On any line, since a rangefinder is as soon stale as the position, and that ends a descent.
+# Never slowed: a rangefinder goes stale as soon as the position does, and that ends a descent.
 _RANGE, _RANGE_HZ = mav.MAVLINK_MSG_ID_DISTANCE_SENSOR, 5
 # For the attitude and the position, with the share of the other rates: the first that fits the line is used.
 _TIERS = ((50, 20, 1.0), (30, 15, 1.0), (20, 10, 0.7), (10, 7, 0.4))

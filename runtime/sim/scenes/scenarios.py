@@ -4,7 +4,6 @@ from typing import List, NamedTuple, Optional, Tuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy.optimize import root
 
 from ...camera.frame import Rig
 from ...errors import InputError
@@ -153,6 +152,8 @@ def _sample_ball(
     wind_mps: np.ndarray,
 ) -> Optional[Trajectory]:
     """As `_sample_approach`, for a ball in air, which is aimed by the shooting method."""
+    from scipy.optimize import root  # slow to import, and only these scenes need it
+
     launch_s, contact_s = times_s
     start_m = _launch_point(rng, rig, path, launch_s, rng.uniform(*ball.range_m))
     if ball.kicked:

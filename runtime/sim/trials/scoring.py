@@ -9,7 +9,7 @@ import numpy as np
 
 from ...perception.threat import Box, Threat
 from ..scenes.bodies import Body
-from ..scenes.geometry import project, rotation_matrix, unit
+from ..scenes.geometry import project, unit
 from ..scenes.motion import AIRCRAFT_RADIUS_M
 from ..scenes.scenarios import Wall
 from ..scenes.scene import THREATS, Scene
@@ -21,21 +21,6 @@ _MERGE_ALARMS_S = 0.5  # alarms closer together than this would make one dodge
 _OFF_CENTRE_M = 0.1  # for a hit nearer the centre than this, every escape direction is right
 
 Alarm = Tuple[float, Threat]
-
-
-class NoisyAttitude:
-    """An autopilot's estimate: a degree off level, any heading, up to 10 ms old, and jittering."""
-
-    def __init__(self, scene: Scene) -> None:
-        self._scene, self._rng = scene, np.random.default_rng(scene.seed)
-        self._bias = rotation_matrix((0, 0, self._rng.uniform(-np.pi, np.pi))) @ rotation_matrix(
-            self._rng.normal(0, np.radians(0.7), 3)
-        )
-        self._age_s = self._rng.uniform(0, 0.01)
-
-    def __call__(self, time_s: float) -> np.ndarray:
-        jitter = rotation_matrix(self._rng.normal(0, np.radians(0.03), 3))
-        return self._bias @ self._scene.pose(time_s - self._age_s).rotation @ jitter
 
 
 class DetectionScore(NamedTuple):
